@@ -1,0 +1,24 @@
+import { createHash } from "node:crypto";
+
+function idOf(input: string | Buffer): string {
+  return createHash("sha1").update(input).digest().readBigUInt64BE().toString(16);
+}
+
+/**
+ * The id that etcd gives a founding member. The seed is the discovery URL exactly as typed, the
+ * bare token in v3 discovery, or `--initial-cluster-token`.
+ */
+export function deriveMemberId(peerUrls: readonly string[], seed: string): string {
+  return idOf(peerUrls.toSorted().join("") + seed);
+}
+
+/** The id of the cluster that these members found. */
+export function deriveClusterId(memberIds: readonly string[]): string {
+  const padded = memberIds.map((id) => id.padStart(16, "0")).sort();
+  return idOf(Buffer.from(padded.join(""), "hex"));
+}
+
+/** Whether text reads as a hashed id. etcd drops leading zeros, so a few digits may be missing. */
+export function looksLikeId(text: string): boolean {
+  return /^[0-9a-f]{10,16}$/.test(text);
+}

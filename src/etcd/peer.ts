@@ -1,0 +1,53 @@
+import { findUrlFault } from "./urls.ts";
+
+/** A node as discovery and `--initial-cluster` describe it. */
+export interface Peer {
+  name: string;
+  peerUrls: string[];
+}
+
+const wholeVariable = /^(\$\w+|\$\{\w+\}|\{[A-Z_0-9]+\}|\{\{.*\}\}|%[A-Za-z])$/;
+
+function splitPairs(value: string): [name: string, url: string][] {
+  return value
+    .split(",")
+    .filter((pair) => pair !== "")
+    .map((pair) => {
+      const equals = pair.indexOf("=");
+      return equals < 0 ? [pair, ""] : [pair.slice(0, equals), pair.slice(equals + 1).trim()];
+    });
+}
+
+/** Reads `name=url[,name=url]`. URLs keep their exact text, because ids hash it. */
+export function parsePeer(value: string): Peer {
+  const pairs = splitPairs(value);
+  return { name: pairs[0]?.[0] ?? "", peerUrls: pairs.map(([, url]) => url) };
+}
+
+/** Writes peers in the form of `--initial-cluster`, which for one peer is its discovery value. */
+export function formatPeers(peers: readonly Peer[]): string {
+  return peers
+    .flatMap(({ name, peerUrls }) => peerUrls.toSorted().map((url) => `${name}=${url}`))
+    .join(",");
+}
+
+/** Why a discovery value does not describe one usable node, with the fix. */
+export function findPeerFault(value: string): string | undefined {
+  const pairs = splitPairs(value);
+  const name = pairs[0]?.[0];
+  if (name === undefined || pairs.some(([, url]) => url === "")) {
+    return "the value must be NAME=PEER_URL, such as infra0=http://10.0.0.1:2380, with no comma in the name";
+  }
+  if (name === "") return "the node's name is empty: set --name";
+  if (wholeVariable.test(name)) {
+    return `the name ${JSON.stringify(name)} is a variable that was never filled in: fix --name`;
+  }
+  if (pairs.some(([other]) => other !== name)) {
+    return "the value names more than one node: register each under its own key";
+  }
+  if (new Set(pairs.map(([, url]) => url)).size < pairs.length) {
+    return "the value lists one peer URL twice: fix --initial-advertise-peer-urls";
+  }
+  const fault = pairs.map(([, url]) => findUrlFault(url)).find(Boolean);
+  return fault && `the peer URL ${fault.message}: fix --initial-advertise-peer-urls`;
+}

@@ -1,0 +1,46 @@
+/** What is wrong with a URL that a node advertises or listens on. */
+export interface UrlFault {
+  code: "unexpanded-variable" | "no-scheme" | "empty-host" | "malformed";
+  message: string;
+}
+
+// WHATWG URL parsing drops default ports and rewrites hosts, so this follows Go's rules instead.
+const httpUrl = /^https?:\/\/(?:[^/?#]*@)?(\[[^\]/]+\]|[^:/?#[\]]*):(\d*)(?:[?#].*)?$/i;
+const unixUrl = /^unixs?:./i;
+const variable = /[${}]|%[A-Za-z](?![0-9A-Fa-f])/;
+const forbiddenInHost = /[\s\p{Cc}\\^`|]/u;
+
+/** Why etcd would reject this URL, or why no peer could ever use it. */
+export function findUrlFault(url: string): UrlFault | undefined {
+  const quoted = JSON.stringify(url);
+  if (variable.test(url.replace(/\/\/[^/?#]*@/, "//"))) {
+    return {
+      code: "unexpanded-variable",
+      message: `${quoted} holds a variable that was never filled in`,
+    };
+  }
+  if (unixUrl.test(url)) return undefined;
+  if (!url.includes("://")) {
+    return { code: "no-scheme", message: `${quoted} needs http:// or https:// in front` };
+  }
+  const host = httpUrl.exec(url)?.[1];
+  if (host === undefined || forbiddenInHost.test(host)) {
+    return {
+      code: "malformed",
+      message: `${quoted} is not of the form http(s)://HOST:PORT, with nothing after the port`,
+    };
+  }
+  if (host === "") {
+    return {
+      code: "empty-host",
+      message: `${quoted} has no host, as happens when an address variable is empty`,
+    };
+  }
+  return undefined;
+}
+
+/** Whether only the node's own machine can reach this URL. */
+export function isLocalOnly(url: string): boolean {
+  const host = httpUrl.exec(url)?.[1] ?? "";
+  return /^(localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?\])$/i.test(host);
+}

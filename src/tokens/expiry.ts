@@ -1,0 +1,36 @@
+import { bury } from "./lives.ts";
+import type { Moment, Policy } from "./policy.ts";
+import { record } from "./timeline.ts";
+import { type Outcome, stateOf, type Token, type TokenState } from "./token.ts";
+
+const hour = 3_600_000;
+const tombstoneLife = 365 * 24 * hour;
+
+/** How long a token in this state lasts after its last use, if it ends at all. */
+export function lifetimeOf(state: TokenState, policy: Policy): number | undefined {
+  if (state === "unused" || state === "forming") return policy.minAge;
+  return state === "complete" ? policy.keepComplete || undefined : tombstoneLife;
+}
+
+/** When the token expires, or when its tombstone goes. */
+export function expiresAt(token: Token, policy: Policy): number | undefined {
+  const lifetime = lifetimeOf(stateOf(token), policy);
+  return token.pinned || lifetime === undefined ? undefined : token.usedAt + lifetime;
+}
+
+/** Whether a read is worth a write: only once a hundredth of the lifetime, or an hour, has passed. */
+export function isUseStale(token: Token, { now, policy }: Moment): boolean {
+  const lifetime = lifetimeOf(stateOf(token), policy) ?? Number.POSITIVE_INFINITY;
+  return !token.tombstone && now - token.usedAt >= Math.min(lifetime / 100, hour);
+}
+
+/** What a sweep does to one token. */
+export function expire(token: Token, hasWaiters: boolean, { now, policy }: Moment): Outcome<void> {
+  const due = expiresAt(token, policy);
+  if (due === undefined || due > now) return { result: undefined };
+  if (token.tombstone) return { result: undefined, token: null };
+  if (hasWaiters) return { result: undefined, token: { ...token, usedAt: now } };
+  const message = `not used since ${new Date(token.usedAt).toISOString()}`;
+  const timeline = record(token.timeline, { at: now, kind: "expired", message });
+  return { result: undefined, token: bury({ ...token, timeline }, { state: "expired", at: now }) };
+}

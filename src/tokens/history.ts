@@ -1,0 +1,39 @@
+import { limits } from "./limits.ts";
+import { type Entry, isHidden, type Token } from "./token.ts";
+
+/** Whether an event took its key away. */
+export function isDeletion(event: Entry): boolean {
+  return event.action === "delete" || event.action === "compareAndDelete";
+}
+
+/** The token after one write or deletion, which carries the next revision. */
+export function applyEvent(token: Token, event: Entry): Token {
+  const previous = token.entries.find((entry) => entry.key === event.key);
+  const others = token.entries.filter((entry) => entry !== previous);
+  const past = [
+    ...token.past,
+    ...(previous ? [previous] : []),
+    ...(isDeletion(event) ? [event] : []),
+  ];
+  const forgotten = past.splice(0, Math.max(0, past.length - limits.pastEntries));
+  const misleadsWaiters = previous !== undefined && !token.founding && !isHidden(event.key);
+  return {
+    ...token,
+    revision: event.revision,
+    usedAt: event.at,
+    editRevision: misleadsWaiters ? event.revision : token.editRevision,
+    forgottenRevision: Math.max(token.forgottenRevision, ...forgotten.map((old) => old.revision)),
+    entries: isDeletion(event)
+      ? others
+      : [...others, event].sort((a, b) => a.createdRevision - b.createdRevision),
+    past,
+  };
+}
+
+/** The version of the key that an event replaced. */
+export function versionBefore(token: Token, event: Entry): Entry | undefined {
+  const before = token.past.findLast(
+    (old) => old.key === event.key && old.revision < event.revision,
+  );
+  return before && !isDeletion(before) ? before : undefined;
+}

@@ -1,0 +1,21 @@
+/** Every bound on what clients can make the service hold. */
+export const limits = {
+  maxSize: 255,
+  entriesPerToken: 1024,
+  valueBytes: 4 * 1024,
+  bodyBytes: 64 * 1024,
+  /** For a token's whole path, and for an entry's key. */
+  nameBytes: 256,
+  /** Overwritten and deleted entries kept for watches from an old index. */
+  pastEntries: 128,
+  timelineEvents: 100,
+  ancestors: 16,
+  storedTokens: 10_000_000,
+  openWatches: 100_000,
+} as const;
+
+/** The caps that span tokens. */
+export interface Capacity {
+  storedTokens: number;
+  openWatches: number;
+}

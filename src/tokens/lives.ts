@@ -1,0 +1,68 @@
+import { limits } from "./limits.ts";
+import { membersOf } from "./members.ts";
+import { record } from "./timeline.ts";
+import { type Ancestor, listedEntries, memberEntries, type Token } from "./token.ts";
+
+/** The token's lineage, once its present life has ended too. */
+export function ancestorsAfter(
+  token: Token,
+  endedBy: Ancestor["endedBy"],
+  now: number,
+): Ancestor[] {
+  const overflow = listedEntries(token).filter((entry) => entry.overflow);
+  const ended: Ancestor = {
+    name: token.name,
+    life: token.life,
+    endedBy,
+    endedAt: now,
+    complete: token.founding !== undefined,
+    clusterId: token.founding?.clusterId ?? null,
+    members: membersOf(token.founding?.entries ?? memberEntries(token)),
+    overflow: membersOf(overflow.slice(0, limits.maxSize)),
+  };
+  const earlier = [...token.ancestors];
+  if (earlier.length >= limits.ancestors) {
+    // Only a life that formed a cluster has left data dirs behind, so those are forgotten last.
+    earlier.splice(
+      earlier.findLastIndex((ancestor) => !ancestor.complete),
+      1,
+    );
+  }
+  return [ended, ...earlier];
+}
+
+/** Empties the token and keeps its URL. */
+export function beginNextLife(token: Token, source: string, now: number): Token {
+  const { founding, tombstone, ...kept } = token;
+  const life = token.life + 1;
+  const revision = token.revision + 1;
+  const message = founding
+    ? `life ${life} began. The same ids will come back, so every old data dir must be moved aside`
+    : `life ${life} began`;
+  return {
+    ...kept,
+    life,
+    revision,
+    resetRevision: revision,
+    usedAt: now,
+    changedAt: now,
+    entries: [],
+    past: [],
+    ancestors: ancestorsAfter(token, "reset", now),
+    timeline: record(token.timeline, { at: now, kind: "reset", message, source }),
+  };
+}
+
+/** What is left of a token that has ended: enough to explain errors and data dirs. */
+export function bury(token: Token, tombstone: NonNullable<Token["tombstone"]>): Token {
+  return {
+    ...token,
+    tombstone,
+    pinned: false,
+    revision: token.revision + 1,
+    usedAt: tombstone.at,
+    changedAt: tombstone.at,
+    entries: listedEntries(token),
+    past: [],
+  };
+}

@@ -1,0 +1,60 @@
+import { createHash } from "node:crypto";
+import { customAlphabet } from "nanoid";
+import { limits } from "./limits.ts";
+import { Refusal } from "./refusal.ts";
+import type { Token } from "./token.ts";
+
+// A token directly below this prefix goes by its bare name; any other by its whole key path.
+const registryPrefix = "/_etcd/registry/";
+
+/** A new token's name: 128 random bits. */
+export const randomName: () => string = customAlphabet("0123456789abcdef", 32);
+
+/** The name of the token at a key path such as `/discovery/prod`. */
+export function nameOfPath(path: string): string {
+  const bare = path.slice(registryPrefix.length);
+  return path.startsWith(registryPrefix) && !bare.includes("/") ? bare : path;
+}
+
+/** The key path of a token, as protocol answers show it. */
+export function pathOfName(name: string): string {
+  return name.startsWith("/") ? name : registryPrefix + name;
+}
+
+/** The names that a person may mean by `prod` or `discovery/prod`, likeliest first. */
+export function namesMeantBy(reference: string): string[] {
+  const path = `/${reference.split("/").filter(Boolean).join("/")}`;
+  return reference.includes("/") ? [nameOfPath(path)] : [reference, path];
+}
+
+/** What `--discovery-token` must be for this token. Tokens under other prefixes have none. */
+export function v3TokenOf(name: string): string | undefined {
+  const path = pathOfName(name);
+  return path.startsWith(registryPrefix) ? path.slice(registryPrefix.length) : undefined;
+}
+
+/** The URL to give `--discovery`. */
+export function urlOf(token: Pick<Token, "name" | "minted">, baseUrl: string): string {
+  if (token.minted) return `${baseUrl}/${token.name}`;
+  return `${baseUrl}/v2/keys${pathOfName(token.name).split("/").map(encodeURIComponent).join("/")}`;
+}
+
+/** Refuses a token path or an entry key that could not be stored, or not be reached again. */
+export function checkName(name: string): string {
+  if (Buffer.byteLength(name) > limits.nameBytes) {
+    throw new Refusal("invalid-request", `a key may be at most ${limits.nameBytes} bytes long`);
+  }
+  if (/\p{Cc}|(^|\/)\.\.?(\/|$)/u.test(name)) {
+    throw new Refusal(
+      "invalid-request",
+      'a key may hold no control character (is there a stray carriage return?) and no "." or ".." part',
+    );
+  }
+  return name;
+}
+
+/** Tells tokens apart in logs without giving one away. */
+export function logLabel(token: Pick<Token, "name" | "minted">): string {
+  const text = token.minted ? token.name : createHash("sha256").update(token.name).digest("hex");
+  return text.slice(0, 8);
+}

@@ -1,0 +1,14 @@
+/** The operator's settings that the rules of a token depend on, in milliseconds. */
+export interface Policy {
+  /** Life of an unused or forming token after its last use. */
+  minAge: number;
+  /** Life of a complete token after its last use; 0 is forever. */
+  keepComplete: number;
+  grace: number;
+}
+
+/** The circumstances of one decision. Rules never read a clock. */
+export interface Moment {
+  now: number;
+  policy: Policy;
+}

@@ -1,0 +1,101 @@
+import { type DeleteRequest, deleteEntry } from "./delete-entry.ts";
+import { type Capacity, limits } from "./limits.ts";
+import type { Moment, Policy } from "./policy.ts";
+import { type PutRequest, putEntry, type Written } from "./put-entry.ts";
+import { noteRead } from "./reads.ts";
+import { Refusal } from "./refusal.ts";
+import type { Store } from "./store.ts";
+import type { TimelineEvent } from "./timeline.ts";
+import { type Outcome, requireLive, type Token } from "./token.ts";
+import { type Watcher, Watchers } from "./watchers.ts";
+
+/** A pure decision about one token. It may throw a refusal that needs no record. */
+export type Rule<Result> = (token: Token | undefined, moment: Moment) => Outcome<Result>;
+
+/** What a registry is built from. */
+export interface RegistryOptions {
+  store: Store;
+  policy: Policy;
+  capacity?: Capacity;
+  clock?: () => number;
+  /** Told of each timeline event once it is stored. */
+  onEvent?: (token: Token, event: TimelineEvent) => void;
+  /** Told of failures in work that no request waits for. */
+  onError?: (error: unknown) => void;
+}
+
+/** Applies the rules to stored tokens and wakes their watchers. Both protocols go through it. */
+export class Registry {
+  readonly store: Store;
+  readonly capacity: Capacity;
+  readonly watchers: Watchers;
+  readonly #options: RegistryOptions;
+  readonly #notingRead = new Map<string, Promise<void>>();
+
+  constructor(options: RegistryOptions) {
+    this.#options = options;
+    this.store = options.store;
+    this.capacity = options.capacity ?? limits;
+    this.watchers = new Watchers(this.capacity.openWatches);
+  }
+
+  moment(): Moment {
+    return { now: (this.#options.clock ?? Date.now)(), policy: this.#options.policy };
+  }
+
+  /** Runs a rule in a transaction, and throws the refusal if it decides on one. */
+  async apply<Result>(name: string, rule: Rule<Result>): Promise<Result> {
+    let before: Token | undefined;
+    const { result, token } = await this.store.update(name, (current) => {
+      before = current;
+      return rule(current, this.moment());
+    });
+    if (token !== undefined && token?.revision !== before?.revision) {
+      this.watchers.notify(name, token ?? undefined);
+    }
+    if (token) {
+      for (const event of token.timeline) {
+        if (!before?.timeline.includes(event)) this.#options.onEvent?.(token, event);
+      }
+    }
+    if (result instanceof Refusal) throw result;
+    return result;
+  }
+
+  /** Counts a read as use. The answer does not wait for the occasional write. */
+  noteRead(token: Token, etcdSource?: string): void {
+    const { name } = token;
+    if (this.#notingRead.has(name) || !noteRead(token, this.moment(), etcdSource)) return;
+    const noted = this.apply(name, (current, moment) => {
+      const next = current && noteRead(current, moment, etcdSource);
+      return next ? { result: undefined, token: next } : { result: undefined };
+    })
+      .catch((error: unknown) => this.#options.onError?.(error))
+      .finally(() => this.#notingRead.delete(name));
+    this.#notingRead.set(name, noted);
+  }
+
+  /** Resolves once the writes that reads have caused are done. */
+  async settle(): Promise<void> {
+    await Promise.all(this.#notingRead.values());
+  }
+
+  /** Subscribes, then hands the watcher the current token, so that no change falls in between. */
+  async watch(name: string, watcher: Watcher): Promise<void> {
+    this.watchers.add(name, watcher);
+    try {
+      watcher.onChange(await this.store.get(name));
+    } catch (error) {
+      this.watchers.remove(name, watcher);
+      throw error;
+    }
+  }
+
+  put(name: string, request: PutRequest): Promise<Written> {
+    return this.apply(name, (token, moment) => putEntry(requireLive(token), request, moment));
+  }
+
+  delete(name: string, request: DeleteRequest): Promise<Written> {
+    return this.apply(name, (token, { now }) => deleteEntry(requireLive(token), request, now));
+  }
+}

@@ -1,0 +1,23 @@
+import type { Outcome, Token, TokenState } from "./token.ts";
+
+/**
+ * Where tokens are kept. Every method rejects with an `unavailable` refusal when the database
+ * fails, and nothing is visible to a reader before it is durable.
+ */
+export interface Store {
+  get(name: string): Promise<Token | undefined>;
+  /**
+   * Runs a rule on the current token with no other writer in between, and resolves once what it
+   * decided is synced. The rule must be pure, as it may run more than once.
+   */
+  update<Result>(
+    name: string,
+    rule: (token: Token | undefined) => Outcome<Result>,
+  ): Promise<Outcome<Result>>;
+  /** Names of unpinned tokens in a state whose last use was at or before a time. */
+  findIdle(state: TokenState, usedBy: number, limit: number): Promise<string[]>;
+  countByState(): Promise<Record<TokenState, number>>;
+  /** Resolves if the store can take a write. */
+  check(): Promise<void>;
+  close(): Promise<void>;
+}

@@ -1,0 +1,66 @@
+import { limits } from "./limits.ts";
+import type { RefusalCode } from "./refusal.ts";
+
+/** What a timeline can record. */
+export const timelineKinds = [
+  "created",
+  "registered",
+  "repeated",
+  "overflow",
+  "refused",
+  "warning",
+  "edited",
+  "removed",
+  "completed",
+  "read-while-full",
+  "reset",
+  "rotated",
+  "resized",
+  "pinned",
+  "unpinned",
+  "expired",
+] as const;
+
+/** One thing that happened to a token. */
+export interface TimelineEvent {
+  at: number;
+  kind: (typeof timelineKinds)[number];
+  message: string;
+  /** The client's address. */
+  source?: string;
+  /** The name of the node that it concerns. */
+  node?: string;
+  /** The key that the node used, which for etcd is its member id. */
+  key?: string;
+  code?: RefusalCode;
+  /** How often it happened, if more than once; `at` is then the last time. */
+  count?: number;
+}
+
+// A node in a restart loop causes these over and over; they must not push out the rest.
+const noisyKinds: ReadonlySet<TimelineEvent["kind"]> = new Set([
+  "repeated",
+  "refused",
+  "warning",
+  "read-while-full",
+]);
+
+/** The timeline with one more event, within its bound. */
+export function record(timeline: readonly TimelineEvent[], event: TimelineEvent): TimelineEvent[] {
+  const twin = noisyKinds.has(event.kind)
+    ? timeline.find(
+        (other) =>
+          other.kind === event.kind &&
+          other.source === event.source &&
+          other.key === event.key &&
+          other.message === event.message,
+      )
+    : undefined;
+  const kept = timeline.filter((other) => other !== twin);
+  if (kept.length >= limits.timelineEvents) {
+    const noisy = kept.filter((other) => noisyKinds.has(other.kind));
+    const crowded = noisy.length > limits.timelineEvents / 4;
+    kept.splice(crowded && noisy[0] ? kept.indexOf(noisy[0]) : 0, 1);
+  }
+  return [...kept, twin ? { ...event, count: (twin.count ?? 1) + 1 } : event];
+}

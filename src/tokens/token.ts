@@ -1,0 +1,181 @@
+import type { Moment } from "./policy.ts";
+import { Refusal } from "./refusal.ts";
+import type { TimelineEvent } from "./timeline.ts";
+
+// These shapes are stored as JSON, so they are part of the database format: fields may be added
+// as optional, and any other change needs a migration.
+
+/** The states of a token, in the order that lists show them. */
+export const tokenStates = ["forming", "complete", "unused", "rotated", "expired"] as const;
+export type TokenState = (typeof tokenStates)[number];
+
+/** How an entry was written, in the words of the v2 protocol. */
+export type Action = "create" | "set" | "update" | "compareAndSwap" | "delete" | "compareAndDelete";
+
+/** One version of a key below a token, and so also the event that watchers get for it. */
+export interface Entry {
+  key: string;
+  value: string;
+  action: Action;
+  createdRevision: number;
+  revision: number;
+  at: number;
+  source: string;
+  protocol: "v2" | "v3";
+  /** The spelling of the token that the node hashed into its id, where the id reveals it. */
+  seed?: string;
+  /** It registered after the token was full. */
+  overflow?: true;
+}
+
+/** What was fixed when the token filled. */
+export interface Founding {
+  at: number;
+  entries: Entry[];
+  clusterId: string | null;
+}
+
+/** A node that registered, as reports and lineage show it. */
+export interface Member {
+  id: string | null;
+  name: string;
+  peerUrls: string[];
+  source: string;
+  at: number;
+}
+
+/** An earlier life of this token, or of one that it was rotated from. */
+export interface Ancestor {
+  name: string;
+  life: number;
+  endedBy: "reset" | "rotation";
+  endedAt: number;
+  complete: boolean;
+  clusterId: string | null;
+  members: Member[];
+  overflow: Member[];
+}
+
+/** Everything about one token. Values are never changed in place. */
+export interface Token {
+  name: string;
+  /** The service chose the name, so the token's URL has no `/v2/keys`. */
+  minted: boolean;
+  keyHash: string | null;
+  size: number;
+  targetSize?: number;
+  pinned: boolean;
+  life: number;
+  createdAt: number;
+  usedAt: number;
+  /** When a node last registered or the state last changed. */
+  changedAt: number;
+  revision: number;
+  sizeRevision: number;
+  /** A watch from this revision or before began in an earlier life. */
+  resetRevision: number;
+  /** A watch from this revision or before has counted a peer that was since removed or changed. */
+  editRevision: number;
+  /** Events up to this revision may have left `past`. */
+  forgottenRevision: number;
+  /** In order of creation. */
+  entries: Entry[];
+  /** Overwritten versions and deletions. */
+  past: Entry[];
+  founding?: Founding;
+  tombstone?: { state: "rotated" | "expired"; at: number; successor?: string };
+  /** Newest first. */
+  ancestors: Ancestor[];
+  timeline: TimelineEvent[];
+}
+
+/** What a rule decided: the answer, and the tokens to store before it leaves. */
+export interface Outcome<Result> {
+  result: Result | Refusal;
+  /** The token's next state; `null` deletes it. */
+  token?: Token | null;
+  /** A new token, stored in the same transaction. */
+  successor?: Token;
+}
+
+/** A token that nobody has used yet. */
+export function createToken(
+  { name, minted, keyHash, size }: Pick<Token, "name" | "minted" | "keyHash" | "size">,
+  now: number,
+): Token {
+  return {
+    name,
+    minted,
+    keyHash,
+    size,
+    pinned: false,
+    life: 1,
+    createdAt: now,
+    usedAt: now,
+    changedAt: now,
+    revision: 1,
+    sizeRevision: 1,
+    resetRevision: 0,
+    editRevision: 0,
+    forgottenRevision: 0,
+    entries: [],
+    past: [],
+    ancestors: [],
+    timeline: [],
+  };
+}
+
+/** Keys that start with `_` are scripts' notes: never listed, never peers. */
+export function isHidden(key: string): boolean {
+  return key.startsWith("_");
+}
+
+/** The entries that a directory listing shows. */
+export function listedEntries(token: Token): Entry[] {
+  return token.entries.filter((entry) => !isHidden(entry.key));
+}
+
+/** The entries that stand for members of the cluster. */
+export function memberEntries(token: Token): Entry[] {
+  return listedEntries(token).filter((entry) => !entry.overflow);
+}
+
+/** Where the token is in its life. */
+export function stateOf(token: Token): TokenState {
+  if (token.tombstone) return token.tombstone.state;
+  if (token.founding) return "complete";
+  return token.entries.some((entry) => !isHidden(entry.key)) ? "forming" : "unused";
+}
+
+/** The founding entries, for as long as their nodes may still be booting. */
+export function foundersInGrace(token: Token, { now, policy }: Moment): Entry[] | undefined {
+  const { founding } = token;
+  const inGrace = founding && policy.grace > 0 && now < founding.at + policy.grace;
+  return inGrace ? founding.entries : undefined;
+}
+
+/** The list that etcd itself reads. It never holds overflow, so overflow is never promoted. */
+export function entriesForEtcd(token: Token, moment: Moment): Entry[] {
+  return foundersInGrace(token, moment) ?? memberEntries(token);
+}
+
+/** The token, tombstone or not. */
+export function requireToken(token: Token | undefined): Token {
+  if (token) return token;
+  throw new Refusal("token-not-found", "no such token: check the URL, or make a token at /new");
+}
+
+/** Says when and why a token ended. It never names the successor. */
+export function explainTombstone({ state, at }: NonNullable<Token["tombstone"]>): string {
+  const when = new Date(at).toISOString();
+  return state === "rotated"
+    ? `this token was rotated at ${when}: get the new URL from whoever rotated it, then restart etcd with it`
+    : `this token expired at ${when} because it was not used: make a token at /new, then restart etcd with it`;
+}
+
+/** The token, unless it is unknown or a tombstone. */
+export function requireLive(candidate: Token | undefined): Token {
+  const token = requireToken(candidate);
+  if (token.tombstone) throw new Refusal("token-gone", explainTombstone(token.tombstone));
+  return token;
+}

@@ -1,0 +1,137 @@
+import { z } from "zod";
+import { expiresAt } from "./expiry.ts";
+import { membersOf } from "./members.ts";
+import { urlOf } from "./names.ts";
+import type { Policy } from "./policy.ts";
+import { timelineKinds } from "./timeline.ts";
+import {
+  listedEntries,
+  type Member,
+  memberEntries,
+  stateOf,
+  type Token,
+  tokenStates,
+} from "./token.ts";
+
+const time = z.iso.datetime();
+const hexId = z.string().regex(/^[0-9a-f]{1,16}$/);
+
+const memberSchema = z
+  .object({
+    id: hexId.nullable().describe("As etcd prints it; null for a script's entry that reveals none"),
+    name: z.string(),
+    peerUrls: z.array(z.string()),
+    source: z.string().describe("The address that it registered from"),
+    registeredAt: time,
+  })
+  .meta({ id: "Member" });
+
+const ancestorSchema = z
+  .object({
+    token: z.string(),
+    life: z.int(),
+    endedBy: z.enum(["reset", "rotation"]),
+    endedAt: time,
+    complete: z.boolean(),
+    clusterId: hexId.nullable(),
+    members: z.array(memberSchema),
+    overflow: z.array(memberSchema),
+  })
+  .meta({ id: "Ancestor" });
+
+/** A token as the API shows it to anyone who has its URL. */
+export const tokenViewSchema = z
+  .object({
+    token: z.string().describe("Its name in API paths"),
+    url: z.string(),
+    state: z.enum(tokenStates),
+    size: z.int(),
+    targetSize: z.int(),
+    life: z.int(),
+    pinned: z.boolean(),
+    clusterId: hexId.nullable(),
+    createdAt: time,
+    changedAt: time.describe("When a node last registered or the state last changed"),
+    completedAt: time.nullable(),
+    endedAt: time.nullable().describe("When it was rotated or expired"),
+    expiresAt: time.nullable().describe("Null if never. For a tombstone, when it is forgotten"),
+    members: z.array(memberSchema).describe("The list as it stands, without overflow"),
+    founders: z.array(memberSchema).describe("The list at completion"),
+    overflow: z.array(memberSchema),
+    lineage: z.array(ancestorSchema).describe("Earlier lives and predecessors, newest first"),
+  })
+  .meta({ id: "Token" });
+
+/** A timeline event as the API shows it. */
+export const eventViewSchema = z
+  .object({
+    at: time,
+    kind: z.enum(timelineKinds),
+    message: z.string(),
+    source: z.string().nullable(),
+    node: z.string().nullable(),
+    key: z.string().nullable(),
+    code: z.string().nullable().describe("For a refusal, its reason"),
+    count: z.int().describe("How often it happened; `at` is the last time"),
+  })
+  .meta({ id: "TimelineEvent" });
+
+export type TokenView = z.infer<typeof tokenViewSchema>;
+export type MemberView = z.infer<typeof memberSchema>;
+export type AncestorView = z.infer<typeof ancestorSchema>;
+export type EventView = z.infer<typeof eventViewSchema>;
+
+function iso(at: number): string {
+  return new Date(at).toISOString();
+}
+
+function isoOrNull(at: number | undefined): string | null {
+  return at === undefined ? null : iso(at);
+}
+
+function viewMember({ at, ...member }: Member): MemberView {
+  return { ...member, registeredAt: iso(at) };
+}
+
+/** Shows a token. It holds neither the key nor the successor. */
+export function viewToken(token: Token, baseUrl: string, policy: Policy): TokenView {
+  return {
+    token: token.name,
+    url: urlOf(token, baseUrl),
+    state: stateOf(token),
+    size: token.size,
+    targetSize: token.targetSize ?? token.size,
+    life: token.life,
+    pinned: token.pinned,
+    clusterId: token.founding?.clusterId ?? null,
+    createdAt: iso(token.createdAt),
+    changedAt: iso(token.changedAt),
+    completedAt: isoOrNull(token.founding?.at),
+    endedAt: isoOrNull(token.tombstone?.at),
+    expiresAt: isoOrNull(expiresAt(token, policy)),
+    members: membersOf(memberEntries(token)).map(viewMember),
+    founders: membersOf(token.founding?.entries ?? []).map(viewMember),
+    overflow: membersOf(listedEntries(token).filter((entry) => entry.overflow)).map(viewMember),
+    lineage: token.ancestors.map(({ name, endedAt, members, overflow, ...ancestor }) => ({
+      token: name,
+      ...ancestor,
+      endedAt: iso(endedAt),
+      members: members.map(viewMember),
+      overflow: overflow.map(viewMember),
+    })),
+  };
+}
+
+/** Shows a token's timeline, oldest first. */
+export function viewTimeline(token: Token): EventView[] {
+  return token.timeline.map(({ at, kind, message, source, node, key, code, count }) => ({
+    at: iso(at),
+    kind,
+    message,
+    source: source ?? null,
+    node: node ?? null,
+    key: key ?? null,
+    code: code ?? null,
+    count: count ?? 1,
+  }));
+}
