@@ -1,0 +1,86 @@
+import { readFileSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { createSecureContext } from "node:tls";
+import type { Command } from "commander";
+import type { Settings } from "../server/service.ts";
+import { openStore } from "../store/open.ts";
+import { hashKey } from "../tokens/keys.ts";
+import { loadAdminKey } from "./admin-key.ts";
+import { UsageError } from "./exit.ts";
+import { createLog } from "./log.ts";
+import { readServeSettings, type ServeSettings, serveFlags, variableOf } from "./serve-settings.ts";
+
+function readTls({ tlsCert, tlsKey }: ServeSettings): Settings["tls"] {
+  if (tlsCert === undefined || tlsKey === undefined) return undefined;
+  try {
+    const tls = { cert: readFileSync(tlsCert), key: readFileSync(tlsKey) };
+    createSecureContext(tls);
+    return tls;
+  } catch (error) {
+    throw new UsageError(
+      `--tls-cert and --tls-key must be a matching pair of PEM files: ${(error as Error).message}`,
+    );
+  }
+}
+
+function nextStopSignal(): Promise<string> {
+  return new Promise((resolveSignal) => {
+    // The handlers stay, because npm and a terminal each pass the same Ctrl-C on.
+    process.on("SIGTERM", resolveSignal).on("SIGINT", resolveSignal);
+  });
+}
+
+async function serve(given: ServeSettings): Promise<void> {
+  const tls = readTls(given);
+  const log = createLog(1);
+  const stopSignal = nextStopSignal();
+  if (given.etcd !== undefined) log.warn("--etcd is ignored: Muster keeps its tokens in --db");
+  const { startServer } = await import("../server/start.ts");
+  const store = await openStore(given.db);
+  try {
+    const keyFile = resolve(dirname(given.db), "admin.key");
+    const adminKeyHash = hashKey(given.adminKey ?? loadAdminKey(keyFile));
+    if (given.adminKey === undefined) log.info({ path: keyFile }, "the admin key is in a file");
+    const server = await startServer({
+      store,
+      log,
+      policy: { minAge: given.minage, keepComplete: given.keepComplete, grace: given.grace },
+      sweepInterval: given.gcfreq,
+      mintRate: given.mintRate,
+      isPrivate: given.private,
+      settings: {
+        address: given.addr,
+        baseUrl: given.host,
+        pollTimeout: given.pollTimeout,
+        trustProxy: given.trustProxy,
+        tls,
+        adminKeyHash,
+      },
+    });
+    log.info({ host: given.addr.host, port: server.port, tls: tls !== undefined }, "listening");
+    log.info({ signal: await stopSignal }, "stopping");
+    await server.stop();
+  } finally {
+    await store.close();
+  }
+}
+
+/** `muster serve` */
+export function addServeCommand(program: Command): void {
+  const command = program
+    .command("serve")
+    .description("run the discovery service")
+    .helpOption("--help", "show this help")
+    .addHelpText(
+      "after",
+      `\nEach flag has a variable: --mint-rate is ${variableOf("mintRate")}.\n
+Example:
+  muster serve --host https://discovery.example.com --trust-proxy X-Forwarded-For`,
+    )
+    .action((flags: Record<string, string | boolean>) =>
+      serve(readServeSettings(flags, process.env)),
+    );
+  for (const [flags, help, fallback] of Object.values(serveFlags)) {
+    command.option(flags, fallback === undefined ? help : `${help} (default: ${fallback})`);
+  }
+}

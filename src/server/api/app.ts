@@ -1,0 +1,41 @@
+import { OpenAPIHono } from "@hono/zod-openapi";
+import { bodyLimit } from "hono/body-limit";
+import { HTTPException } from "hono/http-exception";
+import { limits } from "../../tokens/limits.ts";
+import { toRefusal } from "../failures.ts";
+import { bodyTooLarge, decodeEscapes } from "../form.ts";
+import type { Service } from "../service.ts";
+import { problem, problemOf } from "./problems.ts";
+import { addReadRoutes } from "./read-routes.ts";
+import type { Api, ApiEnv } from "./routing.ts";
+
+/** The JSON API. */
+export function createApp(service: Service): Api {
+  const api = new OpenAPIHono<ApiEnv>({
+    defaultHook(result): Response | undefined {
+      if (result.success) return undefined;
+      const faults = result.error.issues.map(
+        ({ path, message }) => `${path.join(".") || "body"}: ${message}`,
+      );
+      return problem(400, "invalid-request", faults.join("; "));
+    },
+  });
+  api.use(bodyLimit({ maxSize: limits.bodyBytes, onError: () => problemOf(bodyTooLarge()) }));
+  api.use(async (context, next) => {
+    decodeEscapes(context.req.url);
+    await next();
+    context.header("Cache-Control", "no-store");
+    context.header("X-Content-Type-Options", "nosniff");
+  });
+  addReadRoutes(api, service);
+  api.doc31("/api/v1/openapi.json", { openapi: "3.1.0", info: { title: "Muster", version: "1" } });
+  api.notFound(() =>
+    problem(404, "no-such-route", "no such route: /api/v1/openapi.json lists them"),
+  );
+  api.onError((error) =>
+    error instanceof HTTPException
+      ? problem(error.status, "invalid-request", error.message)
+      : problemOf(toRefusal(error, service)),
+  );
+  return api;
+}

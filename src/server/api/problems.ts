@@ -1,0 +1,45 @@
+import { STATUS_CODES } from "node:http";
+import { z } from "zod";
+import type { Refusal } from "../../tokens/refusal.ts";
+import { httpStatuses, refusalHeaders } from "../failures.ts";
+
+/** An RFC 9457 problem. */
+export const problemSchema = z
+  .object({
+    type: z.literal("about:blank"),
+    title: z.string(),
+    status: z.int(),
+    detail: z.string().describe("What happened, and what to do"),
+    code: z.string().describe("The reason, for programs"),
+  })
+  .meta({ id: "Problem" });
+
+/** An error answer of the API. */
+export function problem(
+  status: number,
+  code: string,
+  detail: string,
+  headers?: Record<string, string>,
+): Response {
+  const body: z.infer<typeof problemSchema> = {
+    type: "about:blank",
+    title: STATUS_CODES[status] ?? "Error",
+    status,
+    detail,
+    code,
+  };
+  return new Response(JSON.stringify(body), {
+    status,
+    headers: { "Content-Type": "application/problem+json", ...headers },
+  });
+}
+
+/** A refusal as the API reports it. */
+export function problemOf(refusal: Refusal): Response {
+  return problem(
+    httpStatuses[refusal.code],
+    refusal.code,
+    refusal.message,
+    refusalHeaders(refusal),
+  );
+}

@@ -1,0 +1,67 @@
+import type { HttpBindings } from "@hono/node-server";
+import type { OpenAPIHono } from "@hono/zod-openapi";
+import type { Context } from "hono";
+import { z } from "zod";
+import { checkName, namesMeantBy } from "../../tokens/names.ts";
+import { requireToken, type Token } from "../../tokens/token.ts";
+import { type TokenView, viewToken } from "../../tokens/view.ts";
+import { baseUrlOf } from "../caller.ts";
+import type { Service } from "../service.ts";
+import { problemSchema } from "./problems.ts";
+
+/** What handlers can reach of the Node request. */
+export type ApiEnv = { Bindings: HttpBindings };
+export type Api = OpenAPIHono<ApiEnv>;
+
+type Content<Type extends string, Schema> = {
+  description: string;
+  content: Record<Type, { schema: Schema }>;
+};
+
+/** The path parameter of every route on one token. */
+export const tokenParams = z.object({
+  token: z
+    .string()
+    .describe("The token. For one made under /v2/keys, its path as one escaped segment"),
+});
+
+/** A JSON body, for a route's description. */
+export function json<Schema extends z.ZodType>(
+  description: string,
+  schema: Schema,
+): Content<"application/json", Schema> {
+  return { description, content: { "application/json": { schema } } };
+}
+
+/** The error answers, for a route's description. */
+export const problems: Record<
+  "4XX" | "5XX",
+  Content<"application/problem+json", typeof problemSchema>
+> = {
+  "4XX": {
+    description: "Refused",
+    content: { "application/problem+json": { schema: problemSchema } },
+  },
+  "5XX": {
+    description: "Try again later",
+    content: { "application/problem+json": { schema: problemSchema } },
+  },
+};
+
+/** The token that a path parameter names. */
+export async function findToken({ registry }: Service, reference: string): Promise<Token> {
+  for (const name of namesMeantBy(checkName(reference))) {
+    const token = await registry.store.get(name);
+    if (token) return token;
+  }
+  return requireToken(undefined);
+}
+
+/** A token as this request's client should see it. */
+export function show(
+  { registry, settings }: Service,
+  context: Context<ApiEnv>,
+  token: Token,
+): TokenView {
+  return viewToken(token, baseUrlOf(context.env.incoming, settings), registry.moment().policy);
+}

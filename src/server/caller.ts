@@ -1,0 +1,47 @@
+import type { IncomingMessage } from "node:http";
+import { isIP } from "node:net";
+import type { Caller } from "../tokens/mint.ts";
+import { Refusal } from "../tokens/refusal.ts";
+import type { Settings } from "./service.ts";
+
+/** The last item of a header that proxies append to: the only one that a client cannot forge. */
+export function lastItem(header: string | string[] | undefined): string | undefined {
+  return header?.toString().split(",").at(-1)?.trim();
+}
+
+/** The client's address: the one that a trusted proxy reports, or else the socket's. */
+export function pickSource(
+  reported: string | undefined,
+  socketAddress: string | undefined,
+): string {
+  const address = reported !== undefined && isIP(reported) ? reported : socketAddress;
+  return address?.replace(/^::ffff:/, "") ?? "unknown";
+}
+
+/** The key in an `Authorization` header. */
+export function bearerKey(header: string | undefined): string | undefined {
+  return header === undefined ? undefined : /^Bearer +(.+)$/i.exec(header)?.[1];
+}
+
+/** Who sent a request. */
+export function callerOf({ headers, socket }: IncomingMessage, { trustProxy }: Settings): Caller {
+  const reported = trustProxy === undefined ? undefined : lastItem(headers[trustProxy]);
+  return {
+    source: pickSource(reported, socket.remoteAddress),
+    key: bearerKey(headers.authorization),
+  };
+}
+
+/** The prefix of the URLs that a request is given. */
+export function baseUrlOf({ headers }: IncomingMessage, settings: Settings): string {
+  if (settings.baseUrl !== undefined) return settings.baseUrl;
+  // The result ends up in shell snippets and unit files.
+  if (!/^([\w.-]+|\[[\da-f:.]+\])(:\d+)?$/i.test(headers.host ?? "")) {
+    throw new Refusal(
+      "invalid-request",
+      "the Host header must be a host name and an optional port",
+    );
+  }
+  const forwarded = settings.trustProxy && lastItem(headers["x-forwarded-proto"]);
+  return `${settings.tls || forwarded === "https" ? "https" : "http"}://${headers.host}`;
+}

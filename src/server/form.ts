@@ -1,0 +1,65 @@
+import type { IncomingMessage } from "node:http";
+import { limits } from "../tokens/limits.ts";
+import { Refusal } from "../tokens/refusal.ts";
+
+/** Undoes percent escapes, and refuses broken ones, which `URLSearchParams` would let through. */
+export function decodeEscapes(text: string): string {
+  try {
+    return text.includes("%") ? decodeURIComponent(text) : text;
+  } catch {
+    throw new Refusal(
+      "invalid-request",
+      "the request has a broken % escape: write a literal % as %25, or use curl's --data-urlencode",
+    );
+  }
+}
+
+/** The fields of a query string or an encoded form. */
+export function parseFields(text: string): URLSearchParams {
+  decodeEscapes(text);
+  return new URLSearchParams(text);
+}
+
+/** The refusal of a body over the limit. */
+export function bodyTooLarge(): Refusal {
+  return new Refusal("too-large", `a request body may be at most ${limits.bodyBytes} bytes long`);
+}
+
+function readBody(request: IncomingMessage): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    if (Number(request.headers["content-length"]) > limits.bodyBytes) throw bodyTooLarge();
+    const chunks: Buffer[] = [];
+    let length = 0;
+    request.on("data", (chunk: Buffer) => {
+      length += chunk.length;
+      if (length > limits.bodyBytes) reject(bodyTooLarge());
+      else chunks.push(chunk);
+    });
+    request.on("end", () => resolve(Buffer.concat(chunks)));
+    request.on("error", () => reject(new Refusal("invalid-request", "the body was cut short")));
+  });
+}
+
+async function parseMultipart(body: Buffer, type: string): Promise<URLSearchParams> {
+  const form = await new Response(body, { headers: { "Content-Type": type } })
+    .formData()
+    .catch(() => {
+      throw new Refusal("invalid-request", "the multipart form is malformed");
+    });
+  return new URLSearchParams(
+    [...form].map(([name, value]): [string, string] => [name, String(value)]),
+  );
+}
+
+/** A request's fields, those in its body first. Scripts omit the Content-Type, so none is needed. */
+export async function readFields(
+  request: IncomingMessage,
+  query: string,
+): Promise<URLSearchParams> {
+  const { "content-length": length, "transfer-encoding": encoding } = request.headers;
+  if (encoding === undefined && !Number(length)) return parseFields(query);
+  const body = await readBody(request);
+  const type = request.headers["content-type"];
+  if (!type?.startsWith("multipart/form-data")) return parseFields(`${body.toString()}&${query}`);
+  return parseFields(`${await parseMultipart(body, type)}&${query}`);
+}

@@ -1,0 +1,62 @@
+import { Counter, collectDefaultMetrics, Gauge, Registry as MetricRegistry } from "prom-client";
+import type { Registry } from "../tokens/registry.ts";
+import type { TimelineEvent } from "../tokens/timeline.ts";
+
+/** The groups of routes that requests are counted by. The first three are the original server's. */
+export type Endpoint = "new" | "token" | "health" | "api";
+
+/** The service's Prometheus metrics. No label holds anything that a client chose. */
+export interface Metrics {
+  countRequest(endpoint: Endpoint, method: string, code: number): void;
+  countEvent(event: TimelineEvent): void;
+  render(): Promise<{ type: string; text: string }>;
+}
+
+/** Metrics of the process and of one registry. */
+export function createMetrics({ store, watchers }: Registry): Metrics {
+  const register = new MetricRegistry();
+  const registers = [register];
+  collectDefaultMetrics({ register });
+  const requestCounter = (endpoint: Endpoint): Counter<"code" | "method"> =>
+    new Counter({
+      name: `endpoint_${endpoint}_requests_total`,
+      help: `Answered requests to the ${endpoint} routes.`,
+      labelNames: ["code", "method"],
+      registers,
+    });
+  const requests: Record<Endpoint, Counter<"code" | "method">> = {
+    new: requestCounter("new"),
+    token: requestCounter("token"),
+    health: requestCounter("health"),
+    api: requestCounter("api"),
+  };
+  const events = new Counter({
+    name: "muster_token_events_total",
+    help: "Timeline events, with the reason for refusals.",
+    labelNames: ["kind", "code"],
+    registers,
+  });
+  const openWatches = new Gauge({ name: "muster_open_watches", help: "Open watches.", registers });
+  const storeUp = new Gauge({
+    name: "muster_store_up",
+    help: "1 if the database can be read.",
+    registers,
+  });
+  const tokens = new Gauge({
+    name: "muster_tokens",
+    help: "Stored tokens.",
+    labelNames: ["state"],
+    registers,
+  });
+  return {
+    countRequest: (endpoint, method, code) => requests[endpoint].inc({ code, method }),
+    countEvent: ({ kind, code }) => events.inc({ kind, code: code ?? "" }),
+    async render(): Promise<{ type: string; text: string }> {
+      const counts = await store.countByState().catch(() => undefined);
+      storeUp.set(counts ? 1 : 0);
+      for (const [state, count] of Object.entries(counts ?? {})) tokens.set({ state }, count);
+      openWatches.set(watchers.total);
+      return { type: register.contentType, text: await register.metrics() };
+    },
+  };
+}

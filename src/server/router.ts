@@ -1,0 +1,60 @@
+import type { RequestListener } from "node:http";
+import { getRequestListener } from "@hono/node-server";
+import { createApp } from "./api/app.ts";
+import { type Exchange, sendText } from "./exchange.ts";
+import { httpStatuses, refusalHeaders, toRefusal } from "./failures.ts";
+import type { Endpoint } from "./metrics.ts";
+import { serveHealth, serveMetrics, serveNew, serveRobots } from "./plain-routes.ts";
+import type { Service } from "./service.ts";
+import { serveKeys } from "./v2/keys.ts";
+
+interface Route {
+  serve(exchange: Exchange): Promise<void>;
+  endpoint?: Endpoint;
+}
+
+/**
+ * Routes by a path's first segment. The protocol's routes sit on bare node:http: they are the hot
+ * path, hold thousands of long polls, and need the path exactly as a node spelled it.
+ */
+export function createRouter(service: Service): RequestListener {
+  const listenAsApp = getRequestListener(createApp(service).fetch);
+  const serveApp = ({ request, response, path, query }: Exchange): Promise<void> => {
+    request.url = `/${path.split("/").filter(Boolean).join("/")}?${query}`;
+    return listenAsApp(request, response);
+  };
+  const keys: Route = { serve: serveKeys, endpoint: "token" };
+  const routes = new Map<string, Route>([
+    ["new", { serve: serveNew, endpoint: "new" }],
+    ["health", { serve: serveHealth, endpoint: "health" }],
+    ["robots.txt", { serve: serveRobots }],
+    ["metrics", { serve: serveMetrics }],
+    ["api", { serve: serveApp, endpoint: "api" }],
+    ["", { serve: serveApp }],
+  ]);
+  // A proxy in front may or may not strip the path of --host.
+  const basePath = new URL(service.settings.baseUrl ?? "http://host").pathname.replace(/\/$/, "");
+
+  return async (request, response) => {
+    const [, sent = "", query = ""] =
+      /^(?:https?:\/\/[^/]*)?([^?]*)\??(.*)$/s.exec(request.url ?? "") ?? [];
+    const path = `${sent}/`.startsWith(`${basePath}/`) ? sent.slice(basePath.length) : sent;
+    const route = routes.get(/[^/]+/.exec(path)?.[0] ?? "") ?? keys;
+    try {
+      await route.serve({ request, response, service, path, query });
+    } catch (error) {
+      const refusal = toRefusal(error, service);
+      if (response.headersSent) response.end();
+      else
+        sendText(
+          response,
+          httpStatuses[refusal.code],
+          `${refusal.message}\n`,
+          refusalHeaders(refusal),
+        );
+    }
+    if (route.endpoint) {
+      service.metrics.countRequest(route.endpoint, request.method ?? "", response.statusCode);
+    }
+  };
+}

@@ -1,0 +1,33 @@
+import type { Logger } from "pino";
+import type { Mint } from "../tokens/mint.ts";
+import type { Registry } from "../tokens/registry.ts";
+import type { Metrics } from "./metrics.ts";
+
+/** A host and port to listen on; no host means every interface. */
+export interface Address {
+  host?: string | undefined;
+  port: number;
+}
+
+/** How the service faces its clients. */
+export interface Settings {
+  address: Address;
+  /** The prefix of the URLs handed out, without a trailing slash. */
+  baseUrl?: string | undefined;
+  pollTimeout: number;
+  /** The lower-case name of the header that carries the client's address. */
+  trustProxy?: string | undefined;
+  tls?: { cert: Buffer; key: Buffer } | undefined;
+  adminKeyHash: string;
+}
+
+/** What every handler works with. */
+export interface Service {
+  registry: Registry;
+  mint: Mint;
+  settings: Settings;
+  metrics: Metrics;
+  log: Logger;
+  /** Aborted once the service has begun to stop. */
+  stopping: AbortSignal;
+}

@@ -1,0 +1,86 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Logger } from "pino";
+import type { Capacity } from "../tokens/limits.ts";
+import { Mint } from "../tokens/mint.ts";
+import { logLabel } from "../tokens/names.ts";
+import type { Policy } from "../tokens/policy.ts";
+import { Registry } from "../tokens/registry.ts";
+import type { Store } from "../tokens/store.ts";
+import { sweep } from "../tokens/sweep.ts";
+import { listenHttp } from "./http-listener.ts";
+import { createMetrics } from "./metrics.ts";
+import type { Service, Settings } from "./service.ts";
+
+/** Everything that the service runs on. */
+export interface ServerOptions {
+  store: Store;
+  settings: Settings;
+  policy: Policy;
+  sweepInterval: number;
+  mintRate: number;
+  isPrivate: boolean;
+  log: Logger;
+  capacity?: Capacity;
+  clock?: () => number;
+  /** How long a stop keeps serving: etcd exits if its registration or the watch after it is cut. */
+  drainTime?: number;
+}
+
+/** A started service. Stopping it leaves the store open. */
+export interface RunningServer {
+  port: number;
+  registry: Registry;
+  stop(): Promise<void>;
+}
+
+const longestTimer = 2 ** 31 - 1;
+
+async function repeat(
+  interval: number,
+  { stopping, log }: Service,
+  task: () => Promise<void>,
+): Promise<void> {
+  while (
+    await sleep(Math.min(interval, longestTimer), true, { signal: stopping }).catch(() => false)
+  ) {
+    await task().catch((error: unknown) => log.error({ err: error }, "background work failed"));
+  }
+}
+
+/** Starts the listeners and the sweeps. */
+export async function startServer(options: ServerOptions): Promise<RunningServer> {
+  const { settings, log, isPrivate, mintRate } = options;
+  const registry = new Registry({
+    ...options,
+    onEvent(token, event): void {
+      metrics.countEvent(event);
+      // A message may quote the token's URL, so only the timeline holds it.
+      const { kind, code, node, source } = event;
+      log[code ? "warn" : "info"]({ token: logLabel(token), code, node, source }, kind);
+    },
+    onError: (error) => log.error({ err: error }, "cannot record a read"),
+  });
+  const metrics = createMetrics(registry);
+  const mint = new Mint({
+    registry,
+    adminKeyHash: settings.adminKeyHash,
+    isPrivate,
+    rate: mintRate,
+  });
+  const stopper = new AbortController();
+  const service: Service = { registry, mint, settings, metrics, log, stopping: stopper.signal };
+
+  const http = await listenHttp(service);
+  const sweeps = repeat(options.sweepInterval, service, () => sweep(registry, service.stopping));
+  return {
+    port: http.port,
+    registry,
+    async stop(): Promise<void> {
+      stopper.abort();
+      registry.watchers.stopAll();
+      await sleep(options.drainTime ?? 300);
+      await Promise.all([http.close(), sweeps]);
+      await registry.settle();
+    },
+  };
+}

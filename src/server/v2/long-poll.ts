@@ -1,0 +1,103 @@
+import type { ServerResponse } from "node:http";
+import { versionBefore } from "../../tokens/history.ts";
+import { Refusal } from "../../tokens/refusal.ts";
+import type { Registry } from "../../tokens/registry.ts";
+import type { Entry, Token } from "../../tokens/token.ts";
+import { answerWatch, type WatchQuery } from "../../tokens/watch.ts";
+import type { Watcher } from "../../tokens/watchers.ts";
+import { type Exchange, send } from "../exchange.ts";
+import { renderEvent } from "./answers.ts";
+
+/** The headers of every v2 answer. */
+export function protocolHeaders(index: number): Record<string, string | number> {
+  return { "Content-Type": "application/json", "X-Etcd-Index": index };
+}
+
+function renderWatched(root: string, token: Token, event: Entry): string {
+  return renderEvent(root, event, versionBefore(token, event));
+}
+
+/**
+ * A watch that has to wait. It ends with an event or with an empty body, on which etcd polls again
+ * at once and is told whatever else there is to tell. White space would make it exit.
+ */
+class LongPoll implements Watcher {
+  readonly #response: ServerResponse;
+  readonly #registry: Registry;
+  readonly #name: string;
+  readonly #root: string;
+  readonly #query: WatchQuery;
+  readonly #timer: NodeJS.Timeout;
+
+  constructor({ response, service }: Exchange, name: string, root: string, query: WatchQuery) {
+    this.#response = response;
+    this.#registry = service.registry;
+    this.#name = name;
+    this.#root = root;
+    this.#query = query;
+    const stop = this.onStop.bind(this);
+    this.#timer = setTimeout(stop, service.settings.pollTimeout);
+    // Also fires after an error answer, which is what clears the timer of a refused watch.
+    response.on("close", stop);
+  }
+
+  onChange(token: Token | undefined): void {
+    const answer = token && answerWatch(token, this.#query, this.#registry.moment());
+    if (token && answer?.kind === "wait") this.#begin(token);
+    else if (token && answer?.kind === "event") {
+      this.#begin(token);
+      this.#end(renderWatched(this.#root, token, answer.event));
+    } else this.#end("");
+  }
+
+  onStop(): void {
+    this.#end("");
+  }
+
+  #begin(token: Token): void {
+    if (this.#response.headersSent) return;
+    this.#response.writeHead(200, {
+      ...protocolHeaders(token.revision),
+      "Cache-Control": "no-store",
+    });
+    this.#response.flushHeaders();
+  }
+
+  #end(body: string): void {
+    clearTimeout(this.#timer);
+    this.#registry.watchers.remove(this.#name, this);
+    if (!this.#response.writableEnded) this.#response.end(body);
+  }
+}
+
+/** Answers `wait=true`, now if history allows it, and otherwise when something happens. */
+export async function serveWatch(
+  exchange: Exchange,
+  token: Token,
+  root: string,
+  query: WatchQuery,
+): Promise<void> {
+  const { request, response, service } = exchange;
+  const answer = answerWatch(token, query, service.registry.moment());
+  switch (answer.kind) {
+    case "event":
+      return send(
+        response,
+        200,
+        renderWatched(root, token, answer.event),
+        protocolHeaders(token.revision),
+      );
+    case "refuse":
+      throw answer.refusal;
+    case "reread":
+      // Only a 5xx makes a waiting etcd forget what it has counted.
+      throw new Refusal(
+        "unavailable",
+        "an entry was deleted or changed since this index: read the list again",
+      );
+    case "wait":
+      if (service.stopping.aborted) throw new Refusal("unavailable", "the service is stopping");
+      if (request.socket.destroyed) return;
+      return service.registry.watch(token.name, new LongPoll(exchange, token.name, root, query));
+  }
+}
