@@ -1,0 +1,105 @@
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { homedir } from "node:os";
+import { delimiter, join } from "node:path";
+
+const cache = join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "etcd-muster");
+
+function run(command, args, cwd?) {
+  return execFileSync(command, args, { cwd, encoding: "utf8", stdio: "pipe", timeout: 900_000 });
+}
+
+function onPath(command) {
+  const folders = [...process.env.PATH.split(delimiter), "/usr/sbin"];
+  return folders.map((folder) => join(folder, command)).find(existsSync);
+}
+
+/** A folder of the cache, filled under another name so that an interrupted fetch leaves nothing. */
+function cached(name, fill) {
+  const folder = join(cache, name);
+  if (existsSync(folder)) return folder;
+  const scratch = `${folder}.${process.pid}`;
+  mkdirSync(cache, { recursive: true });
+  try {
+    fill(scratch);
+    renameSync(scratch, folder);
+  } finally {
+    rmSync(scratch, { recursive: true, force: true });
+  }
+  return folder;
+}
+
+function fromGo(minor) {
+  const module = join(import.meta.dirname, `../programs/etcd-${minor}`);
+  const version = /etcd\/server\/v3 v(\S+)/.exec(readFileSync(join(module, "go.mod"), "utf8"))[1];
+  const folder = cached(`etcd-${version}`, (out) => {
+    run("go", ["build", "-o", `${out}/`, "tool"], module);
+    renameSync(join(out, "server"), join(out, "etcd"));
+  });
+  return join(folder, "etcd");
+}
+
+function fromConda(version) {
+  const folder = cached(`conda-etcd-${version}`, (out) =>
+    run("micromamba", ["create", "-y", "-p", out, "-c", "conda-forge", `etcd=${version}`]),
+  );
+  return join(folder, "bin/etcd");
+}
+
+function fromDebian(command, packages) {
+  const folder = cached(`debian-${packages[0]}`, (out) => {
+    mkdirSync(out);
+    run("apt-get", ["download", ...packages], out);
+    for (const archive of readdirSync(out)) run("dpkg-deb", ["-x", archive, "."], out);
+  });
+  return join(folder, "usr/bin", command);
+}
+
+const ofMinor = (path, minor) =>
+  run(path, ["--version"]).includes(`Version: ${minor}.`) ? path : undefined;
+const apt = (name) => `apt-get install ${name}`;
+
+/** For each program: how a person gets it, then the ways to find or fetch it. */
+const sources = {
+  "etcd-3.2": ["install micromamba", () => fromConda("3.2.21")],
+  "etcd-3.4": [
+    `${apt("etcd-server etcd-client")} on Debian 12, or install micromamba`,
+    () => onPath("etcdctl") && ofMinor(onPath("etcd"), "3.4"),
+    () => ofMinor(fromDebian("etcd", ["etcd-server", "etcd-client"]), "3.4"),
+    () => fromConda("3.4.16"),
+  ],
+  "etcd-3.5": ["install Go 1.26 or later", () => fromGo("3.5")],
+  "etcd-3.6": ["install Go 1.26 or later", () => fromGo("3.6")],
+  "etcd-3.7": ["install Go 1.26 or later", () => fromGo("3.7")],
+  "etcd-discovery": [
+    apt("etcd-discovery"),
+    () => onPath("discovery.etcd.io"),
+    () => fromDebian("discovery.etcd.io", ["etcd-discovery"]),
+  ],
+  nginx: [apt("nginx-light"), () => onPath("nginx")],
+  curl: [apt("curl"), () => onPath("curl")],
+  git: [apt("git"), () => onPath("git")],
+  openssl: [apt("openssl"), () => onPath("openssl")],
+  prlimit: [apt("util-linux"), () => onPath("prlimit")],
+};
+
+function find(ways) {
+  for (const way of ways) {
+    try {
+      const path = way();
+      if (path) return path;
+    } catch (error) {
+      if (error.stderr) console.warn(String(error.stderr).trim().split("\n").at(-1));
+    }
+  }
+}
+
+export default function setup(project) {
+  const programs = {};
+  for (const [name, [hint, ...ways]] of Object.entries(sources)) {
+    programs[name] = { path: find(ways), hint };
+    if (!programs[name].path)
+      console.warn(`Tests that need ${name} cannot run. To get it: ${hint}`);
+  }
+  project.provide("programs", programs);
+}

@@ -1,0 +1,41 @@
+import { join } from "node:path";
+import { adminKey, call, newToken } from "./client.ts";
+import { emptyDatabase } from "./database.ts";
+import { run, start } from "./processes.ts";
+import { freePort } from "./scratch.ts";
+
+export const root = join(import.meta.dirname, "../..");
+export const cli = join(root, "dist/cli/main.js");
+
+/** Runs the built command to its end. */
+export function muster(args, options = {}) {
+  return run(process.execPath, [cli, ...args], options);
+}
+
+/** `muster serve` as its own process, which can be killed and started again on the same data. */
+export async function serve(
+  flags = [],
+  { command = [process.execPath, cli], db, ...options } = {},
+) {
+  const [port, grpcPort] = [await freePort(), await freePort()];
+  const origin = `http://127.0.0.1:${port}`;
+  const service = {
+    origin,
+    port,
+    grpcEndpoint: `127.0.0.1:${grpcPort}`,
+    db: db ?? (await emptyDatabase()),
+    process: undefined,
+    async start() {
+      const addresses = ["--addr", `127.0.0.1:${port}`, "--grpc-addr", service.grpcEndpoint];
+      const args = [...command.slice(1), "serve", ...addresses, "--db", service.db, ...flags];
+      service.process = start(command[0], args, { env: { DISC_ADMIN_KEY: adminKey }, ...options });
+      await service.process.logged(/"listening"/);
+    },
+    newToken: (size?) => newToken(origin, size),
+    async openWatches() {
+      return Number(/^muster_open_watches (\d+)/m.exec((await call(`${origin}/metrics`)).text)[1]);
+    },
+  };
+  await service.start();
+  return service;
+}

@@ -1,0 +1,54 @@
+import { pino } from "pino";
+import { onTestFinished } from "vitest";
+import { startServer } from "../../src/server/start.ts";
+import { openStore } from "../../src/store/open.ts";
+import { hashKey } from "../../src/tokens/keys.ts";
+import { sweep } from "../../src/tokens/sweep.ts";
+import { adminKey, newToken } from "./client.ts";
+import { emptyDatabase } from "./database.ts";
+
+export const minute = 60_000;
+export const day = 24 * 60 * minute;
+export const policy = { minAge: 7 * day, keepComplete: 90 * day, grace: 5 * minute };
+
+/** The service in this process, on a real database, with a clock that the test moves. */
+export async function startService({ settings, ...options } = {}) {
+  const store = await openStore(await emptyDatabase());
+  const logLines = [];
+  let now = Date.UTC(2030, 0, 1);
+  const server = await startServer({
+    store,
+    log: pino({}, { write: (line) => logLines.push(line) }),
+    clock: () => now,
+    sweepInterval: day,
+    drainTime: 0,
+    mintRate: 0,
+    isPrivate: false,
+    ...options,
+    policy: { ...policy, ...options.policy },
+    settings: {
+      address: { host: "127.0.0.1", port: 0 },
+      pollTimeout: minute,
+      adminKeyHash: hashKey(adminKey),
+      ...settings,
+    },
+  });
+  onTestFinished(async () => {
+    await server.stop();
+    await store.close();
+  });
+  const origin = `http://127.0.0.1:${server.port}`;
+  return {
+    ...server,
+    origin,
+    store,
+    logLines,
+    newToken: (size?) => newToken(origin, size),
+    sweep: () => sweep(server.registry),
+    /** Lets the writes that reads cause in the background land, then moves the clock. */
+    async pass(time) {
+      await server.registry.settle();
+      now += time;
+    },
+  };
+}
