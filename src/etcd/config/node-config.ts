@@ -1,0 +1,63 @@
+/** The mistakes that can be found in a node's configuration. */
+export const configFaultCodes = [
+  "config-unreadable",
+  "config-empty",
+  "config-ambiguous",
+  "config-ignored-setting",
+  "discovery-placeholder",
+  "discovery-invalid",
+  "discovery-trailing-slash",
+  "discovery-with-initial-cluster",
+  "discovery-with-existing-state",
+  "discovery-v2-and-v3",
+  "discovery-v3-incomplete",
+  "url-no-scheme",
+  "url-empty-host",
+  "url-unexpanded-variable",
+  "url-malformed",
+  "force-new-cluster-left-on",
+] as const;
+
+/** One mistake. The message names the file, the setting, its value and the fix. */
+export interface ConfigFault {
+  code: (typeof configFaultCodes)[number];
+  severity: "error" | "warning" | "info";
+  message: string;
+}
+
+/** The kinds of file that hold etcd's settings. */
+export type ConfigKind =
+  | "cloud-config"
+  | "container-linux-config"
+  | "butane"
+  | "ignition"
+  | "systemd-unit"
+  | "environment-file"
+  | "etcd-config-file"
+  | "compose"
+  | "pod";
+
+/** One node's settings as its files give them: no default is filled in. */
+export interface NodeConfig {
+  name: string | null;
+  dataDir: string | null;
+  walDir: string | null;
+  /** The v2 discovery URL. */
+  discovery: string | null;
+  discoveryToken: string | null;
+  discoveryEndpoints: string[];
+  /** Advertised. */
+  peerUrls: string[];
+  /** Advertised. */
+  clientUrls: string[];
+  /** Where this machine has the data dir, with etcd's default and volume mounts applied, if the files settle it. */
+  hostDataDir: string | null;
+  hostWalDir: string | null;
+  /** Every setting in force, by its flag's name without dashes. */
+  settings: Record<string, string>;
+  /** The systemd unit that runs etcd, where the files tell. */
+  unit: string | null;
+  /** Where the discovery URL or token is written, and so where to change it. */
+  discoverySource: { path: string; kind: ConfigKind } | null;
+  faults: ConfigFault[];
+}

@@ -1,0 +1,99 @@
+import type { ClusterMember } from "../member.ts";
+
+/** Why a data dir cannot be judged. */
+export interface DataDirFault {
+  code: "unreadable" | "damaged" | "log-gap" | "unknown-layout";
+  /** Names the file and the cause. */
+  message: string;
+}
+
+/** One raft entry, reduced so that two logs can be compared. */
+export interface Fingerprint {
+  term: number;
+  index: number;
+  hash: string;
+}
+
+/** What the WAL says. */
+export interface WalReport {
+  memberId: string;
+  clusterId: string;
+  /** From the last hard state; 0 if there is none. */
+  term: number;
+  commit: number;
+  lastTerm: number;
+  lastIndex: number;
+  /** It holds an entry that is not provably bootstrap or housekeeping, committed or not. */
+  hasWrites: boolean;
+  /** It reaches back to the cluster's first entry: nothing was purged or came by snapshot. */
+  isWhole: boolean;
+  /** When this life of the cluster first booted, in Unix ms by a founder's clock, if the log tells. */
+  bootedAt: number | null;
+  /** A bounded sample of entries. A difference at one term and index proves separate histories. */
+  fingerprints: Fingerprint[];
+}
+
+/** What `member/snap/db` says. */
+export interface DbReport {
+  hasBuckets: boolean;
+  /** It holds keys (deleted ones too), leases, users or roles. */
+  hasData: boolean;
+  hasMembers: boolean;
+  consistentIndex: number;
+  /** Such as `3.5.0`. */
+  clusterVersion: string | null;
+}
+
+/** What the newest usable `.snap` file says. */
+export interface SnapshotReport {
+  term: number;
+  index: number;
+  hasV2Keys: boolean;
+}
+
+/** The cluster as a data dir last knew it. */
+export interface Membership {
+  members: ClusterMember[];
+  removedIds: string[];
+  /** Changes that are logged but not known to be committed. */
+  pending: { action: "add" | "add-learner" | "promote" | "remove" | "update"; id: string }[];
+}
+
+/** Where the parts of a data dir are, and whether etcd is using them. Paths are absolute. */
+export interface Layout {
+  path: string;
+  /** The WAL dir that was given, or else the usual one. */
+  walDir: string;
+  exists: boolean;
+  hasMember: boolean;
+  hasProxy: boolean;
+  /** etcd would restart from the WAL instead of bootstrapping. */
+  hasWal: boolean;
+  /** It has the `wal` and `snap` of etcd 2.0.0 at its top. */
+  isLegacy: boolean;
+  /** What else is in the folder, such as `lost+found`. */
+  otherNames: string[];
+}
+
+/** Whether an etcd has the dir open. */
+export interface Holder {
+  /** Null if this system cannot tell. */
+  isHeld: boolean | null;
+  pid: number | null;
+}
+
+/** Everything that a data dir tells without an etcd binary. Absent or unreadable parts are null. */
+export interface DataDirReport extends Layout {
+  holder: Holder;
+  wal: WalReport | null;
+  db: DbReport | null;
+  snapshot: SnapshotReport | null;
+  membership: Membership | null;
+  /** The peers that `proxy/cluster` lists. */
+  proxyPeerUrls: string[];
+  /** Such as `3.5.0`, from wherever the dir records it. */
+  clusterVersion: string | null;
+  /** False only if it provably holds no cluster data; so true whenever there is a fault. */
+  mayHoldData: boolean;
+  faults: DataDirFault[];
+}
