@@ -18,9 +18,13 @@ export function snapDirOf(layout: Layout): string {
 }
 
 /** Finds the parts of a data dir from names alone. Throws if a folder cannot be listed. */
-export async function readLayout(dataDir: string, walDir?: string): Promise<Layout> {
+export async function readLayout(
+  dataDir: string,
+  walDir?: string,
+  list: typeof listNames = listNames,
+): Promise<Layout> {
   const path = resolve(dataDir);
-  const listed = await listNames(path);
+  const listed = await list(path);
   const names = listed ?? [];
   const hasMember = names.includes("member");
   const isLegacy = names.includes("wal") && names.includes("snap");
@@ -33,7 +37,7 @@ export async function readLayout(dataDir: string, walDir?: string): Promise<Layo
     exists: listed !== null,
     hasMember,
     hasProxy: names.includes("proxy"),
-    hasWal: ((await listNames(walPath)) ?? []).some(isSegmentName),
+    hasWal: ((await list(walPath)) ?? []).some(isSegmentName),
     isLegacy,
     otherNames: names.filter((name) => !parts.includes(name) && join(path, name) !== walPath),
   };

@@ -93,6 +93,8 @@ export interface DataDirReport extends Layout {
   proxyPeerUrls: string[];
   /** Such as `3.5.0`, from wherever the dir records it. */
   clusterVersion: string | null;
+  /** Files that were not read but may hold data, such as a `.snap.db` or a second WAL. */
+  strayPaths?: string[];
   /** False only if it provably holds no cluster data; so true whenever there is a fault. */
   mayHoldData: boolean;
   faults: DataDirFault[];

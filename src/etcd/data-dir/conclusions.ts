@@ -1,0 +1,66 @@
+import type { DbContents } from "./buckets.ts";
+import { Fault } from "./faults.ts";
+import { type Roster, replayMembership } from "./membership.ts";
+import type { RaftLog } from "./raft-log.ts";
+import type { Membership, WalReport } from "./report.ts";
+import type { Snapshots } from "./snap-dir.ts";
+
+/** The parts of one data dir, each read by itself. */
+export interface Parts {
+  log: RaftLog;
+  wal: WalReport | null;
+  db: DbContents | null;
+  snapshots: Snapshots | null;
+}
+
+/** The newest cluster version that any part records. */
+export function clusterVersionOf({ log, db, snapshots }: Parts): string | null {
+  const logged = log.changes.findLast((change) => change.action === "set-version");
+  const snapshot = snapshots?.usable;
+  if (logged && logged.index > (snapshot?.index ?? 0)) return logged.version;
+  return snapshot?.clusterVersion ?? logged?.version ?? db?.report.clusterVersion ?? null;
+}
+
+/** The membership, for a WAL that was read to its end. Throws if nothing covers its purged part. */
+export function membershipOf(parts: Parts): Membership | null {
+  const { log, wal, db } = parts;
+  if (!wal) return null;
+  const start = startingRoster(parts);
+  if (start.index < log.missingUpTo())
+    throw new Fault("log-gap", `no snapshot covers the entries up to ${log.missingUpTo()}`);
+  // The WAL records a commit only with the next entry, but what the db has applied is committed.
+  const applied = db?.report.consistentIndex ?? 0;
+  const commit = applied <= wal.lastIndex ? Math.max(wal.commit, applied) : wal.commit;
+  return replayMembership(start, log.changes, commit);
+}
+
+/** Up to 3.5 the db can list members of the cluster that it was restored from. */
+function startingRoster(parts: Parts): Roster {
+  const snapshot = parts.snapshots?.usable ?? { index: 0, members: [], removedIds: [] };
+  const stored = parts.db?.roster;
+  const [major = 0, minor = 0] = versionNumbers(parts.db?.report.clusterVersion);
+  const isDbTrusted = major > 3 || (major === 3 && minor >= 6);
+  return isDbTrusted && stored && stored.index >= snapshot.index ? stored : snapshot;
+}
+
+/** Whether parts that were all read without a fault prove that there is no data. */
+export function isProvablyEmpty(parts: Parts): boolean {
+  const { log, wal, snapshots } = parts;
+  const db = parts.db?.report;
+  if (wal?.hasWrites || db?.hasData || snapshots?.hasV2Keys) return false;
+  const applied = db?.consistentIndex ?? 0;
+  // Whatever shows that the member once ran means that its WAL is somewhere else.
+  if (!wal) return !snapshots?.usable && !db?.hasMembers && applied === 0;
+  // The db has seen entries that this WAL has not.
+  if (applied > wal.lastIndex) return false;
+  const newest = log.snapshots().at(-1);
+  if (!newest) return wal.isWhole;
+  // Entries that are gone may have been writes, so both stores must be known as of a later point.
+  const isV2Known = (snapshots?.usable?.index ?? 0) >= log.missingUpTo();
+  const isEtcd2 = versionNumbers(clusterVersionOf(parts))[0] === 2;
+  return isV2Known && (isEtcd2 || applied >= newest.index);
+}
+
+function versionNumbers(version: string | null | undefined): number[] {
+  return version?.split(".").map(Number) ?? [];
+}

@@ -1,0 +1,85 @@
+import { join } from "node:path";
+import type { DbContents } from "./buckets.ts";
+import { clusterVersionOf, isProvablyEmpty, membershipOf, type Parts } from "./conclusions.ts";
+import { readDbContents } from "./db.ts";
+import { faultAt } from "./faults.ts";
+import { listNames } from "./files.ts";
+import { findHolder } from "./holder.ts";
+import { readLayout, snapDirOf } from "./layout.ts";
+import { readProxyPeerUrls } from "./proxy.ts";
+import { RaftLog } from "./raft-log.ts";
+import type { DataDirFault, DataDirReport } from "./report.ts";
+import { reread } from "./reread.ts";
+import { readSnapshots } from "./snap-dir.ts";
+import { findStrays } from "./strays.ts";
+import { readWal } from "./wal.ts";
+
+/**
+ * Reads all that a data dir tells, also while etcd runs. It changes nothing and never throws:
+ * whatever cannot be read becomes a fault, and the other parts are still reported.
+ */
+export async function inspectDataDir(dataDir: string, walDir?: string): Promise<DataDirReport> {
+  const faults: DataDirFault[] = [];
+  async function attempt<Result>(
+    place: string,
+    read: () => Promise<Result>,
+  ): Promise<Result | null> {
+    try {
+      return await read();
+    } catch (error) {
+      const { code, message } = faultAt(place, error);
+      if (!faults.some((fault) => fault.message === message)) faults.push({ code, message });
+      return null;
+    }
+  }
+
+  // A folder that cannot be listed is there all the same.
+  const layout = await readLayout(dataDir, walDir, (folder) =>
+    attempt(folder, () => listNames(folder)).then(
+      (names) => names ?? (faults.length > 0 ? [] : null),
+    ),
+  );
+  const snapDir = snapDirOf(layout);
+  const holder = await findHolder(layout);
+
+  // The db goes first, so that a running etcd cannot make it look ahead of the WAL.
+  const db = await attempt(snapDir, () => readDbIn(snapDir));
+  let log = new RaftLog();
+  const soundLog = await attempt(layout.walDir, () =>
+    reread(async () => {
+      log = new RaftLog();
+      await readWal(layout.walDir, log);
+      return log;
+    }),
+  );
+  if (!soundLog) log.hasWrites = true;
+  const wal = log.report(Date.now());
+  const logged = soundLog && wal ? log.snapshots() : null;
+  const snapshots = await attempt(snapDir, () => reread(() => readSnapshots(snapDir, logged)));
+
+  const parts: Parts = { log, wal, db, snapshots };
+  const canReplay = soundLog && (snapshots || wal?.isWhole);
+  const membership = canReplay ? await attempt(snapDir, async () => membershipOf(parts)) : null;
+  const proxyPeerUrls = await attempt(layout.path, () => readProxyPeerUrls(layout.path));
+  const strayPaths = (await attempt(layout.path, () => findStrays(layout))) ?? [];
+  const snapshot = snapshots?.usable;
+  return {
+    ...layout,
+    holder,
+    wal: wal && { ...wal, isWhole: wal.isWhole && soundLog !== null },
+    db: db?.report ?? null,
+    snapshot: snapshot
+      ? { term: snapshot.term, index: snapshot.index, hasV2Keys: snapshot.hasV2Keys }
+      : null,
+    membership,
+    proxyPeerUrls: proxyPeerUrls ?? [],
+    clusterVersion: clusterVersionOf(parts),
+    strayPaths,
+    mayHoldData: faults.length > 0 || strayPaths.length > 0 || !isProvablyEmpty(parts),
+    faults,
+  };
+}
+
+async function readDbIn(snapDir: string): Promise<DbContents | null> {
+  return (await listNames(snapDir))?.includes("db") ? readDbContents(join(snapDir, "db")) : null;
+}
