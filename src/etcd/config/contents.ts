@@ -1,0 +1,59 @@
+import type { Source } from "./faults.ts";
+import type { Launch } from "./launch.ts";
+import type { ConfigFault } from "./node-config.ts";
+
+/** One line of a unit's `[Service]` section. */
+export interface Directive {
+  key: string;
+  /** Split and unquoted, with specifiers deferred. None means a reset. */
+  words: string[];
+}
+
+/** A systemd unit or drop-in. */
+export interface UnitFile {
+  name: string | null;
+  /** The drop-in's file name, or null for the unit itself. */
+  dropIn: string | null;
+  isGiven: boolean;
+  directives: Directive[];
+  faults: ConfigFault[];
+  source: Source;
+}
+
+/** A file that a unit, container or flag can refer to. */
+export interface HeldFile {
+  path: string;
+  isGiven: boolean;
+  /** Its kind, if it holds etcd's settings even when nothing refers to it. */
+  role: "environment-file" | "etcd-config-file" | null;
+  /** Throws if the contents cannot be unpacked. */
+  read: () => string;
+  source: Source;
+}
+
+/** A container or boot script, which may turn out to run etcd. */
+export interface Starter {
+  name: string;
+  source: Source;
+  /** The layers of a compose service: later files go over earlier ones. */
+  layers: Record<string, unknown>[];
+  start: (launch: Launch, layers: Record<string, unknown>[]) => void;
+}
+
+/** What files hold, before anything is put together. */
+export interface Contents {
+  units: UnitFile[];
+  files: HeldFile[];
+  starters: Starter[];
+  faults: ConfigFault[];
+}
+
+/** Joins the contents of several files, in order. */
+export function combine(parts: Partial<Contents>[]): Contents {
+  return {
+    units: parts.flatMap((part) => part.units ?? []),
+    files: parts.flatMap((part) => part.files ?? []),
+    starters: parts.flatMap((part) => part.starters ?? []),
+    faults: parts.flatMap((part) => part.faults ?? []),
+  };
+}

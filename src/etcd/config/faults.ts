@@ -1,0 +1,39 @@
+import { limits } from "./limits.ts";
+import type { ConfigFault, ConfigKind } from "./node-config.ts";
+
+/** The given file that something was written in, directly or embedded. */
+export interface Source {
+  path: string;
+  kind: ConfigKind;
+}
+
+/** A fault whose message starts with the file. */
+export function fault(
+  severity: ConfigFault["severity"],
+  code: ConfigFault["code"],
+  { path }: { path: string },
+  problem: string,
+): ConfigFault {
+  return { code, severity, message: `${path}: ${problem}` };
+}
+
+/** The fault for whatever stopped a file from being read. */
+export function unreadable(file: { path: string }, cause: unknown): ConfigFault {
+  const problem = cause instanceof Error ? cause.message : String(cause);
+  return fault("error", "config-unreadable", file, problem);
+}
+
+/** Returns the list, or throws if it is longer than any one node needs. */
+export function bounded<Item>(items: Item[], what: string): Item[] {
+  if (items.length > limits.parts) throw new Error(`has more than ${limits.parts} ${what}`);
+  return items;
+}
+
+/** Runs a reader of an embedded file, so that its line numbers come with that file's name. */
+export function within<Result>(name: string, read: () => Result): Result {
+  try {
+    return read();
+  } catch (cause) {
+    throw new Error(`in ${name}: ${cause instanceof Error ? cause.message : cause}`);
+  }
+}

@@ -1,0 +1,15 @@
+/** Every bound on the work that a node's configuration can cause. */
+export const limits = {
+  fileBytes: 1024 * 1024,
+  /** For one file inside another, once unpacked. */
+  embeddedBytes: 128 * 1024,
+  /** For units, containers, embedded files and references to files, each. */
+  parts: 100,
+  yamlAliases: 200,
+  yamlDepth: 64,
+  /** The text that variables and referenced files may add up to. */
+  expandedCharacters: 2 * 1024 * 1024,
+  /** Shells, scripts and containers around etcd. */
+  wrappers: 8,
+  faults: 100,
+} as const;

@@ -1,0 +1,57 @@
+import { posix } from "node:path";
+import { runCommand } from "./command.ts";
+import type { Starter } from "./contents.ts";
+import { defer } from "./deferred.ts";
+import { containerCommand } from "./docker-run.ts";
+import { fault, type Source } from "./faults.ts";
+import type { Launch, Mount } from "./launch.ts";
+import { at, type Mapping, mappingOf, mappingsOf, textOf, textsOf } from "./yaml.ts";
+
+function mountsOf(container: Mapping, spec: Mapping): Mount[] {
+  const hostPaths = new Map(
+    mappingsOf(spec.volumes).map((volume) => [volume.name, textOf(at(volume, "hostPath", "path"))]),
+  );
+  return mappingsOf(container.volumeMounts).map(({ name, mountPath, subPath, subPathExpr }) => {
+    const root = subPathExpr ? undefined : hostPaths.get(name);
+    return {
+      target: textOf(mountPath) ?? "",
+      host: root === undefined ? null : posix.join(root, textOf(subPath) ?? ""),
+    };
+  });
+}
+
+function startContainer(launch: Launch, container: Mapping, spec: Mapping): void {
+  const { source } = launch;
+  if (mappingsOf(container.envFrom).length > 0) {
+    const problem = "envFrom takes variables from the Kubernetes API, so they were not read";
+    launch.faults.push(fault("info", "config-not-given", source, problem));
+    launch.isIncomplete = true;
+  }
+  // The kubelet leaves a variable that it does not know as it is.
+  const fill = (text: string): string =>
+    text.replace(/\$\$|\$\((\w+)\)/g, (written, name?: string) =>
+      name ? (launch.expand(name) ?? (launch.isIncomplete ? defer(written) : written)) : "$",
+    );
+  for (const { name, value, valueFrom } of mappingsOf(container.env)) {
+    if (typeof name !== "string") continue;
+    const text = valueFrom ? defer(`$(${name})`) : fill(textOf(value) ?? "");
+    launch.variables.set(name, { text, source });
+  }
+  launch.mounts = mountsOf(container, spec);
+  launch.workingDirectory = textOf(container.workingDir) ?? null;
+  const wordsOf = (key: string): string[] => textsOf(container[key]).map(fill);
+  const image = textOf(container.image) ?? "";
+  runCommand(launch, containerCommand(image, wordsOf("command"), wordsOf("args")));
+}
+
+/** The containers of a pod, or of a workload's pod template. */
+export function podContainers(document: Mapping, source: Source): Starter[] {
+  const spec = mappingOf(at(document, "spec", "template", "spec") ?? document.spec);
+  const pod = textOf(at(document, "metadata", "name")) ?? "pod";
+  return mappingsOf(spec.containers).map((container) => ({
+    name: `container ${pod}/${textOf(container.name) ?? ""}`,
+    source,
+    layers: [container],
+    start: (launch) => startContainer(launch, container, spec),
+  }));
+}

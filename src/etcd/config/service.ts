@@ -1,0 +1,88 @@
+import { runCommand } from "./command.ts";
+import type { UnitFile } from "./contents.ts";
+import { defer, reveal } from "./deferred.ts";
+import { loadEnvironment, loadReferences, spareEnvironmentFiles } from "./environment.ts";
+import { fault, type Source } from "./faults.ts";
+import type { Launch } from "./launch.ts";
+import { splitOnce } from "./text.ts";
+import { splitWords } from "./words.ts";
+
+/** The lines of one directive that are in force: those after its last reset. */
+function inForce(units: UnitFile[], key: string): { words: string[]; source: Source }[] {
+  const lines = units.flatMap(({ directives, source }) =>
+    directives.filter((line) => line.key === key).map(({ words }) => ({ words, source })),
+  );
+  return lines.slice(lines.findLastIndex(({ words }) => words.length === 0) + 1);
+}
+
+/** systemd splits `$NAME` if it is a word of its own, and otherwise expands only `${NAME}`. */
+function expandWord(launch: Launch, word: string, knowsAll: boolean): string[] {
+  const textOf = (name: string, written: string): string =>
+    launch.expand(name) ?? (knowsAll ? "" : defer(written));
+  if (/^\$\w+$/.test(word)) return splitWords(textOf(word.slice(1), word), word);
+  return [
+    word.replace(/\$\$|\$\{(\w+)\}/g, (written, name?: string) =>
+      name ? textOf(name, written) : "$",
+    ),
+  ];
+}
+
+/** Whether a unit of this name is etcd's own. */
+export function isEtcdUnit(name: string | null): boolean {
+  return /^etcd(?:[23]|-member)?(?:@.*)?\.service$/.test(name ?? "");
+}
+
+/** Starts a unit with its drop-ins. If none has the command, the packaged one is assumed. */
+export function startService(launch: Launch, files: UnitFile[], isEtcd: boolean): void {
+  const whole = files.filter(({ dropIn }) => dropIn === null);
+  const units = [...whole, ...files.filter(({ dropIn }) => dropIn !== null)];
+  for (const unit of units) for (const found of unit.faults) launch.faults.push(found);
+  launch.unit = units.find(({ name }) => name !== null)?.name ?? null;
+  const commands = inForce(units, "ExecStart");
+  const command = commands.at(-1);
+  launch.source = command?.source ?? launch.source;
+  const isWhole = whole.length > 0 && command !== undefined;
+
+  for (const { words, source } of inForce(units, "Environment")) {
+    for (const [name, text] of words.map((word) => splitOnce(word, "="))) {
+      if (text !== undefined) launch.variables.set(name, { text, source });
+    }
+  }
+  const pathsOf = (key: string): string[] =>
+    inForce(units, key).map(({ words: [path = ""] }) => path.replace(/^-/, ""));
+  const hasAll = loadReferences(launch, pathsOf("EnvironmentFile"), "systemd");
+  // A packaged unit reads the usual environment file, wherever that is kept.
+  const packaged = launch.files.filter(
+    (file) => !file.isGiven && file.role === "environment-file" && !launch.usedFiles.has(file),
+  );
+  const passesFile = command?.words.some((word) => word.includes("--env-file"));
+  const spare = [
+    ...(command ? [] : packaged),
+    ...(passesFile ? [] : spareEnvironmentFiles(launch)),
+  ];
+  for (const file of spare) loadEnvironment(launch, file, "any");
+  launch.workingDirectory = pathsOf("WorkingDirectory").at(-1) ?? (isWhole ? "/" : null);
+
+  if (!command) {
+    const options = ["$ETCD_OPTS", "$DAEMON_ARGS"];
+    if (isEtcd) launch.arguments = options.flatMap((word) => expandWord(launch, word, true));
+    return;
+  }
+  if (commands.length > 1) {
+    const problem = "systemd refuses a second ExecStart=; put an empty ExecStart= line before it";
+    launch.faults.push(fault("error", "config-ambiguous", command.source, problem));
+  }
+  const [first = "", ...rest] = command.words;
+  const program = first.replace(/^[-@:+!]+/, "");
+  const hasOwnName = first.slice(0, first.length - program.length).includes("@");
+  const words = rest.slice(hasOwnName ? 1 : 0);
+  runCommand(launch, [
+    program,
+    ...words.flatMap((word) => expandWord(launch, word, hasAll && isWhole)),
+  ]);
+  if (launch.arguments || !isEtcd) return;
+  const problem = `could not follow ${reveal(program)} to etcd, so only the unit's variables were read`;
+  launch.faults.push(fault("warning", "config-not-given", command.source, problem));
+  launch.isIncomplete = true;
+  launch.mounts = [];
+}
