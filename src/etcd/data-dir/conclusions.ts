@@ -31,7 +31,7 @@ export function membershipOf(parts: Parts): Membership | null {
   // The WAL records a commit only with the next entry, but what the db has applied is committed.
   const applied = db?.report.consistentIndex ?? 0;
   const commit = applied <= wal.lastIndex ? Math.max(wal.commit, applied) : wal.commit;
-  return replayMembership(start, log.changes, commit);
+  return replayMembership(start, log.changes, commit, clusterVersionOf(parts));
 }
 
 /** Up to 3.5 the db can list members of the cluster that it was restored from. */

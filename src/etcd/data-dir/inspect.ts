@@ -19,6 +19,14 @@ import { readWal } from "./wal.ts";
  * whatever cannot be read becomes a fault, and the other parts are still reported.
  */
 export async function inspectDataDir(dataDir: string, walDir?: string): Promise<DataDirReport> {
+  const report = await inspectOnce(dataDir, walDir);
+  // A running etcd may have purged a snapshot between the reading of one part and the next.
+  const mayHaveMoved =
+    report.holder.isHeld !== false && report.faults.some(({ code }) => code === "log-gap");
+  return mayHaveMoved ? inspectOnce(dataDir, walDir) : report;
+}
+
+async function inspectOnce(dataDir: string, walDir?: string): Promise<DataDirReport> {
   const faults: DataDirFault[] = [];
   async function attempt<Result>(
     place: string,

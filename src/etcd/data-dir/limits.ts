@@ -6,6 +6,8 @@ export const limits = {
   windowBytes: mebibyte,
   /** etcd's own default for a request is 1.5 MiB. */
   recordBytes: 128 * mebibyte,
+  /** What follows a segment's last record. etcd allocates 64 MB ahead. */
+  segmentTailBytes: 1024 * mebibyte,
   fieldsPerMessage: 1024,
   /** One member, or any other small document. */
   documentBytes: 64 * 1024,

@@ -16,6 +16,7 @@ export function replayMembership(
   start: Roster,
   changes: (Change & { index: number })[],
   commit: number,
+  clusterVersion: string | null,
 ): Membership {
   const members = new Map(start.members.map((member) => [member.id, member]));
   const removedIds = new Set(start.removedIds);
@@ -31,6 +32,9 @@ export function replayMembership(
       pending.push({ action: change.action, id: change.member.id });
     } else if (!removedIds.has(change.member.id) && isAccepted(change, members)) {
       apply(change, members, removedIds);
+      // etcd 3.4 forgets that a member is a learner when its URLs are updated.
+      if (change.action === "update" && clusterVersion === "3.4.0")
+        apply({ ...change, action: "promote" }, members, removedIds);
     }
     if (members.size > limits.members)
       throw new Fault("unknown-layout", "the log lists too many members");

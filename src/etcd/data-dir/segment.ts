@@ -119,9 +119,12 @@ async function isPartlyWritten(
 
 /** The offset after the last byte that is not zero, or `start` if there is none. */
 async function endOfWritten(file: FileWindow, start: number): Promise<number> {
+  const size = await file.size();
+  if (size - start > limits.segmentTailBytes)
+    throw new Fault("unknown-layout", "the rest of the file is far too long for a segment");
   let offset = start;
   let end = start;
-  for await (const chunk of file.chunks(start, await file.size())) {
+  for await (const chunk of file.chunks(start, size)) {
     if (!chunk.equals(zeros.subarray(0, chunk.length)))
       end = offset + chunk.findLastIndex((byte) => byte !== 0) + 1;
     offset += limits.windowBytes;
