@@ -22,8 +22,12 @@ export function embeddedUnit(
   source: Source,
 ): UnitFile[] {
   const label = place.dropIn ? `${place.name}.d/${place.dropIn}` : `${place.name}`;
-  if (!/etcd/i.test(label + text)) return [];
-  return [{ ...place, isGiven: false, ...within(label, () => parseUnit(text, source, label)) }];
+  try {
+    return [{ ...place, isGiven: false, ...within(label, () => parseUnit(text, source, label)) }];
+  } catch (cause) {
+    if (/etcd/i.test(label + text)) throw cause;
+    return [];
+  }
 }
 
 function unitsOf(list: Mapping[], source: Source): UnitFile[] {

@@ -4,8 +4,28 @@ import { limits } from "./limits.ts";
 /** A YAML or JSON mapping. */
 export type Mapping = Record<string, unknown>;
 
+/** What pasting leaves behind, and the parser would report as something else. */
+const pasteMarks: [RegExp, string][] = [
+  [/^```/, "remove the Markdown fence"],
+  [/^[ -]*(?:[\w<-]+:)?\u00A0/, "replace the no-break space with a plain one"],
+  [/^\s*\/\//, "YAML and JSON have no // comments"],
+];
+
 /** The documents of a YAML or JSON text, each scalar as written. Throws with the line. */
 export function parseYaml(text: string): Mapping[] {
+  try {
+    return parseDocuments(text);
+  } catch (cause) {
+    const lines = text.split("\n");
+    for (const [mark, fix] of pasteMarks) {
+      const index = lines.findIndex((line) => mark.test(line.slice(0, 200)));
+      if (index >= 0) throw new Error(`line ${index + 1}: ${fix}`);
+    }
+    throw cause;
+  }
+}
+
+function parseDocuments(text: string): Mapping[] {
   const lineCounter = new LineCounter();
   const failure = (offset: number | undefined, problem: string): Error =>
     new Error(`line ${lineCounter.linePos(offset ?? 0).line}: ${problem}`);
