@@ -53,6 +53,9 @@ const startStages = [
 const ready =
   /ready to serve client requests|serving client traffic|published (?:local mem|\{Name)/;
 
+// Under systemd, etcd's text logger leaves out its time, level and package.
+const textPrefix = /^(?:.{0,300}?\b[A-Z] \| [\w/]+: |.{0,300}?\w\[\d+\]: (?:etcd\w+: |embed: )?)/;
+
 function parseObject(json: string): Record<string, unknown> | undefined {
   try {
     return JSON.parse(json);
@@ -65,8 +68,7 @@ function parseObject(json: string): Record<string, unknown> | undefined {
 function unwrap(line: string, isInner = false): Entry {
   const brace = line.indexOf('{"');
   const fields = brace < 0 ? undefined : parseObject(line.slice(brace));
-  if (!fields)
-    return { text: line.replace(/^.{0,300}?\b[A-Z] \| [\w/]+: /, "").trim(), fields: {} };
+  if (!fields) return { text: line.replace(textPrefix, "").trim(), fields: {} };
   const wrapped = fields.MESSAGE ?? fields.log;
   // journald gives a message with control characters as an array of bytes.
   const inner = Array.isArray(wrapped) ? Buffer.from(wrapped.map(Number)).toString() : wrapped;
@@ -145,7 +147,7 @@ export async function readLog(lines: AsyncIterable<string> | Iterable<string>): 
     }
     start.becameReady ||= ready.test(entry.text);
     if (stage >= 0) reached = stage;
-    else if (code || start.becameReady) reached = startStages.length;
+    else if (code || start.name || start.becameReady) reached = startStages.length;
   }
   return { ...start, signs: [...signs.values()] };
 }
