@@ -10,7 +10,7 @@ CREATE TABLE tokens (
 ) STRICT;
 
 CREATE INDEX tokens_by_use ON tokens (state, used_at) WHERE pinned = 0;
-CREATE INDEX tokens_by_change ON tokens (state, changed_at);
+CREATE INDEX tokens_by_change ON tokens (state, changed_at, name);
 
 -- Counting a million rows would stall every request, so the counts are kept as rows change.
 CREATE TABLE token_counts (state TEXT PRIMARY KEY, count INTEGER NOT NULL) STRICT, WITHOUT ROWID;

@@ -6,7 +6,8 @@ export interface Peer {
   peerUrls: string[];
 }
 
-const wholeVariable = /^(\$\w+|\$\{\w+\}|\{[A-Z_0-9]+\}|\{\{.*\}\}|%[A-Za-z])$/;
+const unfilledName =
+  /^[\w.-]*(\$[A-Za-z_]|\$\{\w+\}|\{[A-Z_0-9]+\}|\{\{[^{}]*\}\}|%[A-Za-z]\b)[\w.-]*$/;
 
 function splitPairs(value: string): [name: string, url: string][] {
   return value
@@ -39,8 +40,8 @@ export function findPeerFault(value: string): string | undefined {
     return "the value must be NAME=PEER_URL, such as infra0=http://10.0.0.1:2380, with no comma in the name";
   }
   if (name === "") return "the node's name is empty: set --name";
-  if (wholeVariable.test(name)) {
-    return `the name ${JSON.stringify(name)} is a variable that was never filled in: fix --name`;
+  if (unfilledName.test(name)) {
+    return `the name ${JSON.stringify(name)} holds a variable that was never filled in: fix --name`;
   }
   if (pairs.some(([other]) => other !== name)) {
     return "the value names more than one node: register each under its own key";

@@ -1,8 +1,15 @@
 import { Refusal } from "../tokens/refusal.ts";
+import type { ListPosition } from "../tokens/store.ts";
 import { stateOf, type Token, type TokenState, tokenStates } from "../tokens/token.ts";
 
 /** The values of `name, state, pinned, used_at, changed_at, document`. */
 export type Row = [string, TokenState, 0 | 1, number, number, string];
+
+/** The position before the first page of a list. */
+export const listStart: Record<"asc" | "desc", ListPosition> = {
+  asc: { changedAt: -1, name: "" },
+  desc: { changedAt: Number.MAX_SAFE_INTEGER, name: "" },
+};
 
 /** A token as both databases store it. */
 export function toRow(token: Token): Row {

@@ -1,7 +1,8 @@
+import type { Statement } from "better-sqlite3";
 import { LRUCache } from "lru-cache";
 import type { Store } from "../tokens/store.ts";
 import type { Outcome, Token, TokenState } from "../tokens/token.ts";
-import { fromDocument, type Row, storeFailure, toCounts, toRow } from "./rows.ts";
+import { fromDocument, listStart, type Row, storeFailure, toCounts, toRow } from "./rows.ts";
 import { openSqliteFile } from "./sqlite-file.ts";
 
 interface Job {
@@ -28,6 +29,25 @@ export function openSqliteStore(path: string): Store {
   const selectIdle = db
     .prepare<[TokenState, number, number], string>(
       "SELECT name FROM tokens WHERE state = ? AND pinned = 0 AND used_at <= ? LIMIT ?",
+    )
+    .pluck();
+  const listing = (
+    order: string,
+    comparison: string,
+  ): Statement<[TokenState, number, string, number], string> =>
+    db
+      .prepare<[TokenState, number, string, number], string>(
+        `SELECT document FROM tokens WHERE state = ? AND (changed_at, name) ${comparison} (?, ?)
+         ORDER BY changed_at ${order}, name ${order} LIMIT ?`,
+      )
+      .pluck();
+  const selectPage = { asc: listing("ASC", ">"), desc: listing("DESC", "<") };
+  const selectByPrefix = db
+    .prepare<[{ prefix: string; state: string | null; after: string; limit: number }], string>(
+      `SELECT document FROM tokens
+       WHERE name >= max(:prefix, :after) AND name <> :after AND name < :prefix || char(1114111)
+         AND (:state IS NULL OR state = :state)
+       ORDER BY name LIMIT :limit`,
     )
     .pluck();
   const selectCounts = db.prepare<[], { state: string; count: number }>(
@@ -125,6 +145,15 @@ export function openSqliteStore(path: string): Store {
     get: (name) => read(() => load(name)),
     update,
     findIdle: (state, usedBy, limit) => read(() => selectIdle.all(state, usedBy, limit)),
+    list: (state, order, after, limit) =>
+      read(() => {
+        const { changedAt, name } = after ?? listStart[order];
+        return selectPage[order].all(state, changedAt, name, limit).map(fromDocument);
+      }),
+    search: (prefix, state, after, limit) =>
+      read(() =>
+        selectByPrefix.all({ prefix, state: state ?? null, after, limit }).map(fromDocument),
+      ),
     countByState: () => read(() => toCounts(selectCounts.all())),
     check,
     async close(): Promise<void> {

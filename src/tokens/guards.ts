@@ -7,7 +7,7 @@ function findSharedIdentity(entry: Entry, other: Entry): Refusal | undefined {
   const peer = parsePeer(entry.value);
   const earlier = parsePeer(other.value);
   const name = JSON.stringify(earlier.name);
-  const orDelete = `If that node is gone, DELETE its entry ${other.key} from the token`;
+  const orDelete = `If this node replaces that one, make sure that it is stopped, then DELETE its entry ${other.key} from the token`;
   if (peer.name === earlier.name) {
     return new Refusal(
       "duplicate-name",
@@ -43,7 +43,7 @@ function findSeedMismatch(entry: Entry, other: Entry): Refusal | undefined {
   }
   return new Refusal(
     "spelling-mismatch",
-    `this node spells the discovery URL "${entry.seed}" but ${name} spells it "${other.seed}", and etcd derives every id from the exact text (slash, scheme and host), so they would never agree: use the same spelling on every node and restart this one. If ${name} is the wrong one, DELETE its entry ${other.key} from the token`,
+    `this node spells the discovery URL "${entry.seed}" but ${name} spells it "${other.seed}", and etcd derives every id from the exact text (slash, scheme and host), so they would never agree: use the same spelling on every node and restart this one. If ${name} is the wrong one, stop it and DELETE its entry ${other.key} from the token`,
   );
 }
 

@@ -10,21 +10,25 @@ export function ancestorsAfter(
   now: number,
 ): Ancestor[] {
   const overflow = listedEntries(token).filter((entry) => entry.overflow);
+  const founders = membersOf(token.founding?.entries ?? []);
+  const later = membersOf(memberEntries(token)).filter(
+    (member) => !founders.some((founder) => founder.name === member.name),
+  );
   const ended: Ancestor = {
     name: token.name,
     life: token.life,
     endedBy,
     endedAt: now,
-    complete: token.founding !== undefined,
+    completedAt: token.founding?.at ?? null,
     clusterId: token.founding?.clusterId ?? null,
-    members: membersOf(token.founding?.entries ?? memberEntries(token)),
+    members: [...founders, ...later].slice(0, 2 * limits.maxSize),
     overflow: membersOf(overflow.slice(0, limits.maxSize)),
   };
   const earlier = [...token.ancestors];
   if (earlier.length >= limits.ancestors) {
     // Only a life that formed a cluster has left data dirs behind, so those are forgotten last.
     earlier.splice(
-      earlier.findLastIndex((ancestor) => !ancestor.complete),
+      earlier.findLastIndex((ancestor) => ancestor.completedAt === null),
       1,
     );
   }

@@ -58,7 +58,11 @@ function note(
   { at, source, key, value }: Entry,
   event: Pick<TimelineEvent, "kind" | "message" | "code">,
 ): Token {
-  const about = { at, source, key, node: parsePeer(value).name.slice(0, limits.nameBytes) };
+  // What a script wrote in place of NAME=URL may be anything, even a secret.
+  const node = value.includes("=")
+    ? { node: parsePeer(value).name.slice(0, limits.nameBytes) }
+    : {};
+  const about = { at, source, key, ...node };
   return { ...token, usedAt: at, timeline: record(token.timeline, { ...about, ...event }) };
 }
 
@@ -117,7 +121,7 @@ function putWhileForming(
   const others = memberEntries(token).filter((other) => other !== previous);
   const clash = findClash(entry, others);
   if (clash) return refuse(token, entry, clash);
-  const { peerUrls } = parsePeer(entry.value);
+  const { name, peerUrls } = parsePeer(entry.value);
   let next = note({ ...applyEvent(token, entry), changedAt: entry.at }, entry, {
     kind: previous ? "edited" : "registered",
     message: `${others.length + 1} of ${token.size}, at ${peerUrls.join(",")}`,
@@ -125,6 +129,11 @@ function putWhileForming(
   if (token.size > 1 && peerUrls.some(isLocalOnly)) {
     const message =
       "its peer URL is a loopback or wildcard address, which other machines cannot reach";
+    next = note(next, entry, { kind: "warning", message });
+  }
+  if (token.past.some((old) => old.key !== entry.key && parsePeer(old.value).name === name)) {
+    const message =
+      "it took the name of a deleted entry. If that node is still waiting, stop it: etcd finds itself by name, so both would boot as one member";
     next = note(next, entry, { kind: "warning", message });
   }
   return { result: written(entry, previous), token: completeIfFull(next, entry.at) };
@@ -137,8 +146,9 @@ function putWhenComplete(
 ): Outcome<Written> {
   if (entry.action !== "create") {
     const message = `listed at ${parsePeer(entry.value).peerUrls.join(",")}`;
-    const next = note(applyEvent(token, entry), entry, { kind: "edited", message });
-    return { result: written(entry, previous), token: next };
+    const edited: Entry = previous?.overflow ? { ...entry, overflow: true } : entry;
+    const next = note(applyEvent(token, edited), entry, { kind: "edited", message });
+    return { result: written(edited, previous), token: next };
   }
   if (memberEntries(token).length < token.size) {
     const message =

@@ -1,5 +1,11 @@
 import type { Outcome, Token, TokenState } from "./token.ts";
 
+/** A place in a list: the token after which the next page starts. */
+export interface ListPosition {
+  changedAt: number;
+  name: string;
+}
+
 /**
  * Where tokens are kept. Every method rejects with an `unavailable` refusal when the database
  * fails, and nothing is visible to a reader before it is durable.
@@ -16,6 +22,20 @@ export interface Store {
   ): Promise<Outcome<Result>>;
   /** Names of unpinned tokens in a state whose last use was at or before a time. */
   findIdle(state: TokenState, usedBy: number, limit: number): Promise<string[]>;
+  /** Tokens in a state by `changedAt` and then name, both ascending or both descending. */
+  list(
+    state: TokenState,
+    order: "asc" | "desc",
+    after: ListPosition | undefined,
+    limit: number,
+  ): Promise<Token[]>;
+  /** Tokens by name, whose names start with a prefix and come after another name. */
+  search(
+    prefix: string,
+    state: TokenState | undefined,
+    after: string,
+    limit: number,
+  ): Promise<Token[]>;
   countByState(): Promise<Record<TokenState, number>>;
   /** Resolves if the store can take a write. */
   check(): Promise<void>;

@@ -50,8 +50,9 @@ export interface Ancestor {
   life: number;
   endedBy: "reset" | "rotation";
   endedAt: number;
-  complete: boolean;
+  completedAt: number | null;
   clusterId: string | null;
+  /** Everyone known to have been a member: the founders first. */
   members: Member[];
   overflow: Member[];
 }

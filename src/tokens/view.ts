@@ -32,7 +32,7 @@ const ancestorSchema = z
     life: z.int(),
     endedBy: z.enum(["reset", "rotation"]),
     endedAt: time,
-    complete: z.boolean(),
+    completedAt: time.nullable(),
     clusterId: hexId.nullable(),
     members: z.array(memberSchema),
     overflow: z.array(memberSchema),
@@ -76,6 +76,19 @@ export const eventViewSchema = z
   })
   .meta({ id: "TimelineEvent" });
 
+/** A new token. Its key is never shown again. */
+export const createdTokenSchema = tokenViewSchema.extend({ key: z.string() });
+
+/** A page of the list of tokens. */
+export const tokenPageSchema = z.object({
+  tokens: z.array(tokenViewSchema),
+  next: z.string().nullable().describe("The cursor of the next page"),
+  counts: z.record(z.enum(tokenStates), z.int()).describe("All stored tokens, by state"),
+});
+
+/** A token's timeline, oldest first. */
+export const timelineSchema = z.object({ events: z.array(eventViewSchema) });
+
 export type TokenView = z.infer<typeof tokenViewSchema>;
 export type MemberView = z.infer<typeof memberSchema>;
 export type AncestorView = z.infer<typeof ancestorSchema>;
@@ -112,13 +125,16 @@ export function viewToken(token: Token, baseUrl: string, policy: Policy): TokenV
     members: membersOf(memberEntries(token)).map(viewMember),
     founders: membersOf(token.founding?.entries ?? []).map(viewMember),
     overflow: membersOf(listedEntries(token).filter((entry) => entry.overflow)).map(viewMember),
-    lineage: token.ancestors.map(({ name, endedAt, members, overflow, ...ancestor }) => ({
-      token: name,
-      ...ancestor,
-      endedAt: iso(endedAt),
-      members: members.map(viewMember),
-      overflow: overflow.map(viewMember),
-    })),
+    lineage: token.ancestors.map(
+      ({ name, completedAt, endedAt, members, overflow, ...ancestor }) => ({
+        token: name,
+        ...ancestor,
+        completedAt: isoOrNull(completedAt ?? undefined),
+        endedAt: iso(endedAt),
+        members: members.map(viewMember),
+        overflow: overflow.map(viewMember),
+      }),
+    ),
   };
 }
 

@@ -1,0 +1,102 @@
+import { ancestorsAfter, beginNextLife, bury } from "./lives.ts";
+import { Refusal } from "./refusal.ts";
+import { record, type TimelineEvent } from "./timeline.ts";
+import {
+  createToken,
+  explainTombstone,
+  type Outcome,
+  requireLive,
+  stateOf,
+  type Token,
+} from "./token.ts";
+
+/** An operator's order. */
+export interface Order {
+  source: string;
+  now: number;
+}
+
+function noted(
+  token: Token,
+  { source, now }: Order,
+  kind: TimelineEvent["kind"],
+  message: string,
+): Token {
+  return {
+    ...token,
+    usedAt: now,
+    timeline: record(token.timeline, { at: now, kind, message, source }),
+  };
+}
+
+/** Empties a token and keeps its URL. An expired one comes back, for user-data that cannot be edited. */
+export function reset(token: Token, force: boolean, { source, now }: Order): Outcome<Token> {
+  if (token.tombstone?.state === "rotated")
+    throw new Refusal("conflict", explainTombstone(token.tombstone));
+  if (token.founding && !force) {
+    throw new Refusal(
+      "needs-force",
+      "this token has formed a cluster. After a reset the same member and cluster ids come back, so etcd cannot reject an old data dir, and one left in place can silently corrupt the new cluster. Rotate it instead, or force the reset (force=true, --force) and move every old data dir aside",
+    );
+  }
+  const next = beginNextLife(token, source, now);
+  return { result: next, token: next };
+}
+
+/** Retires a token for a successor with a new URL, and so new ids. The result is the successor's name. */
+export function rotate(
+  token: Token,
+  successorName: string,
+  size: number | undefined,
+  order: Order,
+): Outcome<string> {
+  if (token.tombstone?.successor !== undefined) return { result: token.tombstone.successor };
+  const { now } = order;
+  const { keyHash, pinned, targetSize } = token;
+  const successor: Token = {
+    ...createToken({ name: successorName, minted: true, keyHash, size: size ?? token.size }, now),
+    ...(size === undefined && targetSize !== undefined ? { targetSize } : {}),
+    pinned,
+    ancestors: ancestorsAfter(token, "rotation", now),
+  };
+  return {
+    result: successorName,
+    token: bury(noted(token, order, "rotated", "replaced by a token with a new URL"), {
+      state: "rotated",
+      at: now,
+      successor: successorName,
+    }),
+    successor: noted(successor, order, "created", `size ${successor.size}, by rotation`),
+  };
+}
+
+/** Changes the size of an unused token. A complete one keeps its size, or new nodes would found a second cluster. */
+export function resize(candidate: Token, size: number, order: Order): Outcome<Token> {
+  const { targetSize, ...token } = requireLive(candidate);
+  if (size === (targetSize ?? token.size)) return { result: candidate };
+  if (stateOf(token) === "forming") {
+    throw new Refusal(
+      "conflict",
+      "nodes are waiting for the present size, and would not learn of another: reset the token and then resize it, or rotate it with a new size",
+    );
+  }
+  const revision = token.revision + 1;
+  const next = token.founding
+    ? noted({ ...token, targetSize: size }, order, "resized", `target size ${size}`)
+    : noted(
+        { ...token, size, revision, sizeRevision: revision, editRevision: revision },
+        order,
+        "resized",
+        `size ${size}`,
+      );
+  return { result: next, token: next };
+}
+
+/** A pinned token never expires. */
+export function setPinned(token: Token, pinned: boolean, order: Order): Outcome<Token> {
+  if (requireLive(token).pinned === pinned) return { result: token };
+  const next = pinned
+    ? noted({ ...token, pinned }, order, "pinned", "it will not expire")
+    : noted({ ...token, pinned }, order, "unpinned", "it expires if it is not used");
+  return { result: next, token: next };
+}

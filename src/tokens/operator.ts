@@ -1,0 +1,70 @@
+import { keyMatches } from "./keys.ts";
+import { type Order, reset, resize, rotate, setPinned } from "./lifecycle.ts";
+import { type ListQuery, listTokens, type Page } from "./list.ts";
+import type { Caller } from "./mint.ts";
+import { randomName } from "./names.ts";
+import { Refusal } from "./refusal.ts";
+import type { Registry } from "./registry.ts";
+import { type Outcome, requireToken, type Token } from "./token.ts";
+
+/** What the holder of a key may do, by any route. */
+export class Operator {
+  readonly #registry: Registry;
+  readonly #adminKeyHash: string;
+
+  constructor(registry: Registry, adminKeyHash: string) {
+    this.#registry = registry;
+    this.#adminKeyHash = adminKeyHash;
+  }
+
+  reset(name: string, caller: Caller, force: boolean): Promise<Token> {
+    return this.#apply(name, caller, (token, order) => reset(token, force, order));
+  }
+
+  /** Resolves to the successor, which is the same one each time. */
+  async rotate(name: string, caller: Caller, size: number | undefined): Promise<Token> {
+    const proposed = randomName();
+    const successorName = await this.#apply(name, caller, (token, order) =>
+      rotate(token, proposed, size, order),
+    );
+    const successor = await this.#registry.store.get(successorName);
+    if (successor) return successor;
+    throw new Refusal(
+      "conflict",
+      "this token was rotated, and its successor has since been deleted: make a token at /new",
+    );
+  }
+
+  resize(name: string, caller: Caller, size: number): Promise<Token> {
+    return this.#apply(name, caller, (token, order) => resize(token, size, order));
+  }
+
+  setPinned(name: string, caller: Caller, pinned: boolean): Promise<Token> {
+    return this.#apply(name, caller, (token, order) => setPinned(token, pinned, order));
+  }
+
+  delete(name: string, caller: Caller): Promise<void> {
+    return this.#apply(name, caller, () => ({ result: undefined, token: null }));
+  }
+
+  async list({ key }: Caller, query: ListQuery): Promise<Page> {
+    if (keyMatches(key, this.#adminKeyHash)) return listTokens(this.#registry.store, query);
+    throw new Refusal("unauthorized", "listing tokens needs `Authorization: Bearer ADMIN_KEY`");
+  }
+
+  #apply<Result>(
+    name: string,
+    { key, source }: Caller,
+    rule: (token: Token, order: Order) => Outcome<Result>,
+  ): Promise<Result> {
+    return this.#registry.apply(name, (current, { now }) => {
+      const token = requireToken(current);
+      if (keyMatches(key, token.keyHash) || keyMatches(key, this.#adminKeyHash))
+        return rule(token, { source, now });
+      throw new Refusal(
+        "unauthorized",
+        `${key === undefined ? "no key was given" : "the key is wrong"}: this needs the token's own key (the X-Muster-Key header from when it was made) or the admin key, as \`Authorization: Bearer KEY\` or --key`,
+      );
+    });
+  }
+}
