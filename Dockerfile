@@ -11,6 +11,8 @@ COPY --from=build /app/package.json ./
 COPY --from=build /app/node_modules ./node_modules
 COPY --from=build /app/dist ./dist
 COPY migrations ./migrations
+COPY proto ./proto
+COPY public ./public
 RUN chmod +x dist/cli/main.js && ln -s /app/dist/cli/main.js /usr/local/bin/muster \
   && install -d -o node -g node /data
 ENV NODE_ENV=production DISC_DB=/data/muster.db

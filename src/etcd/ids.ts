@@ -22,3 +22,13 @@ export function deriveClusterId(memberIds: readonly string[]): string {
 export function looksLikeId(text: string): boolean {
   return /^[0-9a-f]{10,16}$/.test(text);
 }
+
+/** An id as etcd prints it, from the decimal that its APIs send. */
+export function idFromDecimal(decimal: string): string {
+  return BigInt(decimal).toString(16);
+}
+
+/** An id as etcd's APIs take it. */
+export function idToDecimal(id: string): string {
+  return BigInt(`0x${id}`).toString();
+}

@@ -18,7 +18,7 @@ const samplingInterval = 2048;
 /** What is worth keeping of a WAL, built up record by record in bounded memory. */
 export class RaftLog {
   /** Changes to the cluster that were not overwritten, in order. */
-  readonly changes: (Change & { index: number })[] = [];
+  readonly changes: (Change & Position)[] = [];
   hasWrites = false;
   private ids: { memberId: string; clusterId: string } | null = null;
   private state = { term: 0, commit: 0 };
@@ -65,7 +65,7 @@ export class RaftLog {
   report(now: number): WalReport | null {
     if (!this.ids) return null;
     const first = this.changes.find(
-      (change): change is Publication & { index: number } => change.action === "publish",
+      (change): change is Publication & Position => change.action === "publish",
     );
     return {
       ...this.ids,
@@ -75,6 +75,10 @@ export class RaftLog {
       hasWrites: this.hasWrites,
       isWhole: this.missingUpTo() === 0,
       bootedAt: first && first.index <= this.headEnd ? startTimeOf(first, now) : null,
+      // Only a bootstrap writes entries in term 1.
+      founders: this.changes.flatMap((change) =>
+        change.action === "add" && change.term === 1 ? [change.member] : [],
+      ),
       fingerprints: sample(this.fingerprints, this.last.index),
     };
   }
@@ -124,7 +128,7 @@ export class RaftLog {
       this.changeBytes += Math.max(entry.data.length, 64);
       if (this.changeBytes > limits.changeBytes)
         throw new Fault("unknown-layout", "the log has too many membership changes to follow");
-      this.changes.push({ ...meaning, index });
+      this.changes.push({ ...meaning, term, index });
     }
   }
 

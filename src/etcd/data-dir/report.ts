@@ -29,6 +29,8 @@ export interface WalReport {
   isWhole: boolean;
   /** When this life of the cluster first booted, in Unix ms by a founder's clock, if the log tells. */
   bootedAt: number | null;
+  /** The members that it began with, at their first URLs; none if that part is gone. */
+  founders: ClusterMember[];
   /** A bounded sample of entries. A difference at one term and index proves separate histories. */
   fingerprints: Fingerprint[];
 }

@@ -1,0 +1,297 @@
+import { findMovedUrls } from "./judge.ts";
+import { traceCluster } from "./relation.ts";
+import type { NodeReport, Reason, Step } from "./report.ts";
+import { sh, variable } from "./shell.ts";
+import {
+  backupStep,
+  type Case,
+  carrySteps,
+  joinSteps,
+  rebuildSteps,
+  registerSteps,
+  step,
+  stopSteps,
+  updateSteps,
+  wipeStep,
+} from "./steps.ts";
+import { selfIn } from "./subjects.ts";
+
+/** A reason in plain words, and what to do about it. */
+export type Advice = Pick<NodeReport, "explanation"> &
+  Partial<Pick<NodeReport, "steps" | "alternatives">>;
+
+const ignoresToken = "etcd ignores its discovery URL once its data dir holds a WAL";
+
+function clusterOf({ subject, evidence }: Case): string {
+  return traceCluster(subject.clusterId, evidence.token?.view);
+}
+
+function clearSteps({ subject }: Case): Step[] {
+  return [...stopSteps(subject), backupStep(subject), wipeStep(subject)];
+}
+
+/** A wiped node registers while the token has room, and is added by hand once a cluster stands. */
+function returnSteps(context: Case): Step[] {
+  const state = context.evidence.token?.view?.state;
+  return (state === "unused" || state === "forming" ? registerSteps : joinSteps)(context);
+}
+
+function preserveSteps({ subject }: Case, ...next: Step[]): Step[] {
+  const stop =
+    subject.running === false
+      ? []
+      : [
+          step(
+            "A copy is only whole if etcd is stopped. Stop it for the backup, one member at a time.",
+          ),
+        ];
+  return [...stop, backupStep(subject), ...next];
+}
+
+function ownCluster({ subject, evidence }: Case): Case["cluster"] {
+  return evidence.survey?.clusters.find(({ clusterId }) => clusterId === subject.clusterId);
+}
+
+function moveAlternatives(context: Case): NodeReport["alternatives"] {
+  const own = { ...context, cluster: ownCluster(context) };
+  const urls = findMovedUrls(own.subject, own.cluster);
+  return [
+    {
+      title: "Only addresses changed and the cluster has quorum: no new token is needed",
+      steps: updateSteps(own, urls),
+    },
+    ...(own.cluster
+      ? []
+      : [
+          {
+            title: "Only addresses changed and quorum is lost: no new token is needed",
+            steps: rebuildSteps(own, urls),
+          },
+        ]),
+  ];
+}
+
+/** Wiping for a new token starts an empty cluster, so the ways that keep the data stand beside it. */
+function startOver(context: Case, explanation: string): Advice {
+  const carry = {
+    title: "Carry the v3 keys over to the new token",
+    steps: carrySteps({ ...context, cluster: ownCluster(context) }),
+  };
+  return {
+    explanation: `${explanation} These steps, on every node, start a new and empty cluster.`,
+    steps: [...clearSteps(context), ...registerSteps(context)],
+    alternatives: [...moveAlternatives(context), carry],
+  };
+}
+
+function adviseMove(context: Case): Advice {
+  const { subject, evidence, cluster } = context;
+  const urls = findMovedUrls(subject, cluster);
+  const recorded = selfIn(cluster?.members ?? subject.members, subject)?.peerUrls;
+  const moved = `Its cluster knows it at ${recorded?.join(",")}, but it is configured for ${urls?.join(",")}. No wipe and no new token is needed.`;
+  if (cluster)
+    return {
+      explanation: `${moved} Until the cluster is told, it can look healthy and still be unreachable.`,
+      steps: updateSteps(context, urls),
+    };
+  if (evidence.survey)
+    return {
+      explanation: `${moved} No leader was reached, so quorum seems lost; if it is not, give --endpoints.`,
+      steps: rebuildSteps(context, urls),
+    };
+  return {
+    explanation: `${moved} These steps need quorum, which was not checked.`,
+    steps: updateSteps(context, urls),
+    alternatives: moveAlternatives(context).slice(1),
+  };
+}
+
+function lookOnNode({ evidence }: Case): Step {
+  const url = evidence.token?.url ?? "";
+  const base = url.replace(/\/v2\/keys\/.*$|\/[^/]+\/*$/, "");
+  return step(
+    "On the node, set DATA_DIR to etcd's --data-dir and have the dir itself judged.",
+    sh`curl -fsS ${`${base}/check.sh`} | sh -s -- ${url} ${variable("DATA_DIR")}`,
+  );
+}
+
+const advisers: Record<Reason, (context: Case) => Advice> = {
+  "nothing-to-wipe": () => ({
+    explanation:
+      "It holds no member, no proxy and no WAL, so etcd will bootstrap from its token or flags. If etcd has a --wal-dir, give that too.",
+  }),
+  "never-booted": () => ({
+    explanation:
+      "etcd has started here but never joined a cluster. The dir blocks nothing: a wipe is safe, and will not help. If the node is stuck, the cause is in the token or its settings.",
+  }),
+  "live-member": (context) => ({
+    explanation: `It is a member of ${clusterOf(context)}, which has a leader.`,
+  }),
+  "token-member": ({ subject, evidence: { token } }) => ({
+    explanation: `Its cluster ${subject.clusterId} belongs to this token.${token?.knowsResets ? "" : " That holds unless the token was since emptied and filled again, which only a Muster service could tell."}`,
+  }),
+  "token-ignored": (context) => ({
+    explanation: `It belongs to ${clusterOf(context)}, and ${ignoresToken}, so a new token changes nothing. To start a new and empty cluster instead, run the doctor with the new token's URL as its argument.`,
+  }),
+  "token-gone": () => ({
+    explanation:
+      "The token no longer exists, so a wiped node could not register. A formed cluster does not need its token.",
+  }),
+  "peer-url-changed": adviseMove,
+  registered: () => ({
+    explanation:
+      "It has registered in this life of the token, which etcd does only with no WAL in its data dir.",
+  }),
+  "token-never-completed": () => ({
+    explanation:
+      "The token that it last registered on never filled, so it never booted and has nothing to wipe. It only needs a restart with this token's URL.",
+  }),
+  "lost-disk": (context) => ({
+    explanation:
+      "It registered before and came back with no data, so there is nothing to wipe. If its cluster formed, it cannot return through discovery and must be added again. If not, delete its entry from the token and restart it.",
+    steps: joinSteps(context),
+  }),
+  "proxy-dir": (context) => ({
+    explanation:
+      "It found the token full and fell back to being a proxy. It holds no cluster data, but it cannot become a member while `proxy` is there.",
+    steps: [...stopSteps(context.subject), wipeStep(context.subject), ...returnSteps(context)],
+  }),
+  "other-cluster-empty": (context) => ({
+    explanation: `It bootstrapped ${clusterOf(context)} instead of joining the intended one, and holds no data. Correcting its flags does nothing until it is wiped.`,
+    steps: [...stopSteps(context.subject), wipeStep(context.subject), ...joinSteps(context)],
+  }),
+  "blocks-token": (context) =>
+    startOver(
+      context,
+      `It belongs to ${clusterOf(context)}, and ${ignoresToken}, so it will never register on this token.`,
+    ),
+  "earlier-life": (context) =>
+    startOver(
+      context,
+      `It belongs to ${clusterOf(context)}, and ${ignoresToken}. The new cluster will have the same ids, so etcd cannot reject this dir: started as it is, it can silently corrupt that cluster.`,
+    ),
+  "not-back": (context) => ({
+    explanation: `It was a member of ${clusterOf(context)} and has not registered since. ${ignoresToken}, so it most likely still holds that cluster's data.`,
+    steps: [lookOnNode(context), ...clearSteps(context), ...returnSteps(context)],
+  }),
+  "other-cluster": (context) => ({
+    explanation: `It belongs to ${clusterOf(context)}, not to ${traceCluster(context.cluster?.clusterId ?? context.evidence.token?.view?.clusterId ?? null, context.evidence.token?.view)}, and the two reject each other.`,
+    steps: [...clearSteps(context), ...joinSteps(context)],
+  }),
+  "removed-member": (context) => ({
+    explanation: `It is no longer a member of ${clusterOf(context)}. It was removed, or left out by --force-new-cluster, in which case it may hold writes that the cluster lacks.`,
+    steps: [...clearSteps(context), ...joinSteps(context)],
+  }),
+  "lost-log": (context) => ({
+    explanation:
+      "It has a member's id but not the log that this member had acknowledged, so etcd panics with `tocommit ... out of range`.",
+    steps: [...clearSteps(context), ...joinSteps(context)],
+  }),
+  unreadable: (context) => ({
+    explanation: `It cannot be judged: ${context.subject.dir?.faults[0]?.message ?? "the dir or the start of its WAL cannot be read"}.`,
+    steps: preserveSteps(
+      context,
+      step(
+        "Run this again as a user who can read the dir. If the damage is real and the other members are healthy, replace this member.",
+      ),
+    ),
+  }),
+  "wal-missing": (context) => ({
+    explanation:
+      "It has a member's db or snapshot but no WAL. Never start etcd on it as it is: it would bootstrap on top of the old data and silently diverge.",
+    steps: [
+      step(
+        "See whether etcd has a --wal-dir. If so, run this again with it; nothing else is needed.",
+      ),
+      ...preserveSteps(context),
+    ],
+  }),
+  "db-missing": (context) => ({
+    explanation:
+      "It has a WAL, but its `member` dir or its db is missing. etcd would restart the old cluster from the WAL, or fail on the missing db.",
+    steps: preserveSteps(
+      context,
+      step(
+        "Check that the data dir and the WAL dir are one node's. They are one unit: put the missing part back, or wipe both and replace the member.",
+      ),
+    ),
+  }),
+  "proxy-and-wal": (context) => ({
+    explanation:
+      "It holds both a proxy's state and a real member's WAL, and etcd refuses to start with both.",
+    steps: preserveSteps(
+      context,
+      step(
+        "Move only `proxy` aside, then run this again.",
+        sh`(cd ${context.subject.dir?.path ?? variable("DATA_DIR")} && mv proxy "proxy-$(date +%Y%m%dT%H%M%S)")`,
+      ),
+    ),
+  }),
+  diverged: (context) => ({
+    explanation: `The members of ${clusterOf(context)} hold different keys, although they may all look healthy.`,
+    steps: preserveSteps(
+      context,
+      step(
+        "Stop the clients, and back up every node. A person must then choose the member whose data is right, and rebuild the others from it.",
+      ),
+    ),
+  }),
+  "other-life": (context) => ({
+    explanation:
+      "Two separate clusters have had these same ids, and the evidence comes from both. etcd cannot tell them apart. Do not start this dir beside the other cluster: they would silently mix.",
+    steps: preserveSteps(
+      context,
+      step(
+        "Back up every node. A person must then choose which cluster survives, and wipe and add again the nodes of the other.",
+      ),
+    ),
+  }),
+  "life-unproven": (context) => ({
+    explanation:
+      "Its ids fit this token, but the token was reset in place, so a dir from before the reset would fit too. Do not start it until you know which it is.",
+    steps: preserveSteps(
+      context,
+      step(
+        "Run `muster doctor` with this dir and a current member's dir, to compare their logs. If etcd already runs on it, give --endpoints, to compare their keys.",
+      ),
+    ),
+  }),
+  "several-clusters": () => ({
+    explanation:
+      "The evidence points to more than one cluster, and does not say which should survive.",
+    steps: [step("Run this again with only --endpoints of the cluster to keep, and no token.")],
+  }),
+  "token-unverified": (context) => ({
+    explanation: `It belongs to ${clusterOf(context)}. Without the token's record, its ids neither prove nor rule out that this is the token's cluster.`,
+    steps: [
+      step(
+        "Run this again where the token's service can be reached, without --offline, and with the URL spelled exactly as the nodes have it.",
+      ),
+    ],
+  }),
+  "token-rotated": () => ({
+    explanation: "The token was rotated, and does not know what its nodes have done since.",
+    steps: [step("Run this again with the new token's URL.")],
+  }),
+  overflow: (context) => ({
+    explanation:
+      "It registered after the token was full. Unless it ran with --discovery-fallback exit, it may hold a `proxy` dir, which blocks it from ever becoming a member.",
+    steps: [lookOnNode(context)],
+  }),
+  "nothing-to-compare": (context) => ({
+    explanation:
+      context.subject.clusterId === null
+        ? "Its data dir was not seen, and the rest of the evidence gives no ids."
+        : `It belongs to ${clusterOf(context)}, but there is no token and no live cluster to compare that with.`,
+    steps: [
+      step(
+        "Run this again on the node with --data-dir, and with the token's URL or the --endpoints of the cluster that it should be in.",
+      ),
+    ],
+  }),
+};
+
+/** Explains a reason, and fills in its steps. */
+export function advise(reason: Reason, context: Case): Advice {
+  return advisers[reason](context);
+}

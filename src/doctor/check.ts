@@ -1,0 +1,38 @@
+import type { TokenView } from "../tokens/view.ts";
+import { evidenceOfView } from "./diagnose-token.ts";
+import { blankSubject, type DirKind, noEvidence, type Subject } from "./evidence.ts";
+import { judge } from "./judge.ts";
+import { reportNode } from "./node-report.ts";
+import type { Report } from "./report.ts";
+
+/** All that check.sh sends of a data dir. */
+export interface Glimpse {
+  kind: DirKind;
+  memberId?: string | undefined;
+  clusterId?: string | undefined;
+}
+
+/** Judges a glimpse by the doctor's own rules. The token's record fills in the node's name and peers. */
+export function judgeGlimpse({ kind, memberId, clusterId }: Glimpse, view: TokenView): Report {
+  const lives = [{ clusterId: view.clusterId, members: view.founders }, ...view.lineage];
+  const known = lives.find((life) => life.clusterId === clusterId)?.members ?? [];
+  const members = known.map(({ id, name, peerUrls }) => ({
+    id: id ?? "",
+    name,
+    peerUrls,
+    clientUrls: [],
+    isLearner: false,
+  }));
+  const name = members.find(({ id }) => id === memberId)?.name ?? null;
+  const subject: Subject = {
+    ...blankSubject,
+    kind,
+    name,
+    memberId: memberId ?? null,
+    clusterId: clusterId ?? null,
+    members,
+  };
+  const evidence = { ...noEvidence, token: evidenceOfView(view) };
+  const { reason, cluster } = judge(subject, evidence);
+  return { nodes: [reportNode(reason, { subject, evidence, cluster })], findings: [] };
+}

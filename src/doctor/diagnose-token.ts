@@ -1,0 +1,171 @@
+import { v3TokenOf } from "../tokens/names.ts";
+import type { EventView, MemberView, TokenView } from "../tokens/view.ts";
+import { blankSubject, noEvidence, type TokenEvidence } from "./evidence.ts";
+import { reportNode } from "./node-report.ts";
+import type { Finding, Reason, Report } from "./report.ts";
+
+/** What the service knows without looking at any node. */
+export interface TokenRecord {
+  view: TokenView;
+  timeline: EventView[];
+  /** Watches that are open on it. */
+  watchers: number;
+  now: number;
+}
+
+interface Sighting {
+  member: MemberView;
+  clusterId: string | null;
+  reason: Reason;
+}
+
+/** How long a forming token may go without a new node before it counts as stuck. */
+export const stuckAfter = 5 * 60_000;
+
+/** A token that the operator named, as its Muster service shows it. */
+export function evidenceOfView(view: TokenView, url: string = view.url): TokenEvidence {
+  const seeds = [url, v3TokenOf(view.token) ?? []].flat();
+  return { url, seeds, isNamed: true, view, knowsResets: true, isMissing: false, diagnosis: null };
+}
+
+/** Nodes change their address or their name between lives, but seldom both. */
+function isSameNode(a: MemberView, b: MemberView): boolean {
+  return a.name === b.name || a.peerUrls.some((url) => b.peerUrls.includes(url));
+}
+
+function eventsOfThisLife({ timeline }: TokenRecord): EventView[] {
+  return timeline.slice(timeline.findLastIndex(({ kind }) => kind === "reset") + 1);
+}
+
+/** Every node of every life, each as it was last seen. */
+function findSightings(record: TokenRecord): Sighting[] {
+  const { view } = record;
+  const events = eventsOfThisLife(record);
+  const reasonNow = ({ name }: MemberView): Reason => {
+    if (view.state === "rotated")
+      return view.completedAt ? "token-rotated" : "token-never-completed";
+    const last = events.findLast(({ node }) => node === name);
+    return view.completedAt && last?.code === "key-exists" ? "lost-disk" : "registered";
+  };
+  const all: Sighting[] = [
+    ...view.members.map((member) => ({
+      member,
+      clusterId: view.clusterId,
+      reason: reasonNow(member),
+    })),
+    ...view.overflow.map((member): Sighting => ({ member, clusterId: null, reason: "overflow" })),
+    ...(view.endedAt ? [] : view.lineage).flatMap(
+      ({ members, overflow, clusterId, completedAt }) => [
+        ...members.map(
+          (member): Sighting => ({
+            member,
+            clusterId,
+            reason: completedAt ? "not-back" : "token-never-completed",
+          }),
+        ),
+        ...overflow.map((member): Sighting => ({ member, clusterId: null, reason: "overflow" })),
+      ],
+    ),
+  ];
+  // A node whose entry a script has since deleted did come back, and so has nothing old to wipe.
+  const cameBack = ({ member, reason }: Sighting): boolean =>
+    reason === "not-back" &&
+    (view.founders.some((founder) => isSameNode(founder, member)) ||
+      events.some(({ kind, node }) => kind === "registered" && node === member.name));
+  const latest: Sighting[] = [];
+  for (const sighting of all) {
+    if (latest.some(({ member }) => isSameNode(member, sighting.member))) continue;
+    latest.push(
+      cameBack(sighting) ? { ...sighting, clusterId: null, reason: "registered" } : sighting,
+    );
+  }
+  return latest;
+}
+
+function explainWait({ view, now }: TokenRecord, sightings: readonly Sighting[]): Finding[] {
+  if (view.state !== "unused" && view.state !== "forming") return [];
+  const absent = sightings
+    .filter(({ reason }) => reason === "not-back" || reason === "token-never-completed")
+    .map(({ member }) => member.name);
+  const count = `${view.members.length} of ${view.size}`;
+  const cause =
+    absent.length > 0
+      ? `${new Intl.ListFormat("en-GB").format(absent)} ${absent.length > 1 ? "have" : "has"} not come back since the ${view.lineage[0]?.endedBy}`
+      : `waiting since ${view.changedAt}. A node whose data dir holds a WAL ignores its token and never registers`;
+  const isStuck =
+    absent.length > 0 ||
+    (view.state === "forming" && now - Date.parse(view.changedAt) > stuckAfter);
+  return [
+    {
+      code: "token-forming",
+      severity: isStuck ? "warning" : "info",
+      message: `${count}; ${cause}`,
+    },
+  ];
+}
+
+function explainEvents(record: TokenRecord): Finding[] {
+  const events = eventsOfThisLife(record);
+  const isSettled = ({ node, key, code }: EventView, index: number): boolean =>
+    events.slice(index + 1).some((later) => {
+      const isSame = later.key === key || (later.node === node && code !== "duplicate-name");
+      return isSame && ["registered", "repeated", "edited", "removed"].includes(later.kind);
+    });
+  const isComplete = record.view.completedAt;
+  return events.flatMap((event, index): Finding[] => {
+    const { kind, node, source, at, message } = event;
+    const who = `${node ? `${node} (${source})` : source} at ${at}`;
+    if (kind === "read-while-full")
+      return [{ code: "read-while-full", severity: "info", message: `${who}: ${message}` }];
+    if (isSettled(event, index)) return [];
+    if (kind === "warning")
+      return [{ code: "registration-warning", severity: "info", message: `${who}: ${message}` }];
+    return kind === "refused"
+      ? [
+          {
+            code: "registration-refused",
+            severity: isComplete ? "warning" : "error",
+            message: `${who} was refused: ${message}`,
+          },
+        ]
+      : [];
+  });
+}
+
+function explainState({ view, watchers }: TokenRecord): Finding[] {
+  if (view.state === "rotated") {
+    return [
+      {
+        code: "token-rotated",
+        severity: "error",
+        message: `The token was rotated at ${view.endedAt}. Get the new URL from whoever rotated it`,
+      },
+    ];
+  }
+  if (view.state === "expired") {
+    const message = `The token expired at ${view.endedAt}. A formed cluster does not need it, but no node can register on it`;
+    return [{ code: "token-expired", severity: view.completedAt ? "info" : "error", message }];
+  }
+  if (view.state === "complete" || watchers <= view.members.length) return [];
+  const message = `${watchers} are waiting but ${view.members.length} are registered. A node whose entry was removed waits forever: restart etcd on each waiting node that is not listed`;
+  return [{ code: "waiter-without-entry", severity: "warning", message }];
+}
+
+/** Names every node from lineage and timeline, and says why a token is stuck. */
+export function diagnoseToken(record: TokenRecord): Report {
+  const sightings = findSightings(record);
+  const evidence = { ...noEvidence, token: evidenceOfView(record.view) };
+  const nodes = sightings.map(({ member: { id, name, peerUrls }, clusterId, reason }) => {
+    const members = [{ id: id ?? "", name, peerUrls, clientUrls: [], isLearner: false }];
+    return reportNode(reason, {
+      subject: { ...blankSubject, name, memberId: id, clusterId, members },
+      evidence,
+      cluster: undefined,
+    });
+  });
+  const events = record.view.endedAt ? [] : explainEvents(record);
+  return {
+    nodes,
+    findings: [...explainState(record), ...explainWait(record, sightings), ...events],
+  };
+}

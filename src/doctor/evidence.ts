@@ -1,0 +1,89 @@
+import type { NodeConfig } from "../etcd/config/node-config.ts";
+import type { DataDirReport } from "../etcd/data-dir/report.ts";
+import type { Survey } from "../etcd/live/survey.ts";
+import type { LogReport } from "../etcd/log-report.ts";
+import type { ClusterMember } from "../etcd/member.ts";
+import type { TokenView } from "../tokens/view.ts";
+import type { Finding, Report } from "./report.ts";
+
+/** A token, and what its service says of it. */
+export interface TokenEvidence {
+  /** As typed; null for a v3 token, which has none. */
+  url: string | null;
+  /** What a node that used the token would have hashed into its ids. */
+  seeds: string[];
+  /** The operator named it, and so wants the nodes on it. Otherwise it comes from a config file. */
+  isNamed: boolean;
+  /** Null if the service was not asked or did not tell. */
+  view: TokenView | null;
+  /** Only Muster records resets, so with any other service they cannot be ruled out. */
+  knowsResets: boolean;
+  isMissing: boolean;
+  diagnosis: Report | null;
+}
+
+/** Everything that was gathered. Nothing after this does any I/O. */
+export interface Evidence {
+  dirs: DataDirReport[];
+  config: NodeConfig | null;
+  log: LogReport | null;
+  token: TokenEvidence | null;
+  /** Null if no connection was tried. */
+  survey: Survey | null;
+  /** The TLS and user flags that printed etcdctl commands need. */
+  etcdctlFlags: string[];
+  /** What went wrong while gathering. */
+  findings: Finding[];
+}
+
+/** What is in a data dir, in the terms that decide its verdict. */
+export const dirKinds = [
+  "empty",
+  "never-booted",
+  "member",
+  "proxy",
+  "proxy-and-wal",
+  "wal-missing",
+  "db-missing",
+  "unreadable",
+] as const;
+export type DirKind = (typeof dirKinds)[number];
+
+/** One node, with all the evidence that concerns it. */
+export interface Subject {
+  name: string | null;
+  memberId: string | null;
+  clusterId: string | null;
+  /** Its cluster as it knows it. */
+  members: ClusterMember[];
+  /** Null if nobody has looked at its data dir. */
+  kind: DirKind | null;
+  running: boolean | null;
+  dir: DataDirReport | null;
+  config: NodeConfig | null;
+  log: LogReport | null;
+}
+
+/** A node of which nothing is known yet. */
+export const blankSubject: Subject = {
+  name: null,
+  memberId: null,
+  clusterId: null,
+  members: [],
+  kind: null,
+  running: null,
+  dir: null,
+  config: null,
+  log: null,
+};
+
+/** Evidence of nothing. */
+export const noEvidence: Evidence = {
+  dirs: [],
+  config: null,
+  log: null,
+  token: null,
+  survey: null,
+  etcdctlFlags: [],
+  findings: [],
+};

@@ -1,0 +1,200 @@
+import type { DataDirReport } from "../etcd/data-dir/report.ts";
+import type { Survey } from "../etcd/live/survey.ts";
+import type { LogSign } from "../etcd/log-report.ts";
+import type { Evidence, Subject } from "./evidence.ts";
+import { findMovedUrls } from "./judge.ts";
+import { traceCluster } from "./relation.ts";
+import type { Finding } from "./report.ts";
+import { isBookkeeping } from "./wipe.ts";
+
+const meanings: Record<LogSign["code"], [Finding["severity"], string]> = {
+  "token-ignored": [
+    "info",
+    "etcd found a WAL in its data dir, and so ignored its discovery token. That is normal on every restart, and a fault only if the token is new",
+  ],
+  "cluster-id-mismatch": [
+    "error",
+    "This node and a peer belong to different clusters, and reject each other",
+  ],
+  "previously-registered": [
+    "error",
+    "This node's id is on the token already, but it has no data dir",
+  ],
+  "duplicate-name": [
+    "error",
+    "Two entries on the token have one name, or an entry was deleted while this node waited. Give each node its own --name, and use a new token",
+  ],
+  "cluster-full": ["error", "The token had no slot left. Add this node with `etcdctl member add`"],
+  "proxy-fallback": [
+    "error",
+    "This node runs as a proxy, not as a member, although it reports healthy",
+  ],
+  "member-and-proxy": [
+    "error",
+    "Its data dir holds both `member` and `proxy`, so etcd refuses to start",
+  ],
+  "waiting-for-peers": ["info", "This node registered, and waited for the others"],
+  "discovery-refused": ["error", "The discovery service refused this node"],
+  "discovery-unreachable": ["warning", "This node could not reach the discovery service"],
+  "discovery-flag-removed": [
+    "error",
+    "etcd 3.7 has no --discovery: use --discovery-token and --discovery-endpoints",
+  ],
+  "conflicting-flags": [
+    "error",
+    "Discovery is set together with --initial-cluster or the state `existing`: keep one",
+  ],
+  "already-bootstrapped": [
+    "error",
+    "The cluster already has this member, but its data dir is empty. Remove the member and add it again",
+  ],
+  "member-removed": ["error", "This member was removed from its cluster"],
+  "member-count-unequal": [
+    "error",
+    "--initial-cluster must list exactly the current members and this node",
+  ],
+  "lost-log": ["error", "This member has lost log entries that it had acknowledged"],
+  "missing-db": ["error", "This member has a snapshot but not the db that goes with it"],
+};
+
+function fromLog({ log, token }: Evidence): Finding[] {
+  if (log?.signs.length === 0) {
+    return [
+      {
+        code: "log-inconclusive",
+        severity: "info",
+        message: "The log shows none of the known reasons why a node does not join",
+      },
+    ];
+  }
+  return (log?.signs ?? []).map(({ code, line, isCurrent, clusterIds }) => {
+    const [severity, meaning] = meanings[code];
+    const ids = code === "token-ignored" && log?.clusterId ? [log.clusterId] : clusterIds;
+    const traced =
+      ids.length > 0
+        ? ` It concerns ${ids.map((id) => traceCluster(id, token?.view)).join(" and ")}.`
+        : "";
+    const isPast = !isCurrent || (code === "discovery-unreachable" && log?.becameReady);
+    return {
+      code: `log-${code}`,
+      severity: isPast ? "info" : severity,
+      message: `${isPast ? "Earlier: " : ""}${meaning}.${traced} The log says: ${line}`,
+    };
+  });
+}
+
+function fromDir({
+  path,
+  exists,
+  hasMember,
+  hasProxy,
+  hasWal,
+  otherNames,
+  membership,
+  faults,
+}: DataDirReport): Finding[] {
+  const strangers = otherNames.filter((name) => !isBookkeeping(name));
+  if (
+    faults.length === 0 &&
+    !(hasMember || hasProxy || hasWal) &&
+    (!exists || strangers.length > 0)
+  ) {
+    const why = exists
+      ? `holds no etcd data, but does hold ${strangers.slice(0, 5).join(", ")}`
+      : "does not exist";
+    return [
+      {
+        code: "data-dir-suspect",
+        severity: "warning",
+        message: `${path} ${why}. Check that it is etcd's --data-dir, which by default is NAME.etcd`,
+      },
+    ];
+  }
+  return (membership?.pending ?? []).map(({ action, id }) => ({
+    code: "pending-change",
+    severity: "info",
+    message: `${path} has logged "${action} ${id}" but not that it was committed, which is normal for the last change`,
+  }));
+}
+
+function fromSurvey({ probes, clusters }: Survey): Finding[] {
+  const leaderless = new Set(probes.flatMap(({ clusterId }) => clusterId ?? []));
+  for (const { clusterId } of clusters) leaderless.delete(clusterId);
+  const answers = (urls: readonly string[]): boolean =>
+    probes.some(({ url, state }) => state === "answered" && urls.includes(url));
+  return [
+    ...[...leaderless].map(
+      (id): Finding => ({
+        code: "no-leader",
+        severity: "warning",
+        message: `Cluster ${id} answers, but no leader was reached: quorum is lost, or its client ports need --endpoints or TLS and user flags`,
+      }),
+    ),
+    ...clusters.flatMap(({ members, nodes }) =>
+      members
+        .filter(
+          ({ id, peerUrls }) =>
+            !nodes.some(({ memberId }) => memberId === id) && !answers(peerUrls),
+        )
+        .map(
+          ({ id, name, peerUrls }): Finding => ({
+            code: "member-down",
+            severity: "warning",
+            message: `Member ${name || id} ${name ? "did not answer" : "was added but has never started"} at ${peerUrls.join(",")}`,
+          }),
+        ),
+    ),
+  ];
+}
+
+/** What an endpoint that the operator named did instead of answering. */
+export function explainEndpoints({ probes }: Survey, named: readonly string[]): Finding[] {
+  return probes
+    .filter(({ url, state }) => named.includes(url) && state !== "answered")
+    .map(({ url, state, failure }) =>
+      state === "silent"
+        ? {
+            code: "endpoint-silent",
+            severity: "error",
+            message: `${url} connects but gives no answer (${failure}). etcd does that while it waits in discovery, when it started without quorum, or as a proxy; or it needs TLS or user flags`,
+          }
+        : {
+            code: "endpoint-unreachable",
+            severity: "error",
+            message: `${url} cannot be reached (${failure})`,
+          },
+    );
+}
+
+function fromConfig({ config, token, dirs }: Evidence, subjects: readonly Subject[]): Finding[] {
+  if (!config) return [];
+  const findings: Finding[] = [...config.faults];
+  const configured = config.discovery ?? config.discoveryToken;
+  if (token?.isNamed && configured !== null && !token.seeds.includes(configured)) {
+    const message = `The node is configured with ${configured}, not with ${token.url}. Even a slash changes every id`;
+    findings.push({ code: "token-differs", severity: "warning", message });
+  }
+  if (dirs.length === 0) {
+    const message =
+      "The node's data dir was not found on this machine. For a verdict, run this on the node, with --data-dir";
+    findings.push({ code: "data-dir-not-examined", severity: "info", message });
+  }
+  if (token && subjects.some((subject) => findMovedUrls(subject, undefined))) {
+    const message =
+      "The node's address has changed. That alone needs no new token and no wipe: use `etcdctl member update` while quorum holds, and rebuild from one member if it is lost";
+    findings.push({ code: "no-new-token-needed", severity: "info", message });
+  }
+  return findings;
+}
+
+/** Everything worth saying that is not one node's verdict. */
+export function collectFindings(evidence: Evidence, subjects: readonly Subject[]): Finding[] {
+  return [
+    ...evidence.findings,
+    ...fromConfig(evidence, subjects),
+    ...(evidence.token?.diagnosis?.findings ?? []),
+    ...evidence.dirs.flatMap(fromDir),
+    ...(evidence.survey ? fromSurvey(evidence.survey) : []),
+    ...fromLog(evidence),
+  ];
+}

@@ -1,0 +1,168 @@
+import type { DataDirReport } from "../etcd/data-dir/report.ts";
+import type { LiveCluster } from "../etcd/live/survey.ts";
+import type { DirKind, Evidence, Subject, TokenEvidence } from "./evidence.ts";
+import { type Relation, relate } from "./relation.ts";
+import type { Reason } from "./report.ts";
+import { configuredPeerUrls, logShows, selfIn } from "./subjects.ts";
+
+/** The reason for a node's verdict, and the live cluster that it was judged against. */
+export interface Ruling {
+  reason: Reason;
+  cluster: LiveCluster | undefined;
+}
+
+const reasonOfKind: Record<Exclude<DirKind, "member">, Reason> = {
+  empty: "nothing-to-wipe",
+  "never-booted": "never-booted",
+  proxy: "proxy-dir",
+  "proxy-and-wal": "proxy-and-wal",
+  "wal-missing": "wal-missing",
+  "db-missing": "db-missing",
+  unreadable: "unreadable",
+};
+
+/** Whether nodes could still register on the token, or have. A wipe cannot help with any other. */
+function isUsable(token: TokenEvidence): boolean {
+  return !token.isMissing && !token.view?.endedAt;
+}
+
+/** The live clusters that the node is meant to be in: the token's, the operator's, its own, or the one at its peers' addresses. */
+function findClusters(
+  subject: Subject,
+  { survey, token }: Evidence,
+  relation: Relation | undefined,
+): LiveCluster[] {
+  const all = survey?.clusters ?? [];
+  const named = all.filter(({ isNamed }) => isNamed);
+  const tokens = (named.length > 0 ? named : all).filter(
+    ({ clusterId }) => token?.isNamed && clusterId === token.view?.clusterId,
+  );
+  const own = all.filter(({ clusterId }) => clusterId === subject.clusterId);
+  const peerUrls = [
+    ...subject.members.flatMap((member) => member.peerUrls),
+    ...(subject.dir?.proxyPeerUrls ?? []),
+  ];
+  const nearby = all.filter(({ members }) =>
+    members.some((member) => member.peerUrls.some((url) => peerUrls.includes(url))),
+  );
+  return (
+    [tokens, named, own, relation === "current" ? [] : nearby].find(({ length }) => length > 0) ??
+    []
+  );
+}
+
+/** Raft takes equal term and index for equal content, so a difference there proves two histories. */
+function contradicts({ wal: ours }: DataDirReport, { wal: theirs }: DataDirReport): boolean {
+  if (!ours || ours.clusterId !== theirs?.clusterId) return false;
+  return ours.fingerprints.some((a) =>
+    theirs.fingerprints.some((b) => a.term === b.term && a.index === b.index && a.hash !== b.hash),
+  );
+}
+
+/** The node's configured peer URLs, if they are not those that its cluster has for it. */
+export function findMovedUrls(
+  subject: Subject,
+  cluster: LiveCluster | undefined,
+): string[] | undefined {
+  const configured = configuredPeerUrls(subject);
+  const members = cluster?.clusterId === subject.clusterId ? cluster.members : subject.members;
+  const recorded = selfIn(members, subject)?.peerUrls;
+  return recorded && configured?.toSorted().join() !== recorded.toSorted().join()
+    ? configured
+    : undefined;
+}
+
+function judgeStranger({ dir }: Subject): Reason {
+  return dir && !dir.mayHoldData ? "other-cluster-empty" : "other-cluster";
+}
+
+/** A WAL makes etcd ignore its token. That is a fault only if the operator wants the node on that token. */
+function judgeAgainstToken(
+  subject: Subject,
+  evidence: Evidence,
+  relation: Relation | undefined,
+): Reason | undefined {
+  const { token, survey } = evidence;
+  if (!token) return undefined;
+  if (relation === "unverified" && token.isNamed) return "token-unverified";
+  const isLive = (clusterId: string | null | undefined): boolean =>
+    survey?.clusters.some((cluster) => cluster.clusterId === clusterId) ?? false;
+  const othersMovedOn = Boolean(token.view?.members.length) && !isLive(subject.clusterId);
+  const blocks =
+    relation === "earlier-life" || (relation === "foreign" && (token.isNamed || othersMovedOn));
+  if (!blocks) return undefined;
+  if (token.view?.state !== "complete")
+    return relation === "earlier-life" ? "earlier-life" : "blocks-token";
+  // A restored cluster has new ids, and must not be wiped in favour of the dead one that its token knows.
+  return isLive(subject.clusterId) && !isLive(token.view.clusterId)
+    ? "several-clusters"
+    : judgeStranger(subject);
+}
+
+function judgeAgainstCluster(
+  subject: Subject,
+  cluster: LiveCluster,
+  relation: Relation | undefined,
+): Reason {
+  if (cluster.clusterId !== subject.clusterId) return judgeStranger(subject);
+  if (cluster.keysAgree === false) return "diverged";
+  const isServing =
+    (subject.dir?.holder.isHeld ?? subject.running) &&
+    cluster.nodes.some(({ memberId }) => memberId === subject.memberId);
+  const isProvenByKeys = isServing && (cluster.keysAgree || cluster.members.length === 1);
+  if (relation === "life-unproven" && !isProvenByKeys) return "life-unproven";
+  if (!selfIn(cluster.members, subject)) return "removed-member";
+  // A joiner that is still running has simply not caught up yet.
+  if (logShows(subject, "lost-log") || (subject.dir?.wal?.commit === 0 && !subject.running))
+    return "lost-log";
+  if (findMovedUrls(subject, cluster)) return "peer-url-changed";
+  return relation === "foreign" ? "token-ignored" : "live-member";
+}
+
+function judgeAlone(subject: Subject, { token }: Evidence, relation: Relation | undefined): Reason {
+  if (relation === "life-unproven") return "life-unproven";
+  const knowsItWasRemoved = subject.dir?.membership?.removedIds.includes(subject.memberId ?? "");
+  if (knowsItWasRemoved || logShows(subject, "member-removed")) return "removed-member";
+  if (logShows(subject, "lost-log")) return "lost-log";
+  if (findMovedUrls(subject, undefined)) return "peer-url-changed";
+  if (relation === "current") return "token-member";
+  if (token && !isUsable(token))
+    return token.view?.state === "rotated" ? "token-rotated" : "token-gone";
+  if (logShows(subject, "cluster-id-mismatch")) return "nothing-to-compare";
+  return relation !== undefined || logShows(subject, "token-ignored")
+    ? "token-ignored"
+    : "nothing-to-compare";
+}
+
+/** Decides on one node. The first rule that matches wins, and the order is the order of danger. */
+export function judge(subject: Subject, evidence: Evidence): Ruling {
+  const { kind, dir, clusterId } = subject;
+  const relation =
+    clusterId !== null && evidence.token && isUsable(evidence.token)
+      ? relate(subject, evidence.token)
+      : undefined;
+  const clusters = findClusters(subject, evidence, relation);
+  const cluster = clusters.length === 1 ? clusters[0] : undefined;
+  const decide = (): Reason => {
+    if (kind !== null && kind !== "member") {
+      const isBlank = kind === "empty" || kind === "never-booted";
+      return isBlank && logShows(subject, "previously-registered")
+        ? "lost-disk"
+        : reasonOfKind[kind];
+    }
+    if (clusterId === null)
+      return logShows(subject, "previously-registered") ? "lost-disk" : "nothing-to-compare";
+    const blocked = judgeAgainstToken(subject, evidence, relation);
+    if (blocked) return blocked;
+    if (
+      relation === "other-life" ||
+      (dir && evidence.dirs.some((other) => contradicts(dir, other)))
+    )
+      return "other-life";
+    if (clusters.length > 1) return "several-clusters";
+    return cluster
+      ? judgeAgainstCluster(subject, cluster, relation)
+      : judgeAlone(subject, evidence, relation);
+  };
+  return { reason: decide(), cluster };
+}

@@ -1,0 +1,89 @@
+import { deriveMemberId } from "../etcd/ids.ts";
+import type { AncestorView, TokenView } from "../tokens/view.ts";
+import type { Subject, TokenEvidence } from "./evidence.ts";
+
+/** How a node's cluster stands to a token. */
+export type Relation =
+  /** It is the token's cluster. */
+  | "current"
+  /** It formed on this URL, before a reset, and no cluster with its ids has formed since. */
+  | "earlier-life"
+  /** It formed before a reset, and a cluster with the very same ids has formed since. */
+  | "other-life"
+  | "life-unproven"
+  /** It formed on a token that this one was rotated from, or on none of this lineage. */
+  | "foreign"
+  | "unverified";
+
+// A cluster first boots within moments of filling its token; this allows for slow nodes and clocks.
+const bootWindow = { before: 2000, after: 10 * 60_000 };
+
+function derivesFrom({ members, dir }: Subject, seeds: readonly string[]): boolean {
+  const known = [...(dir?.wal?.founders ?? []), ...members];
+  return known.some(({ id, peerUrls }) =>
+    seeds.some((seed) => deriveMemberId(peerUrls, seed) === id),
+  );
+}
+
+function nearSpellings(seed: string): string[] {
+  const bare = seed.replace(/\/+$/, "");
+  const schemes = [bare.replace(/^https:/, "http:"), bare.replace(/^http:/, "https:")];
+  return schemes.flatMap((url) => [url, `${url}/`]);
+}
+
+/** Ids outlive URL changes and joiners' ids are random, so only the founders can rule a token out. */
+function relateByIds(subject: Subject, { seeds }: TokenEvidence): Relation {
+  if (derivesFrom(subject, seeds)) return "current";
+  const knowsFounders = (subject.dir?.wal?.founders.length ?? 0) > 0;
+  return knowsFounders && !derivesFrom(subject, seeds.flatMap(nearSpellings))
+    ? "foreign"
+    : "unverified";
+}
+
+/** Two lives have the same ids, so only the time of the first boot can tell them apart. */
+function relateByClock({ dir }: Subject, view: TokenView, earlier: AncestorView): Relation {
+  const bootedAt = dir?.wal?.bootedAt ?? null;
+  const wasBeforeReset = bootedAt !== null && bootedAt < Date.parse(earlier.endedAt);
+  if (view.clusterId !== earlier.clusterId) {
+    // A dir that booted after the reset was restored under this URL, or the clocks are wrong.
+    return wasBeforeReset || bootedAt === null ? "earlier-life" : "life-unproven";
+  }
+  if (wasBeforeReset) return "other-life";
+  const delay = (bootedAt ?? Number.NaN) - Date.parse(view.completedAt ?? "");
+  return delay >= -bootWindow.before && delay <= bootWindow.after ? "current" : "life-unproven";
+}
+
+/** The earlier life or token on which a cluster formed. */
+export function findAncestor(
+  view: TokenView | null | undefined,
+  clusterId: string | null,
+): AncestorView | undefined {
+  return view?.lineage.find((ancestor) => clusterId !== null && ancestor.clusterId === clusterId);
+}
+
+/** Traces a node's ids to a token. */
+export function relate(subject: Subject, token: TokenEvidence): Relation {
+  const { view } = token;
+  if (!view) return relateByIds(subject, token);
+  const ancestor = findAncestor(view, subject.clusterId);
+  if (ancestor)
+    return ancestor.token === view.token ? relateByClock(subject, view, ancestor) : "foreign";
+  if (view.clusterId !== null) return view.clusterId === subject.clusterId ? "current" : "foreign";
+  if (view.state === "complete") return relateByIds(subject, token);
+  if (!derivesFrom(subject, token.seeds)) return "foreign";
+  // Ids from a token that never filled: a snapshot was restored under its URL, or it was emptied.
+  return token.knowsResets && view.life === 1 ? "current" : "life-unproven";
+}
+
+/** Says where a cluster id comes from, as far as the token's lineage tells. */
+export function traceCluster(clusterId: string | null, view: TokenView | null | undefined): string {
+  if (clusterId === null) return "a cluster";
+  const ancestor = findAncestor(view, clusterId);
+  if (view?.clusterId === clusterId && !ancestor) return `cluster ${clusterId} (this token's)`;
+  if (!ancestor) return `cluster ${clusterId}`;
+  const origin =
+    ancestor.token === view?.token
+      ? `on this token, before its reset`
+      : `on the token ${ancestor.token}, which was ${ancestor.endedBy === "reset" ? "reset" : "rotated"}`;
+  return `cluster ${clusterId} (formed ${origin} at ${ancestor.endedAt})`;
+}

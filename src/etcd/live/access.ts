@@ -1,0 +1,10 @@
+/** How to reach a cluster: etcdctl's TLS and user flags, with the files read. */
+export interface Access {
+  ca?: Buffer | undefined;
+  cert?: Buffer | undefined;
+  key?: Buffer | undefined;
+  insecure?: boolean | undefined;
+  user?: { name: string; password: string } | undefined;
+  /** For each request, in milliseconds. */
+  timeout: number;
+}

@@ -1,0 +1,170 @@
+import { isIP } from "node:net";
+import { checkServerIdentity } from "node:tls";
+import { Client, credentials, Metadata, type ServiceError } from "@grpc/grpc-js";
+import { type ServiceName, serviceDefinition } from "../grpc.ts";
+import { idFromDecimal } from "../ids.ts";
+import type { ClusterMember } from "../member.ts";
+import type { Access } from "./access.ts";
+
+/** What a node says of itself. */
+export interface Status {
+  clusterId: string;
+  memberId: string;
+  leaderId: string | null;
+  version: string;
+  revision: number;
+  raftIndex: number;
+  /** 0 before etcd 3.4. */
+  appliedIndex: number;
+}
+
+/** A member as etcd's APIs send it. */
+export interface WireMember {
+  name?: string;
+  peerURLs?: string[] | null;
+  clientURLs?: string[] | null;
+  isLearner?: boolean;
+}
+
+interface Header {
+  clusterId: string;
+  memberId: string;
+  revision: string;
+}
+
+/** A member from any of etcd's APIs, which differ only in how they write the id. */
+export function toMember(
+  id: string,
+  { name, peerURLs, clientURLs, isLearner }: WireMember,
+): ClusterMember {
+  return {
+    id,
+    name: name ?? "",
+    peerUrls: peerURLs ?? [],
+    clientUrls: clientURLs ?? [],
+    isLearner: isLearner ?? false,
+  };
+}
+
+/**
+ * One node's client port, over gRPC as etcdctl speaks it. The JSON gateway would not do: a config
+ * file turns it off, and it refuses client certificates once auth is on.
+ */
+export class EtcdClient {
+  readonly #client: Client;
+  readonly #access: Access;
+  #login: Promise<Metadata> | undefined;
+
+  constructor(url: string, access: Access) {
+    const { protocol, hostname, port } = new URL(url);
+    const { ca, key, cert, insecure } = access;
+    const host = hostname.replace(/^\[|\]$/g, "");
+    const isTls = protocol === "https:";
+    const security = isTls
+      ? credentials.createSsl(ca, key, cert, {
+          rejectUnauthorized: !insecure,
+          checkServerIdentity: (_, certificate) => checkServerIdentity(host, certificate),
+        })
+      : credentials.createInsecure();
+    this.#access = access;
+    this.#client = new Client(`dns:${hostname}:${port || (isTls ? 443 : 80)}`, security, {
+      // grpc-js would send an IP address as the TLS server name, which Node rejects.
+      ...(isTls && isIP(host) ? { "grpc.ssl_target_name_override": "localhost" } : {}),
+      "grpc.enable_http_proxy": 0,
+      "grpc.service_config_disable_resolution": 1,
+      // A shared connection would remember that the node was down, and back off.
+      "grpc.use_local_subchannel_pool": 1,
+    });
+  }
+
+  /** Runs calls on a connection that is closed after them. */
+  static async use<Result>(
+    url: string,
+    access: Access,
+    calls: (client: EtcdClient) => Promise<Result>,
+  ): Promise<Result> {
+    const client = new EtcdClient(url, access);
+    try {
+      return await calls(client);
+    } finally {
+      client.#client.close();
+    }
+  }
+
+  async status(): Promise<Status> {
+    const answer = await this.#call<
+      { header: Header } & Record<"version" | "leader" | "raftIndex" | "raftAppliedIndex", string>
+    >("Maintenance", "Status");
+    return {
+      clusterId: idFromDecimal(answer.header.clusterId),
+      memberId: idFromDecimal(answer.header.memberId),
+      leaderId: answer.leader === "0" ? null : idFromDecimal(answer.leader),
+      version: answer.version,
+      revision: Number(answer.header.revision),
+      raftIndex: Number(answer.raftIndex),
+      appliedIndex: Number(answer.raftAppliedIndex),
+    };
+  }
+
+  /** This node's own view. A learner refuses it. */
+  async members(): Promise<ClusterMember[]> {
+    const { members } = await this.#call<{ members: (WireMember & { ID: string })[] }>(
+      "Cluster",
+      "MemberList",
+    );
+    return members.map((member) => toMember(idFromDecimal(member.ID), member));
+  }
+
+  /** Hashes are comparable at one revision and one compaction. */
+  hashKeys(revision: number): Promise<{ hash: number; compactRevision: string }> {
+    return this.#call("Maintenance", "HashKV", { revision });
+  }
+
+  async #call<Answer>(service: ServiceName, method: string, request: object = {}): Promise<Answer> {
+    this.#login ??= this.#logIn();
+    return this.#send(service, method, request, await this.#login);
+  }
+
+  async #logIn(): Promise<Metadata> {
+    const metadata = new Metadata();
+    if (!this.#access.user) return metadata;
+    try {
+      const { token } = await this.#send<{ token: string }>(
+        "Auth",
+        "Authenticate",
+        this.#access.user,
+        metadata,
+      );
+      metadata.set("token", token);
+    } catch (error) {
+      // A learner cannot log anyone in, and a cluster without auth need not.
+      if (!/not enabled|for learner/.test((error as Error).message)) throw error;
+    }
+    return metadata;
+  }
+
+  #send<Answer>(
+    service: ServiceName,
+    method: string,
+    request: object,
+    metadata: Metadata,
+  ): Promise<Answer> {
+    const definition = serviceDefinition(service)[method];
+    if (!definition) throw new Error(`${service}.${method} is not in etcd.proto`);
+    const { path, requestSerialize, responseDeserialize } = definition;
+    const options = { deadline: Date.now() + this.#access.timeout };
+    return new Promise((resolve, reject) => {
+      const settle = (error: ServiceError | null, answer?: object): void =>
+        error ? reject(new Error(error.details, { cause: error })) : resolve(answer as Answer);
+      this.#client.makeUnaryRequest(
+        path,
+        requestSerialize,
+        responseDeserialize,
+        request,
+        metadata,
+        options,
+        settle,
+      );
+    });
+  }
+}

@@ -1,0 +1,122 @@
+import { once } from "node:events";
+import { connect } from "node:net";
+import { parse } from "lossless-json";
+import { idFromDecimal } from "../ids.ts";
+import type { ClusterMember } from "../member.ts";
+import type { Access } from "./access.ts";
+import { EtcdClient, type Status, toMember, type WireMember } from "./client.ts";
+import { describeFailure, exchange } from "./http.ts";
+
+/** What one peer or client port gave away. */
+export interface Probe {
+  url: string;
+  /**
+   * `closed`: it refused the connection. `unreachable`: no connection came about, which does not
+   * mean that the node is stopped. `silent`: it connects and gives no usable answer, as when it
+   * waits in discovery or was started without quorum.
+   */
+  state: "answered" | "silent" | "closed" | "unreachable";
+  clusterId: string | null;
+  /** The node's own view, which can be stale. */
+  members: ClusterMember[];
+  /** Only a client port says which member is answering. */
+  status: Status | null;
+  failure: string | null;
+}
+
+type Seen = Pick<Probe, "clusterId" | "members" | "status">;
+
+async function knock(url: string, timeout: number): Promise<void> {
+  const { hostname, port, protocol } = new URL(url);
+  const socket = connect({
+    host: hostname.replace(/^\[|\]$/g, ""),
+    port: Number(port) || (protocol === "https:" ? 443 : 80),
+  });
+  await once(socket, "connect", { signal: AbortSignal.timeout(timeout) }).finally(() =>
+    socket.destroy(),
+  );
+}
+
+async function getJson<Body>(
+  url: string,
+  access: Access,
+): Promise<{ body: Body; clusterId: string | null }> {
+  const { status, headers, text } = await exchange(url, access);
+  if (status !== 200) throw new Error(`it answered ${status}`);
+  // Ids are bare 64-bit numbers here, which JSON.parse would round.
+  return {
+    body: parse(text, null, String) as Body,
+    clusterId: headers["x-etcd-cluster-id"]?.toString() ?? null,
+  };
+}
+
+async function askPeerPort(url: string, access: Access): Promise<Seen> {
+  const { body, clusterId } = await getJson<(WireMember & { id: string })[]>(
+    `${url}/members`,
+    access,
+  );
+  return {
+    clusterId,
+    members: body.map((member) => toMember(idFromDecimal(member.id), member)),
+    status: null,
+  };
+}
+
+function askClientPort(url: string, access: Access): Promise<Seen> {
+  return EtcdClient.use(url, access, async (client) => {
+    const status = await client.status();
+    return { clusterId: status.clusterId, members: await client.members().catch(() => []), status };
+  });
+}
+
+/** etcd 2 has no gRPC. Its stats name a leader even after quorum is lost, so /health decides. */
+async function askEtcd2(url: string, access: Access): Promise<Seen> {
+  const version = (await getJson<{ etcdserver: string }>(`${url}/version`, access)).body.etcdserver;
+  if (!version.startsWith("2.")) throw new Error(`it is etcd ${version}`);
+  const [list, self, health] = await Promise.all([
+    getJson<{ members: (WireMember & { id: string })[] }>(`${url}/v2/members`, access),
+    getJson<{ id: string; leaderInfo: { leader: string } }>(`${url}/v2/stats/self`, access),
+    getJson<{ health: string }>(`${url}/health`, access).catch(() => undefined),
+  ]);
+  const clusterId = list.clusterId ?? "";
+  const leaderId = health?.body.health === "true" ? self.body.leaderInfo.leader : null;
+  return {
+    clusterId,
+    members: list.body.members.map((member) => toMember(member.id, member)),
+    status: {
+      clusterId,
+      memberId: self.body.id,
+      leaderId,
+      version,
+      revision: 0,
+      raftIndex: 0,
+      appliedIndex: 0,
+    },
+  };
+}
+
+/** Asks a port in the ways that fit it. It never throws. */
+export async function probe(
+  url: string,
+  port: "peer" | "client" | "either",
+  access: Access,
+): Promise<Probe> {
+  const nothing = { url, clusterId: null, members: [], status: null };
+  try {
+    await knock(url, access.timeout);
+  } catch (error) {
+    const state =
+      (error as NodeJS.ErrnoException).code === "ECONNREFUSED" ? "closed" : "unreachable";
+    return { ...nothing, state, failure: describeFailure(error) };
+  }
+  const ways = [
+    ...(port === "peer" ? [] : [askClientPort, askEtcd2]),
+    ...(port === "client" ? [] : [askPeerPort]),
+  ];
+  try {
+    const seen = await Promise.any(ways.map((ask) => ask(new URL(url).origin, access)));
+    return { url, state: "answered", ...seen, failure: null };
+  } catch (error) {
+    return { ...nothing, state: "silent", failure: describeFailure(error) };
+  }
+}
