@@ -1,15 +1,25 @@
+import type { Writable } from "node:stream";
 import { type Logger, pino } from "pino";
 
-/** JSON lines on a file descriptor. A log that cannot be written never stops the program. */
-export function createLog(descriptor: 1 | 2): Logger {
-  const destination = pino.destination({ dest: descriptor, sync: true, maxLength: 1024 * 1024 });
-  destination.on("error", () => {});
+const backlogBytes = 4 * 1024 * 1024;
+
+/** JSON lines, written once a turn. Lines are dropped before a stalled reader can stall the program. */
+export function createLog(stream: Writable): Logger {
+  let pending = "";
+  const flush = (): void => {
+    if (stream.writableLength < backlogBytes) stream.write(pending);
+    pending = "";
+  };
+  const write = (line: string): void => {
+    if (pending === "") setImmediate(flush);
+    pending += line;
+  };
   return pino(
     {
       base: null,
       timestamp: pino.stdTimeFunctions.isoTime,
       formatters: { level: (level) => ({ level }) },
     },
-    destination,
+    { write },
   );
 }

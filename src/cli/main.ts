@@ -1,8 +1,12 @@
 #!/usr/bin/env node
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
+import { addDoctorCommand } from "./doctor.ts";
 import { exitCodes, UsageError } from "./exit.ts";
+import { tell } from "./output.ts";
 import { addServeCommand } from "./serve.ts";
+import { addTokenCommand } from "./token.ts";
+import { addWipeCommand } from "./wipe.ts";
 
 const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
 
@@ -12,6 +16,12 @@ const program = new Command("muster")
   .showHelpAfterError("(--help shows the usage)")
   .exitOverride();
 addServeCommand(program);
+addTokenCommand(program);
+addDoctorCommand(program);
+addWipeCommand(program);
+
+// A reader that has gone, as with `| head`, or a full disk under a log, is no reason to crash.
+for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
 
 try {
   await program.parseAsync();
@@ -19,7 +29,9 @@ try {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? exitCodes.fine : exitCodes.wrongUsage;
   } else {
-    process.stderr.write(`muster: ${(error as Error).message}\n`);
+    tell(`muster: ${(error as Error).message}`);
     process.exitCode = error instanceof UsageError ? exitCodes.wrongUsage : exitCodes.actionNeeded;
   }
 }
+// Output that nobody reads must not keep a stopped service alive.
+if (program.args[0] === "serve") setTimeout(() => process.exit(), 500).unref();

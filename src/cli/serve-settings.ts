@@ -46,7 +46,7 @@ const schema = z.object({
   minage: period,
   gcfreq: period,
   keepComplete: duration,
-  db: z.string().min(1, "must not be empty"),
+  db: z.string().regex(/^(?![\w+]+:\/\/|:memory:$)./, "must be the path of a SQLite file"),
   adminKey: z
     .string()
     .regex(/^[!-~]+$/, "must be printable ASCII with no spaces, as it is sent in a header")

@@ -32,7 +32,7 @@ function nextStopSignal(): Promise<string> {
 
 async function serve(given: ServeSettings): Promise<void> {
   const tls = readTls(given);
-  const log = createLog(1);
+  const log = createLog(process.stdout);
   const stopSignal = nextStopSignal();
   if (given.etcd !== undefined) log.warn("--etcd is ignored: Muster keeps its tokens in --db");
   const { startServer } = await import("../server/start.ts");

@@ -1,6 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { limits } from "../tokens/limits.ts";
 import { Refusal } from "../tokens/refusal.ts";
+import { parseSize } from "../tokens/size.ts";
 
 /** Undoes percent escapes, and refuses broken ones, which `URLSearchParams` would let through. */
 export function decodeEscapes(text: string): string {
@@ -60,6 +61,18 @@ export async function readFields(
   if (encoding === undefined && !Number(length)) return parseFields(query);
   const body = await readBody(request);
   const type = request.headers["content-type"];
+  if (/^\s*\{/.test(body.toString())) {
+    throw new Refusal(
+      "invalid-request",
+      "this route takes a form, such as size=5; JSON is for /api/v1",
+    );
+  }
   if (!type?.startsWith("multipart/form-data")) return parseFields(`${body.toString()}&${query}`);
   return parseFields(`${await parseMultipart(body, type)}&${query}`);
+}
+
+/** The `size` field, where an empty one is none. */
+export function readSize(fields: URLSearchParams): number | undefined {
+  const text = fields.get("size");
+  return text ? parseSize(text) : undefined;
 }

@@ -1,15 +1,15 @@
+import { readFile } from "node:fs/promises";
 import { urlOf } from "../tokens/names.ts";
-import { defaultSize, parseSize } from "../tokens/size.ts";
+import { defaultSize } from "../tokens/size.ts";
 import { baseUrlOf, callerOf } from "./caller.ts";
 import { allows, type Exchange, send, sendText } from "./exchange.ts";
-import { readFields } from "./form.ts";
+import { readFields, readSize } from "./form.ts";
 
 /** `/new`: a token's URL with no newline, so that `$(curl ...)` and `curl > file` agree. */
 export async function serveNew(exchange: Exchange): Promise<void> {
   const { request, response, service, query } = exchange;
   if (!allows(exchange, ["GET", "PUT", "POST", "HEAD"])) return;
-  const sizeText = (await readFields(request, query)).get("size");
-  const size = sizeText ? parseSize(sizeText) : defaultSize;
+  const size = readSize(await readFields(request, query)) ?? defaultSize;
   const baseUrl = baseUrlOf(request, service.settings);
   if (request.method === "HEAD") return sendText(response, 200, "");
   const { token, key } = await service.mint.create(size, callerOf(request, service.settings));
@@ -32,4 +32,13 @@ export async function serveRobots({ response }: Exchange): Promise<void> {
 export async function serveMetrics({ response, service }: Exchange): Promise<void> {
   const { type, text } = await service.metrics.render();
   send(response, 200, text, { "Content-Type": type });
+}
+
+/** `/check.sh` */
+export async function serveCheckScript({ response }: Exchange): Promise<void> {
+  sendText(
+    response,
+    200,
+    await readFile(new URL("../../public/check.sh", import.meta.url), "utf8"),
+  );
 }

@@ -4,8 +4,15 @@ import { createApp } from "./api/app.ts";
 import { type Exchange, sendText } from "./exchange.ts";
 import { httpStatuses, refusalHeaders, toRefusal } from "./failures.ts";
 import type { Endpoint } from "./metrics.ts";
-import { serveHealth, serveMetrics, serveNew, serveRobots } from "./plain-routes.ts";
+import {
+  serveCheckScript,
+  serveHealth,
+  serveMetrics,
+  serveNew,
+  serveRobots,
+} from "./plain-routes.ts";
 import type { Service } from "./service.ts";
+import { isTokenCommand, serveTokenCommand } from "./token-commands.ts";
 import { serveKeys } from "./v2/keys.ts";
 
 interface Route {
@@ -14,7 +21,7 @@ interface Route {
 }
 
 /**
- * Routes by a path's first segment. The protocol's routes sit on bare node:http: they are the hot
+ * Routes requests. The protocol's routes sit on bare node:http: they are the hot
  * path, hold thousands of long polls, and need the path exactly as a node spelled it.
  */
 export function createRouter(service: Service): RequestListener {
@@ -24,14 +31,21 @@ export function createRouter(service: Service): RequestListener {
     return listenAsApp(request, response);
   };
   const keys: Route = { serve: serveKeys, endpoint: "token" };
+  const api: Route = { serve: serveApp, endpoint: "api" };
+  const command: Route = { serve: serveTokenCommand, endpoint: "token" };
   const routes = new Map<string, Route>([
     ["new", { serve: serveNew, endpoint: "new" }],
     ["health", { serve: serveHealth, endpoint: "health" }],
     ["robots.txt", { serve: serveRobots }],
     ["metrics", { serve: serveMetrics }],
-    ["api", { serve: serveApp, endpoint: "api" }],
+    ["check.sh", { serve: serveCheckScript }],
     ["", { serve: serveApp }],
   ]);
+  const choose = (method: string | undefined, segments: readonly string[]): Route => {
+    if (segments[0] === "api") return api;
+    if (segments.length <= 1) return routes.get(segments[0] ?? "") ?? keys;
+    return method === "POST" && isTokenCommand(segments.at(-1)) ? command : keys;
+  };
   // A proxy in front may or may not strip the path of --host.
   const basePath = new URL(service.settings.baseUrl ?? "http://host").pathname.replace(/\/$/, "");
 
@@ -39,7 +53,7 @@ export function createRouter(service: Service): RequestListener {
     const [, sent = "", query = ""] =
       /^(?:https?:\/\/[^/]*)?([^?]*)\??(.*)$/s.exec(request.url ?? "") ?? [];
     const path = `${sent}/`.startsWith(`${basePath}/`) ? sent.slice(basePath.length) : sent;
-    const route = routes.get(/[^/]+/.exec(path)?.[0] ?? "") ?? keys;
+    const route = choose(request.method, path.split("/").filter(Boolean));
     try {
       await route.serve({ request, response, service, path, query });
     } catch (error) {

@@ -1,5 +1,6 @@
 import type { Logger } from "pino";
 import type { Mint } from "../tokens/mint.ts";
+import type { Operator } from "../tokens/operator.ts";
 import type { Registry } from "../tokens/registry.ts";
 import type { Metrics } from "./metrics.ts";
 
@@ -25,6 +26,7 @@ export interface Settings {
 export interface Service {
   registry: Registry;
   mint: Mint;
+  operator: Operator;
   settings: Settings;
   metrics: Metrics;
   log: Logger;

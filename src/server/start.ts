@@ -3,6 +3,7 @@ import type { Logger } from "pino";
 import type { Capacity } from "../tokens/limits.ts";
 import { Mint } from "../tokens/mint.ts";
 import { logLabel } from "../tokens/names.ts";
+import { Operator } from "../tokens/operator.ts";
 import type { Policy } from "../tokens/policy.ts";
 import { Registry } from "../tokens/registry.ts";
 import type { Store } from "../tokens/store.ts";
@@ -55,7 +56,8 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     onEvent(token, event): void {
       metrics.countEvent(event);
       // A message may quote the token's URL, so only the timeline holds it.
-      const { kind, code, node, source } = event;
+      const { kind, code, source } = event;
+      const node = event.node?.replaceAll(token.name, "TOKEN");
       log[code ? "warn" : "info"]({ token: logLabel(token), code, node, source }, kind);
     },
     onError: (error) => log.error({ err: error }, "cannot record a read"),
@@ -67,8 +69,17 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     isPrivate,
     rate: mintRate,
   });
+  const operator = new Operator(registry, settings.adminKeyHash);
   const stopper = new AbortController();
-  const service: Service = { registry, mint, settings, metrics, log, stopping: stopper.signal };
+  const service: Service = {
+    registry,
+    mint,
+    operator,
+    settings,
+    metrics,
+    log,
+    stopping: stopper.signal,
+  };
 
   const http = await listenHttp(service);
   const sweeps = repeat(options.sweepInterval, service, () => sweep(registry, service.stopping));

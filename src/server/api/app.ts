@@ -5,6 +5,8 @@ import { limits } from "../../tokens/limits.ts";
 import { toRefusal } from "../failures.ts";
 import { bodyTooLarge, decodeEscapes } from "../form.ts";
 import type { Service } from "../service.ts";
+import { addCollectionRoutes } from "./collection-routes.ts";
+import { addOrderRoutes } from "./order-routes.ts";
 import { problem, problemOf } from "./problems.ts";
 import { addReadRoutes } from "./read-routes.ts";
 import type { Api, ApiEnv } from "./routing.ts";
@@ -28,6 +30,12 @@ export function createApp(service: Service): Api {
     context.header("X-Content-Type-Options", "nosniff");
   });
   addReadRoutes(api, service);
+  addCollectionRoutes(api, service);
+  addOrderRoutes(api, service);
+  api.openAPIRegistry.registerComponent("securitySchemes", "key", {
+    type: "http",
+    scheme: "bearer",
+  });
   api.doc31("/api/v1/openapi.json", { openapi: "3.1.0", info: { title: "Muster", version: "1" } });
   api.notFound(() =>
     problem(404, "no-such-route", "no such route: /api/v1/openapi.json lists them"),

@@ -1,7 +1,7 @@
-import { z } from "zod";
-import { eventViewSchema, tokenViewSchema, viewTimeline } from "../../tokens/view.ts";
+import { reportSchema } from "../../doctor/report.ts";
+import { timelineSchema, tokenViewSchema, viewTimeline } from "../../tokens/view.ts";
 import type { Service } from "../service.ts";
-import { type Api, findToken, json, problems, show, tokenParams } from "./routing.ts";
+import { type Api, diagnose, findToken, json, problems, show, tokenParams } from "./routing.ts";
 
 /** What anyone with a token's URL may read. None of it counts as use of the token. */
 export function addReadRoutes(api: Api, service: Service): void {
@@ -25,13 +25,26 @@ export function addReadRoutes(api: Api, service: Service): void {
       summary: "Show what happened to a token",
       request: { params: tokenParams },
       responses: {
-        200: json("Its events, oldest first", z.object({ events: z.array(eventViewSchema) })),
+        200: json("Its events, oldest first", timelineSchema),
         ...problems,
       },
     },
     async (context) => {
       const token = await findToken(service, context.req.valid("param").token);
       return context.json({ events: viewTimeline(token) }, 200);
+    },
+  );
+  api.openapi(
+    {
+      method: "get",
+      path: "/api/v1/tokens/{token}/diagnosis",
+      summary: "Say which nodes to wipe, and why a token is stuck",
+      request: { params: tokenParams },
+      responses: { 200: json("What the service can infer", reportSchema), ...problems },
+    },
+    async (context) => {
+      const token = await findToken(service, context.req.valid("param").token);
+      return context.json(diagnose(service, context, token), 200);
     },
   );
 }

@@ -2,9 +2,12 @@ import type { HttpBindings } from "@hono/node-server";
 import type { OpenAPIHono } from "@hono/zod-openapi";
 import type { Context } from "hono";
 import { z } from "zod";
+import { diagnoseToken } from "../../doctor/diagnose-token.ts";
+import type { Report } from "../../doctor/report.ts";
+import { limits } from "../../tokens/limits.ts";
 import { checkName, namesMeantBy } from "../../tokens/names.ts";
 import { requireToken, type Token } from "../../tokens/token.ts";
-import { type TokenView, viewToken } from "../../tokens/view.ts";
+import { type TokenView, viewTimeline, viewToken } from "../../tokens/view.ts";
 import { baseUrlOf } from "../caller.ts";
 import type { Service } from "../service.ts";
 import { problemSchema } from "./problems.ts";
@@ -65,3 +68,20 @@ export function show(
 ): TokenView {
   return viewToken(token, baseUrlOf(context.env.incoming, settings), registry.moment().policy);
 }
+
+/** What the service can say of a token's nodes. */
+export function diagnose(service: Service, context: Context<ApiEnv>, token: Token): Report {
+  const { registry } = service;
+  return diagnoseToken({
+    view: show(service, context, token),
+    timeline: viewTimeline(token),
+    watchers: registry.watchers.count(token.name),
+    now: registry.moment().now,
+  });
+}
+
+/** Marks a route that needs a key. */
+export const security: { key: string[] }[] = [{ key: [] }];
+
+/** A cluster size in a JSON body. */
+export const sizeField = z.int().min(1).max(limits.maxSize);

@@ -1,3 +1,4 @@
+import { posix } from "node:path";
 import { pathOfName, v3TokenOf } from "../../tokens/names.ts";
 import { lastItem } from "../caller.ts";
 import type { Exchange } from "../exchange.ts";
@@ -29,7 +30,7 @@ function* originsOf({ request, service }: Exchange): Generator<string> {
  * the path before it sends it, so only trying each against the node's id can tell.
  */
 export function* spellingsOf(exchange: Exchange, name: string): Generator<string> {
-  const asSent = exchange.path.replace(/\/+[^/]+\/*$/, "");
+  const asSent = posix.dirname(exchange.path);
   const paths = new Set([
     asSent,
     `/v2/keys${pathOfName(name)}`,

@@ -1,0 +1,105 @@
+import { readFileSync } from "node:fs";
+import { resolve } from "node:path";
+import { type Command, Option } from "commander";
+import type { Access } from "../etcd/live/access.ts";
+import { periodArgument } from "./arguments.ts";
+import { UsageError } from "./exit.ts";
+
+/** etcdctl's flags for reaching a cluster. */
+export interface AccessFlags {
+  cacert?: string;
+  cert?: string;
+  key?: string;
+  insecureSkipTlsVerify?: boolean;
+  user?: string;
+  password?: string;
+  commandTimeout: number;
+}
+
+/** Adds etcdctl's TLS and user flags, with its variables. */
+export function addAccessOptions(command: Command): Command {
+  const options = [
+    new Option("--cacert <file>", "the authority that signed etcd's certificates").env(
+      "ETCDCTL_CACERT",
+    ),
+    new Option("--cert <file>", "a client certificate").env("ETCDCTL_CERT"),
+    new Option("--key <file>", "its private key").env("ETCDCTL_KEY"),
+    new Option("--insecure-skip-tls-verify", "accept any certificate"),
+    new Option("--user <name[:password]>", "an etcd user").env("ETCDCTL_USER"),
+    new Option("--password <password>", "that user's password").env("ETCDCTL_PASSWORD"),
+    new Option("--command-timeout <duration>", "for each request")
+      .argParser(periodArgument)
+      .default(2000, "2s"),
+  ];
+  for (const option of options) command.addOption(option.helpGroup("Reaching etcd:"));
+  return command;
+}
+
+/** The contents of the file that a flag names. */
+export function readFlagFile(flag: string, path: string | undefined): Buffer | undefined {
+  try {
+    return path ? readFileSync(path) : undefined;
+  } catch (error) {
+    throw new UsageError(`${flag}: ${(error as Error).message}`);
+  }
+}
+
+function readUser({ user, password }: AccessFlags): Access["user"] {
+  if (!user) return undefined;
+  if (password !== undefined) return { name: user, password };
+  const [, name, inline] = /^([^:]*):(.*)$/s.exec(user) ?? [];
+  if (name === undefined || inline === undefined)
+    throw new UsageError("--user needs a password: give NAME:PASSWORD, or set ETCDCTL_PASSWORD");
+  return { name, password: inline };
+}
+
+/** Reads the flags and their files. */
+export function readAccess(flags: AccessFlags): Access {
+  if (!flags.cert !== !flags.key)
+    throw new UsageError("--cert and --key go together: give both or neither");
+  return {
+    ca: readFlagFile("--cacert", flags.cacert),
+    cert: readFlagFile("--cert", flags.cert),
+    key: readFlagFile("--key", flags.key),
+    insecure: flags.insecureSkipTlsVerify,
+    user: readUser(flags),
+    timeout: flags.commandTimeout,
+  };
+}
+
+/**
+ * The flags to repeat in printed commands. etcdctl refuses a flag whose variable is set, so those
+ * are left out, and it asks for the password itself.
+ */
+export function etcdctlFlagsOf(command: Command): string[] {
+  const flags = command.opts<AccessFlags>();
+  const isTyped = (name: keyof AccessFlags): boolean =>
+    command.getOptionValueSource(name) === "cli";
+  return [
+    ...(["cacert", "cert", "key"] as const)
+      .filter(isTyped)
+      .map((name) => `--${name}=${resolve(flags[name] ?? "")}`),
+    ...(flags.insecureSkipTlsVerify ? ["--insecure-skip-tls-verify"] : []),
+    ...(isTyped("user") ? [`--user=${readUser(flags)?.name}`] : []),
+  ];
+}
+
+/** Endpoints as etcdctl takes them: the scheme is optional. */
+export function readEndpoints(endpoints: readonly string[] = [], flags: AccessFlags): string[] {
+  const scheme = flags.cacert || flags.cert || flags.insecureSkipTlsVerify ? "https" : "http";
+  return endpoints.map((text) => {
+    const url = (text.includes("://") ? text : `${scheme}://${text}`).replace(/\/$/, "");
+    if (/^https?:\/\/[^/]+$/i.test(url) && URL.canParse(url)) return url;
+    throw new UsageError(
+      `--endpoints: ${JSON.stringify(text)} is not HOST:PORT or an http(s) URL without a path`,
+    );
+  });
+}
+
+/** Splits a comma-separated flag. */
+export function splitList(text: string): string[] {
+  return text
+    .split(",")
+    .map((item) => item.trim())
+    .filter(Boolean);
+}

@@ -1,0 +1,87 @@
+import type { Command } from "commander";
+import {
+  type AccessFlags,
+  addAccessOptions,
+  etcdctlFlagsOf,
+  readAccess,
+  readEndpoints,
+  splitList,
+} from "./access.ts";
+import { pathArgument, repeated, type TokenArgument, tokenArgument } from "./arguments.ts";
+import { exitCodes, UsageError } from "./exit.ts";
+import { type JsonFlag, print } from "./output.ts";
+
+interface DoctorFlags extends AccessFlags, JsonFlag {
+  dataDir?: string[];
+  walDir?: string;
+  config?: string[];
+  endpoints?: string[];
+  log?: string;
+  offline?: boolean;
+  alternatives?: boolean;
+}
+
+async function runDoctor(
+  token: TokenArgument | undefined,
+  flags: DoctorFlags,
+  command: Command,
+): Promise<void> {
+  const { dataDir, walDir, config, endpoints, log, offline } = flags;
+  if (!(dataDir || config || log || (!offline && (token || endpoints)))) {
+    throw new UsageError(
+      `there is nothing to examine: give --data-dir, --config or --log${offline ? "" : ", a token's URL or --endpoints"}`,
+    );
+  }
+  if (walDir !== undefined && dataDir?.length !== 1)
+    throw new UsageError("--wal-dir needs exactly one --data-dir");
+  const { doctor, needsAction, renderReport } = await import("../index.ts");
+  const report = await doctor({
+    url: token?.url,
+    dataDirs: dataDir,
+    walDir,
+    configFiles: config,
+    endpoints: readEndpoints(endpoints, flags),
+    log: log === "-" ? process.stdin : log,
+    offline,
+    access: readAccess(flags),
+    etcdctlFlags: etcdctlFlagsOf(command),
+  });
+  print(flags, report, () => renderReport(report, flags.alternatives ? "steps" : "titles"));
+  process.exitCode = needsAction(report) ? exitCodes.actionNeeded : exitCodes.fine;
+}
+
+/** `muster doctor` */
+export function addDoctorCommand(program: Command): void {
+  const command = program
+    .command("doctor")
+    .description("tell which nodes need their data dirs wiped, and why; changes nothing")
+    .argument("[url]", "the token that the nodes are meant to be on", tokenArgument)
+    .option("--data-dir <dir>", "a node's data dir; repeat for more nodes", repeated(pathArgument))
+    .option("--wal-dir <dir>", "its WAL dir, if etcd has --wal-dir", pathArgument)
+    .option(
+      "--config <file>",
+      "the node's configuration; repeat for drop-ins",
+      repeated(pathArgument),
+    )
+    .option(
+      "--endpoints <urls>",
+      "peer or client URLs of the cluster that the nodes are meant to be in",
+      repeated(splitList),
+    )
+    .option("--log <file>", "the node's etcd log, or - for standard input", pathArgument)
+    .option("--offline", "make no connection at all")
+    .option("--alternatives", "also print the steps that keep the data")
+    .option("--json", "print JSON")
+    .addHelpText(
+      "after",
+      `
+Examples:
+  muster doctor "$NEW_URL" --data-dir /var/lib/etcd
+  muster doctor --offline --config /etc/default/etcd
+  journalctl -u etcd | muster doctor --log - --endpoints 10.0.0.1:2379
+
+Exits with 0 if all is well, 1 if action is needed, and 2 on wrong usage.`,
+    )
+    .action(runDoctor);
+  addAccessOptions(command);
+}

@@ -1,0 +1,62 @@
+import { table } from "../doctor/text.ts";
+import type { EventView, MemberView, TokenView } from "../tokens/view.ts";
+
+function memberRows(members: readonly MemberView[], note: string): string[][] {
+  return members.map(({ name, id, peerUrls, source }) => [
+    name,
+    id ?? "-",
+    peerUrls.join(","),
+    source,
+    note,
+  ]);
+}
+
+/** A token for a person. */
+export function tokenLines(view: TokenView): string[] {
+  const target = view.targetSize === view.size ? "" : `, target size ${view.targetSize}`;
+  const members = [...memberRows(view.members, ""), ...memberRows(view.overflow, "overflow")];
+  return [
+    ...table([
+      ["URL", view.url],
+      [
+        "State",
+        `${view.state}, ${view.members.length} of ${view.size}${target}, life ${view.life}`,
+      ],
+      ["Cluster", view.clusterId ?? "not known yet"],
+      view.endedAt
+        ? ["Ended", view.endedAt]
+        : ["Expires", view.expiresAt ?? (view.pinned ? "never: pinned" : "never")],
+      ...view.lineage.map(({ token, life, endedBy, endedAt, clusterId }) => [
+        "Before",
+        `${token}, life ${life}, ${clusterId ? `cluster ${clusterId}, ` : ""}until its ${endedBy} at ${endedAt}`,
+      ]),
+    ]),
+    ...(members.length > 0
+      ? ["", ...table([["NAME", "ID", "PEER URLS", "FROM", ""], ...members])]
+      : []),
+  ];
+}
+
+/** A list of tokens for a person. */
+export function listLines(views: readonly TokenView[]): string[] {
+  if (views.length === 0) return ["No tokens."];
+  const rows = views.map(({ url, state, members, size, changedAt }) => [
+    url,
+    state,
+    `${members.length} of ${size}`,
+    changedAt,
+  ]);
+  return table([["URL", "STATE", "MEMBERS", "SINCE"], ...rows]);
+}
+
+/** A timeline for a person. */
+export function timelineLines(events: readonly EventView[]): string[] {
+  const rows = events.map(({ at, kind, node, source, message, count }) => [
+    at,
+    kind,
+    node ?? "-",
+    source ?? "-",
+    count > 1 ? `${message} (${count} times)` : message,
+  ]);
+  return table([["WHEN", "WHAT", "NODE", "FROM", ""], ...rows]);
+}

@@ -1,0 +1,168 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { z } from "zod";
+import { restartedSchema } from "../doctor/restarted.ts";
+import { accessForService, ServiceClient } from "../doctor/service-client.ts";
+import { renderReport } from "../doctor/text.ts";
+import { tokenStates } from "../tokens/token.ts";
+import {
+  createdTokenSchema,
+  timelineSchema,
+  tokenPageSchema,
+  tokenViewSchema,
+} from "../tokens/view.ts";
+import { readFlagFile } from "./access.ts";
+import { sizeArgument, type TokenArgument, tokenArgument } from "./arguments.ts";
+import { UsageError } from "./exit.ts";
+import { type JsonFlag, print, tell } from "./output.ts";
+import { listLines, timelineLines, tokenLines } from "./token-text.ts";
+
+interface TokenFlags extends JsonFlag {
+  key?: string;
+  cacert?: string;
+  size?: number;
+  force?: boolean;
+  state?: string;
+  search?: string;
+  cursor?: string;
+  limit?: string;
+}
+
+function serviceArgument(text: string): string {
+  const url = (text.includes("://") ? text : `http://${text}`).trim().replace(/\/+$/, "");
+  if (/^https?:/i.test(url) && URL.canParse(url)) return url;
+  throw new InvalidArgumentError("Give the service's URL, such as http://HOST:8087.");
+}
+
+function connect(baseUrl: string | undefined, flags: TokenFlags): ServiceClient {
+  const key = flags.key?.trim();
+  if (key && !/^[!-~]+$/.test(key))
+    throw new UsageError("--key holds a space or a character that no key has");
+  const access = accessForService({ ca: readFlagFile("--cacert", flags.cacert), timeout: 10_000 });
+  return new ServiceClient(
+    baseUrl ?? serviceArgument(process.env.DISC_HOST || "http://localhost:8087"),
+    access,
+    key,
+  );
+}
+
+async function create(service: string | undefined, flags: TokenFlags): Promise<void> {
+  const created = await connect(service, flags).call("POST", "/tokens", createdTokenSchema, {
+    size: flags.size,
+  });
+  print(flags, created, () => created.url);
+  if (!flags.json)
+    tell(`Its key, which resets, rotates and deletes it, is shown only now: ${created.key}`);
+}
+
+async function list(service: string | undefined, flags: TokenFlags): Promise<void> {
+  const query = new URLSearchParams();
+  for (const name of ["state", "search", "cursor", "limit"] as const) {
+    const value = flags[name];
+    if (value) query.set(name, value);
+  }
+  const page = await connect(service, flags).call("GET", `/tokens?${query}`, tokenPageSchema);
+  print(flags, page, () => listLines(page.tokens));
+  if (page.next && !flags.json) tell(`For the next page, add --cursor ${page.next}`);
+}
+
+async function timeline({ baseUrl, apiPath }: TokenArgument, flags: TokenFlags): Promise<void> {
+  const answer = await connect(baseUrl, flags).call("GET", `${apiPath}/timeline`, timelineSchema);
+  print(flags, answer, () => timelineLines(answer.events));
+}
+
+async function showAfter(
+  verb: string,
+  { baseUrl, apiPath }: TokenArgument,
+  flags: TokenFlags,
+  body?: object,
+): Promise<void> {
+  const view = await connect(baseUrl, flags).call(
+    verb ? "POST" : "GET",
+    verb ? `${apiPath}/${verb}` : apiPath,
+    tokenViewSchema,
+    body,
+  );
+  print(flags, view, () => tokenLines(view));
+}
+
+/** Only the URL goes to standard output, so that `$(muster token rotate ...)` works. */
+async function restart(
+  verb: "reset" | "rotate",
+  { baseUrl, apiPath }: TokenArgument,
+  flags: TokenFlags,
+): Promise<void> {
+  const { size, force } = flags;
+  const answer = await connect(baseUrl, flags).call("POST", `${apiPath}/${verb}`, restartedSchema, {
+    size,
+    force,
+  });
+  print(flags, answer, () => answer.url);
+  if (!flags.json && answer.diagnosis.nodes.length > 0) tell("", renderReport(answer.diagnosis));
+}
+
+async function remove({ url, baseUrl, apiPath }: TokenArgument, flags: TokenFlags): Promise<void> {
+  await connect(baseUrl, flags).call("DELETE", apiPath, z.object({}));
+  print(flags, { url, deleted: true }, () => `Deleted ${url}`);
+}
+
+/** `muster token ...` */
+export function addTokenCommand(program: Command): void {
+  const token = program
+    .command("token")
+    .description("make, show, reset and rotate tokens")
+    .addHelpText(
+      "after",
+      '\nExamples:\n  URL=$(muster token new http://discovery:8087 --size 3)\n  NEW_URL=$(muster token rotate "$URL" --key "$KEY")',
+    );
+  const add = (name: string, description: string): Command =>
+    token
+      .command(name)
+      .description(description)
+      .addOption(new Option("--key <key>", "the token's key, or the admin key").env("DISC_KEY"))
+      .option("--cacert <file>", "an authority that signed the service's certificate")
+      .option("--json", "print JSON");
+  const onService = (name: string, description: string): Command =>
+    add(name, description).argument(
+      "[service]",
+      "the service's URL (default: DISC_HOST, or http://localhost:8087)",
+      serviceArgument,
+    );
+  const onToken = (name: string, description: string): Command =>
+    add(name, description).argument("<url>", "the token's URL", tokenArgument);
+
+  onService("new", "make a token, and print its URL")
+    .option("--size <count>", "founding members (default: 3)", sizeArgument)
+    .action(create);
+  onService("list", "list tokens, the longest stuck first; needs the admin key")
+    .addOption(new Option("--state <state>", "only this state").choices(tokenStates))
+    .option("--search <text>", "the start of a token's name")
+    .option("--limit <count>", "tokens on a page, up to 200 (default: 50)")
+    .option("--cursor <cursor>", "where the page before ended")
+    .action(list);
+  onToken("show", "show a token and its members").action((url: TokenArgument, flags: TokenFlags) =>
+    showAfter("", url, flags),
+  );
+  onToken("timeline", "show what happened to a token").action(timeline);
+  onToken("rotate", "retire a token, and print its successor's URL; the advised way to start over")
+    .option("--size <count>", "the successor's size", sizeArgument)
+    .option("--force", "even while agents are running on it")
+    .action((url: TokenArgument, flags: TokenFlags) => restart("rotate", url, flags));
+  onToken("reset", "empty a token and keep its URL")
+    .option(
+      "--force",
+      "even if it has formed a cluster, whose old data dirs can then corrupt the new one",
+    )
+    .action((url: TokenArgument, flags: TokenFlags) => restart("reset", url, flags));
+  onToken("resize", "set the size of an unused token, or the target size of a complete one")
+    .argument("<size>", "members", sizeArgument)
+    .action((url: TokenArgument, size: number, flags: TokenFlags) =>
+      showAfter("resize", url, flags, { size }),
+    );
+  onToken("pin", "keep a token from expiring").action((url: TokenArgument, flags: TokenFlags) =>
+    showAfter("pin", url, flags),
+  );
+  onToken("unpin", "let a token expire").action((url: TokenArgument, flags: TokenFlags) =>
+    showAfter("unpin", url, flags),
+  );
+  onToken("delete", "delete a token; a formed cluster runs on").action(remove);
+}

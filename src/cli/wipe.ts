@@ -1,0 +1,59 @@
+import { createInterface } from "node:readline";
+import type { Command } from "commander";
+import type { WipePlan } from "../doctor/wipe.ts";
+import { pathArgument } from "./arguments.ts";
+import { type JsonFlag, print, tell } from "./output.ts";
+
+interface WipeFlags extends JsonFlag {
+  dataDir: string;
+  walDir?: string;
+  yes?: boolean;
+  dryRun?: boolean;
+}
+
+function moveLines({ moves }: WipePlan): string[] {
+  return moves.map(({ from, to }) => `  ${from} -> ${to}`);
+}
+
+async function confirm(plan: WipePlan): Promise<void> {
+  tell("This moves aside:", ...moveLines(plan), "Go ahead? [y/N]");
+  const lines = createInterface({ input: process.stdin });
+  const { value = "" } = await lines[Symbol.asyncIterator]().next();
+  lines.close();
+  if (!/^\s*y(es)?\s*$/i.test(value)) throw new Error("nothing was moved. Answer y, or give --yes");
+}
+
+async function runWipe(flags: WipeFlags): Promise<void> {
+  const { planWipe, wipe } = await import("../doctor/wipe.ts");
+  const plan = await planWipe(flags.dataDir, flags.walDir, Date.now());
+  const { dataDir, moves, undo, warnings } = plan;
+  for (const warning of warnings) tell(warning);
+  if (!flags.dryRun) {
+    if (moves.length > 0 && !flags.yes) await confirm(plan);
+    await wipe(plan);
+  }
+  print(flags, { dataDir, dryRun: flags.dryRun ?? false, moves, undo }, () => {
+    if (undo === null) return `${dataDir} holds nothing to wipe.`;
+    if (flags.dryRun) return ["Would move aside:", ...moveLines(plan)];
+    return [
+      "Moved aside:",
+      ...moveLines(plan),
+      "To undo: stop etcd, wipe again if it has run since, and then run",
+      `  ${undo}`,
+    ];
+  });
+}
+
+/** `muster wipe` */
+export function addWipeCommand(program: Command): void {
+  program
+    .command("wipe")
+    .description("move a stopped node's data aside under a dated name; deletes nothing")
+    .requiredOption("--data-dir <dir>", "etcd's data dir", pathArgument)
+    .option("--wal-dir <dir>", "its WAL dir, if etcd has --wal-dir", pathArgument)
+    .option("--yes", "do not ask")
+    .option("--dry-run", "only say what would move")
+    .option("--json", "print JSON")
+    .addHelpText("after", "\nExample:\n  muster wipe --data-dir /var/lib/etcd")
+    .action(runWipe);
+}

@@ -1,0 +1,99 @@
+import { posix } from "node:path";
+import { z } from "zod";
+import { judgeGlimpse } from "../doctor/check.ts";
+import { dirKinds } from "../doctor/evidence.ts";
+import { needsAction } from "../doctor/report.ts";
+import { renderReport } from "../doctor/text.ts";
+import { urlOf } from "../tokens/names.ts";
+import { Refusal } from "../tokens/refusal.ts";
+import { requireToken, type Token } from "../tokens/token.ts";
+import { viewToken } from "../tokens/view.ts";
+import { baseUrlOf, callerOf } from "./caller.ts";
+import { type Exchange, sendText } from "./exchange.ts";
+import { readFields, readSize } from "./form.ts";
+import { readFlag } from "./v2/options.ts";
+import { findTarget } from "./v2/target.ts";
+
+type Command = (
+  exchange: Exchange,
+  token: Token,
+  fields: URLSearchParams,
+  baseUrl: string,
+) => Promise<void>;
+
+const id = z
+  .string()
+  .regex(/^[0-9a-f]{1,16}$/)
+  .optional();
+const glimpseSchema = z
+  .object({ kind: z.enum(dirKinds), memberId: id, clusterId: id })
+  .refine(({ kind, memberId, clusterId }) => kind !== "member" || (memberId && clusterId));
+
+const commands = new Map<string, Command>([
+  [
+    "rotate",
+    async ({ request, response, service }, { name }, fields, baseUrl) => {
+      const successor = await service.operator.rotate(
+        name,
+        callerOf(request, service.settings),
+        readSize(fields),
+      );
+      sendText(response, 200, urlOf(successor, baseUrl));
+    },
+  ],
+  [
+    "reset",
+    async ({ request, response, service }, { name }, fields, baseUrl) => {
+      if (fields.has("size"))
+        throw new Refusal(
+          "invalid-request",
+          "a reset keeps the size: resize the token afterwards, or rotate it",
+        );
+      const token = await service.operator.reset(
+        name,
+        callerOf(request, service.settings),
+        readFlag(fields, "force") ?? false,
+      );
+      sendText(response, 200, urlOf(token, baseUrl));
+    },
+  ],
+  [
+    "check",
+    async ({ response, service }, token, fields, baseUrl) => {
+      const glimpse = glimpseSchema.safeParse(Object.fromEntries(fields));
+      if (!glimpse.success)
+        throw new Refusal(
+          "invalid-request",
+          "this route is for /check.sh: it takes kind, memberId and clusterId",
+        );
+      const report = judgeGlimpse(
+        glimpse.data,
+        viewToken(token, baseUrl, service.registry.moment().policy),
+      );
+      sendText(
+        response,
+        200,
+        `${renderReport(report, "omit")}muster-exit ${needsAction(report) ? 1 : 0}`,
+      );
+    },
+  ],
+]);
+
+/** Whether a POST to a path with this last segment is a command. */
+export function isTokenCommand(segment: string | undefined): boolean {
+  return commands.has(segment ?? "");
+}
+
+/** `POST URL/rotate`, `URL/reset` and `URL/check`: plain text, for curl. */
+export async function serveTokenCommand(exchange: Exchange): Promise<void> {
+  const { request, service, path, query } = exchange;
+  const fields = await readFields(request, query);
+  const { token, key } = await findTarget(posix.dirname(path), service.registry.store);
+  const found = requireToken(key === "" ? token : undefined);
+  await commands.get(posix.basename(path))?.(
+    exchange,
+    found,
+    fields,
+    baseUrlOf(request, service.settings),
+  );
+}
