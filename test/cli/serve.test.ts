@@ -1,13 +1,17 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { readFileSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { parseDuration } from "../../src/cli/duration.ts";
 import { readServeSettings } from "../../src/cli/serve-settings.ts";
 import { makeCertificates } from "../support/certificates.ts";
 import { call } from "../support/client.ts";
-import { muster, serve } from "../support/muster.ts";
-import { output } from "../support/processes.ts";
+import { emptyDatabase } from "../support/database.ts";
+import { cli, muster, serve } from "../support/muster.ts";
+import { output, until } from "../support/processes.ts";
 import { pathOf, testWith } from "../support/programs.ts";
+import { freePort } from "../support/scratch.ts";
 
 test.each([
   ["168h", 604_800_000],
@@ -65,6 +69,8 @@ test.each([
   [["--trust-proxy", "true"], {}, "name of a header"],
   [["--tls-cert", "a.pem"], {}, "--tls-key"],
   [["--tls-cert", "missing.pem", "--tls-key", "missing.pem"], {}, "missing.pem"],
+  [["--db", ":memory:"], {}, "--db"],
+  [["--db", "mysql://a:secret@b/c"], {}, "--db"],
   [["--nonsense"], {}, "unknown option"],
   [[], { DISC_MINT_RATE: "fast" }, "DISC_MINT_RATE"],
 ])("%j %j is wrong usage", async (flags, env, named) => {
@@ -118,6 +124,30 @@ test("a port in use is a plain error", async () => {
     code: 1,
     stderr: expect.stringMatching(/^muster: .*address already in use.*\n$/),
   });
+});
+
+test("a log that nobody reads stalls neither requests nor the stop", async () => {
+  const port = await freePort();
+  const args = [
+    cli,
+    "serve",
+    "--addr",
+    `127.0.0.1:${port}`,
+    "--grpc-addr",
+    "off",
+    "--mint-rate",
+    "0",
+    "--db",
+    await emptyDatabase(),
+  ];
+  const child = spawn(process.execPath, args);
+  onTestFinished(() => child.kill("SIGKILL"));
+  const origin = `http://127.0.0.1:${port}`;
+  await until(() => call(`${origin}/health`).catch(() => false));
+  for (let round = 0; round < 80; round++)
+    await Promise.all(Array.from({ length: 50 }, () => call(`${origin}/new`)));
+  child.kill();
+  expect(await once(child, "exit")).toEqual([0, null]);
 });
 
 test("sweeps run by themselves", async () => {

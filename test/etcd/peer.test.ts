@@ -24,6 +24,7 @@ test.each([
   ["a=http://a:1,http://b:2", "NAME=PEER_URL"],
   ["=http://a:1", "name is empty"],
   ["${NAME}=http://a:1", "never filled in"],
+  ["etcd-${HOSTNAME}=http://a:1", "never filled in"],
   ["%m=http://a:1", "never filled in"],
   ["a=http://a:1,b=http://b:1", "more than one node"],
   ["a=http://a:1,a=http://a:1", "twice"],

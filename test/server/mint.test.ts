@@ -38,6 +38,8 @@ test("a bad size, and HEAD, make no token", async () => {
     });
     expect((await writeSize(`${origin}/v2/keys/a`, size)).body.errorCode).toBe(209);
   }
+  expect((await call(`${origin}/new/5`)).status).toBe(404);
+  expect((await call(`${origin}/new`, { method: "POST", json: { size: 5 } })).status).toBe(400);
   expect((await call(`${origin}/new`, { method: "HEAD" })).status).toBe(200);
   expect((await store.countByState()).unused).toBe(0);
 });

@@ -7,12 +7,13 @@ test("logs and metrics tell what happened, and hold no key or whole token", asyn
   const token = await service.newToken();
   await token.fill("a", peer("b", `${token.url}/`));
   await call(`${service.origin}/v2/keys/secret/_config/size?value=3`, { method: "PUT" });
+  await token.fill({ id: "note", value: token.key }, { id: "note", value: `${token.url}?a=b` });
   await call(`${service.origin}/health`);
   const metrics = (await call(`${service.origin}/metrics`)).text;
   expect(metrics.split("\n")).toEqual(
     expect.arrayContaining([
       'endpoint_new_requests_total{code="200",method="GET"} 1',
-      'endpoint_token_requests_total{code="400",method="PUT"} 1',
+      'endpoint_token_requests_total{code="400",method="PUT"} 3',
       'endpoint_health_requests_total{code="200",method="GET"} 1',
       'muster_tokens{state="forming"} 1',
       'muster_token_events_total{kind="refused",code="spelling-mismatch"} 1',
@@ -23,6 +24,8 @@ test("logs and metrics tell what happened, and hold no key or whole token", asyn
     "registered",
     "refused",
     "created",
+    "refused",
+    "refused",
   ]);
   for (const secret of [token.name, token.key, adminKey, "secret"]) {
     expect(metrics + service.logLines.join("")).not.toContain(secret);

@@ -102,6 +102,16 @@ test("a plain PUT may rename an entry, but not to a name in use", async () => {
   expect(await token.names()).toEqual(["b", "z"]);
 });
 
+test("taking the name of a deleted entry warns that its node must be stopped", async () => {
+  const { token } = await tokenWith(["a"]);
+  await token.remove("a");
+  await token.register(peer("a", token.url, "http://new.example:2380"));
+  expect((await token.timeline()).at(-1)).toMatchObject({
+    kind: "warning",
+    message: expect.stringContaining("stop it"),
+  });
+});
+
 test("loopback and wildcard URLs only warn", async () => {
   const { token } = await tokenWith([]);
   for (const [name, url] of [
@@ -163,6 +173,7 @@ test("overflow is accepted, and never promoted", async () => {
   });
   await service.pass(5 * minute);
   await token.remove("a");
+  await token.put("c");
   expect([await token.names(), await token.names(etcdFlags)]).toEqual([["b", "c"], ["b"]]);
 });
 

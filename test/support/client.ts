@@ -61,6 +61,13 @@ export function tokenAt(url, key?) {
       return nodes.map((node) => node.value.split("=")[0]);
     },
     watchUrl: (index) => `${url}?wait=true&recursive=true&waitIndex=${index}`,
+    /** `POST URL/rotate` and the like, with the token's own key. */
+    command: (path) => call(`${url}/${path}`, { method: "POST", key }),
+    order: (verb, json?) => call(`${api}/${verb}`, { method: "POST", key, json }),
+    diagnosis: async () => (await call(`${api}/diagnosis`)).body,
+    async rotate(query = "") {
+      return tokenAt((await this.command(`rotate${query}`)).text, key);
+    },
     show: async () => (await call(api)).body,
     timeline: async () => (await call(`${api}/timeline`)).body.events,
   };

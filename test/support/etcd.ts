@@ -30,7 +30,13 @@ export async function etcdNode(version, name, { scheme = "http" } = {}) {
       node.process = start(pathOf(`etcd-${version}`), [...node.flags(), ...flags]);
       return node.process;
     },
-    stop: () => node.process.stop(),
+    /** As systemd would: a leader waits long for a handover if its peers are stopping too. */
+    async stop() {
+      const running = node.process;
+      const timer = setTimeout(() => running.kill(), 1500);
+      await running.stop();
+      clearTimeout(timer);
+    },
     kill: () => node.process.kill(),
     ctlArgs: (args) => [
       toolOf(version, "etcdctl"),

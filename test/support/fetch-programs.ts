@@ -80,6 +80,7 @@ const sources = {
   curl: [apt("curl"), () => onPath("curl")],
   git: [apt("git"), () => onPath("git")],
   openssl: [apt("openssl"), () => onPath("openssl")],
+  shellcheck: [apt("shellcheck"), () => onPath("shellcheck")],
   prlimit: [apt("util-linux"), () => onPath("prlimit")],
 };
 

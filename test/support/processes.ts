@@ -3,7 +3,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { onTestFailed, onTestFinished } from "vitest";
 
 /** Polls until `check` gives something, and returns that. */
-export async function until(check, what = String(check), timeout = 60_000) {
+export async function until(
+  check,
+  what = String(check),
+  timeout = Number(process.env.WAIT_MS ?? 60_000),
+) {
   const deadline = Date.now() + timeout;
   for (;;) {
     const value = await check();

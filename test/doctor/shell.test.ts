@@ -1,0 +1,104 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { blankSubject, noEvidence } from "../../src/doctor/evidence.ts";
+import { reportNode } from "../../src/doctor/node-report.ts";
+import { findingCodes, verdictOfReason } from "../../src/doctor/report.ts";
+import { quote } from "../../src/doctor/shell.ts";
+import { renderReport } from "../../src/doctor/text.ts";
+import { root } from "../support/muster.ts";
+import { output } from "../support/processes.ts";
+import { scratchDir } from "../support/scratch.ts";
+
+const hostile = "-'\"$(touch ran)`touch ran`;touch ran\u001b[2J\u009b\u202e\n%s\\ *";
+const pieces = fc.constantFrom(..."'\"$`\\%-~#! \t\n\r\u001b\u009bé😀a", "$(id)", "\\033");
+
+test.each(["sh", "bash"])("%s reads any quoted text back as it was", async (shell) => {
+  const texts = [
+    hostile,
+    "",
+    ...fc.sample(fc.string({ unit: pieces, maxLength: 8 }), { seed: 7, numRuns: 400 }),
+  ];
+  const printed = await output(shell, ["-c", `printf '%s\\0' ${texts.map(quote).join(" ")}`]);
+  expect(printed.split("\0").slice(0, -1)).toEqual(texts);
+});
+
+test("names, paths and URLs stay text in every command of every reason", async () => {
+  const member = {
+    id: "a1",
+    name: hostile,
+    peerUrls: [`http://${hostile}:1`],
+    clientUrls: [],
+    isLearner: false,
+  };
+  const dir = {
+    path: `/${hostile}`,
+    walDir: `/wal/${hostile}`,
+    exists: true,
+    faults: [{ message: hostile }],
+    mayHoldData: true,
+    clusterVersion: null,
+  };
+  const config = {
+    name: hostile,
+    unit: hostile,
+    peerUrls: ["http://'\"&;:1"],
+    discoverySource: { path: hostile, kind: "butane" },
+  };
+  const cluster = {
+    clusterId: "c1",
+    members: [member],
+    nodes: [{ memberId: "a1", url: hostile, version: "3.5.0" }],
+  };
+  const evidence = {
+    ...noEvidence,
+    token: { url: `http://h/${hostile}`, seeds: [hostile] },
+    etcdctlFlags: [`--cacert=${hostile}`],
+    survey: { clusters: [cluster] },
+  };
+  const subject = {
+    ...blankSubject,
+    name: hostile,
+    memberId: "a1",
+    clusterId: "c1",
+    members: [member],
+    kind: "member",
+    dir,
+    config,
+  };
+  const nodes = Object.keys(verdictOfReason).flatMap((reason) => [
+    reportNode(reason, { subject, evidence, cluster }),
+    reportNode(reason, {
+      subject: { ...subject, dir: null },
+      evidence: { ...evidence, survey: null },
+      cluster: undefined,
+    }),
+  ]);
+  const steps = nodes.flatMap((node) => [node, ...node.alternatives].flatMap((way) => way.steps));
+  const commands = [...new Set(steps.map(({ command }) => command))].filter(Boolean);
+  expect(commands.length).toBeGreaterThan(20);
+
+  const cwd = scratchDir();
+  const harmless =
+    "etcd etcdctl etcdutl muster systemctl tar curl sh mv cp mkdir rmdir sleep kill cd"
+      .split(" ")
+      .map((name) => `${name}() { :; }`);
+  const env = { DATA_DIR: cwd, ENDPOINTS: "e", PEER_URL: "p", NEW_PEERS: "n" };
+  await output("sh", ["-c", [...harmless, ...commands, "true"].join("\n")], { cwd, env });
+  expect(existsSync(join(cwd, "ran"))).toBe(false);
+  const text = renderReport(
+    { nodes, findings: [{ code: "log-unreadable", severity: "info", message: hostile }] },
+    "steps",
+  );
+  expect(text.replaceAll("\n", "")).not.toMatch(/[\p{Cc}\u202e]/u);
+});
+
+test("the docs list every reason with its verdict, and every finding", () => {
+  const docs = ["doctor.md", "config-files.md"]
+    .map((page) => readFileSync(join(root, "docs", page), "utf8"))
+    .join("");
+  for (const [reason, verdict] of Object.entries(verdictOfReason))
+    expect(docs).toContain(`| \`${reason}\` | ${verdict} |`);
+  for (const code of findingCodes) expect(docs).toContain(`\`${code}\``);
+});
