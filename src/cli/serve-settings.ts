@@ -53,6 +53,10 @@ const schema = z.object({
     .optional(),
   grace: duration,
   grpcAddr: orOff(address),
+  grpcHost: z
+    .string()
+    .regex(/^(https:\/\/)?[\w.:[\]-]+:\d+$/, "must be HOST:PORT, or https://HOST:PORT for TLS")
+    .optional(),
   pollTimeout: period.pipe(z.number().max(86_400_000, "must be at most 24h")),
   mintRate: parsed((text) => (/^\d{1,9}$/.test(text) ? Number(text) : undefined), "a whole number"),
   private: z.stringbool({ error: "must be true or false" }).default(false),
@@ -84,7 +88,15 @@ export const serveFlags: Record<
   adminKey: ["--admin-key <key>", "may do anything to any token (default: made at first start)"],
   grace: ["--grace <duration>", "how long founders may take to boot once a token is full", "5m"],
   grpcAddr: ["--grpc-addr <address>", "v3 listener, or off", ":8088"],
-  pollTimeout: ["--poll-timeout <duration>", "when an idle v2 watch is ended", "45s"],
+  grpcHost: [
+    "--grpc-host <endpoint>",
+    "the v3 endpoint handed out (default: the host of --host, with the port of --grpc-addr)",
+  ],
+  pollTimeout: [
+    "--poll-timeout <duration>",
+    "when an idle v2 watch is ended, and a v3 one gets a progress response",
+    "45s",
+  ],
   mintRate: ["--mint-rate <count>", "new tokens a minute for each address; 0 is no limit", "600"],
   private: ["--private", "making a token needs the admin key"],
   trustProxy: ["--trust-proxy <header>", "the header that carries the client's address"],

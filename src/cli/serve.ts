@@ -51,13 +51,23 @@ async function serve(given: ServeSettings): Promise<void> {
       settings: {
         address: given.addr,
         baseUrl: given.host,
+        grpcAddress: given.grpcAddr,
+        grpcHost: given.grpcHost,
         pollTimeout: given.pollTimeout,
         trustProxy: given.trustProxy,
         tls,
         adminKeyHash,
       },
     });
-    log.info({ host: given.addr.host, port: server.port, tls: tls !== undefined }, "listening");
+    log.info(
+      {
+        host: given.addr.host,
+        port: server.port,
+        grpcPort: server.grpcPort,
+        tls: tls !== undefined,
+      },
+      "listening",
+    );
     log.info({ signal: await stopSignal }, "stopping");
     await server.stop();
   } finally {

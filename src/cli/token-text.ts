@@ -1,5 +1,5 @@
 import { table } from "../doctor/text.ts";
-import type { EventView, MemberView, TokenView } from "../tokens/view.ts";
+import type { EventView, MemberView, Setup, Snippets, TokenView } from "../tokens/view.ts";
 
 function memberRows(members: readonly MemberView[], note: string): string[][] {
   return members.map(({ name, id, peerUrls, source }) => [
@@ -59,4 +59,17 @@ export function timelineLines(events: readonly EventView[]): string[] {
     count > 1 ? `${message} (${count} times)` : message,
   ]);
   return table([["WHEN", "WHAT", "NODE", "FROM", ""], ...rows]);
+}
+
+function snippetLines(title: string, { flags, env, yaml }: Snippets): string[] {
+  const block = (label: string, text: string): string[] => [
+    `# ${title}, ${label}`,
+    ...text.split("\n"),
+  ];
+  return ["", ...block("flags", flags), ...block("variables", env), ...block("config file", yaml)];
+}
+
+/** What to give etcd, ready to paste. */
+export function setupLines({ v2, v3 }: Setup): string[] {
+  return [...snippetLines("etcd up to 3.6", v2), ...(v3 ? snippetLines("etcd from 3.6", v3) : [])];
 }

@@ -6,15 +6,15 @@ import { renderReport } from "../doctor/text.ts";
 import { tokenStates } from "../tokens/token.ts";
 import {
   createdTokenSchema,
+  shownTokenSchema,
   timelineSchema,
   tokenPageSchema,
-  tokenViewSchema,
 } from "../tokens/view.ts";
 import { readFlagFile } from "./access.ts";
 import { sizeArgument, type TokenArgument, tokenArgument } from "./arguments.ts";
 import { UsageError } from "./exit.ts";
 import { type JsonFlag, print, tell } from "./output.ts";
-import { listLines, timelineLines, tokenLines } from "./token-text.ts";
+import { listLines, setupLines, timelineLines, tokenLines } from "./token-text.ts";
 
 interface TokenFlags extends JsonFlag {
   key?: string;
@@ -51,7 +51,10 @@ async function create(service: string | undefined, flags: TokenFlags): Promise<v
   });
   print(flags, created, () => created.url);
   if (!flags.json)
-    tell(`Its key, which resets, rotates and deletes it, is shown only now: ${created.key}`);
+    tell(
+      `Its key, which resets, rotates and deletes it, is shown only now: ${created.key}`,
+      ...setupLines(created.setup),
+    );
 }
 
 async function list(service: string | undefined, flags: TokenFlags): Promise<void> {
@@ -79,10 +82,13 @@ async function showAfter(
   const view = await connect(baseUrl, flags).call(
     verb ? "POST" : "GET",
     verb ? `${apiPath}/${verb}` : apiPath,
-    tokenViewSchema,
+    shownTokenSchema,
     body,
   );
-  print(flags, view, () => tokenLines(view));
+  print(flags, view, () => [
+    ...tokenLines(view),
+    ...(verb || view.endedAt ? [] : setupLines(view.setup)),
+  ]);
 }
 
 /** Only the URL goes to standard output, so that `$(muster token rotate ...)` works. */

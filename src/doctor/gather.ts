@@ -90,6 +90,15 @@ function chooseToken(url: string | undefined, config: NodeConfig | null): TokenE
     : null;
 }
 
+function v3EndpointOf(config: NodeConfig | null): string | undefined {
+  const endpoint = config?.discoveryEndpoints[0];
+  if (endpoint === undefined || endpoint.includes("://")) return endpoint;
+  const isTls =
+    config?.settings["discovery-insecure-transport"] === "false" ||
+    config?.settings["discovery-cacert"];
+  return `${isTls ? "https" : "http"}://${endpoint}`;
+}
+
 /** Every address that the evidence names. Old lives count, since their nodes may still be running. */
 function findLeads(
   { dirs, config, token }: Pick<Evidence, "dirs" | "config" | "token">,
@@ -126,7 +135,8 @@ export async function gather(options: DoctorOptions): Promise<Evidence> {
   const local = { dirs, config, log, etcdctlFlags: [...(options.etcdctlFlags ?? [])] };
   if (options.offline) return { ...local, token: unread, survey: null, findings };
 
-  const reading = unread && (await readToken(unread, accessForService(access)));
+  const reading =
+    unread && (await readToken(unread, v3EndpointOf(config), accessForService(access)));
   const token = reading?.token ?? null;
   const seen = await survey(findLeads({ dirs, config, token }, endpoints), access);
   return {

@@ -1,8 +1,10 @@
 import { posix } from "node:path";
 import { z } from "zod";
 import type { Access } from "../etcd/live/access.ts";
+import { EtcdClient } from "../etcd/live/client.ts";
 import { describeFailure, exchange } from "../etcd/live/http.ts";
 import { clusterIdOf } from "../tokens/members.ts";
+import { registryPrefix } from "../tokens/names.ts";
 import { createToken, type Entry } from "../tokens/token.ts";
 import { tokenViewSchema, viewToken } from "../tokens/view.ts";
 import { diagnoseToken, evidenceOfView } from "./diagnose-token.ts";
@@ -17,7 +19,7 @@ export interface TokenReading {
 }
 
 /** All that any discovery server tells of a token. */
-export interface BareToken {
+interface BareToken {
   size: number;
   /** In order of creation. */
   entries: { key: string; value: string }[];
@@ -56,8 +58,17 @@ async function readV2(url: string, access: Access): Promise<BareToken> {
   };
 }
 
+async function readV3(token: string, endpoint: string, access: Access): Promise<BareToken> {
+  const prefix = posix.join(registryPrefix, token, "/");
+  const keys = await EtcdClient.use(endpoint, access, (client) => client.readPrefix(prefix));
+  const size = Number(keys.find(({ key }) => key === "_config/size")?.value);
+  if (!(size > 0)) throw new ServiceError("token-not-found", "no such token");
+  const members = keys.filter(({ key }) => key.startsWith("members/"));
+  return { size, entries: members.map(({ key, value }) => ({ key: posix.basename(key), value })) };
+}
+
 /** Puts another server's token into Muster's terms, so that the same rules judge it. */
-export function adoptToken(
+function adoptToken(
   unread: TokenEvidence,
   { size, entries: listed }: BareToken,
   now: number,
@@ -119,11 +130,20 @@ async function readFromService(
   }
 }
 
-/** Asks a token's service, be it Muster or any v2 discovery server. It never throws. */
-export async function readToken(unread: TokenEvidence, access: Access): Promise<TokenReading> {
-  if (unread.url === null) return { token: unread, findings: [] };
+/** Asks a token's service, be it Muster or any other discovery server. A token without a URL is read at a v3 endpoint. It never throws. */
+export async function readToken(
+  unread: TokenEvidence,
+  v3Endpoint: string | undefined,
+  access: Access,
+): Promise<TokenReading> {
+  const {
+    url,
+    seeds: [seed = ""],
+  } = unread;
   try {
-    return { token: await readFromService(unread, unread.url, access), findings: [] };
+    if (url !== null) return { token: await readFromService(unread, url, access), findings: [] };
+    const bare = v3Endpoint === undefined ? undefined : await readV3(seed, v3Endpoint, access);
+    return { token: bare ? adoptToken(unread, bare, Date.now()) : unread, findings: [] };
   } catch (error) {
     const isMissing = error instanceof ServiceError && error.code === "token-not-found";
     const severity = unread.isNamed ? "error" : "warning";
@@ -131,7 +151,7 @@ export async function readToken(unread: TokenEvidence, access: Access): Promise<
       ? {
           code: "token-not-found",
           severity,
-          message: `${unread.url} does not exist, so no node can register on it`,
+          message: `${seed} does not exist, so no node can register on it`,
         }
       : {
           code: "token-unreachable",

@@ -94,6 +94,8 @@ export function registerSteps({ subject, evidence: { token } }: Case): Step[] {
   const where =
     (source && storedIn[source.kind]) ??
     "A generated drop-in does not survive a reboot: with cloud-init change the user-data, which on CoreOS is /var/lib/coreos-install/user_data.";
+  const [seed = "the new token", v3Token] = token?.seeds ?? [];
+  const spelling = v3Token ? `${seed} (in v3 discovery, ${v3Token})` : seed;
   // Messages from the old leader wait in a registered node's socket, and carry ids that it accepts.
   const wasReset = token?.view?.lineage.some(
     (life) => life.token === token.view?.token && life.completedAt,
@@ -107,7 +109,7 @@ export function registerSteps({ subject, evidence: { token } }: Case): Step[] {
         ]
       : []),
     step(
-      `Make sure that the node has exactly ${token?.url ?? token?.seeds[0] ?? "the new token"}, where its token is stored${source ? ` (${source.path})` : ""}. ${where}`,
+      `Make sure that the node has exactly ${spelling}, where its token is stored${source ? ` (${source.path})` : ""}. ${where}`,
     ),
     step(
       "Start etcd. It waits until the token is full; then start the services that depend on it.",

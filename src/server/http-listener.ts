@@ -1,15 +1,9 @@
 import { once } from "node:events";
 import { createServer, type ServerOptions } from "node:http";
 import { createServer as createTlsServer } from "node:https";
-import type { AddressInfo } from "node:net";
+import { type Listener, listen } from "./listen.ts";
 import { createRouter } from "./router.ts";
 import type { Service } from "./service.ts";
-
-/** A port that the service answers on. */
-export interface Listener {
-  port: number;
-  close(): Promise<void>;
-}
 
 const options: ServerOptions = {
   // Longer than load balancers keep idle connections, or they would send a PUT into a closing one.
@@ -20,7 +14,7 @@ const options: ServerOptions = {
 };
 
 /** How long answers in progress get to finish. Fly.io allows a process 5 s in all. */
-export const closeTimeout = 2000;
+const closeTimeout = 2000;
 
 /** Starts the HTTP listener. */
 export async function listenHttp(service: Service): Promise<Listener> {
@@ -29,11 +23,8 @@ export async function listenHttp(service: Service): Promise<Listener> {
   const server = tls
     ? createTlsServer({ ...options, ...tls }, router)
     : createServer(options, router);
-  await once(server.listen({ ...address, backlog: 16_384 }), "listening");
-  // Running out of file descriptors fails an accept, and must not end the process.
-  server.on("error", (error) => service.log.error({ err: error }, "cannot accept a connection"));
   return {
-    port: (server.address() as AddressInfo).port,
+    port: await listen(server, address, service.log),
     async close(): Promise<void> {
       const closeIdle = setInterval(() => server.closeIdleConnections(), 20);
       const closeAll = setTimeout(() => server.closeAllConnections(), closeTimeout);

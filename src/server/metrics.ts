@@ -3,7 +3,7 @@ import type { Registry } from "../tokens/registry.ts";
 import type { TimelineEvent } from "../tokens/timeline.ts";
 
 /** The groups of routes that requests are counted by. The first three are the original server's. */
-export type Endpoint = "new" | "token" | "health" | "api";
+export type Endpoint = "new" | "token" | "health" | "api" | "grpc";
 
 /** The service's Prometheus metrics. No label holds anything that a client chose. */
 export interface Metrics {
@@ -29,6 +29,7 @@ export function createMetrics({ store, watchers }: Registry): Metrics {
     token: requestCounter("token"),
     health: requestCounter("health"),
     api: requestCounter("api"),
+    grpc: requestCounter("grpc"),
   };
   const events = new Counter({
     name: "muster_token_events_total",

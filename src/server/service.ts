@@ -15,6 +15,10 @@ export interface Settings {
   address: Address;
   /** The prefix of the URLs handed out, without a trailing slash. */
   baseUrl?: string | undefined;
+  /** The v3 listener, unless it is off. */
+  grpcAddress?: Address | undefined;
+  /** The v3 endpoint to hand out, where it is not the host of `baseUrl` with the listener's port. */
+  grpcHost?: string | undefined;
   pollTimeout: number;
   /** The lower-case name of the header that carries the client's address. */
   trustProxy?: string | undefined;

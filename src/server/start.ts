@@ -11,6 +11,7 @@ import { sweep } from "../tokens/sweep.ts";
 import { listenHttp } from "./http-listener.ts";
 import { createMetrics } from "./metrics.ts";
 import type { Service, Settings } from "./service.ts";
+import { listenGrpc } from "./v3/listener.ts";
 
 /** Everything that the service runs on. */
 export interface ServerOptions {
@@ -30,6 +31,7 @@ export interface ServerOptions {
 /** A started service. Stopping it leaves the store open. */
 export interface RunningServer {
   port: number;
+  grpcPort: number | undefined;
   registry: Registry;
   stop(): Promise<void>;
 }
@@ -81,16 +83,24 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     stopping: stopper.signal,
   };
 
-  const http = await listenHttp(service);
+  const { grpcAddress } = settings;
+  const grpc = grpcAddress && (await listenGrpc(service, grpcAddress));
+  // With port 0 the system picks one, and that is the one to hand out.
+  if (grpc) service.settings = { ...settings, grpcAddress: { ...grpcAddress, port: grpc.port } };
+  const http = await listenHttp(service).catch(async (error: unknown) => {
+    await grpc?.close();
+    throw error;
+  });
   const sweeps = repeat(options.sweepInterval, service, () => sweep(registry, service.stopping));
   return {
     port: http.port,
+    grpcPort: grpc?.port,
     registry,
     async stop(): Promise<void> {
       stopper.abort();
       registry.watchers.stopAll();
       await sleep(options.drainTime ?? 300);
-      await Promise.all([http.close(), sweeps]);
+      await Promise.all([http.close(), grpc?.close(), sweeps]);
       await registry.settle();
     },
   };

@@ -3,6 +3,7 @@ export const limits = {
   maxSize: 255,
   entriesPerToken: 1024,
   valueBytes: 4 * 1024,
+  /** For an HTTP body, and for a gRPC message. */
   bodyBytes: 64 * 1024,
   /** For a token's whole path, and for an entry's key. */
   nameBytes: 256,
@@ -11,7 +12,12 @@ export const limits = {
   timelineEvents: 100,
   ancestors: 16,
   storedTokens: 10_000_000,
+  /** Also the cap on gRPC watch streams. */
   openWatches: 100_000,
+  streamsPerConnection: 256,
+  watchesPerStream: 16,
+  /** Responses that a stream's client may leave unread. */
+  unreadResponses: 256,
 } as const;
 
 /** The caps that span tokens. */

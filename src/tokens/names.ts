@@ -4,8 +4,8 @@ import { limits } from "./limits.ts";
 import { Refusal } from "./refusal.ts";
 import type { Token } from "./token.ts";
 
-// A token directly below this prefix goes by its bare name; any other by its whole key path.
-const registryPrefix = "/_etcd/registry/";
+/** A token directly below this prefix goes by its bare name; any other by its whole key path. */
+export const registryPrefix = "/_etcd/registry/";
 
 /** A new token's name: 128 random bits. */
 export const randomName: () => string = customAlphabet("0123456789abcdef", 32);

@@ -40,27 +40,25 @@ const ancestorSchema = z
   .meta({ id: "Ancestor" });
 
 /** A token as the API shows it to anyone who has its URL. */
-export const tokenViewSchema = z
-  .object({
-    token: z.string().describe("Its name in API paths"),
-    url: z.string(),
-    state: z.enum(tokenStates),
-    size: z.int(),
-    targetSize: z.int(),
-    life: z.int(),
-    pinned: z.boolean(),
-    clusterId: hexId.nullable(),
-    createdAt: time,
-    changedAt: time.describe("When a node last registered or the state last changed"),
-    completedAt: time.nullable(),
-    endedAt: time.nullable().describe("When it was rotated or expired"),
-    expiresAt: time.nullable().describe("Null if never. For a tombstone, when it is forgotten"),
-    members: z.array(memberSchema).describe("The list as it stands, without overflow"),
-    founders: z.array(memberSchema).describe("The list at completion"),
-    overflow: z.array(memberSchema),
-    lineage: z.array(ancestorSchema).describe("Earlier lives and predecessors, newest first"),
-  })
-  .meta({ id: "Token" });
+export const tokenViewSchema = z.object({
+  token: z.string().describe("Its name in API paths"),
+  url: z.string(),
+  state: z.enum(tokenStates),
+  size: z.int(),
+  targetSize: z.int(),
+  life: z.int(),
+  pinned: z.boolean(),
+  clusterId: hexId.nullable(),
+  createdAt: time,
+  changedAt: time.describe("When a node last registered or the state last changed"),
+  completedAt: time.nullable(),
+  endedAt: time.nullable().describe("When it was rotated or expired"),
+  expiresAt: time.nullable().describe("Null if never. For a tombstone, when it is forgotten"),
+  members: z.array(memberSchema).describe("The list as it stands, without overflow"),
+  founders: z.array(memberSchema).describe("The list at completion"),
+  overflow: z.array(memberSchema),
+  lineage: z.array(ancestorSchema).describe("Earlier lives and predecessors, newest first"),
+});
 
 /** A timeline event as the API shows it. */
 export const eventViewSchema = z
@@ -76,12 +74,33 @@ export const eventViewSchema = z
   })
   .meta({ id: "TimelineEvent" });
 
+const snippetsSchema = z.object({
+  flags: z.string(),
+  env: z.string().describe("Lines for an environment file"),
+  yaml: z.string().describe("For etcd's --config-file"),
+});
+
+const setupSchema = z
+  .object({
+    v2: snippetsSchema.describe("For etcd up to 3.6"),
+    v3: snippetsSchema
+      .extend({ token: z.string(), endpoint: z.string() })
+      .nullable()
+      .describe("For etcd from 3.6. Null if the listener is off, or the token has another prefix"),
+  })
+  .meta({ id: "Setup" });
+
+/** A token with what to give etcd for it. */
+export const shownTokenSchema = tokenViewSchema
+  .extend({ setup: setupSchema })
+  .meta({ id: "Token" });
+
 /** A new token. Its key is never shown again. */
-export const createdTokenSchema = tokenViewSchema.extend({ key: z.string() });
+export const createdTokenSchema = shownTokenSchema.extend({ key: z.string() });
 
 /** A page of the list of tokens. */
 export const tokenPageSchema = z.object({
-  tokens: z.array(tokenViewSchema),
+  tokens: z.array(shownTokenSchema),
   next: z.string().nullable().describe("The cursor of the next page"),
   counts: z.record(z.enum(tokenStates), z.int()).describe("All stored tokens, by state"),
 });
@@ -89,6 +108,9 @@ export const tokenPageSchema = z.object({
 /** A token's timeline, oldest first. */
 export const timelineSchema = z.object({ events: z.array(eventViewSchema) });
 
+export type Setup = z.infer<typeof setupSchema>;
+export type Snippets = z.infer<typeof snippetsSchema>;
+export type ShownToken = z.infer<typeof shownTokenSchema>;
 export type TokenView = z.infer<typeof tokenViewSchema>;
 export type MemberView = z.infer<typeof memberSchema>;
 export type AncestorView = z.infer<typeof ancestorSchema>;

@@ -78,7 +78,7 @@ test("a changed peer URL needs only member update", async () => {
   await expectCluster(nodes);
 });
 
-for (const version of ["3.4", "3.6"]) {
+for (const version of ["3.4", "3.6", "3.7"]) {
   testWith(`etcd-${version}`)(
     `when every address of etcd ${version} has changed, its steps rebuild the cluster with its data`,
     async () => {

@@ -3,7 +3,15 @@ import { expect } from "vitest";
 import { tokenAt } from "../support/client.ts";
 import { etcdNodes, expectCluster, expectFormed, registered } from "../support/etcd.ts";
 import { muster, serve } from "../support/muster.ts";
-import { checkSh, dirsOf, doctor, follow, form, operatorShell } from "../support/operator.ts";
+import {
+  checkSh,
+  dirsOf,
+  discoveryFlags,
+  doctor,
+  follow,
+  form,
+  operatorShell,
+} from "../support/operator.ts";
 import { testWith } from "../support/programs.ts";
 
 const toWipe = ({ nodes }) =>
@@ -24,13 +32,15 @@ for (const [version, order] of [
   ["3.4", "rotate"],
   ["3.4", "reset?force=true"],
   ["3.6", "rotate"],
+  ["3.7", "rotate"],
+  ["3.7", "reset?force=true"],
 ]) {
   testWith(`etcd-${version}`, "curl")(
     `etcd ${version}: ${order}, diagnose, wipe, form again, and put the old data back`,
     async () => {
       const { token, nodes, shell } = await withOldData(version);
       const next = tokenAt((await token.command(order)).text);
-      const flags = ["--discovery", next.url];
+      const flags = await discoveryFlags(next, version);
       await Promise.all(nodes.map((node) => node.stop()));
       for (const node of nodes) node.start(...flags);
       expect(await nodes[0].keys()).toContain("old");
@@ -83,7 +93,7 @@ for (const [version, order] of [
   );
 }
 
-for (const version of ["3.4", "3.6"]) {
+for (const version of ["3.4", "3.7"]) {
   testWith(`etcd-${version}`)(
     `etcd ${version}: the doctor's other way carries the keys over to the new token`,
     async () => {
@@ -95,7 +105,9 @@ for (const version of ["3.4", "3.6"]) {
       await shell.run(ways[0][0].command);
       await Promise.all(nodes.map((node) => node.stop()));
       for (const [index, node] of nodes.entries())
-        await follow(shell, ways[index].slice(1), node, { flags: ["--discovery", next.url] });
+        await follow(shell, ways[index].slice(1), node, {
+          flags: await discoveryFlags(next, version),
+        });
       await expectCluster(nodes);
       expect(await nodes[2].keys()).toEqual(["old", "probe"]);
       expect((await doctor(next.url, ...dirsOf(nodes))).nodes).toMatchObject(

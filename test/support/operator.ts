@@ -68,9 +68,16 @@ export async function follow(shell, steps, node, { flags = [], env = {} } = {}) 
   }
 }
 
+/** The flags that the service hands out: v2 for every etcd that still has it. */
+export async function discoveryFlags(token, version) {
+  return version === "3.7"
+    ? (await token.show()).setup.v3.flags.split(" ")
+    : ["--discovery", token.url];
+}
+
 /** Boots nodes on a token, and waits for their cluster, which then holds the key `probe`. */
 export async function form(token, nodes, ...flags) {
-  for (const node of nodes) node.start("--discovery", token.url, ...flags);
+  for (const node of nodes) node.start(...(await discoveryFlags(token, node.version)), ...flags);
   await expectFormed(token, nodes);
 }
 

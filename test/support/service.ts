@@ -28,6 +28,7 @@ export async function startService({ settings, ...options } = {}) {
     policy: { ...policy, ...options.policy },
     settings: {
       address: { host: "127.0.0.1", port: 0 },
+      grpcAddress: { host: "127.0.0.1", port: 0 },
       pollTimeout: minute,
       adminKeyHash: hashKey(adminKey),
       ...settings,
@@ -41,6 +42,7 @@ export async function startService({ settings, ...options } = {}) {
   return {
     ...server,
     origin,
+    grpcEndpoint: `127.0.0.1:${server.grpcPort}`,
     store,
     logLines,
     newToken: (size?) => newToken(origin, size),

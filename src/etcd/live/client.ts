@@ -115,6 +115,25 @@ export class EtcdClient {
     return members.map((member) => toMember(idFromDecimal(member.ID), member));
   }
 
+  /** The keys with a prefix that ends in a slash, in order of creation. */
+  async readPrefix(prefix: string): Promise<{ key: string; value: string }[]> {
+    const request = {
+      key: Buffer.from(prefix),
+      rangeEnd: Buffer.from(`${prefix.slice(0, -1)}0`),
+      sortOrder: 1,
+      sortTarget: 2,
+    };
+    const { kvs } = await this.#call<{ kvs: { key: Buffer; value: Buffer }[] }>(
+      "KV",
+      "Range",
+      request,
+    );
+    return kvs.map(({ key, value }) => ({
+      key: key.toString().slice(prefix.length),
+      value: value.toString(),
+    }));
+  }
+
   /** Hashes are comparable at one revision and one compaction. */
   hashKeys(revision: number): Promise<{ hash: number; compactRevision: string }> {
     return this.#call("Maintenance", "HashKV", { revision });

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { type Restarted, restartedSchema } from "../../doctor/restarted.ts";
 import type { Caller } from "../../tokens/mint.ts";
 import type { Token } from "../../tokens/token.ts";
-import { tokenViewSchema } from "../../tokens/view.ts";
+import { shownTokenSchema } from "../../tokens/view.ts";
 import { baseUrlOf, callerOf } from "../caller.ts";
 import type { Service } from "../service.ts";
 import {
@@ -22,7 +22,7 @@ import {
 const force = z.boolean().optional();
 // Options go in the body. One in the query would be ignored in silence, so none is allowed.
 const request = { params: tokenParams, query: z.strictObject({}) };
-const shown = { 200: json("The token", tokenViewSchema), ...problems };
+const shown = { 200: json("The token", shownTokenSchema), ...problems };
 const restarted = {
   200: json("The token to use, and which nodes to wipe", restartedSchema),
   ...problems,

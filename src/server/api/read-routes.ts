@@ -1,5 +1,5 @@
 import { reportSchema } from "../../doctor/report.ts";
-import { timelineSchema, tokenViewSchema, viewTimeline } from "../../tokens/view.ts";
+import { shownTokenSchema, timelineSchema, viewTimeline } from "../../tokens/view.ts";
 import type { Service } from "../service.ts";
 import { type Api, diagnose, findToken, json, problems, show, tokenParams } from "./routing.ts";
 
@@ -11,7 +11,7 @@ export function addReadRoutes(api: Api, service: Service): void {
       path: "/api/v1/tokens/{token}",
       summary: "Show a token",
       request: { params: tokenParams },
-      responses: { 200: json("The token", tokenViewSchema), ...problems },
+      responses: { 200: json("The token", shownTokenSchema), ...problems },
     },
     async (context) => {
       const token = await findToken(service, context.req.valid("param").token);

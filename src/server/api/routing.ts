@@ -7,10 +7,11 @@ import type { Report } from "../../doctor/report.ts";
 import { limits } from "../../tokens/limits.ts";
 import { checkName, namesMeantBy } from "../../tokens/names.ts";
 import { requireToken, type Token } from "../../tokens/token.ts";
-import { type TokenView, viewTimeline, viewToken } from "../../tokens/view.ts";
+import { type ShownToken, viewTimeline, viewToken } from "../../tokens/view.ts";
 import { baseUrlOf } from "../caller.ts";
 import type { Service } from "../service.ts";
 import { problemSchema } from "./problems.ts";
+import { grpcEndpointOf, setupOf } from "./setup.ts";
 
 /** What handlers can reach of the Node request. */
 export type ApiEnv = { Bindings: HttpBindings };
@@ -65,8 +66,10 @@ export function show(
   { registry, settings }: Service,
   context: Context<ApiEnv>,
   token: Token,
-): TokenView {
-  return viewToken(token, baseUrlOf(context.env.incoming, settings), registry.moment().policy);
+): ShownToken {
+  const baseUrl = baseUrlOf(context.env.incoming, settings);
+  const view = viewToken(token, baseUrl, registry.moment().policy);
+  return { ...view, setup: setupOf(view, grpcEndpointOf(settings, baseUrl)) };
 }
 
 /** What the service can say of a token's nodes. */

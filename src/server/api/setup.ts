@@ -1,0 +1,48 @@
+import { stringify } from "yaml";
+import { quote } from "../../doctor/shell.ts";
+import { v3TokenOf } from "../../tokens/names.ts";
+import type { Setup, Snippets, TokenView } from "../../tokens/view.ts";
+import type { Settings } from "../service.ts";
+
+function snippets(settings: Record<string, string>, file: object): Snippets {
+  const pairs = Object.entries(settings);
+  return {
+    flags: pairs.map(([flag, value]) => `--${flag}=${quote(value)}`).join(" "),
+    env: pairs
+      .map(([flag, value]) => `ETCD_${flag.replaceAll("-", "_").toUpperCase()}=${quote(value)}`)
+      .join("\n"),
+    // Quoted, since a token of digits would otherwise be read as a number.
+    yaml: stringify(file, {
+      defaultStringType: "QUOTE_DOUBLE",
+      defaultKeyType: "PLAIN",
+      lineWidth: 0,
+    }).trimEnd(),
+  };
+}
+
+/** Where nodes reach the v3 listener, if it runs. */
+export function grpcEndpointOf(
+  { grpcHost, grpcAddress, tls }: Settings,
+  baseUrl: string,
+): string | undefined {
+  if (!grpcAddress) return undefined;
+  return grpcHost ?? `${tls ? "https://" : ""}${new URL(baseUrl).hostname}:${grpcAddress.port}`;
+}
+
+/** What to give etcd for a token, in each protocol and each form. */
+export function setupOf({ url, token: name }: TokenView, endpoint: string | undefined): Setup {
+  const token = v3TokenOf(name);
+  const v2 = snippets({ discovery: url }, { discovery: url });
+  if (token === undefined || endpoint === undefined) return { v2, v3: null };
+  const isTls = endpoint.startsWith("https://");
+  const settings = {
+    "discovery-token": token,
+    "discovery-endpoints": endpoint,
+    ...(isTls ? { "discovery-insecure-transport": "false" } : {}),
+  };
+  const client = { endpoints: [endpoint], secure: { "insecure-transport": !isTls } };
+  return {
+    v2,
+    v3: { token, endpoint, ...snippets(settings, { "discovery-config": { token, client } }) },
+  };
+}

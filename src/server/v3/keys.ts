@@ -1,0 +1,97 @@
+import { checkName, nameOfPath, registryPrefix } from "../../tokens/names.ts";
+import { Refusal } from "../../tokens/refusal.ts";
+import type { Entry, Token } from "../../tokens/token.ts";
+
+/** A key and the end of its range, as requests carry them. */
+export interface KeyRange {
+  key: Buffer;
+  rangeEnd: Buffer;
+}
+
+/** What a key or a range selects. It never spans tokens. */
+export interface Selection {
+  name: string;
+  /** As `--discovery-token` has it. */
+  token: string;
+  part: "size" | "member" | "members" | "everything";
+  /** For one member, its key. */
+  memberKey: string;
+}
+
+/** etcd's `KeyValue`. */
+export interface KeyValue {
+  key: Buffer;
+  value: Buffer;
+  createRevision: number;
+  modRevision: number;
+  version: number;
+}
+
+const singleKeys = [
+  ["size", /^(.+)\/_config\/size$/s],
+  ["member", /^(.+)\/members\/([^/_][^/]*)$/s],
+] as const;
+const prefixes = [
+  ["members", /^(.+)\/members\/?$/s],
+  ["everything", /^(.+)\/$/s],
+] as const;
+
+function isPrefixRange({ key, rangeEnd }: KeyRange): boolean {
+  const last = key.length - 1;
+  return (
+    rangeEnd.length === key.length &&
+    rangeEnd.subarray(0, last).equals(key.subarray(0, last)) &&
+    rangeEnd[last] === (key[last] ?? 0) + 1
+  );
+}
+
+/** Reads a request's range, and refuses all but one token's discovery keys. */
+export function select(range: KeyRange): Selection {
+  const path = range.key.toString();
+  const patterns = range.rangeEnd.length === 0 ? singleKeys : isPrefixRange(range) ? prefixes : [];
+  for (const [part, pattern] of path.startsWith(registryPrefix) ? patterns : []) {
+    const [, token, memberKey = ""] = pattern.exec(path.slice(registryPrefix.length)) ?? [];
+    if (token !== undefined && !token.split("/").includes("")) {
+      return {
+        name: checkName(nameOfPath(registryPrefix + token)),
+        token,
+        part,
+        memberKey: checkName(memberKey),
+      };
+    }
+  }
+  throw new Refusal(
+    "invalid-request",
+    `Muster serves discovery keys only, one token at a time: ${registryPrefix}TOKEN/_config/size, TOKEN/members/ID, and the prefixes TOKEN/members and TOKEN/`,
+  );
+}
+
+/** A member's entry as a key. */
+export function memberKeyValue(
+  token: string,
+  {
+    key,
+    value,
+    createdRevision,
+    revision,
+  }: Pick<Entry, "key" | "value" | "createdRevision" | "revision">,
+): KeyValue {
+  return {
+    key: Buffer.from(`${registryPrefix}${token}/members/${key}`),
+    value: Buffer.from(value),
+    createRevision: createdRevision,
+    modRevision: revision,
+    version: 1,
+  };
+}
+
+/** A token's size as a key. */
+export function sizeKeyValue(token: string, { size, sizeRevision }: Token): KeyValue {
+  return {
+    key: Buffer.from(`${registryPrefix}${token}/_config/size`),
+    value: Buffer.from(String(size)),
+    createRevision: 1,
+    modRevision: sizeRevision,
+    version: 1,
+  };
+}

@@ -1,0 +1,148 @@
+import { keyMatches } from "../../tokens/keys.ts";
+import type { Caller } from "../../tokens/mint.ts";
+import { Refusal, type RefusalCode } from "../../tokens/refusal.ts";
+import { parseSize } from "../../tokens/size.ts";
+import { entriesForEtcd } from "../../tokens/token.ts";
+import type { Service } from "../service.ts";
+import { type KeyRange, type KeyValue, memberKeyValue, select, sizeKeyValue } from "./keys.ts";
+
+const revisionFields = [
+  "revision",
+  "minModRevision",
+  "maxModRevision",
+  "minCreateRevision",
+  "maxCreateRevision",
+] as const;
+
+interface RangeRequest extends KeyRange, Record<(typeof revisionFields)[number] | "limit", string> {
+  sortOrder: number;
+  sortTarget: number;
+  keysOnly: boolean;
+  countOnly: boolean;
+}
+
+type Comparison = (a: KeyValue, b: KeyValue) => number;
+
+const byKey: Comparison = (a, b) => a.key.compare(b.key);
+/** By `sortTarget`. */
+const comparisons: Comparison[] = [
+  byKey,
+  byKey,
+  (a, b) => a.createRevision - b.createRevision,
+  (a, b) => a.modRevision - b.modRevision,
+  (a, b) => a.value.compare(b.value),
+];
+const descending = 2;
+
+/** Turns these refusals into `undefined`. */
+function ignoring(...codes: RefusalCode[]): (error: unknown) => undefined {
+  return (error) => {
+    if (error instanceof Refusal && codes.includes(error.code)) return undefined;
+    throw error;
+  };
+}
+
+/** `KV.Range`. A token that is unknown or has ended has no keys, on which etcd exits. */
+export async function range(
+  { registry }: Service,
+  request: RangeRequest,
+  { source }: Caller,
+): Promise<object> {
+  const { name, token: label, part, memberKey } = select(request);
+  if (revisionFields.some((field) => Number(request[field]) > 0)) {
+    throw new Refusal(
+      "invalid-request",
+      "Muster reads the newest revision only; the token's timeline has its past",
+    );
+  }
+  const token = await registry.store.get(name);
+  const header = { revision: token?.revision ?? 1 };
+  if (!token || token.tombstone) return { header };
+  registry.noteRead(token, part === "members" ? source : undefined);
+  const entries = part === "size" ? [] : entriesForEtcd(token, registry.moment());
+  const all = [
+    ...(part === "size" || part === "everything" ? [sizeKeyValue(label, token)] : []),
+    ...entries
+      .filter(({ key }) => part !== "member" || key === memberKey)
+      .map((entry) => memberKeyValue(label, entry)),
+  ].sort(comparisons[request.sortTarget] ?? byKey);
+  if (request.sortOrder === descending) all.reverse();
+  const kvs = request.countOnly
+    ? []
+    : all.slice(0, Math.max(0, Number(request.limit)) || undefined);
+  return {
+    header,
+    kvs: request.keysOnly ? kvs.map(({ value, ...rest }) => rest) : kvs,
+    more: !request.countOnly && kvs.length < all.length,
+    count: all.length,
+  };
+}
+
+/** `KV.Put`: makes a token, or registers a node. */
+export async function put(
+  { registry, mint }: Service,
+  request: { key: Buffer; value: Buffer; lease: string },
+  caller: Caller,
+): Promise<object> {
+  const { name, token, part, memberKey } = select({ key: request.key, rangeEnd: Buffer.alloc(0) });
+  const value = request.value.toString();
+  if (request.lease !== "0")
+    throw new Refusal(
+      "invalid-request",
+      "entries cannot have a lease: tokens expire by themselves",
+    );
+  if (part === "size")
+    return {
+      header: { revision: (await mint.writeSize(name, parseSize(value), caller)).token.revision },
+    };
+  const written = await registry
+    // etcd cleans the key, but hashes the token as it was typed.
+    .put(name, {
+      key: memberKey,
+      value,
+      prevExist: false,
+      source: caller.source,
+      protocol: "v3",
+      spellings: [token, `${token}/`, `/${token}`],
+    })
+    // etcd would retry an error forever. Acknowledged, it reads the size again, and exits.
+    .catch(ignoring("token-gone"));
+  return { header: { revision: written?.revision ?? 1 } };
+}
+
+/** `KV.DeleteRange`, of one member. */
+export async function deleteRange(
+  { registry }: Service,
+  request: KeyRange & { prevKv: boolean },
+  { source }: Caller,
+): Promise<object> {
+  const { name, token, part, memberKey } = select(request);
+  if (part !== "member") {
+    throw new Refusal(
+      "invalid-request",
+      "only one member at a time can be deleted here: use `muster token reset`, `rotate` or `delete` for the rest",
+    );
+  }
+  const written = await registry
+    .delete(name, { key: memberKey, source })
+    .catch(ignoring("key-not-found", "token-not-found", "token-gone"));
+  return {
+    header: { revision: written?.revision ?? 1 },
+    deleted: written ? 1 : 0,
+    prevKvs: request.prevKv && written?.previous ? [memberKeyValue(token, written.previous)] : [],
+  };
+}
+
+/**
+ * `Auth.Authenticate`, the one way that etcdctl can send a key. Other logins pass and grant
+ * nothing, so nodes may keep the --discovery-user that their former discovery cluster needed.
+ */
+export async function authenticate(
+  { settings }: Service,
+  { password }: { password: string },
+): Promise<object> {
+  return {
+    header: {},
+    token: keyMatches(password, settings.adminKeyHash) ? password : "anonymous",
+  };
+}

@@ -1,0 +1,72 @@
+import { isDeletion } from "../../tokens/history.ts";
+import { limits } from "../../tokens/limits.ts";
+import type { Moment } from "../../tokens/policy.ts";
+import type { Token } from "../../tokens/token.ts";
+import { answerWatch } from "../../tokens/watch.ts";
+import { type KeyValue, memberKeyValue, type Selection } from "./keys.ts";
+
+/** etcd's `Event`. */
+export interface WatchEvent {
+  type: 0 | 1;
+  kv: KeyValue;
+}
+
+/** What a watch is owed: events, or else the reason why it can never be served again. */
+export type Owed = { events: WatchEvent[]; next: number } | { ending: string };
+
+/** Everything from a revision on. */
+export function eventsOwed(
+  token: Token | undefined,
+  selection: Selection,
+  from: number,
+  moment: Moment,
+): Owed {
+  if (!token)
+    return { ending: "this token was deleted: make a token at /new and restart etcd with it" };
+  if (from > token.revision + 1)
+    return {
+      ending: "this token was made anew or restored from a backup: restart etcd to register again",
+    };
+  const key = selection.part === "member" ? selection.memberKey : undefined;
+  const events: WatchEvent[] = [];
+  for (let next = from; ; ) {
+    const answer = answerWatch(token, { key, from: next }, moment);
+    if (answer.kind === "wait") return { events, next };
+    if (answer.kind === "refuse") return { ending: answer.refusal.message };
+    if (answer.kind === "reread")
+      return {
+        ending:
+          "an entry of this token was deleted or changed while the node was waiting: restart etcd to read the list again",
+      };
+    events.push({
+      type: isDeletion(answer.event) ? 1 : 0,
+      kv: memberKeyValue(selection.token, answer.event),
+    });
+    next = answer.event.revision + 1;
+  }
+}
+
+/**
+ * A waiting etcd never lists again, and reopens a cancelled watch in a busy loop. So it is given
+ * enough "peers" to finish, none with a valid URL: it logs their text and exits.
+ */
+export function exitEvents(
+  token: Token | undefined,
+  selection: Selection,
+  from: number,
+  reason: string,
+): WatchEvent[] {
+  // If the size has changed since, the node may be waiting for any number.
+  const count = token && token.sizeRevision < from ? token.size : limits.maxSize;
+  // An old revision, so that a client which reconnects cannot get past what ended its watch.
+  const revision = Math.max(1, from - 1);
+  return Array.from({ length: count }, (_, index) => ({
+    type: 0,
+    kv: memberKeyValue(selection.token, {
+      key: `restart-${index + 1}`,
+      value: `muster=${reason}`,
+      createdRevision: revision,
+      revision,
+    }),
+  }));
+}

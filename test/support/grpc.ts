@@ -1,0 +1,44 @@
+import { credentials, makeGenericClientConstructor } from "@grpc/grpc-js";
+import { onTestFinished } from "vitest";
+import { serviceDefinition } from "../../src/etcd/grpc.ts";
+
+/** A key, or with `isPrefix` the range that starts with it. */
+export function keyRange(key, isPrefix = false) {
+  const end = key.slice(0, -1) + String.fromCharCode(key.charCodeAt(key.length - 1) + 1);
+  return { key: Buffer.from(key), rangeEnd: Buffer.from(isPrefix ? end : "") };
+}
+
+/** A bare client of the v3 listener. A failed call resolves to its error. */
+export function grpcClient(endpoint) {
+  const [kv, watch] = ["KV", "Watch"].map(
+    (name) =>
+      new (makeGenericClientConstructor(serviceDefinition(name), name))(
+        endpoint,
+        credentials.createInsecure(),
+      ),
+  );
+  onTestFinished(() => [kv, watch].forEach((client) => void client.close()));
+  const call = (method, request) =>
+    new Promise((resolve) => kv[method](request, (error, answer) => resolve(error ?? answer)));
+  return {
+    call,
+    put: (key, value) => call("Put", { key: Buffer.from(key), value: Buffer.from(value) }),
+    /** A stream, with what it has received and how it ended. */
+    openStream() {
+      const stream = watch.Watch();
+      const seen = { responses: [], error: undefined, stream };
+      stream
+        .on("data", (response) => seen.responses.push(response))
+        .on("error", (error) => Object.assign(seen, { error }));
+      onTestFinished(() => stream.cancel());
+      return Object.assign(seen, {
+        watch: (range, startRevision = 0) =>
+          stream.write({ createRequest: { ...range, startRevision } }),
+        values: () =>
+          seen.responses.flatMap(({ events }) =>
+            events.map(({ kv: { value } }) => value.toString()),
+          ),
+      });
+    },
+  };
+}
