@@ -130,6 +130,11 @@ main() {
   # etcd 2.0.0 kept its WAL at the top.
   [ -n "$given_wal_dir" ] || [ -d "$data_dir/member" ] || [ ! -d "$data_dir/snap" ] || wal_dir=$data_dir/wal
   find_kind
+  for nested in "$data_dir"/*/member; do
+    case $kind:$nested in *:"$data_dir"/muster-wiped-*) ;; empty:*)
+      [ ! -d "$nested" ] || { echo 'This is not the data dir: a folder inside it is. Give that one.' >&2 && return 1; } ;;
+    esac
+  done
   [ -e "$data_dir" ] || echo "warning: the data dir does not exist. Check that it is etcd's --data-dir." >&2
 
   form="kind=$kind${member_id:+&memberId=$member_id&clusterId=$cluster_id}"

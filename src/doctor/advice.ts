@@ -1,6 +1,6 @@
 import { findMovedUrls } from "./judge.ts";
 import { traceCluster } from "./relation.ts";
-import type { NodeReport, Reason, Step } from "./report.ts";
+import { type NodeReport, type Reason, type Step, verdictOfReason } from "./report.ts";
 import { sh, variable } from "./shell.ts";
 import {
   backupStep,
@@ -14,7 +14,7 @@ import {
   updateSteps,
   wipeStep,
 } from "./steps.ts";
-import { selfIn } from "./subjects.ts";
+import { majorityAnswers, selfIn } from "./subjects.ts";
 
 /** A reason in plain words, and what to do about it. */
 export type Advice = Pick<NodeReport, "explanation"> &
@@ -94,13 +94,13 @@ function adviseMove(context: Case): Advice {
       explanation: `${moved} Until the cluster is told, it can look healthy and still be unreachable.`,
       steps: updateSteps(context, urls),
     };
-  if (evidence.survey)
+  if (evidence.survey && !majorityAnswers(subject, evidence.survey))
     return {
-      explanation: `${moved} No leader was reached, so quorum seems lost; if it is not, give --endpoints.`,
+      explanation: `${moved} No leader was reached, so quorum seems lost. If it is not, give --endpoints and any TLS and user flags.`,
       steps: rebuildSteps(context, urls),
     };
   return {
-    explanation: `${moved} These steps need quorum, which was not checked.`,
+    explanation: `${moved} These steps need quorum, which could not be checked.`,
     steps: updateSteps(context, urls),
     alternatives: moveAlternatives(context).slice(1),
   };
@@ -291,7 +291,29 @@ const advisers: Record<Reason, (context: Case) => Advice> = {
   }),
 };
 
+/** Whether the cluster has a running member at the node's address that is not this dir's. */
+function isSuperseded({ subject, cluster }: Case): boolean {
+  const peerUrls = selfIn(subject.members, subject)?.peerUrls ?? [];
+  const holder = cluster?.members.find((member) =>
+    member.peerUrls.some((url) => peerUrls.includes(url)),
+  );
+  return (
+    holder?.id !== subject.memberId &&
+    (cluster?.nodes.some(({ memberId }) => memberId === holder?.id) ?? false)
+  );
+}
+
 /** Explains a reason, and fills in its steps. */
 export function advise(reason: Reason, context: Case): Advice {
-  return advisers[reason](context);
+  const advice = advisers[reason](context);
+  const verdict = verdictOfReason[reason];
+  if (verdict === "keep" || verdict === "unknown" || !isSuperseded(context)) return advice;
+  return {
+    explanation: `${advice.explanation} A healthy member already runs at this node's address from another dir, so this one is a leftover or a copy.`,
+    steps: [
+      step(
+        "Leave the running member alone. Keep this dir as a backup, and never start etcd on it.",
+      ),
+    ],
+  };
 }

@@ -105,7 +105,7 @@ function fromDir({
     return [
       {
         code: "data-dir-suspect",
-        severity: "warning",
+        severity: strangers.some((name) => /^default$|\.etcd$/.test(name)) ? "error" : "warning",
         message: `${path} ${why}. Check that it is etcd's --data-dir, which by default is NAME.etcd`,
       },
     ];

@@ -3,7 +3,7 @@ import type { LiveCluster } from "../etcd/live/survey.ts";
 import type { DirKind, Evidence, Subject, TokenEvidence } from "./evidence.ts";
 import { type Relation, relate } from "./relation.ts";
 import type { Reason } from "./report.ts";
-import { configuredPeerUrls, logShows, selfIn } from "./subjects.ts";
+import { configuredPeerUrls, logShows, majorityAnswers, selfIn } from "./subjects.ts";
 
 /** The reason for a node's verdict, and the live cluster that it was judged against. */
 export interface Ruling {
@@ -87,16 +87,15 @@ function judgeAgainstToken(
   if (relation === "unverified" && token.isNamed) return "token-unverified";
   const isLive = (clusterId: string | null | undefined): boolean =>
     survey?.clusters.some((cluster) => cluster.clusterId === clusterId) ?? false;
-  const othersMovedOn = Boolean(token.view?.members.length) && !isLive(subject.clusterId);
+  const isRunning = isLive(subject.clusterId) || majorityAnswers(subject, survey);
+  const othersMovedOn = Boolean(token.view?.members.length) && !isRunning;
   const blocks =
     relation === "earlier-life" || (relation === "foreign" && (token.isNamed || othersMovedOn));
   if (!blocks) return undefined;
   if (token.view?.state !== "complete")
     return relation === "earlier-life" ? "earlier-life" : "blocks-token";
   // A restored cluster has new ids, and must not be wiped in favour of the dead one that its token knows.
-  return isLive(subject.clusterId) && !isLive(token.view.clusterId)
-    ? "several-clusters"
-    : judgeStranger(subject);
+  return isRunning && !isLive(token.view.clusterId) ? "several-clusters" : judgeStranger(subject);
 }
 
 function judgeAgainstCluster(
@@ -112,6 +111,11 @@ function judgeAgainstCluster(
   const isProvenByKeys = isServing && (cluster.keysAgree || cluster.members.length === 1);
   if (relation === "life-unproven" && !isProvenByKeys) return "life-unproven";
   if (!selfIn(cluster.members, subject)) return "removed-member";
+  // The dir was read first, so in one history it cannot have committed more than the leader.
+  const leaderIndex = cluster.nodes.find(
+    ({ memberId }) => memberId === cluster.leaderId,
+  )?.raftIndex;
+  if (leaderIndex && (subject.dir?.wal?.commit ?? 0) > leaderIndex) return "other-life";
   // A joiner that is still running has simply not caught up yet.
   if (logShows(subject, "lost-log") || (subject.dir?.wal?.commit === 0 && !subject.running))
     return "lost-log";

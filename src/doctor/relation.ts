@@ -79,7 +79,8 @@ export function relate(subject: Subject, token: TokenEvidence): Relation {
 export function traceCluster(clusterId: string | null, view: TokenView | null | undefined): string {
   if (clusterId === null) return "a cluster";
   const ancestor = findAncestor(view, clusterId);
-  if (view?.clusterId === clusterId && !ancestor) return `cluster ${clusterId} (this token's)`;
+  if (view?.clusterId === clusterId)
+    return `cluster ${clusterId} (this token's${ancestor ? ", before and after its reset" : ""})`;
   if (!ancestor) return `cluster ${clusterId}`;
   const origin =
     ancestor.token === view?.token

@@ -1,7 +1,8 @@
 import { relative } from "node:path";
 import type { ConfigKind } from "../etcd/config/node-config.ts";
+import { deriveMemberId } from "../etcd/ids.ts";
 import type { LiveCluster } from "../etcd/live/survey.ts";
-import { formatPeers } from "../etcd/peer.ts";
+import { formatPeers, type Peer } from "../etcd/peer.ts";
 import { etcdctl, etcdctlFor, idAt, isAtLeast, memberAdd, retried } from "./etcdctl.ts";
 import type { Evidence, Subject } from "./evidence.ts";
 import type { Step } from "./report.ts";
@@ -31,20 +32,23 @@ function separateWalOf({ dir }: Subject): string | undefined {
     : undefined;
 }
 
-function service({ config }: Subject, verb: "stop" | "start" | "restart"): Code | undefined {
-  const kind = config?.discoverySource?.kind;
+function unitOf({ config }: Subject): Word {
+  return config?.unit ?? { code: `"\${UNIT:-etcd}"` };
+}
+
+function service(subject: Subject, verb: "stop" | "start" | "restart"): Code | undefined {
+  const kind = subject.config?.discoverySource?.kind;
   return kind === "compose" || kind === "pod"
     ? undefined
-    : sh`systemctl ${verb} ${config?.unit ?? "etcd"}`;
+    : sh`systemctl ${verb} ${unitOf(subject)}`;
 }
 
 /** A unit that requires etcd starts it again, so those go first. */
 export function stopSteps(subject: Subject): Step[] {
   return [
     step(
-      "Stop the services that depend on etcd, such as kube-apiserver, flanneld, fleet and locksmithd, or they will start it again. This lists the units.",
-      service(subject, "stop") &&
-        sh`systemctl list-dependencies --reverse ${subject.config?.unit ?? "etcd"}`,
+      `Stop the services that depend on etcd, such as kube-apiserver, flanneld, fleet and locksmithd, or they will start it again. This lists them.${subject.config?.unit ? "" : " If etcd's unit has another name, such as etcd2 or etcd-member, set UNIT first."}`,
+      service(subject, "stop") && sh`systemctl list-dependencies --reverse ${unitOf(subject)}`,
     ),
     step("Stop etcd.", service(subject, "stop")),
   ];
@@ -59,7 +63,7 @@ export function backupStep(subject: Subject): Step {
   ];
   return step(
     "Back up the whole data dir and any WAL dir, and copy the archive off the machine.",
-    sh`(umask 077 && tar -czhf "$HOME/etcd-${subject.memberId ?? "node"}-$(date +%Y%m%dT%H%M%S).tar.gz" ${paths})`,
+    sh`(umask 077 && tar -czhf "$HOME/etcd-${dir?.wal?.memberId ?? sh`$(uname -n)`}-$(date +%Y%m%dT%H%M%S).tar.gz" ${paths})`,
   );
 }
 
@@ -69,15 +73,15 @@ export function wipeStep(subject: Subject): Step {
   if (subject.kind !== null && !subject.dir) {
     return step(
       text,
-      sh`(d=${variable("DATA_DIR")} t=muster-wiped-$(date -u +%Y%m%dT%H%M%SZ); set -e; mkdir -m 700 "$d/$t"; for p in member proxy; do [ ! -e "$d/$p" ] || mv "$d/$p" "$d/$t/"; done; [ -z "$WAL_DIR" ] || mv "$WAL_DIR" "$WAL_DIR.$t")`,
+      sh`(d=${variable("DATA_DIR")} t=muster-wiped-$(date -u +%Y%m%dT%H%M%SZ); set -e; [ ! -e "$d/member/snap/db" ] || flock -n "$d/member/snap/db" true || { echo etcd is still running >&2; exit 1; }; mkdir -m 700 "$d/$t"; for p in member proxy; do [ ! -e "$d/$p" ] || mv "$d/$p" "$d/$t/"; done; [ -z "$WAL_DIR" ] || mv "$WAL_DIR" "$WAL_DIR.$t"; echo "To undo, move the contents of $d/$t back, and any WAL dir from its name with .$t")`,
     );
   }
   const wal = separateWalOf(subject);
   return step(
     subject.dir
       ? text
-      : `${text} Set DATA_DIR to etcd's --data-dir, and add --wal-dir if etcd has one.`,
-    sh`muster wipe ${["--data-dir", dataDirOf(subject), wal ? ["--wal-dir", wal] : [], "--yes"]}`,
+      : `${text} Set DATA_DIR to etcd's --data-dir, and WAL_DIR if it has a --wal-dir.`,
+    sh`muster wipe ${["--data-dir", dataDirOf(subject), subject.dir ? (wal ? ["--wal-dir", wal] : []) : { code: `\${WAL_DIR:+--wal-dir "$WAL_DIR"}` }, "--yes"]}`,
   );
 }
 
@@ -114,7 +118,7 @@ export function registerSteps({ subject, evidence: { token } }: Case): Step[] {
     step(
       "Start etcd. It waits until the token is full; then start the services that depend on it.",
       service(subject, "start") &&
-        sh`systemctl daemon-reload && systemctl --no-block start ${subject.config?.unit ?? "etcd"}`,
+        sh`systemctl daemon-reload && systemctl --no-block start ${unitOf(subject)}`,
     ),
   ];
 }
@@ -239,12 +243,22 @@ export function rebuildSteps(
   ];
 }
 
+/** A restored node has a WAL, and so never registers by itself. */
+export function enrolStep(url: string, peer: Peer): Step {
+  const entry = `${url.replace(/\/+$/, "")}/${deriveMemberId(peer.peerUrls, url)}`;
+  return step(
+    `Register ${peer.name} on the token, so that the token knows the restored cluster.`,
+    sh`curl -fsS -X PUT ${entry} --data-urlencode ${`value=${formatPeers([peer])}`}`,
+  );
+}
+
 /** Carries the v3 keys into a cluster whose ids derive from the new token. */
 export function carrySteps({ subject, evidence: { token, etcdctlFlags }, cluster }: Case): Step[] {
   const seed = token?.seeds[0] ?? variable("URL");
   const self = selfIn(subject.members, subject);
   const version = subject.dir?.clusterVersion ?? cluster?.nodes[0]?.version;
   const source = cluster?.clusterId === subject.clusterId ? cluster.nodes[0] : undefined;
+  const peerUrls = configuredPeerUrls(subject) ?? self?.peerUrls;
   const isMoved =
     configuredPeerUrls(subject)?.join() !== self?.peerUrls.join() &&
     configuredPeerUrls(subject) !== undefined;
@@ -258,10 +272,7 @@ export function carrySteps({ subject, evidence: { token, etcdctlFlags }, cluster
       seed,
     ],
     ["--initial-cluster", self && !isMoved ? formatPeers(subject.members) : variable("NEW_PEERS")],
-    [
-      "--initial-advertise-peer-urls",
-      (configuredPeerUrls(subject) ?? self?.peerUrls)?.join(",") ?? variable("PEER_URL"),
-    ],
+    ["--initial-advertise-peer-urls", peerUrls?.join(",") ?? variable("PEER_URL")],
   ];
   const tool = isAtLeast(version, 5) ? sh`etcdutl` : sh`ETCDCTL_API=3 etcdctl`;
   const wal = separateWalOf(subject);
@@ -284,9 +295,9 @@ export function carrySteps({ subject, evidence: { token, etcdctlFlags }, cluster
       "On every node, as the user that owns the data dir, restore that same file.",
       sh`${tool} snapshot restore snapshot.db ${[flags, source ? [] : "--skip-hash-check"]} && mv ${dataDirOf(subject)}/restored/member ${dataDirOf(subject)}/ && rmdir ${dataDirOf(subject)}/restored${placeWal}`,
     ),
-    step(
-      "Start etcd on every node. The token stays empty, which is harmless.",
-      service(subject, "start"),
-    ),
+    step("Start etcd on every node.", service(subject, "start")),
+    ...(token?.url && peerUrls && subject.name
+      ? [enrolStep(token.url, { name: subject.name, peerUrls })]
+      : []),
   ];
 }

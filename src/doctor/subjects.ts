@@ -135,3 +135,12 @@ export function findSubjects({ dirs, config, log, survey }: Evidence): Subject[]
     };
   });
 }
+
+/** Whether most of the node's cluster is running. Peer ports tell that even when client ports want credentials. */
+export function majorityAnswers({ members, clusterId }: Subject, survey: Survey | null): boolean {
+  const voters = members.filter(({ isLearner }) => !isLearner);
+  const answering = voters.filter(({ peerUrls }) =>
+    survey?.probes.some((seen) => seen.clusterId === clusterId && peerUrls.includes(seen.url)),
+  );
+  return answering.length > voters.length / 2;
+}

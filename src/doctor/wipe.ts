@@ -85,11 +85,17 @@ async function checkIsEtcd(layout: Layout, isWalGiven: boolean): Promise<void> {
   ) {
     throw new Error(`${walDir} is not a WAL dir: it holds more than *.wal files`);
   }
-  if (hasWal || isWalGiven) return;
+  const usualWalDir = join(path, "member/wal");
+  if (walDir !== usualWalDir && (await readLayout(path)).hasWal && !layout.isLegacy) {
+    throw new Error(
+      `${path} has its own WAL, so ${walDir} is not this node's: leave --wal-dir out`,
+    );
+  }
+  if (hasWal || (isWalGiven && walDir === usualWalDir)) return;
   const db = await readDb(join(snapDirOf(layout), "db")).catch(() => undefined);
   if (db?.hasMembers) {
     throw new Error(
-      `${path} has a member's db but no WAL, so etcd probably has a --wal-dir, from which the old cluster would come back. Give it too. If the WAL is really gone, give --wal-dir ${walDir}`,
+      `${path} has a member's db but there is no WAL in ${walDir}, so etcd probably has a --wal-dir elsewhere, from which the old cluster would come back. Give that. If the WAL is really gone, give --wal-dir ${usualWalDir}`,
     );
   }
 }

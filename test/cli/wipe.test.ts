@@ -86,6 +86,7 @@ test.each([
   [["data/member/list.csv"], "not an etcd data dir"],
   [["data/proxy/nginx.conf"], "not an etcd data dir"],
   [["data/member/snap/db", "wal/photos/a.jpg"], "not a WAL dir"],
+  [["data/member/wal/0.wal", "wal/0.wal"], "has its own WAL"],
   [["other"], "does not exist"],
 ])("refuses %j", async (paths, cause) => {
   const { root, args } = layOut(paths);
@@ -147,6 +148,7 @@ testWith("etcd-3.4")(
       code: 1,
       stderr: expect.stringContaining("probably has a --wal-dir"),
     });
+    expect((await wipe([...args, "--wal-dir", `${walDir}-typo`])).code).toBe(1);
     expect((await wipe([...args, "--wal-dir", walDir])).code).toBe(0);
   },
 );

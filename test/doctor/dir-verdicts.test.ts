@@ -255,3 +255,14 @@ withEtcd("a log alone tells that the token was ignored, and whose cluster it is"
     findings: [{ code: "log-unreadable" }],
   });
 });
+
+withEtcd("the folder above a data dir is not passed as empty", async () => {
+  const { url } = await (await serve()).newToken();
+  const parent = scratchDir();
+  mkdirSync(join(parent, "default.etcd/member"), { recursive: true });
+  expect(await checkSh(url, parent)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("a folder inside it"),
+  });
+  expect((await doctor(url, "--data-dir", parent)).code).toBe(1);
+});

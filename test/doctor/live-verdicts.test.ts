@@ -273,3 +273,49 @@ testWith("etcd-3.4", "etcd-discovery")("it reads a token on the original server"
     reason: "life-unproven",
   });
 });
+
+testWith("etcd-3.6")(
+  "a forgotten password neither condemns a running cluster nor forces a new one",
+  async () => {
+    const { service, nodes } = await running(3, "3.6");
+    for (const command of ["user add root:pw", "user grant-role root root", "auth enable"])
+      await nodes[0].ctl(...command.split(" "));
+    await nodes[0].stop();
+    const fresh = await service.newToken();
+    await fresh.fill({ id: "n1", value: `n1=${nodes[0].peerUrl}` });
+    expect(await judge(nodes[1], "--config", envFile({ DISCOVERY: fresh.url }))).toMatchObject({
+      verdict: "keep",
+    });
+    const moved = await judge(
+      nodes[0],
+      "--config",
+      envFile({ INITIAL_ADVERTISE_PEER_URLS: `http://127.0.0.1:${await freePort()}` }),
+    );
+    expect(moved.steps[0].command).toContain("member update");
+  },
+);
+
+test("an old copy of a dir is never kept, and never costs the running member its place", async () => {
+  const { token, nodes } = await running(1);
+  const copy = { dataDir: join(scratchDir(), "copy") };
+  for (let count = 0; count < 15; count++) await nodes[0].ctl("put", "old", "1");
+  await nodes[0].stop();
+  cpSync(nodes[0].dataDir, copy.dataDir, { recursive: true });
+  const formAgain = async (next) => {
+    await nodes[0].stop();
+    rmSync(nodes[0].dataDir, { recursive: true });
+    await form(next, nodes);
+    return next;
+  };
+  await token.command("reset?force=true");
+  await formAgain(token);
+  expect(await judge(copy, "--endpoints", nodes[0].clientUrl)).toMatchObject({
+    verdict: "unknown",
+    reason: "other-life",
+  });
+  const next = await formAgain(await token.rotate());
+  expect(await judge(copy, next.url)).toMatchObject({
+    reason: "other-cluster",
+    steps: [{ command: null }],
+  });
+});

@@ -81,7 +81,7 @@ test("names, paths and URLs stay text in every command of every reason", async (
 
   const cwd = scratchDir();
   const harmless =
-    "etcd etcdctl etcdutl muster systemctl tar curl sh mv cp mkdir rmdir sleep kill cd"
+    "etcd etcdctl etcdutl flock muster systemctl tar curl sh mv cp mkdir rmdir sleep kill cd"
       .split(" ")
       .map((name) => `${name}() { :; }`);
   const env = { DATA_DIR: cwd, ENDPOINTS: "e", PEER_URL: "p", NEW_PEERS: "n" };

@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { expect } from "vitest";
 import { tokenAt } from "../support/client.ts";
-import { etcdNodes, expectCluster, expectFormed, registered } from "../support/etcd.ts";
+import { etcdNodes, expectFormed, registered } from "../support/etcd.ts";
 import { muster, serve } from "../support/muster.ts";
 import {
   checkSh,
@@ -67,6 +67,11 @@ for (const [version, order] of [
       const printed = checks[1].stdout
         .match(/^ {7}\S.*/gm)
         .map((command) => ({ text: "", command }));
+      const move = printed.find(({ command }) => command.includes("flock")).command;
+      if (!nodes[1].process.hasExited)
+        await expect(shell.run(move, { DATA_DIR: nodes[1].dataDir })).rejects.toThrow(
+          "still running",
+        );
       await follow(shell, printed, nodes[1], { flags, env: { DATA_DIR: nodes[1].dataDir } });
       expect(readdirSync(shell.home).filter((name) => name.endsWith(".tar.gz"))).toHaveLength(2);
       await nodes[2].stop();
@@ -108,7 +113,8 @@ for (const version of ["3.4", "3.7"]) {
         await follow(shell, ways[index].slice(1), node, {
           flags: await discoveryFlags(next, version),
         });
-      await expectCluster(nodes);
+      await expectFormed(next, nodes);
+      expect(await checkSh(next.url, nodes[0].dataDir)).toMatchObject({ code: 0, verdict: "keep" });
       expect(await nodes[2].keys()).toEqual(["old", "probe"]);
       expect((await doctor(next.url, ...dirsOf(nodes))).nodes).toMatchObject(
         Array(3).fill({ verdict: "keep" }),
