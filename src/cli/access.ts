@@ -16,14 +16,14 @@ export interface AccessFlags {
   commandTimeout: number;
 }
 
-/** Adds etcdctl's TLS and user flags, with its variables. */
-export function addAccessOptions(command: Command): Command {
+/** Adds etcdctl's TLS and user flags, with its variables. Where `--key` is the token's, the private key is `--cert-key`. */
+export function addAccessOptions(command: Command, keyFlag: "key" | "cert-key" = "key"): Command {
   const options = [
     new Option("--cacert <file>", "the authority that signed etcd's certificates").env(
       "ETCDCTL_CACERT",
     ),
     new Option("--cert <file>", "a client certificate").env("ETCDCTL_CERT"),
-    new Option("--key <file>", "its private key").env("ETCDCTL_KEY"),
+    new Option(`--${keyFlag} <file>`, "its private key").env("ETCDCTL_KEY"),
     new Option("--insecure-skip-tls-verify", "accept any certificate"),
     new Option("--user <name[:password]>", "an etcd user").env("ETCDCTL_USER"),
     new Option("--password <password>", "that user's password").env("ETCDCTL_PASSWORD"),

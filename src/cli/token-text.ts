@@ -15,6 +15,18 @@ function memberRows(members: readonly MemberView[], note: string): string[][] {
 export function tokenLines(view: TokenView): string[] {
   const target = view.targetSize === view.size ? "" : `, target size ${view.targetSize}`;
   const members = [...memberRows(view.members, ""), ...memberRows(view.overflow, "overflow")];
+  const roster = (view.roster?.members ?? []).map(({ name, id, peerUrls, isLearner }) => [
+    name || "-",
+    id,
+    peerUrls.join(","),
+    isLearner ? "learner" : "",
+  ]);
+  const agents = view.agents.map(({ name, activity, seenAt, isLive, detail }) => [
+    name,
+    isLive ? activity : "silent",
+    seenAt,
+    detail,
+  ]);
   return [
     ...table([
       ["URL", view.url],
@@ -34,6 +46,10 @@ export function tokenLines(view: TokenView): string[] {
     ...(members.length > 0
       ? ["", ...table([["NAME", "ID", "PEER URLS", "FROM", ""], ...members])]
       : []),
+    ...(roster.length > 0
+      ? ["", ...table([["MEMBER NOW", "ID", "PEER URLS", ""], ...roster])]
+      : []),
+    ...(agents.length > 0 ? ["", ...table([["AGENT", "DOING", "LAST HEARD", ""], ...agents])] : []),
   ];
 }
 

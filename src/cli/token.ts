@@ -10,8 +10,15 @@ import {
   timelineSchema,
   tokenPageSchema,
 } from "../tokens/view.ts";
-import { readFlagFile } from "./access.ts";
-import { sizeArgument, type TokenArgument, tokenArgument } from "./arguments.ts";
+import {
+  type AccessFlags,
+  addAccessOptions,
+  readAccess,
+  readEndpoints,
+  readFlagFile,
+  splitList,
+} from "./access.ts";
+import { repeated, sizeArgument, type TokenArgument, tokenArgument } from "./arguments.ts";
 import { UsageError } from "./exit.ts";
 import { type JsonFlag, print, tell } from "./output.ts";
 import { listLines, setupLines, timelineLines, tokenLines } from "./token-text.ts";
@@ -31,6 +38,10 @@ function serviceArgument(text: string): string {
   const url = (text.includes("://") ? text : `http://${text}`).trim().replace(/\/+$/, "");
   if (/^https?:/i.test(url) && URL.canParse(url)) return url;
   throw new InvalidArgumentError("Give the service's URL, such as http://HOST:8087.");
+}
+
+function keyOption(): Option {
+  return new Option("--key <key>", "the token's key, or the admin key").env("DISC_KEY");
 }
 
 function connect(baseUrl: string | undefined, flags: TokenFlags): ServiceClient {
@@ -111,6 +122,22 @@ async function remove({ url, baseUrl, apiPath }: TokenArgument, flags: TokenFlag
   print(flags, { url, deleted: true }, () => `Deleted ${url}`);
 }
 
+async function adopt(
+  token: TokenArgument,
+  flags: TokenFlags & AccessFlags & { endpoints: string[]; certKey?: string },
+): Promise<void> {
+  const { key, certKey, ...rest } = flags;
+  const accessFlags = { ...rest, ...(certKey ? { key: certKey } : {}) };
+  const { reachCluster } = await import("../agent/cluster.ts");
+  const named = readEndpoints(flags.endpoints, accessFlags);
+  const cluster = await reachCluster(
+    { named, peerUrls: [], clientUrls: [] },
+    undefined,
+    readAccess(accessFlags),
+  );
+  await showAfter("adopt", token, flags, { ...cluster.report, force: flags.force });
+}
+
 /** `muster token ...` */
 export function addTokenCommand(program: Command): void {
   const token = program
@@ -124,7 +151,7 @@ export function addTokenCommand(program: Command): void {
     token
       .command(name)
       .description(description)
-      .addOption(new Option("--key <key>", "the token's key, or the admin key").env("DISC_KEY"))
+      .addOption(keyOption())
       .option("--cacert <file>", "an authority that signed the service's certificate")
       .option("--json", "print JSON");
   const onService = (name: string, description: string): Command =>
@@ -164,6 +191,16 @@ export function addTokenCommand(program: Command): void {
     .action((url: TokenArgument, size: number, flags: TokenFlags) =>
       showAfter("resize", url, flags, { size }),
     );
+  const adoption = token
+    .command("adopt")
+    .description("make a token stand for a running cluster, such as a restored one")
+    .argument("<url>", "the token's URL", tokenArgument)
+    .requiredOption("--endpoints <urls>", "client or peer URLs of the cluster", repeated(splitList))
+    .addOption(keyOption())
+    .option("--force", "even while agents of another cluster are running on it")
+    .option("--json", "print JSON")
+    .action(adopt);
+  addAccessOptions(adoption, "cert-key");
   onToken("pin", "keep a token from expiring").action((url: TokenArgument, flags: TokenFlags) =>
     showAfter("pin", url, flags),
   );

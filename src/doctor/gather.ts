@@ -107,7 +107,9 @@ function findLeads(
   const recorded = dirs.flatMap(({ membership }) => membership?.members ?? []);
   const previous =
     token?.view?.lineage.find(({ completedAt }) => completedAt !== null)?.members ?? [];
-  const registered = token?.isNamed ? [...(token.view?.members ?? []), ...previous] : [];
+  const registered = token?.isNamed
+    ? [...(token.view?.roster?.members ?? token.view?.members ?? []), ...previous]
+    : [];
   const usable = (urls: readonly string[] = []): string[] =>
     urls.filter((url) => !findUrlFault(url));
   return {

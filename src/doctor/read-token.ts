@@ -97,7 +97,7 @@ function adoptToken(
     pinned: true,
   };
   const view = {
-    ...viewToken(token, "", { minAge: 0, keepComplete: 0, grace: 0 }),
+    ...viewToken(token, "", { now, policy: { minAge: 0, keepComplete: 0, grace: 0 } }),
     url: unread.url ?? "",
   };
   const { nodes } = diagnoseToken({ view, timeline: [], watchers: 0, now });

@@ -73,7 +73,7 @@ async function checkIsEtcd(layout: Layout, isWalGiven: boolean): Promise<void> {
   const wasWiped = otherNames.some((name) => name.startsWith(asideName("")));
   const isEtcd =
     hasMember || hasProxy
-      ? (await holdsOnly(join(path, "member"), /^(snap|wal)$/, "some")) &&
+      ? (await holdsOnly(join(path, "member"), /^(snap|wal|muster\.json)$/, "some")) &&
         (await holdsOnly(join(path, "proxy"), /^cluster/, "every"))
       : layout.isLegacy || wasWiped || otherNames.every(isBookkeeping);
   if (!isEtcd)

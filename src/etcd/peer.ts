@@ -52,3 +52,18 @@ export function findPeerFault(value: string): string | undefined {
   const fault = pairs.map(([, url]) => findUrlFault(url)).find(Boolean);
   return fault && `the peer URL ${fault.message}: fix --initial-advertise-peer-urls`;
 }
+
+/** Whether two lists hold the same URLs. */
+export function sameUrls(a: readonly string[], b: readonly string[]): boolean {
+  return a.toSorted().join() === b.toSorted().join();
+}
+
+/** Whether two nodes claim one address. */
+export function sharesUrl(a: Pick<Peer, "peerUrls">, b: Pick<Peer, "peerUrls">): boolean {
+  return a.peerUrls.some((url) => b.peerUrls.includes(url));
+}
+
+/** Whether two descriptions are of one node, by name and address both. */
+export function isSamePeer(a: Peer, b: Peer): boolean {
+  return a.name === b.name && sameUrls(a.peerUrls, b.peerUrls);
+}

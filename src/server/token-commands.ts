@@ -33,11 +33,10 @@ const commands = new Map<string, Command>([
   [
     "rotate",
     async ({ request, response, service }, { name }, fields, baseUrl) => {
-      const successor = await service.operator.rotate(
-        name,
-        callerOf(request, service.settings),
-        readSize(fields),
-      );
+      const successor = await service.operator.rotate(name, callerOf(request, service.settings), {
+        size: readSize(fields),
+        force: readFlag(fields, "force") ?? false,
+      });
       sendText(response, 200, urlOf(successor, baseUrl));
     },
   ],
@@ -68,7 +67,7 @@ const commands = new Map<string, Command>([
         );
       const report = judgeGlimpse(
         glimpse.data,
-        viewToken(token, baseUrl, service.registry.moment().policy),
+        viewToken(token, baseUrl, service.registry.moment()),
       );
       sendText(
         response,

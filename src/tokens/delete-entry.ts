@@ -12,7 +12,7 @@ export interface DeleteRequest extends Conditions {
   source: string;
 }
 
-/** Removes an entry. Emptying a complete token is how scripts have always reset one. */
+/** Removes an entry. Emptying a complete token is how scripts have always reset one, but with agents it only means that the founders are gone. */
 export function deleteEntry(token: Token, request: DeleteRequest, now: number): Outcome<Written> {
   const { key, source } = request;
   const previous = requireMatch(
@@ -35,6 +35,6 @@ export function deleteEntry(token: Token, request: DeleteRequest, now: number): 
   const message = "its entry was deleted";
   const timeline = record(token.timeline, { at: now, kind: "removed", message, source, node, key });
   const next = { ...applyEvent(token, entry), timeline };
-  const emptied = next.founding !== undefined && listedEntries(next).length === 0;
+  const emptied = next.founding !== undefined && !next.crew && listedEntries(next).length === 0;
   return { result, token: emptied ? beginNextLife(next, source, now) : next };
 }

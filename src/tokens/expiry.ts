@@ -1,3 +1,4 @@
+import { hasLiveAgents } from "./crew.ts";
 import { bury } from "./lives.ts";
 import type { Moment, Policy } from "./policy.ts";
 import { record } from "./timeline.ts";
@@ -29,7 +30,8 @@ export function expire(token: Token, hasWaiters: boolean, { now, policy }: Momen
   const due = expiresAt(token, policy);
   if (due === undefined || due > now) return { result: undefined };
   if (token.tombstone) return { result: undefined, token: null };
-  if (hasWaiters) return { result: undefined, token: { ...token, usedAt: now } };
+  if (hasWaiters || hasLiveAgents(token.crew, now))
+    return { result: undefined, token: { ...token, usedAt: now } };
   const message = `not used since ${new Date(token.usedAt).toISOString()}`;
   const timeline = record(token.timeline, { at: now, kind: "expired", message });
   return { result: undefined, token: bury({ ...token, timeline }, { state: "expired", at: now }) };

@@ -1,3 +1,4 @@
+import { hasLiveAgents } from "./crew.ts";
 import { ancestorsAfter, beginNextLife, bury } from "./lives.ts";
 import { Refusal } from "./refusal.ts";
 import { record, type TimelineEvent } from "./timeline.ts";
@@ -16,7 +17,14 @@ export interface Order {
   now: number;
 }
 
-function noted(
+/** The options of a rotation. */
+export interface Rotation {
+  size?: number | undefined;
+  force: boolean;
+}
+
+/** The token with an order on its timeline. */
+export function noted(
   token: Token,
   { source, now }: Order,
   kind: TimelineEvent["kind"],
@@ -29,10 +37,20 @@ function noted(
   };
 }
 
+/** Starting over under running agents would have new nodes found a second cluster. */
+export function refuseWhileAgentsRun(token: Token, force: boolean, now: number): void {
+  if (force || !hasLiveAgents(token.crew, now)) return;
+  throw new Refusal(
+    "needs-force",
+    "agents are sending heartbeats for this token, so its cluster may be running, and new nodes would found a second one. Stop the agents and wait for their --dead-after, or force it (force=true, --force)",
+  );
+}
+
 /** Empties a token and keeps its URL. An expired one comes back, for user-data that cannot be edited. */
 export function reset(token: Token, force: boolean, { source, now }: Order): Outcome<Token> {
   if (token.tombstone?.state === "rotated")
     throw new Refusal("conflict", explainTombstone(token.tombstone));
+  refuseWhileAgentsRun(token, force, now);
   if (token.founding && !force) {
     throw new Refusal(
       "needs-force",
@@ -47,11 +65,12 @@ export function reset(token: Token, force: boolean, { source, now }: Order): Out
 export function rotate(
   token: Token,
   successorName: string,
-  size: number | undefined,
+  { size, force }: Rotation,
   order: Order,
 ): Outcome<string> {
   if (token.tombstone?.successor !== undefined) return { result: token.tombstone.successor };
   const { now } = order;
+  refuseWhileAgentsRun(token, force, now);
   const { keyHash, pinned, targetSize } = token;
   const successor: Token = {
     ...createToken({ name: successorName, minted: true, keyHash, size: size ?? token.size }, now),

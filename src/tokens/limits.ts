@@ -11,6 +11,9 @@ export const limits = {
   pastEntries: 128,
   timelineEvents: 100,
   ancestors: 16,
+  /** Agents of one token, and nodes remembered as having left it. */
+  agents: 512,
+  leaseDuration: 10 * 60_000,
   storedTokens: 10_000_000,
   /** Also the cap on gRPC watch streams. */
   openWatches: 100_000,

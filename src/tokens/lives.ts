@@ -1,7 +1,8 @@
+import { emptyCrew } from "./crew.ts";
 import { limits } from "./limits.ts";
 import { membersOf } from "./members.ts";
 import { record } from "./timeline.ts";
-import { type Ancestor, listedEntries, memberEntries, type Token } from "./token.ts";
+import { type Ancestor, listedEntries, type Member, memberEntries, type Token } from "./token.ts";
 
 /** The token's lineage, once its present life has ended too. */
 export function ancestorsAfter(
@@ -11,6 +12,16 @@ export function ancestorsAfter(
 ): Ancestor[] {
   const overflow = listedEntries(token).filter((entry) => entry.overflow);
   const founders = membersOf(token.founding?.entries ?? []);
+  // Where agents keep a roster, founders that are not on it have long been replaced.
+  const joined = (token.crew?.roster?.members ?? []).map(
+    ({ id, name, peerUrls }): Member => ({
+      id,
+      name: name || id,
+      peerUrls,
+      source: "unknown",
+      at: now,
+    }),
+  );
   const later = membersOf(memberEntries(token)).filter(
     (member) => !founders.some((founder) => founder.name === member.name),
   );
@@ -21,7 +32,7 @@ export function ancestorsAfter(
     endedAt: now,
     completedAt: token.founding?.at ?? null,
     clusterId: token.founding?.clusterId ?? null,
-    members: [...founders, ...later].slice(0, 2 * limits.maxSize),
+    members: (joined.length > 0 ? joined : [...founders, ...later]).slice(0, 2 * limits.maxSize),
     overflow: membersOf(overflow.slice(0, limits.maxSize)),
   };
   const earlier = [...token.ancestors];
@@ -52,6 +63,7 @@ export function beginNextLife(token: Token, source: string, now: number): Token 
     changedAt: now,
     entries: [],
     past: [],
+    ...(token.crew ? { crew: emptyCrew } : {}),
     ancestors: ancestorsAfter(token, "reset", now),
     timeline: record(token.timeline, { at: now, kind: "reset", message, source }),
   };

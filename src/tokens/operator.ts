@@ -1,11 +1,13 @@
+import type { ClusterReport } from "./crew-requests.ts";
 import { keyMatches } from "./keys.ts";
-import { type Order, reset, resize, rotate, setPinned } from "./lifecycle.ts";
+import { type Order, type Rotation, reset, resize, rotate, setPinned } from "./lifecycle.ts";
 import { type ListQuery, listTokens, type Page } from "./list.ts";
+import { adopt } from "./membership.ts";
 import type { Caller } from "./mint.ts";
 import { randomName } from "./names.ts";
 import { Refusal } from "./refusal.ts";
 import type { Registry } from "./registry.ts";
-import { type Outcome, requireToken, type Token } from "./token.ts";
+import { type Outcome, requireLive, requireToken, type Token } from "./token.ts";
 
 /** What the holder of a key may do, by any route. */
 export class Operator {
@@ -22,10 +24,10 @@ export class Operator {
   }
 
   /** Resolves to the successor, which is the same one each time. */
-  async rotate(name: string, caller: Caller, size: number | undefined): Promise<Token> {
+  async rotate(name: string, caller: Caller, rotation: Rotation): Promise<Token> {
     const proposed = randomName();
     const successorName = await this.#apply(name, caller, (token, order) =>
-      rotate(token, proposed, size, order),
+      rotate(token, proposed, rotation, order),
     );
     const successor = await this.#registry.store.get(successorName);
     if (successor) return successor;
@@ -41,6 +43,12 @@ export class Operator {
 
   setPinned(name: string, caller: Caller, pinned: boolean): Promise<Token> {
     return this.#apply(name, caller, (token, order) => setPinned(token, pinned, order));
+  }
+
+  adopt(name: string, caller: Caller, cluster: ClusterReport, force: boolean): Promise<Token> {
+    return this.#apply(name, caller, (token, order) =>
+      adopt(requireLive(token), cluster, force, order),
+    );
   }
 
   delete(name: string, caller: Caller): Promise<void> {

@@ -19,6 +19,8 @@ export const timelineKinds = [
   "pinned",
   "unpinned",
   "expired",
+  "membership",
+  "adopted",
 ] as const;
 
 /** One thing that happened to a token. */

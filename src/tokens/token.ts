@@ -1,3 +1,4 @@
+import type { Crew } from "./crew.ts";
 import type { Moment } from "./policy.ts";
 import { Refusal } from "./refusal.ts";
 import type { TimelineEvent } from "./timeline.ts";
@@ -33,6 +34,8 @@ export interface Founding {
   at: number;
   entries: Entry[];
   clusterId: string | null;
+  /** The cluster was already running, so no founder is still booting. */
+  adopted?: true;
 }
 
 /** A node that registered, as reports and lineage show it. */
@@ -52,7 +55,7 @@ export interface Ancestor {
   endedAt: number;
   completedAt: number | null;
   clusterId: string | null;
-  /** Everyone known to have been a member: the founders first. */
+  /** The agents' last roster, or else the founders and whoever scripts listed later. */
   members: Member[];
   overflow: Member[];
 }
@@ -84,6 +87,7 @@ export interface Token {
   /** Overwritten versions and deletions. */
   past: Entry[];
   founding?: Founding;
+  crew?: Crew;
   tombstone?: { state: "rotated" | "expired"; at: number; successor?: string };
   /** Newest first. */
   ancestors: Ancestor[];
@@ -151,7 +155,8 @@ export function stateOf(token: Token): TokenState {
 /** The founding entries, for as long as their nodes may still be booting. */
 export function foundersInGrace(token: Token, { now, policy }: Moment): Entry[] | undefined {
   const { founding } = token;
-  const inGrace = founding && policy.grace > 0 && now < founding.at + policy.grace;
+  const inGrace =
+    founding && !founding.adopted && policy.grace > 0 && now < founding.at + policy.grace;
   return inGrace ? founding.entries : undefined;
 }
 

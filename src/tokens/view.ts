@@ -1,10 +1,13 @@
 import { z } from "zod";
+import { emptyCrew, isLive } from "./crew.ts";
+import { clusterMemberSchema } from "./crew-requests.ts";
 import { expiresAt } from "./expiry.ts";
-import { membersOf } from "./members.ts";
+import { membersOf, seedOf } from "./members.ts";
 import { urlOf } from "./names.ts";
-import type { Policy } from "./policy.ts";
+import type { Moment } from "./policy.ts";
 import { timelineKinds } from "./timeline.ts";
 import {
+  foundersInGrace,
   listedEntries,
   type Member,
   memberEntries,
@@ -39,6 +42,22 @@ const ancestorSchema = z
   })
   .meta({ id: "Ancestor" });
 
+const agentSchema = z
+  .object({
+    name: z.string(),
+    peerUrls: z.array(z.string()),
+    clientUrls: z.array(z.string()),
+    activity: z.string().describe("Its last decision"),
+    detail: z.string().describe("The reason for it"),
+    seenAt: time,
+    isLive: z.boolean(),
+    downFor: z
+      .int()
+      .nullable()
+      .describe("Milliseconds since it last reported etcd running; null if it never has"),
+  })
+  .meta({ id: "Agent" });
+
 /** A token as the API shows it to anyone who has its URL. */
 export const tokenViewSchema = z.object({
   token: z.string().describe("Its name in API paths"),
@@ -57,6 +76,18 @@ export const tokenViewSchema = z.object({
   members: z.array(memberSchema).describe("The list as it stands, without overflow"),
   founders: z.array(memberSchema).describe("The list at completion"),
   overflow: z.array(memberSchema),
+  seed: z
+    .string()
+    .nullable()
+    .describe("The spelling of the token that its members' ids hash, if known"),
+  inGrace: z.boolean().describe("Its founders may still be booting"),
+  roster: z
+    .object({ members: z.array(clusterMemberSchema), reportedAt: time })
+    .nullable()
+    .describe("The current members, where agents report them"),
+  agents: z.array(agentSchema),
+  left: z.array(z.object({ name: z.string(), peerUrls: z.array(z.string()), at: time })),
+  leaseHolder: z.string().nullable().describe("Who is changing the membership"),
   lineage: z.array(ancestorSchema).describe("Earlier lives and predecessors, newest first"),
 });
 
@@ -95,6 +126,11 @@ export const shownTokenSchema = tokenViewSchema
   .extend({ setup: setupSchema })
   .meta({ id: "Token" });
 
+/** The answer to a heartbeat. */
+export const heardSchema = shownTokenSchema.extend({
+  refusal: z.string().nullable().describe("Why its registration was refused"),
+});
+
 /** A new token. Its key is never shown again. */
 export const createdTokenSchema = shownTokenSchema.extend({ key: z.string() });
 
@@ -114,6 +150,7 @@ export type ShownToken = z.infer<typeof shownTokenSchema>;
 export type TokenView = z.infer<typeof tokenViewSchema>;
 export type MemberView = z.infer<typeof memberSchema>;
 export type AncestorView = z.infer<typeof ancestorSchema>;
+export type AgentView = z.infer<typeof agentSchema>;
 export type EventView = z.infer<typeof eventViewSchema>;
 
 function iso(at: number): string {
@@ -129,7 +166,9 @@ function viewMember({ at, ...member }: Member): MemberView {
 }
 
 /** Shows a token. It holds neither the key nor the successor. */
-export function viewToken(token: Token, baseUrl: string, policy: Policy): TokenView {
+export function viewToken(token: Token, baseUrl: string, moment: Moment): TokenView {
+  const { now, policy } = moment;
+  const { agents, roster, lease, left } = token.crew ?? emptyCrew;
   return {
     token: token.name,
     url: urlOf(token, baseUrl),
@@ -147,6 +186,20 @@ export function viewToken(token: Token, baseUrl: string, policy: Policy): TokenV
     members: membersOf(memberEntries(token)).map(viewMember),
     founders: membersOf(token.founding?.entries ?? []).map(viewMember),
     overflow: membersOf(listedEntries(token).filter((entry) => entry.overflow)).map(viewMember),
+    seed: seedOf(token.founding?.entries ?? token.entries) ?? null,
+    inGrace: foundersInGrace(token, moment) !== undefined,
+    roster: roster ? { members: roster.members, reportedAt: iso(roster.at) } : null,
+    agents: agents.map((agent) => {
+      const { deadAfter, runningAt, seenAt, ...shown } = agent;
+      return {
+        ...shown,
+        seenAt: iso(seenAt),
+        isLive: isLive(agent, now),
+        downFor: runningAt === null ? null : now - runningAt,
+      };
+    }),
+    left: left.map((peer) => ({ ...peer, at: iso(peer.at) })),
+    leaseHolder: lease && lease.until > now ? lease.holder : null,
     lineage: token.ancestors.map(
       ({ name, completedAt, endedAt, members, overflow, ...ancestor }) => ({
         token: name,

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { Fault } from "./faults.ts";
 import { listNames } from "./files.ts";
-import { isSegmentName, memberDirOf, snapDirOf } from "./layout.ts";
+import { agentRecordName, isSegmentName, memberDirOf, snapDirOf } from "./layout.ts";
 import type { Layout } from "./report.ts";
 import { isSnapshotName } from "./snapshot.ts";
 
@@ -28,7 +28,11 @@ export async function findStrays(layout: Layout): Promise<string[]> {
       .filter((stray) => stray !== walDir);
   const strays = [
     otherNames.filter((name) => looksLikeData.test(name)).map((name) => join(path, name)),
-    await straysIn(memberDir, (name) => memberDir === path || name === "wal" || name === "snap"),
+    await straysIn(
+      memberDir,
+      (name) =>
+        memberDir === path || ["wal", "snap"].includes(name) || name.startsWith(agentRecordName),
+    ),
     await straysIn(snapDirOf(layout), (name) => name === "db" || isSnapshotName(name)),
     await straysIn(walDir, (name) => isSegmentName(name) || spareSegment.test(name)),
     walDir === usualWalDir ? [] : await straysIn(usualWalDir, (name) => spareSegment.test(name)),

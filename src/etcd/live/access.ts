@@ -5,6 +5,8 @@ export interface Access {
   key?: Buffer | undefined;
   insecure?: boolean | undefined;
   user?: { name: string; password: string } | undefined;
+  /** For peer ports, where those have other certificates. */
+  peer?: Access | undefined;
   /** For each request, in milliseconds. */
   timeout: number;
 }

@@ -2,7 +2,7 @@ import { isIP } from "node:net";
 import { checkServerIdentity } from "node:tls";
 import { Client, credentials, Metadata, type ServiceError } from "@grpc/grpc-js";
 import { type ServiceName, serviceDefinition } from "../grpc.ts";
-import { idFromDecimal } from "../ids.ts";
+import { idFromDecimal, idToDecimal } from "../ids.ts";
 import type { ClusterMember } from "../member.ts";
 import type { Access } from "./access.ts";
 
@@ -113,6 +113,37 @@ export class EtcdClient {
       "MemberList",
     );
     return members.map((member) => toMember(idFromDecimal(member.ID), member));
+  }
+
+  /** Resolves once this node has applied all that its cluster has committed, which takes a quorum. */
+  async catchUp(): Promise<void> {
+    await this.#call("KV", "Range", { key: Buffer.from("health"), countOnly: true }).catch(
+      (error: Error) => {
+        // etcd checks permissions only after it has caught up.
+        if (!/permission denied|user name is empty/.test(error.message)) throw error;
+      },
+    );
+  }
+
+  async addLearner(peerUrls: readonly string[]): Promise<void> {
+    await this.#call("Cluster", "MemberAdd", { peerURLs: peerUrls, isLearner: true });
+  }
+
+  async promote(id: string): Promise<void> {
+    await this.#call("Cluster", "MemberPromote", { ID: idToDecimal(id) });
+  }
+
+  async remove(id: string): Promise<void> {
+    await this.#call("Cluster", "MemberRemove", { ID: idToDecimal(id) });
+  }
+
+  async updateUrls(id: string, peerUrls: readonly string[]): Promise<void> {
+    await this.#call("Cluster", "MemberUpdate", { ID: idToDecimal(id), peerURLs: peerUrls });
+  }
+
+  /** Only the leader takes this. */
+  async moveLeader(id: string): Promise<void> {
+    await this.#call("Maintenance", "MoveLeader", { targetID: idToDecimal(id) });
   }
 
   /** The keys with a prefix that ends in a slash, in order of creation. */

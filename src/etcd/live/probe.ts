@@ -53,7 +53,7 @@ async function getJson<Body>(
 async function askPeerPort(url: string, access: Access): Promise<Seen> {
   const { body, clusterId } = await getJson<(WireMember & { id: string })[]>(
     `${url}/members`,
-    access,
+    access.peer ?? access,
   );
   return {
     clusterId,
@@ -101,14 +101,6 @@ export async function probe(
   port: "peer" | "client" | "either",
   access: Access,
 ): Promise<Probe> {
-  const nothing = { url, clusterId: null, members: [], status: null };
-  try {
-    await knock(url, access.timeout);
-  } catch (error) {
-    const state =
-      (error as NodeJS.ErrnoException).code === "ECONNREFUSED" ? "closed" : "unreachable";
-    return { ...nothing, state, failure: describeFailure(error) };
-  }
   const ways = [
     ...(port === "peer" ? [] : [askClientPort, askEtcd2]),
     ...(port === "client" ? [] : [askPeerPort]),
@@ -116,7 +108,16 @@ export async function probe(
   try {
     const seen = await Promise.any(ways.map((ask) => ask(new URL(url).origin, access)));
     return { url, state: "answered", ...seen, failure: null };
-  } catch (error) {
-    return { ...nothing, state: "silent", failure: describeFailure(error) };
+  } catch (unanswered) {
+    const nothing = { url, clusterId: null, members: [], status: null };
+    // Only now, as etcd logs every bare connection to a TLS port.
+    return knock(url, access.timeout).then(
+      () => ({ ...nothing, state: "silent", failure: describeFailure(unanswered) }),
+      (error: NodeJS.ErrnoException) => ({
+        ...nothing,
+        state: error.code === "ECONNREFUSED" ? "closed" : "unreachable",
+        failure: describeFailure(error),
+      }),
+    );
   }
 }

@@ -5,6 +5,7 @@ import { limits } from "../../tokens/limits.ts";
 import { toRefusal } from "../failures.ts";
 import { bodyTooLarge, decodeEscapes } from "../form.ts";
 import type { Service } from "../service.ts";
+import { addAgentRoutes } from "./agent-routes.ts";
 import { addCollectionRoutes } from "./collection-routes.ts";
 import { addOrderRoutes } from "./order-routes.ts";
 import { problem, problemOf } from "./problems.ts";
@@ -32,6 +33,7 @@ export function createApp(service: Service): Api {
   addReadRoutes(api, service);
   addCollectionRoutes(api, service);
   addOrderRoutes(api, service);
+  addAgentRoutes(api, service);
   api.openAPIRegistry.registerComponent("securitySchemes", "key", {
     type: "http",
     scheme: "bearer",

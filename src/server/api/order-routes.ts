@@ -1,6 +1,7 @@
 import type { Context } from "hono";
 import { z } from "zod";
 import { type Restarted, restartedSchema } from "../../doctor/restarted.ts";
+import { clusterReportSchema } from "../../tokens/crew-requests.ts";
 import type { Caller } from "../../tokens/mint.ts";
 import type { Token } from "../../tokens/token.ts";
 import { shownTokenSchema } from "../../tokens/view.ts";
@@ -57,10 +58,8 @@ export function addOrderRoutes(api: Api, service: Service): void {
       responses: restarted,
     },
     async (context) => {
-      const successor = await operator.rotate(
-        ...(await order(context)),
-        context.req.valid("json").size,
-      );
+      const { size, force = false } = context.req.valid("json");
+      const successor = await operator.rotate(...(await order(context)), { size, force });
       return context.json(showRestarted(context, successor), 200);
     },
   );
@@ -100,6 +99,28 @@ export function addOrderRoutes(api: Api, service: Service): void {
       const token = await operator.resize(
         ...(await order(context)),
         context.req.valid("json").size,
+      );
+      return context.json(show(service, context, token), 200);
+    },
+  );
+  api.openapi(
+    {
+      method: "post",
+      path: "/api/v1/tokens/{token}/adopt",
+      summary: "Make a token stand for a running cluster, such as a restored one",
+      security,
+      request: {
+        ...request,
+        body: { ...json("The cluster", clusterReportSchema.extend({ force })), required: true },
+      },
+      responses: shown,
+    },
+    async (context) => {
+      const cluster = context.req.valid("json");
+      const token = await operator.adopt(
+        ...(await order(context)),
+        cluster,
+        cluster.force ?? false,
       );
       return context.json(show(service, context, token), 200);
     },

@@ -68,7 +68,7 @@ export function show(
   token: Token,
 ): ShownToken {
   const baseUrl = baseUrlOf(context.env.incoming, settings);
-  const view = viewToken(token, baseUrl, registry.moment().policy);
+  const view = viewToken(token, baseUrl, registry.moment());
   return { ...view, setup: setupOf(view, grpcEndpointOf(settings, baseUrl)) };
 }
 

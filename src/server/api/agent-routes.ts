@@ -1,0 +1,99 @@
+import type { Context } from "hono";
+import { z } from "zod";
+import { heartbeatSchema, leaseRequestSchema, peerSchema } from "../../tokens/crew-requests.ts";
+import { hear } from "../../tokens/heartbeat.ts";
+import type { Order } from "../../tokens/lifecycle.ts";
+import { allowBack, holdLease, markLeft } from "../../tokens/membership.ts";
+import type { Moment } from "../../tokens/policy.ts";
+import { type Outcome, requireLive, requireToken, type Token } from "../../tokens/token.ts";
+import { heardSchema, shownTokenSchema } from "../../tokens/view.ts";
+import { callerOf } from "../caller.ts";
+import type { Service } from "../service.ts";
+import { type Api, type ApiEnv, findToken, json, problems, show, tokenParams } from "./routing.ts";
+
+/** What `muster run` and `muster leave` use. As in discovery, the token's URL is the credential. */
+export function addAgentRoutes(api: Api, service: Service): void {
+  const apply = async <Result>(
+    context: Context<ApiEnv>,
+    rule: (token: Token, order: Order, moment: Moment) => Outcome<Result>,
+  ): Promise<Result> => {
+    const { name } = await findToken(service, context.req.param("token") ?? "");
+    const { source } = callerOf(context.env.incoming, service.settings);
+    return service.registry.apply(name, (token, moment) =>
+      rule(requireToken(token), { source, now: moment.now }, moment),
+    );
+  };
+  const shown = { 200: json("The token", shownTokenSchema), ...problems };
+
+  api.openapi(
+    {
+      method: "post",
+      path: "/api/v1/tokens/{token}/heartbeat",
+      summary: "Report an agent and the cluster that it sees",
+      request: {
+        params: tokenParams,
+        body: { ...json("The agent", heartbeatSchema), required: true },
+      },
+      responses: { 200: json("The token", heardSchema), ...problems },
+    },
+    async (context) => {
+      const beat = context.req.valid("json");
+      const { token, refusal } = await apply(context, (current, { source }, moment) =>
+        hear(current, beat, source, moment),
+      );
+      return context.json({ ...show(service, context, token), refusal }, 200);
+    },
+  );
+  api.openapi(
+    {
+      method: "post",
+      path: "/api/v1/tokens/{token}/lease",
+      summary:
+        "Take, renew or give up the right to change the membership. 409 while another has it",
+      request: {
+        params: tokenParams,
+        body: { ...json("Who, and for how long", leaseRequestSchema), required: true },
+      },
+      responses: { 204: { description: "Done" }, ...problems },
+    },
+    async (context) => {
+      await apply(context, (token, { now }) =>
+        holdLease(requireLive(token), context.req.valid("json"), now),
+      );
+      return context.body(null, 204);
+    },
+  );
+  api.openapi(
+    {
+      method: "post",
+      path: "/api/v1/tokens/{token}/leave",
+      summary: "Keep a node's agent from joining",
+      request: { params: tokenParams, body: { ...json("The node", peerSchema), required: true } },
+      responses: shown,
+    },
+    async (context) => {
+      const token = await apply(context, (current, order) =>
+        markLeft(requireLive(current), context.req.valid("json"), order),
+      );
+      return context.json(show(service, context, token), 200);
+    },
+  );
+  api.openapi(
+    {
+      method: "post",
+      path: "/api/v1/tokens/{token}/rejoin",
+      summary: "Let a node that left join again",
+      request: {
+        params: tokenParams,
+        body: { ...json("The node", z.object({ name: peerSchema.shape.name })), required: true },
+      },
+      responses: shown,
+    },
+    async (context) => {
+      const token = await apply(context, (current, order) =>
+        allowBack(requireLive(current), context.req.valid("json").name, order),
+      );
+      return context.json(show(service, context, token), 200);
+    },
+  );
+}

@@ -1,0 +1,108 @@
+import { formatPeers, isSamePeer, type Peer } from "../etcd/peer.ts";
+import { emptyCrew } from "./crew.ts";
+import type { ClusterReport, LeaseRequest } from "./crew-requests.ts";
+import { noted, type Order, refuseWhileAgentsRun } from "./lifecycle.ts";
+import { limits } from "./limits.ts";
+import { beginNextLife } from "./lives.ts";
+import { Refusal } from "./refusal.ts";
+import { type Entry, isHidden, type Outcome, stateOf, type Token } from "./token.ts";
+
+/** Grants the lease unless another holds it. It expires, so a holder that dies blocks nobody for long. */
+export function holdLease(
+  token: Token,
+  { holder, duration }: LeaseRequest,
+  now: number,
+): Outcome<void> {
+  const { lease, ...crew } = token.crew ?? emptyCrew;
+  const isTaken = lease !== undefined && lease.holder !== holder && lease.until > now;
+  if (duration === 0)
+    return isTaken || !lease
+      ? { result: undefined }
+      : { result: undefined, token: { ...token, crew } };
+  if (isTaken) throw new Refusal("conflict", `${lease.holder} is changing the membership`);
+  return {
+    result: undefined,
+    token: { ...token, crew: { ...crew, lease: { holder, until: now + duration } } },
+  };
+}
+
+/** Marks a node as having left, so that its agent does not bring it back. */
+export function markLeft(token: Token, peer: Peer, order: Order): Outcome<Token> {
+  const crew = token.crew ?? emptyCrew;
+  if (crew.left.some((other) => isSamePeer(other, peer))) return { result: token };
+  const left = [...crew.left, { ...peer, at: order.now }].slice(-limits.agents);
+  const next = noted(
+    { ...token, crew: { ...crew, left } },
+    order,
+    "membership",
+    `${peer.name} is leaving`,
+  );
+  return { result: next, token: next };
+}
+
+/** Lets the nodes of a name join again. */
+export function allowBack(token: Token, name: string, order: Order): Outcome<Token> {
+  const { crew } = token;
+  if (!crew?.left.some((other) => other.name === name)) return { result: token };
+  const left = crew.left.filter((other) => other.name !== name);
+  const next = noted(
+    { ...token, crew: { ...crew, left } },
+    order,
+    "membership",
+    `${name} may join again`,
+  );
+  return { result: next, token: next };
+}
+
+/** Makes a token stand for a cluster that did not form on it, such as a restored one. */
+export function adopt(
+  current: Token,
+  { clusterId, members, raftIndex }: ClusterReport,
+  force: boolean,
+  order: Order,
+): Outcome<Token> {
+  const { now, source } = order;
+  if (stateOf(current) === "forming") {
+    throw new Refusal(
+      "conflict",
+      "nodes have registered on this token and wait for others: reset it first, or use a new one",
+    );
+  }
+  const isKnown = current.founding?.clusterId === clusterId;
+  if (!isKnown) refuseWhileAgentsRun(current, force, now);
+  const token = current.founding && !isKnown ? beginNextLife(current, source, now) : current;
+  const entries = members.map(({ id, name, peerUrls }, index): Entry => {
+    const revision = token.revision + 1 + index;
+    const value = formatPeers([{ name: name || id, peerUrls }]);
+    return {
+      key: id,
+      value,
+      action: "set",
+      createdRevision: revision,
+      revision,
+      at: now,
+      source,
+      protocol: "v2",
+    };
+  });
+  const adopted: Token = {
+    ...token,
+    revision: token.revision + entries.length,
+    // Whoever is watching has counted nodes that are no longer the whole story.
+    editRevision: token.revision + entries.length,
+    changedAt: now,
+    entries: [...token.entries.filter(({ key }) => isHidden(key)), ...entries],
+    founding: token.founding ?? { at: now, entries, clusterId, adopted: true },
+    ancestors: isKnown
+      ? token.ancestors
+      : token.ancestors.filter((ancestor) => ancestor.clusterId !== clusterId),
+    ...(token.crew ? { crew: { ...token.crew, roster: { members, raftIndex, at: now } } } : {}),
+  };
+  const next = noted(
+    adopted,
+    order,
+    "adopted",
+    `cluster ${clusterId}, with ${members.length} of ${token.targetSize ?? token.size}`,
+  );
+  return { result: next, token: next };
+}
