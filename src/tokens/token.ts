@@ -75,6 +75,7 @@ export interface Token {
   /** When a node last registered or the state last changed. */
   changedAt: number;
   revision: number;
+  firstRevision: number;
   sizeRevision: number;
   /** A watch from this revision or before began in an earlier life. */
   resetRevision: number;
@@ -108,6 +109,8 @@ export function createToken(
   { name, minted, keyHash, size }: Pick<Token, "name" | "minted" | "keyHash" | "size">,
   now: number,
 ): Token {
+  // A chosen name can be deleted and made again, and must not reuse the revisions that old watchers hold.
+  const revision = minted ? 1 : now;
   return {
     name,
     minted,
@@ -118,8 +121,9 @@ export function createToken(
     createdAt: now,
     usedAt: now,
     changedAt: now,
-    revision: 1,
-    sizeRevision: 1,
+    revision,
+    firstRevision: revision,
+    sizeRevision: revision,
     resetRevision: 0,
     editRevision: 0,
     forgottenRevision: 0,

@@ -47,6 +47,9 @@ export function answerWatch(token: Token, query: WatchQuery, moment: Moment): Wa
       ? outdated(message)
       : { kind: "refuse", refusal: new Refusal("token-gone", message) };
   }
+  if (from > 1 && from <= token.firstRevision) {
+    return outdated("this token was deleted and made anew: restart etcd to register again");
+  }
   if (from <= token.resetRevision) {
     return outdated(
       "this token was reset while the node was waiting: restart etcd to register again",

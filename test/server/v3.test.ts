@@ -115,6 +115,7 @@ test("nothing that spans tokens is read, watched or deleted", async () => {
     { key: Buffer.from(`${root}/members`), rangeEnd: Buffer.from([0]) },
     { key: Buffer.from([0]), rangeEnd: Buffer.from([0]) },
     keyRange("foo"),
+    { key: Buffer.from("/_etcd/registry/\xff/_config/size", "latin1") },
   ];
   const watching = client.openStream();
   for (const range of ranges) {
@@ -238,3 +239,31 @@ testWith("etcd-3.7")(
     }
   },
 );
+
+test("a watcher of a deleted token gets nothing from a new one of that name", async () => {
+  const { service, client } = await setUp();
+  const root = "/_etcd/registry/prod";
+  await client.put(`${root}/_config/size`, "5");
+  const { header } = await client.put(`${root}/members/a`, "a=http://a:1");
+  await call(`${service.origin}/api/v1/tokens/prod`, { method: "DELETE", key: adminKey });
+  await service.pass(1000);
+  await client.put(`${root}/_config/size`, "3");
+  for (const name of ["b", "c", "d"])
+    await client.put(`${root}/members/${name}`, `${name}=http://${name}:1`);
+  const watching = client.openStream();
+  watching.watch(keyRange(`${root}/members`, true), Number(header.revision) + 1);
+  await expect
+    .poll(() => watching.values())
+    .toEqual(Array(limits.maxSize).fill(expect.stringContaining("made anew")));
+});
+
+test("a node whose entry went before it read the list is told to restart", async () => {
+  const { client, register, token, members } = await setUp();
+  await register("a");
+  await token.command("reset");
+  const watching = client.openStream();
+  watching.watch(members, Number((await client.call("Range", members)).header.revision) + 1);
+  await expect
+    .poll(() => watching.values())
+    .toEqual(Array(3).fill(expect.stringContaining("restart etcd")));
+});

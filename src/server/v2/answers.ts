@@ -25,23 +25,23 @@ export function entryNode(root: string, entry: Entry): Node {
 }
 
 /** The token's `_config/size`. */
-export function sizeNode(root: string, { size, sizeRevision }: Token): Node {
+export function sizeNode(root: string, { size, sizeRevision, firstRevision }: Token): Node {
   return {
     key: `${root}/_config/size`,
     value: String(size),
     modifiedIndex: sizeRevision,
-    createdIndex: 1,
+    createdIndex: firstRevision,
   };
 }
 
 /** A directory, which is as old as its token. */
-export function directoryNode(key: string, nodes: Node[]): Node {
+export function directoryNode(key: string, { firstRevision }: Token, nodes: Node[]): Node {
   return {
     key,
     dir: true,
     nodes: nodes.length > 0 ? nodes : undefined,
-    modifiedIndex: 1,
-    createdIndex: 1,
+    modifiedIndex: firstRevision,
+    createdIndex: firstRevision,
   };
 }
 

@@ -51,10 +51,12 @@ function read({ request, response, service }: Exchange, target: Target, options:
     const nodes = entries.map((entry) => entryNode(root, entry));
     node = directoryNode(
       root,
+      token,
       options.sorted ? nodes.sort((a, b) => (a.key < b.key ? -1 : 1)) : nodes,
     );
   } else if (key === sizeKey) node = sizeNode(root, token);
-  else if (key === "_config") node = directoryNode(keyPathOf(target), [sizeNode(root, token)]);
+  else if (key === "_config")
+    node = directoryNode(keyPathOf(target), token, [sizeNode(root, token)]);
   else node = entryNode(root, requireMatch(token.entries.find((entry) => entry.key === key)));
   send(response, 200, renderAnswer("get", node), protocolHeaders(token.revision));
 }

@@ -45,11 +45,16 @@ function callerOf(
 export function unary<Request>(
   service: Service,
   method: string,
-  answer: (service: Service, request: Request, caller: Caller) => Promise<object>,
+  answer: (
+    service: Service,
+    request: Request,
+    caller: Caller,
+    connection: string,
+  ) => Promise<object>,
 ): handleUnaryCall<Request, object> {
   return async (call, respond) => {
     try {
-      respond(null, await answer(service, call.request, callerOf(call, service)));
+      respond(null, await answer(service, call.request, callerOf(call, service), call.getPeer()));
       service.metrics.countRequest("grpc", method, status.OK);
     } catch (error) {
       const failure = toStatus(error, service);

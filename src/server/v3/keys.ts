@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { checkName, nameOfPath, registryPrefix } from "../../tokens/names.ts";
 import { Refusal } from "../../tokens/refusal.ts";
 import type { Entry, Token } from "../../tokens/token.ts";
@@ -49,7 +50,9 @@ function isPrefixRange({ key, rangeEnd }: KeyRange): boolean {
 export function select(range: KeyRange): Selection {
   const path = range.key.toString();
   const patterns = range.rangeEnd.length === 0 ? singleKeys : isPrefixRange(range) ? prefixes : [];
-  for (const [part, pattern] of path.startsWith(registryPrefix) ? patterns : []) {
+  for (const [part, pattern] of isUtf8(range.key) && path.startsWith(registryPrefix)
+    ? patterns
+    : []) {
     const [, token, memberKey = ""] = pattern.exec(path.slice(registryPrefix.length)) ?? [];
     if (token !== undefined && !token.split("/").includes("")) {
       return {
@@ -86,11 +89,14 @@ export function memberKeyValue(
 }
 
 /** A token's size as a key. */
-export function sizeKeyValue(token: string, { size, sizeRevision }: Token): KeyValue {
+export function sizeKeyValue(
+  token: string,
+  { size, sizeRevision, firstRevision }: Token,
+): KeyValue {
   return {
     key: Buffer.from(`${registryPrefix}${token}/_config/size`),
     value: Buffer.from(String(size)),
-    createRevision: 1,
+    createRevision: firstRevision,
     modRevision: sizeRevision,
     version: 1,
   };

@@ -1,3 +1,4 @@
+import { looksLikeId } from "../../etcd/ids.ts";
 import { keyMatches } from "../../tokens/keys.ts";
 import type { Caller } from "../../tokens/mint.ts";
 import { Refusal, type RefusalCode } from "../../tokens/refusal.ts";
@@ -19,6 +20,13 @@ interface RangeRequest extends KeyRange, Record<(typeof revisionFields)[number] 
   sortTarget: number;
   keysOnly: boolean;
   countOnly: boolean;
+}
+
+/** The fields of a Put that matter here. */
+export interface PutRequest {
+  key: Buffer;
+  value: Buffer;
+  lease: string;
 }
 
 type Comparison = (a: KeyValue, b: KeyValue) => number;
@@ -81,8 +89,9 @@ export async function range(
 /** `KV.Put`: makes a token, or registers a node. */
 export async function put(
   { registry, mint }: Service,
-  request: { key: Buffer; value: Buffer; lease: string },
+  request: PutRequest,
   caller: Caller,
+  onRegistered: (name: string, key: string) => void,
 ): Promise<object> {
   const { name, token, part, memberKey } = select({ key: request.key, rangeEnd: Buffer.alloc(0) });
   const value = request.value.toString();
@@ -106,7 +115,10 @@ export async function put(
       spellings: [token, `${token}/`, `/${token}`],
     })
     // etcd would retry an error forever. Acknowledged, it reads the size again, and exits.
-    .catch(ignoring("token-gone"));
+    .catch(
+      looksLikeId(memberKey) ? ignoring("token-gone", "token-not-found") : ignoring("token-gone"),
+    );
+  if (written) onRegistered(name, memberKey);
   return { header: { revision: written?.revision ?? 1 } };
 }
 

@@ -6,7 +6,8 @@ import { limits } from "../../tokens/limits.ts";
 import { type Listener, listen } from "../listen.ts";
 import type { Address, Service } from "../service.ts";
 import { unary } from "./calls.ts";
-import { authenticate, deleteRange, put, range } from "./kv.ts";
+import { authenticate, deleteRange, type PutRequest, put, range } from "./kv.ts";
+import { Registrants } from "./registrants.ts";
 import { refuseOtherCalls } from "./unserved.ts";
 import { type WatchCall, WatchStream } from "./watch-stream.ts";
 
@@ -18,9 +19,10 @@ function createGrpcServer(service: Service): Server {
     "grpc.keepalive_time_ms": 60_000,
     "grpc.enable_channelz": 0,
   });
+  const registrants = new Registrants();
   let openStreams = 0;
   const watch = (call: WatchCall): void => {
-    void new WatchStream(call, service)
+    void new WatchStream(call, service, registrants)
       .serve(++openStreams > service.registry.capacity.openWatches)
       .finally(() => openStreams--);
   };
@@ -29,7 +31,9 @@ function createGrpcServer(service: Service): Server {
       "KV",
       {
         Range: unary(service, "Range", range),
-        Put: unary(service, "Put", put),
+        Put: unary(service, "Put", (_, request: PutRequest, caller, connection) =>
+          put(service, request, caller, (name, key) => registrants.note(connection, name, key)),
+        ),
         DeleteRange: unary(service, "DeleteRange", deleteRange),
       },
     ],

@@ -17,22 +17,31 @@ export type Owed = { events: WatchEvent[]; next: number } | { ending: string };
 /** Everything from a revision on. */
 export function eventsOwed(
   token: Token | undefined,
-  selection: Selection,
-  from: number,
+  { selection, from, ownKey }: { selection: Selection; from: number; ownKey: string | undefined },
   moment: Moment,
 ): Owed {
   if (!token)
     return { ending: "this token was deleted: make a token at /new and restart etcd with it" };
   if (from > token.revision + 1)
     return {
-      ending: "this token was made anew or restored from a backup: restart etcd to register again",
+      ending: "this token was restored from a backup: restart etcd to register again",
     };
   const key = selection.part === "member" ? selection.memberKey : undefined;
   const events: WatchEvent[] = [];
   for (let next = from; ; ) {
     const answer = answerWatch(token, { key, from: next }, moment);
-    if (answer.kind === "wait") return { events, next };
     if (answer.kind === "refuse") return { ending: answer.refusal.message };
+    if (
+      ownKey !== undefined &&
+      !token.founding &&
+      !token.entries.some((entry) => entry.key === ownKey)
+    ) {
+      return {
+        ending:
+          "this node's entry was deleted or changed, or the token was reset: restart etcd to register again",
+      };
+    }
+    if (answer.kind === "wait") return { events, next };
     if (answer.kind === "reread")
       return {
         ending:
@@ -57,7 +66,8 @@ export function exitEvents(
   reason: string,
 ): WatchEvent[] {
   // If the size has changed since, the node may be waiting for any number.
-  const count = token && token.sizeRevision < from ? token.size : limits.maxSize;
+  const count =
+    token && token.sizeRevision < from && from <= token.revision + 1 ? token.size : limits.maxSize;
   // An old revision, so that a client which reconnects cannot get past what ended its watch.
   const revision = Math.max(1, from - 1);
   return Array.from({ length: count }, (_, index) => ({

@@ -7,6 +7,7 @@ import type { Watcher } from "../../tokens/watchers.ts";
 import type { Service } from "../service.ts";
 import { toStatus } from "./calls.ts";
 import { type KeyRange, type Selection, select } from "./keys.ts";
+import type { Registrants } from "./registrants.ts";
 import { eventsOwed, exitEvents } from "./watch-events.ts";
 
 interface CreateRequest extends KeyRange {
@@ -27,6 +28,8 @@ interface OpenWatch extends Watcher {
   selection: Selection;
   /** The first revision that the client has not seen. */
   from: number;
+  /** The key that this client has just registered. */
+  ownKey: string | undefined;
   hasEnded: boolean;
 }
 
@@ -37,11 +40,13 @@ const refusalDelay = 1000;
 export class WatchStream {
   readonly #call: WatchCall;
   readonly #service: Service;
+  readonly #registrants: Registrants;
   readonly #watches = new Map<string, OpenWatch>();
   #nextId = 0;
   #isClosed = false;
 
-  constructor(call: WatchCall, service: Service) {
+  constructor(call: WatchCall, service: Service, registrants: Registrants) {
+    this.#registrants = registrants;
     this.#call = call;
     this.#service = service;
   }
@@ -127,6 +132,7 @@ export class WatchStream {
         Number(request.startRevision) > 0
           ? Number(request.startRevision)
           : requireLive(token).revision + 1,
+      ownKey: this.#registrants.take(this.#call.getPeer(), selection.name),
       hasEnded: false,
       onChange: (changed) => this.#deliver(watch, changed),
       onStop: () => this.#fail(new Refusal("unavailable", "the service is stopping")),
@@ -137,7 +143,7 @@ export class WatchStream {
   #deliver(watch: OpenWatch, token: Token | undefined): void {
     const { id, selection, from } = watch;
     if (watch.hasEnded) return;
-    const owed = eventsOwed(token, selection, from, this.#service.registry.moment());
+    const owed = eventsOwed(token, watch, this.#service.registry.moment());
     if ("ending" in owed) {
       watch.hasEnded = true;
       this.#service.registry.watchers.remove(selection.name, watch);
