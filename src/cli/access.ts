@@ -16,8 +16,8 @@ export interface AccessFlags {
   commandTimeout: number;
 }
 
-/** Adds etcdctl's TLS and user flags, with its variables. Where `--key` is the token's, the private key is `--cert-key`. */
-export function addAccessOptions(command: Command, keyFlag: "key" | "cert-key" = "key"): Command {
+/** etcdctl's TLS and user flags, with its variables. */
+export function credentialOptions(keyFlag: "key" | "cert-key" = "key"): Option[] {
   const options = [
     new Option("--cacert <file>", "the authority that signed etcd's certificates").env(
       "ETCDCTL_CACERT",
@@ -27,12 +27,17 @@ export function addAccessOptions(command: Command, keyFlag: "key" | "cert-key" =
     new Option("--insecure-skip-tls-verify", "accept any certificate"),
     new Option("--user <name[:password]>", "an etcd user").env("ETCDCTL_USER"),
     new Option("--password <password>", "that user's password").env("ETCDCTL_PASSWORD"),
-    new Option("--command-timeout <duration>", "for each request")
-      .argParser(periodArgument)
-      .default(2000, "2s"),
   ];
-  for (const option of options) command.addOption(option.helpGroup("Reaching etcd:"));
-  return command;
+  return options.map((option) => option.helpGroup("Reaching etcd:"));
+}
+
+/** Adds those, and a time-out. Where `--key` is the token's, the private key is `--cert-key`. */
+export function addAccessOptions(command: Command, keyFlag?: "cert-key"): Command {
+  for (const option of credentialOptions(keyFlag)) command.addOption(option);
+  const timeout = new Option("--command-timeout <duration>", "for each request")
+    .argParser(periodArgument)
+    .default(2000, "2s");
+  return command.addOption(timeout.helpGroup("Reaching etcd:"));
 }
 
 /** The contents of the file that a flag names. */

@@ -3,7 +3,9 @@ import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { addDoctorCommand } from "./doctor.ts";
 import { exitCodes, UsageError } from "./exit.ts";
+import { addLeaveCommand } from "./leave.ts";
 import { tell } from "./output.ts";
+import { addRunCommand } from "./run.ts";
 import { addServeCommand } from "./serve.ts";
 import { addTokenCommand } from "./token.ts";
 import { addWipeCommand } from "./wipe.ts";
@@ -19,6 +21,8 @@ addServeCommand(program);
 addTokenCommand(program);
 addDoctorCommand(program);
 addWipeCommand(program);
+addRunCommand(program);
+addLeaveCommand(program);
 
 // A reader that has gone, as with `| head`, or a full disk under a log, is no reason to crash.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
@@ -33,5 +37,5 @@ try {
     process.exitCode = error instanceof UsageError ? exitCodes.wrongUsage : exitCodes.actionNeeded;
   }
 }
-// Output that nobody reads must not keep a stopped service alive.
-if (program.args[0] === "serve") setTimeout(() => process.exit(), 500).unref();
+// Output that nobody reads must not keep a stopped service or agent alive.
+if (["serve", "run"].includes(program.args[0] ?? "")) setTimeout(() => process.exit(), 500).unref();

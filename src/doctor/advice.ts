@@ -140,7 +140,7 @@ const advisers: Record<Reason, (context: Case) => Advice> = {
   "peer-url-changed": adviseMove,
   registered: () => ({
     explanation:
-      "It has registered in this life of the token, which etcd does only with no WAL in its data dir.",
+      "It has registered or joined in this life of the token, which a node does only with no old WAL in its data dir.",
   }),
   "token-never-completed": () => ({
     explanation:

@@ -1,3 +1,4 @@
+import { type Peer, sharesUrl } from "../etcd/peer.ts";
 import { v3TokenOf } from "../tokens/names.ts";
 import type { EventView, MemberView, TokenView } from "../tokens/view.ts";
 import { blankSubject, noEvidence, type TokenEvidence } from "./evidence.ts";
@@ -30,7 +31,7 @@ export function evidenceOfView(view: TokenView, url: string = view.url): TokenEv
 
 /** Nodes change their address or their name between lives, but seldom both. */
 function isSameNode(a: MemberView, b: MemberView): boolean {
-  return a.name === b.name || a.peerUrls.some((url) => b.peerUrls.includes(url));
+  return a.name === b.name || sharesUrl(a, b);
 }
 
 function eventsOfThisLife({ timeline }: TokenRecord): EventView[] {
@@ -47,8 +48,19 @@ function findSightings(record: TokenRecord): Sighting[] {
     const last = events.findLast(({ node }) => node === name);
     return view.completedAt && last?.code === "key-exists" ? "lost-disk" : "registered";
   };
+  const { roster } = view;
+  const current =
+    roster?.members.map(
+      ({ id, name, peerUrls }): MemberView => ({
+        id,
+        name: name || id,
+        peerUrls,
+        source: "unknown",
+        registeredAt: roster.reportedAt,
+      }),
+    ) ?? view.members;
   const all: Sighting[] = [
-    ...view.members.map((member) => ({
+    ...current.map((member) => ({
       member,
       clusterId: view.clusterId,
       reason: reasonNow(member),
@@ -151,6 +163,29 @@ function explainState({ view, watchers }: TokenRecord): Finding[] {
   return [{ code: "waiter-without-entry", severity: "warning", message }];
 }
 
+function explainAgents({ view }: TokenRecord): Finding[] {
+  const isMember = (agent: Peer): boolean =>
+    view.roster?.members.some((member) => sharesUrl(member, agent)) ?? false;
+  return view.agents.flatMap((agent): Finding[] => {
+    const { name, isLive, activity, detail, seenAt } = agent;
+    // Every member is without a leader for a moment when it starts.
+    const hasLasted =
+      view.roster === null || Date.parse(view.roster.reportedAt) < Date.parse(seenAt) - 15_000;
+    if (isLive && activity === "no-quorum" && hasLasted && !(view.inGrace && !view.roster)) {
+      return [{ code: "agent-without-quorum", severity: "error", message: `${name}: ${detail}` }];
+    }
+    return !isLive && isMember(agent)
+      ? [
+          {
+            code: "agent-silent",
+            severity: "warning",
+            message: `The agent of member ${name} was last heard at ${seenAt}`,
+          },
+        ]
+      : [];
+  });
+}
+
 /** Names every node from lineage and timeline, and says why a token is stuck. */
 export function diagnoseToken(record: TokenRecord): Report {
   const sightings = findSightings(record);
@@ -163,7 +198,7 @@ export function diagnoseToken(record: TokenRecord): Report {
       cluster: undefined,
     });
   });
-  const events = record.view.endedAt ? [] : explainEvents(record);
+  const events = record.view.endedAt ? [] : [...explainEvents(record), ...explainAgents(record)];
   return {
     nodes,
     findings: [...explainState(record), ...explainWait(record, sightings), ...events],

@@ -50,6 +50,8 @@ export const findingCodes = [
   "token-unreachable",
   "token-differs",
   "waiter-without-entry",
+  "agent-without-quorum",
+  "agent-silent",
   "registration-refused",
   "registration-warning",
   "read-while-full",

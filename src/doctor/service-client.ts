@@ -31,6 +31,11 @@ export function parseTokenUrl(url: string): TokenAddress | undefined {
     : undefined;
 }
 
+/** A token's name in its URL, whatever host or slashes that has. */
+export function tokenNameOf(url: string): string {
+  return parseTokenUrl(url)?.apiPath.replace(/^\/tokens\/(%2F_etcd%2Fregistry%2F)?/, "") ?? url;
+}
+
 /** How to reach a token's service: it may be signed by the cluster's authority or by a public one. */
 export function accessForService({ ca, insecure, timeout }: Access): Access {
   return {

@@ -9,17 +9,22 @@ export function keyRange(key, isPrefix = false) {
 }
 
 /** A bare client of the v3 listener. A failed call resolves to its error. */
-export function grpcClient(endpoint) {
+export function grpcClient(endpoint, timeout = 20_000) {
   const [kv, watch] = ["KV", "Watch"].map(
     (name) =>
       new (makeGenericClientConstructor(serviceDefinition(name), name))(
         endpoint,
         credentials.createInsecure(),
+        { "grpc.initial_reconnect_backoff_ms": 200, "grpc.max_reconnect_backoff_ms": 500 },
       ),
   );
   onTestFinished(() => [kv, watch].forEach((client) => void client.close()));
   const call = (method, request) =>
-    new Promise((resolve) => kv[method](request, (error, answer) => resolve(error ?? answer)));
+    new Promise((resolve) =>
+      kv[method](request, { deadline: Date.now() + timeout }, (error, answer) =>
+        resolve(error ?? answer),
+      ),
+    );
   return {
     call,
     put: (key, value) => call("Put", { key: Buffer.from(key), value: Buffer.from(value) }),

@@ -18,7 +18,11 @@ export async function until(
 }
 
 /** Starts a program in a process group of its own, which is killed when the test ends. */
-export function start(command, args, { env = {}, input = "", quiet = false, ...options } = {}) {
+export function start(
+  command,
+  args,
+  { env = {}, input = "", quiet = false, tail = "log", ...options } = {},
+) {
   const child = spawn(command, args.map(String), {
     env: { ...process.env, ...env },
     detached: true,
@@ -63,7 +67,7 @@ export function start(command, args, { env = {}, input = "", quiet = false, ...o
   onTestFinished(() => running.kill());
   if (!quiet)
     onTestFailed(() =>
-      console.error(`--- ${command} ${args.join(" ")}\n${running.log.slice(-2500)}`),
+      console.error(`--- ${command} ${args.join(" ")}\n${running[tail].slice(-2500)}`),
     );
   return running;
 }

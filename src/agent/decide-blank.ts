@@ -1,0 +1,135 @@
+import type { LiveCluster } from "../etcd/live/survey.ts";
+import { isSamePeer, sameUrls, sharesUrl } from "../etcd/peer.ts";
+import type { TokenView } from "../tokens/view.ts";
+import { labelOf, votersOf } from "./cluster.ts";
+import { ownRecord } from "./decide-with-data.ts";
+import type { Decision, Facts } from "./facts.ts";
+import { answers, hasStarted, isDead } from "./liveness.ts";
+
+/** Where an operator is sent when a majority is gone. The agent never forces a new cluster. */
+export const quorumAdvice =
+  "Nothing is changed. If most members are gone for good, see `muster plan restore`";
+
+/**
+ * A founder that lost its disk must not bootstrap again: two such would form an empty cluster with
+ * the ids of the real one. So it needs proof that it has not booted yet, and none that it has.
+ */
+function mayFound(facts: Facts, view: TokenView): boolean {
+  const { node, survey } = facts;
+  const noted = ownRecord(facts);
+  const record = noted?.life === view.life ? noted : null;
+  const lists = [
+    view.roster?.members ?? [],
+    ...survey.probes
+      .filter(({ clusterId }) => clusterId === view.clusterId)
+      .map(({ members }) => members),
+  ].filter(({ length }) => length > 0);
+  const isAwaited = lists.every((members) =>
+    members.some((member) => isSamePeer(member, node) && !hasStarted(member)),
+  );
+  const isFresh = record ? record.phase === "registered" : view.inGrace;
+  return (
+    view.founders.some((founder) => isSamePeer(founder, node)) &&
+    isAwaited &&
+    (isFresh || (lists.length > 0 && !record))
+  );
+}
+
+function decideOnCluster(facts: Facts, view: TokenView, cluster: LiveCluster): Decision {
+  const { node, survey } = facts;
+  const { members, clusterId } = cluster;
+  const self = members.find((member) => sharesUrl(member, node));
+  if (self && answers(self, clusterId, survey)) {
+    return {
+      kind: "wait",
+      reason: `another etcd is running at this node's peer URL, as ${labelOf(self)}: give each node its own --peer-url`,
+    };
+  }
+  if (self && !hasStarted(self) && sameUrls(self.peerUrls, node.peerUrls)) {
+    return {
+      kind: "join",
+      members,
+      reason: `cluster ${clusterId} lists this node, which has not started yet`,
+    };
+  }
+  if (self)
+    return {
+      kind: "replace",
+      member: self,
+      reason: `this node is member ${self.id}, but has lost its data`,
+    };
+
+  const voters = votersOf(members);
+  const dead = members.filter((member) => isDead(member, facts));
+  const namesake = members.find(({ name }) => name === node.name);
+  const count = `the cluster has ${voters.length} of ${view.targetSize} members`;
+  // etcd adds nobody while a voter is down, so the dead go first.
+  const [member] = dead;
+  if (
+    member &&
+    voters.length - votersOf(dead).length < view.targetSize &&
+    (!namesake || dead.includes(namesake))
+  ) {
+    return {
+      kind: "replace",
+      member,
+      reason: `${labelOf(member)} is dead, by its heartbeats and by direct probes`,
+    };
+  }
+  if (voters.length >= view.targetSize) return { kind: "stand-by", reason: count };
+  if (namesake)
+    return {
+      kind: "wait",
+      reason: `the name ${node.name} is taken by the member at ${namesake.peerUrls.join(",")}`,
+    };
+  const blocker = members.find((other) => other.isLearner || !answers(other, clusterId, survey));
+  if (blocker)
+    return {
+      kind: "wait",
+      reason: `${count}, but ${labelOf(blocker)} ${blocker.isLearner ? "is joining" : "does not answer"}`,
+    };
+  return { kind: "add-learner", reason: count };
+}
+
+/** What a node with no data does. */
+export function decideBlank(facts: Facts): Decision {
+  const { view, failure, refusal, cluster, node } = facts;
+  if (!view) {
+    return failure?.isMissing
+      ? {
+          kind: "refuse",
+          reason: "the token does not exist, and this node has no data: check the URL",
+        }
+      : { kind: "wait", reason: `a node with no data needs the service: ${failure?.message}` };
+  }
+  if (view.endedAt)
+    return {
+      kind: "refuse",
+      reason: `the token was ${view.state} at ${view.endedAt}, and this node has no data: give it the new URL`,
+    };
+  if (view.state !== "complete") {
+    if (view.members.some((member) => isSamePeer(member, node)))
+      return { kind: "wait", reason: `registered: ${view.members.length} of ${view.size}` };
+    return {
+      kind: "register",
+      reason:
+        refusal === null ? "the token is forming" : `the registration was refused: ${refusal}`,
+    };
+  }
+  if (cluster) return decideOnCluster(facts, view, cluster);
+  if (mayFound(facts, view)) {
+    return {
+      kind: "found",
+      founders: view.founders,
+      seed: view.seed ?? node.url,
+      reason: `this node is one of the ${view.size} founders`,
+    };
+  }
+  const isFounder = view.founders.some((founder) => isSamePeer(founder, node));
+  if (view.inGrace && !view.roster && !isFounder)
+    return { kind: "wait", reason: "the founders are booting" };
+  return {
+    kind: "no-quorum",
+    reason: `no leader of cluster ${view.clusterId} can be reached. ${quorumAdvice}`,
+  };
+}

@@ -1,0 +1,74 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFile } from "node:fs/promises";
+import { setTimeout as sleep } from "node:timers/promises";
+
+/** How to run etcd. */
+export interface Program {
+  path: string;
+  /** The flags of every start. */
+  flags: readonly string[];
+  env: Record<string, string | undefined>;
+}
+
+const marker = "MUSTER_AGENT_PID";
+// A stopping leader first hands over, which can take several election time-outs.
+const stopTimeout = 30_000;
+
+/** One run of etcd. It stays in the agent's process group, and writes to the agent's output. */
+export class EtcdProcess {
+  readonly #child: ChildProcess;
+  readonly startedAt: number;
+  /** Resolves to how it ended. */
+  readonly ended: Promise<string>;
+  readonly #exit = new AbortController();
+
+  constructor({ path, flags, env }: Program, bootFlags: readonly string[], now: number) {
+    this.startedAt = now;
+    this.#child = spawn(path, [...bootFlags, ...flags], {
+      env: { ...env, [marker]: String(process.pid) },
+      stdio: ["ignore", "inherit", "inherit"],
+    });
+    this.ended = once(this.#child, "exit")
+      .then(
+        ([code, signal]) => signal ?? `exit code ${code}`,
+        (error: Error) => error.message,
+      )
+      .finally(() => this.#exit.abort());
+  }
+
+  /** Aborted when it has ended. */
+  get exit(): AbortSignal {
+    return this.#exit.signal;
+  }
+
+  get hasEnded(): boolean {
+    return this.exit.aborted;
+  }
+
+  /** Passes a signal on, and waits for the end. */
+  async stop(signal: NodeJS.Signals): Promise<void> {
+    const timer = setTimeout(() => this.#child.kill("SIGKILL"), stopTimeout);
+    this.#child.kill(signal);
+    await this.ended;
+    clearTimeout(timer);
+  }
+}
+
+/** Whether an agent started this process and is no longer its parent. */
+export async function isOrphan(pid: number): Promise<boolean> {
+  const [environment = "", status = ""] = await Promise.all(
+    ["environ", "status"].map((file) => readFile(`/proc/${pid}/${file}`, "utf8").catch(() => "")),
+  );
+  const agentPid = new RegExp(`(?:^|\0)${marker}=(\\d+)`).exec(environment)?.[1];
+  return agentPid !== undefined && agentPid !== /^PPid:\s*(\d+)/m.exec(status)?.[1];
+}
+
+/** Stops an orphan, so that etcd can be started again under supervision. */
+export async function stopOrphan(pid: number): Promise<void> {
+  process.kill(pid, "SIGTERM");
+  for (let waited = 0; await isOrphan(pid); waited += 100) {
+    if (waited === stopTimeout) process.kill(pid, "SIGKILL");
+    await sleep(100);
+  }
+}

@@ -1,0 +1,42 @@
+import type { Access } from "../etcd/live/access.ts";
+import type { Peer } from "../etcd/peer.ts";
+
+/** The node that an agent looks after. */
+export interface NodeSettings extends Peer {
+  /** The token's URL, as typed. */
+  url: string;
+  clientUrls: string[];
+  dataDir: string;
+  walDir: string | undefined;
+  /** How long a member must be dead before it is replaced, in milliseconds. */
+  deadAfter: number;
+  onStale: "refuse" | "archive";
+  access: Access;
+}
+
+/** Every interval, in milliseconds. They scale with `--dead-after`. */
+export interface Timing {
+  /** Between heartbeats, while nothing is happening. */
+  tick: number;
+  /** Between turns, while something is. */
+  busyTick: number;
+  request: number;
+  /** Longer than any one request, so that a change ends before its lease does. */
+  lease: number;
+}
+
+function clamp(value: number, least: number, most: number): number {
+  return Math.round(Math.min(Math.max(value, least), most));
+}
+
+/** The intervals for a `--dead-after`. */
+export function timingOf(deadAfter: number): Timing {
+  const tick = clamp(deadAfter / 10, 100, 10_000);
+  const request = clamp(deadAfter / 3, 1000, 5000);
+  return {
+    tick,
+    busyTick: Math.min(tick, 1000),
+    request,
+    lease: clamp(deadAfter / 5, 3 * request, 60_000),
+  };
+}

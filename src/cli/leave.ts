@@ -1,0 +1,76 @@
+import type { Command } from "commander";
+import {
+  type AccessFlags,
+  addAccessOptions,
+  readAccess,
+  readEndpoints,
+  splitList,
+} from "./access.ts";
+import { repeated, type TokenArgument, tokenArgument } from "./arguments.ts";
+import { UsageError } from "./exit.ts";
+import { type JsonFlag, print } from "./output.ts";
+
+interface LeaveFlags extends AccessFlags, JsonFlag {
+  name: string;
+  endpoints?: string[];
+  dryRun?: boolean;
+  undo?: boolean;
+}
+
+async function undo(token: TokenArgument | undefined, flags: LeaveFlags): Promise<void> {
+  if (!token || flags.dryRun)
+    throw new UsageError("--undo needs the token's URL, and has no --dry-run");
+  const { TokenLink } = await import("../agent/token-link.ts");
+  await new TokenLink(token.url, readAccess(flags)).allowBack(flags.name);
+  print(
+    flags,
+    { name: flags.name, mayJoin: true },
+    () => `${flags.name} may join again. Wipe its data dir, and start its agent.`,
+  );
+}
+
+async function runLeave(token: TokenArgument | undefined, flags: LeaveFlags): Promise<void> {
+  if (flags.undo) return undo(token, flags);
+  if (!token && !flags.endpoints)
+    throw new UsageError("give the token's URL, or for a cluster without agents --endpoints");
+  const { leave } = await import("../agent/leave.ts");
+  const { name, dryRun = false } = flags;
+  const departure = await leave({
+    url: token?.url,
+    endpoints: readEndpoints(flags.endpoints, flags),
+    name,
+    access: readAccess(flags),
+    dryRun,
+  });
+  const { member, newLeader, remaining } = departure;
+  print(flags, { ...departure, dryRun }, () => [
+    ...(newLeader ? [`${dryRun ? "Would move" : "Moved"} leadership to ${newLeader.name}.`] : []),
+    member
+      ? `${dryRun ? "Would remove" : "Removed"} ${name} (${member.id}). Its data dir is not touched.`
+      : `${name} is not a member.`,
+    `Remaining: ${remaining.map((each) => each.name || each.id).join(", ")}`,
+  ]);
+}
+
+/** `muster leave` */
+export function addLeaveCommand(program: Command): void {
+  const command = program
+    .command("leave")
+    .description("remove a member safely, and keep its agent from bringing it back")
+    .argument("[url]", "the cluster's token", tokenArgument)
+    .requiredOption("--name <name>", "the member's name or id, or a standby's name")
+    .option(
+      "--endpoints <urls>",
+      "client or peer URLs, if the token does not know them",
+      repeated(splitList),
+    )
+    .option("--dry-run", "only say what would be done")
+    .option("--undo", "let a node that left join again")
+    .option("--json", "print JSON")
+    .addHelpText(
+      "after",
+      '\nExample, from 5 members to 3:\n  muster token resize "$URL" 3 --key "$KEY"\n  muster leave "$URL" --name n5\n  muster leave "$URL" --name n4',
+    )
+    .action(runLeave);
+  addAccessOptions(command);
+}

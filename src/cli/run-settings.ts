@@ -1,0 +1,137 @@
+import { spawnSync } from "node:child_process";
+import { resolve } from "node:path";
+import { nodeFlags, ownedSetting, readSettings, variableOf } from "../agent/etcd-flags.ts";
+import type { Program } from "../agent/etcd-process.ts";
+import { type NodeSettings, timingOf } from "../agent/node.ts";
+import type { Access } from "../etcd/live/access.ts";
+import { findPeerFault, formatPeers } from "../etcd/peer.ts";
+import { findUrlFault } from "../etcd/urls.ts";
+import { heartbeatSchema } from "../tokens/crew-requests.ts";
+import { type AccessFlags, readAccess, readFlagFile } from "./access.ts";
+import { UsageError } from "./exit.ts";
+
+/** The flags of `muster run` that describe the node. */
+export interface NodeFlags extends Omit<AccessFlags, "commandTimeout"> {
+  name: string;
+  dataDir: string;
+  peerUrl: string[];
+  clientUrl: string[];
+  etcd: string;
+  deadAfter: number;
+  onStale: NodeSettings["onStale"];
+}
+
+function checkNode({ name, peerUrl, clientUrl, deadAfter }: NodeFlags): void {
+  if (/[=,]/.test(name)) throw new UsageError("--name may hold no comma and no equals sign");
+  for (const [flag, urls] of [
+    ["--peer-url", peerUrl],
+    ["--client-url", clientUrl],
+  ] as const) {
+    const fault = urls.map(findUrlFault).find(Boolean)?.message;
+    if (fault || urls.length === 0) throw new UsageError(`${flag}: ${fault ?? "it is empty"}`);
+    // etcd lower-cases the scheme before it hashes a URL, and other agents have to reach it.
+    if (
+      !urls.every(
+        (url) => /^https?:/.test(url) && URL.canParse(url) && !/\/\/(0\.0\.0\.0|\[::\]):/.test(url),
+      )
+    ) {
+      throw new UsageError(
+        `${flag} must be an http:// or https:// URL at which other nodes reach this one. To bind elsewhere, give etcd's --listen-* flags after --`,
+      );
+    }
+  }
+  const fault = findPeerFault(formatPeers([{ name, peerUrls: peerUrl }]));
+  if (fault) throw new UsageError(fault);
+  if (
+    !heartbeatSchema.partial().safeParse({ name, peerUrls: peerUrl, clientUrls: clientUrl }).success
+  ) {
+    throw new UsageError(
+      "a name or URL is longer than 256 characters, or there are more than 16 URLs",
+    );
+  }
+  if (deadAfter < 1000) throw new UsageError("--dead-after must be at least 1s");
+}
+
+/** The agent talks to etcd with etcd's own certificates, unless it is given others. */
+function accessOf(
+  flags: NodeFlags,
+  settings: ReadonlyMap<string, string>,
+  timeout: number,
+): Access {
+  const fromEtcd = (prefix: "" | "peer-"): Access => {
+    const file = (...names: string[]): Buffer | undefined => {
+      const name = names.map((each) => prefix + each).find((each) => settings.has(each));
+      return name === undefined ? undefined : readFlagFile(`--${name}`, settings.get(name));
+    };
+    return {
+      ca: file("trusted-ca-file"),
+      cert: file("client-cert-file", "cert-file"),
+      key: file("client-key-file", "key-file"),
+      insecure: settings.get(`${prefix}auto-tls`) === "true" || flags.insecureSkipTlsVerify,
+      timeout,
+    };
+  };
+  const [own, given, peer] = [
+    fromEtcd(""),
+    readAccess({ ...flags, commandTimeout: timeout }),
+    fromEtcd("peer-"),
+  ];
+  const ca = given.ca ?? own.ca;
+  return {
+    ...own,
+    ca,
+    cert: given.cert ?? own.cert,
+    key: given.key ?? own.key,
+    user: given.user,
+    peer: { ...peer, ca: peer.ca ?? ca },
+  };
+}
+
+/** A node is added to the cluster before its etcd starts, so etcd must be known to run, and to have learners. */
+function checkProgram({ path, env }: Program): void {
+  const { stdout, error } = spawnSync(path, ["--version"], {
+    encoding: "utf8",
+    env,
+    timeout: 20_000,
+  });
+  if (error)
+    throw new UsageError(`cannot run ${path}: ${error.message}. Give its path with --etcd`);
+  const [, major, minor] = /Version: (\d+)\.(\d+)/.exec(stdout) ?? [];
+  if (Number(major) * 100 + Number(minor) < 304)
+    throw new UsageError(`${path} is etcd ${major}.${minor}, and the agent needs 3.4 or later`);
+}
+
+/** Checks the command line, and names the etcd variables that are dropped because the agent decides them. */
+export function readRunSettings(
+  url: string,
+  etcdFlags: readonly string[],
+  flags: NodeFlags,
+  env: Record<string, string | undefined>,
+): { node: NodeSettings; program: Program; dropped: string[] } {
+  checkNode(flags);
+  const owned = [...readSettings(etcdFlags, {}).keys()].find((name) => ownedSetting.test(name));
+  if (owned) throw new UsageError(`--${owned} cannot be passed on to etcd: the agent decides it`);
+  if (etcdFlags[0]?.startsWith("-") === false)
+    throw new UsageError(`unexpected argument ${JSON.stringify(etcdFlags[0])}`);
+  const settings = readSettings(etcdFlags, env);
+  const dropped = [...settings.keys()].filter((name) => ownedSetting.test(name)).map(variableOf);
+  const walDir = settings.get("wal-dir");
+  const node: NodeSettings = {
+    url,
+    name: flags.name,
+    peerUrls: flags.peerUrl,
+    clientUrls: flags.clientUrl,
+    dataDir: resolve(flags.dataDir),
+    walDir: walDir && resolve(walDir),
+    deadAfter: flags.deadAfter,
+    onStale: flags.onStale,
+    access: accessOf(flags, settings, timingOf(flags.deadAfter).request),
+  };
+  const program: Program = {
+    path: flags.etcd,
+    flags: [...nodeFlags(node, settings), ...etcdFlags],
+    env: Object.fromEntries(Object.entries(env).filter(([name]) => !dropped.includes(name))),
+  };
+  checkProgram(program);
+  return { node, program, dropped };
+}

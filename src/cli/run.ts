@@ -1,0 +1,101 @@
+import { type Command, Option } from "commander";
+import type { Decision } from "../agent/facts.ts";
+import { renderReport } from "../doctor/text.ts";
+import { credentialOptions, splitList } from "./access.ts";
+import {
+  pathArgument,
+  periodArgument,
+  repeated,
+  type TokenArgument,
+  tokenArgument,
+} from "./arguments.ts";
+import { exitCodes } from "./exit.ts";
+import { createLog } from "./log.ts";
+import { type JsonFlag, print, tell } from "./output.ts";
+import { type NodeFlags, readRunSettings } from "./run-settings.ts";
+
+interface RunFlags extends NodeFlags, JsonFlag {
+  dryRun?: boolean;
+}
+
+function verdictText(decision: Decision): string[] {
+  return "verdict" in decision && decision.verdict
+    ? [renderReport({ nodes: [decision.verdict], findings: [] })]
+    : [];
+}
+
+async function runAgent(
+  { url }: TokenArgument,
+  etcdFlags: string[],
+  flags: RunFlags,
+): Promise<void> {
+  const { node, program, dropped } = readRunSettings(url, etcdFlags, flags, process.env);
+  const { Agent, preview } = await import("../agent/agent.ts");
+  if (flags.dryRun) {
+    const decision = await preview(node);
+    const { kind, ...details } = decision;
+    print(flags, { decision: kind, ...details }, () => [
+      `${kind}: ${decision.reason}`,
+      ...verdictText(decision),
+    ]);
+    process.exitCode =
+      kind === "refuse" || kind === "no-quorum" ? exitCodes.actionNeeded : exitCodes.fine;
+    return;
+  }
+  const log = createLog(process.stdout);
+  if (dropped.length > 0)
+    log.warn({ variables: dropped }, "these are not passed on to etcd: the agent decides them");
+  const stopper = new AbortController();
+  for (const signal of ["SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT"] as const)
+    process.on(signal, () => stopper.abort(signal));
+  const last = await new Agent({ node, program, log, signal: stopper.signal }).run();
+  if (last.kind !== "refuse") return;
+  tell(...verdictText(last));
+  const isStale = last.verdict && last.verdict.verdict !== "unknown";
+  throw new Error(
+    isStale
+      ? "the data dir is stale. Run `muster wipe` and start the agent again, or give it --on-stale archive"
+      : last.reason,
+  );
+}
+
+/** `muster run` */
+export function addRunCommand(program: Command): void {
+  const command = program
+    .command("run")
+    .description("start and supervise etcd: found, join, grow and heal a cluster from one line")
+    .argument("<url>", "the cluster's token", tokenArgument)
+    .argument("[etcd flags...]", "after --, passed on to etcd")
+    .requiredOption("--name <name>", "this node's own name")
+    .requiredOption("--data-dir <dir>", "etcd's data dir", pathArgument)
+    .requiredOption("--peer-url <url>", "where other members reach this node", repeated(splitList))
+    .requiredOption(
+      "--client-url <url>",
+      "where clients and other agents reach it",
+      repeated(splitList),
+    )
+    .option("--etcd <path>", "the etcd program, 3.4 or later", pathArgument, "etcd")
+    .addOption(
+      new Option("--dead-after <duration>", "when a silent member is replaced")
+        .argParser(periodArgument)
+        .default(300_000, "5m"),
+    )
+    .addOption(
+      new Option("--on-stale <action>", "for a data dir that does not belong")
+        .choices(["refuse", "archive"])
+        .default("refuse"),
+    )
+    .option("--dry-run", "print the next decision, and do nothing")
+    .option("--json", "print that as JSON")
+    .addHelpText(
+      "after",
+      `
+Without --cacert, --cert and --key, the agent uses the certificates that etcd is given.
+
+Example:
+  muster run "$URL" --name "$(hostname)" --data-dir /var/lib/etcd \\
+    --peer-url "http://$IP:2380" --client-url "http://$IP:2379" -- --quota-backend-bytes 8000000000`,
+    )
+    .action(runAgent);
+  for (const option of credentialOptions()) command.addOption(option);
+}

@@ -1,0 +1,143 @@
+import { expect, test } from "vitest";
+import { limits } from "../../src/tokens/limits.ts";
+import { call, peer } from "../support/client.ts";
+import { day, startService } from "../support/service.ts";
+
+const member = (name) => ({
+  id: `${name}1`,
+  name,
+  peerUrls: [`http://${name}.example:2380`],
+  clientUrls: [],
+  isLearner: false,
+});
+
+async function setUp(size = 1) {
+  const service = await startService();
+  const token = await service.newToken(size);
+  const post = (route, json) => call(`${token.api}/${route}`, { method: "POST", json });
+  const beat = async (name, changes = {}) =>
+    (
+      await post("heartbeat", {
+        ...member(name),
+        activity: "wait",
+        detail: "",
+        deadAfter: 1000,
+        isRunning: true,
+        ...changes,
+      })
+    ).body;
+  return { service, token, post, beat };
+}
+
+test("agents register without overflow, and a dead one gives up its slot", async () => {
+  const { service, token, beat } = await setUp(2);
+  const register = { register: token.url };
+  await beat("a", register);
+  expect((await beat("a", { ...register, peerUrls: ["http://other:2380"] })).refusal).toContain(
+    "is taken",
+  );
+  await service.pass(1000);
+  for (const name of ["b", "c", "d"]) await beat(name, register);
+  expect(await token.show()).toMatchObject({
+    founders: [{ id: peer("b", token.url).id }, { name: "c" }],
+    overflow: [],
+  });
+});
+
+test("the roster follows the newest report of this cluster and life only", async () => {
+  const { token, beat } = await setUp();
+  const { clusterId } = await beat("a", { register: token.url });
+  const report = async (names, raftIndex, changes = {}) =>
+    (
+      await beat("a", { cluster: { clusterId, members: names.map(member), raftIndex }, ...changes })
+    ).roster.members.map(({ name }) => name);
+  await report(["a"], 5);
+  expect(await report(["b", "c"], 9)).toEqual(["b", "c"]);
+  expect(await report(["a"], 8)).toEqual(["b", "c"]);
+  expect(await report(["d"], 20, { life: 7 })).toEqual(["b", "c"]);
+  expect(
+    await report([], 0, { cluster: { clusterId: "ff", members: [member("d")], raftIndex: 20 } }),
+  ).toEqual(["b", "c"]);
+  expect((await token.timeline()).at(-1)).toMatchObject({
+    kind: "membership",
+    message: "c became a member",
+  });
+  const next = await token.rotate("?force=true");
+  expect((await next.diagnosis()).nodes).toMatchObject([
+    { name: "b", reason: "not-back" },
+    { name: "c" },
+  ]);
+});
+
+test("the lease has one holder until it is given up or runs out", async () => {
+  const { service, post } = await setUp();
+  const ask = async (holder, duration = 1000) => (await post("lease", { holder, duration })).status;
+  expect((await Promise.all(["a", "b", "c"].map((holder) => ask(holder)))).sort()).toEqual([
+    204, 409, 409,
+  ]);
+  await service.pass(1000);
+  expect([
+    await ask("d"),
+    await ask("d"),
+    await ask("e", 0),
+    await ask("e"),
+    await ask("d", 0),
+    await ask("e"),
+  ]).toEqual([204, 204, 204, 409, 204, 204]);
+  expect(await ask("e", limits.leaseDuration + 1)).toBe(400);
+});
+
+test("a token with live agents neither expires nor starts over, and emptying it is no reset", async () => {
+  const { service, token, beat } = await setUp();
+  await beat("a", { register: token.url, deadAfter: 20 * day });
+  await token.remove("a");
+  expect(await token.show()).toMatchObject({ state: "complete", life: 1 });
+  expect([(await token.command("rotate")).status, (await token.command("reset")).status]).toEqual([
+    409, 409,
+  ]);
+  await service.pass(20 * day);
+  expect((await token.command("reset?force=true")).status).toBe(200);
+  await beat("a", { deadAfter: 20 * day });
+  await service.pass(10 * day);
+  await service.sweep();
+  expect((await token.show()).state).toBe("unused");
+});
+
+test("a token has a bounded number of agents", async () => {
+  const { service, token, beat } = await setUp();
+  await beat("a");
+  const crowd = (current) =>
+    Array.from({ length: limits.agents }, (_, number) => ({
+      ...current.crew.agents[0],
+      name: `n${number}`,
+    }));
+  await service.store.update(token.name, (current) => ({
+    token: { ...current, crew: { left: [], agents: crowd(current) } },
+  }));
+  expect((await beat("b")).status).toBe(409);
+  await service.pass(1000);
+  expect((await beat("b")).agents).toHaveLength(1);
+});
+
+test("adopting another cluster needs the key, starts a new life, and lets no founder in again", async () => {
+  const { token, post } = await setUp();
+  await token.register("a");
+  const { clusterId } = await token.show();
+  const cluster = {
+    clusterId: "abc",
+    raftIndex: 1,
+    members: [{ ...member("a"), id: peer("a", token.url).id }],
+  };
+  expect((await post("adopt", cluster)).status).toBe(401);
+  expect((await token.order("adopt", cluster)).body).toMatchObject({
+    state: "complete",
+    clusterId: "abc",
+    life: 2,
+    lineage: [{ clusterId }],
+  });
+  expect((await token.register("a")).status).toBe(412);
+  expect((await token.order("adopt", { ...cluster, members: [member("b")] })).body).toMatchObject({
+    life: 2,
+    members: [{ name: "b" }],
+  });
+});
