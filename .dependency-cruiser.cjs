@@ -1,6 +1,7 @@
 // Each folder of src/, and the folders that it may import.
 const mayImport = {
   etcd: [],
+  console: ["doctor", "tokens"],
   tokens: ["etcd"],
   store: ["tokens"],
   doctor: ["tokens", "etcd"],
@@ -15,6 +16,12 @@ module.exports = {
       severity: "error",
       from: {},
       to: { circular: true, viaOnly: { dependencyTypesNot: ["type-only"] } },
+    },
+    {
+      name: "console-imports-only-types",
+      severity: "error",
+      from: { path: "^src/console/" },
+      to: { pathNot: "^src/console/", dependencyTypesNot: ["type-only"] },
     },
     ...Object.entries(mayImport).map(([folder, allowed]) => ({
       name: `${folder}-imports-downward`,

@@ -11,7 +11,6 @@ export interface TokenRecord {
   timeline: EventView[];
   /** Watches that are open on it. */
   watchers: number;
-  now: number;
 }
 
 interface Sighting {
@@ -19,9 +18,6 @@ interface Sighting {
   clusterId: string | null;
   reason: Reason;
 }
-
-/** How long a forming token may go without a new node before it counts as stuck. */
-export const stuckAfter = 5 * 60_000;
 
 /** A token that the operator named, as its Muster service shows it. */
 export function evidenceOfView(view: TokenView, url: string = view.url): TokenEvidence {
@@ -94,7 +90,7 @@ function findSightings(record: TokenRecord): Sighting[] {
   return latest;
 }
 
-function explainWait({ view, now }: TokenRecord, sightings: readonly Sighting[]): Finding[] {
+function explainWait({ view }: TokenRecord, sightings: readonly Sighting[]): Finding[] {
   if (view.state !== "unused" && view.state !== "forming") return [];
   const absent = sightings
     .filter(({ reason }) => reason === "not-back" || reason === "token-never-completed")
@@ -104,9 +100,7 @@ function explainWait({ view, now }: TokenRecord, sightings: readonly Sighting[])
     absent.length > 0
       ? `${new Intl.ListFormat("en-GB").format(absent)} ${absent.length > 1 ? "have" : "has"} not come back since the ${view.lineage[0]?.endedBy}`
       : `waiting since ${view.changedAt}. A node whose data dir holds a WAL ignores its token and never registers`;
-  const isStuck =
-    absent.length > 0 ||
-    (view.state === "forming" && now - Date.parse(view.changedAt) > stuckAfter);
+  const isStuck = absent.length > 0 || view.isStuck;
   return [
     {
       code: "token-forming",

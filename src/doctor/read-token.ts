@@ -100,7 +100,7 @@ function adoptToken(
     ...viewToken(token, "", { now, policy: { minAge: 0, keepComplete: 0, grace: 0 } }),
     url: unread.url ?? "",
   };
-  const { nodes } = diagnoseToken({ view, timeline: [], watchers: 0, now });
+  const { nodes } = diagnoseToken({ view, timeline: [], watchers: 0 });
   const message = `${founders.length} of ${size}. A node whose data dir holds a WAL ignores its token and never registers`;
   const findings: Finding[] =
     founders.length < size ? [{ code: "token-forming", severity: "info", message }] : [];

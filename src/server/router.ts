@@ -1,6 +1,7 @@
 import type { RequestListener } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { createApp } from "./api/app.ts";
+import { consoleRoutes } from "./console-files.ts";
 import { type Exchange, sendText } from "./exchange.ts";
 import { httpStatuses, refusalHeaders, toRefusal } from "./failures.ts";
 import type { Endpoint } from "./metrics.ts";
@@ -30,6 +31,8 @@ export function createRouter(service: Service): RequestListener {
     request.url = `/${path.split("/").filter(Boolean).join("/")}?${query}`;
     return listenAsApp(request, response);
   };
+  // A proxy in front may or may not strip the path of --host.
+  const basePath = new URL(service.settings.baseUrl ?? "http://host").pathname.replace(/\/$/, "");
   const keys: Route = { serve: serveKeys, endpoint: "token" };
   const api: Route = { serve: serveApp, endpoint: "api" };
   const command: Route = { serve: serveTokenCommand, endpoint: "token" };
@@ -39,15 +42,14 @@ export function createRouter(service: Service): RequestListener {
     ["robots.txt", { serve: serveRobots }],
     ["metrics", { serve: serveMetrics }],
     ["check.sh", { serve: serveCheckScript }],
-    ["", { serve: serveApp }],
+    ...[...consoleRoutes(basePath)].map(([path, serve]): [string, Route] => [path, { serve }]),
   ]);
   const choose = (method: string | undefined, segments: readonly string[]): Route => {
     if (segments[0] === "api") return api;
-    if (segments.length <= 1) return routes.get(segments[0] ?? "") ?? keys;
+    const fixed = routes.get(segments.join("/"));
+    if (fixed) return fixed;
     return method === "POST" && isTokenCommand(segments.at(-1)) ? command : keys;
   };
-  // A proxy in front may or may not strip the path of --host.
-  const basePath = new URL(service.settings.baseUrl ?? "http://host").pathname.replace(/\/$/, "");
 
   return async (request, response) => {
     const [, sent = "", query = ""] =

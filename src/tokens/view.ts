@@ -16,6 +16,7 @@ import {
   tokenStates,
 } from "./token.ts";
 
+const stuckAfter = 5 * 60_000;
 const time = z.iso.datetime();
 const hexId = z.string().regex(/^[0-9a-f]{1,16}$/);
 
@@ -63,6 +64,7 @@ export const tokenViewSchema = z.object({
   token: z.string().describe("Its name in API paths"),
   url: z.string(),
   state: z.enum(tokenStates),
+  isStuck: z.boolean().describe("It is forming, and no node has come for five minutes"),
   size: z.int(),
   targetSize: z.int(),
   life: z.int(),
@@ -151,6 +153,7 @@ export type TokenView = z.infer<typeof tokenViewSchema>;
 export type MemberView = z.infer<typeof memberSchema>;
 export type AncestorView = z.infer<typeof ancestorSchema>;
 export type AgentView = z.infer<typeof agentSchema>;
+export type TokenPage = z.infer<typeof tokenPageSchema>;
 export type EventView = z.infer<typeof eventViewSchema>;
 
 function iso(at: number): string {
@@ -173,6 +176,7 @@ export function viewToken(token: Token, baseUrl: string, moment: Moment): TokenV
     token: token.name,
     url: urlOf(token, baseUrl),
     state: stateOf(token),
+    isStuck: stateOf(token) === "forming" && now - token.changedAt > stuckAfter,
     size: token.size,
     targetSize: token.targetSize ?? token.size,
     life: token.life,

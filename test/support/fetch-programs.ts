@@ -81,6 +81,10 @@ const sources = {
   git: [apt("git"), () => onPath("git")],
   openssl: [apt("openssl"), () => onPath("openssl")],
   shellcheck: [apt("shellcheck"), () => onPath("shellcheck")],
+  chromium: [
+    apt("chromium"),
+    () => onPath("chromium") ?? onPath("chromium-browser") ?? onPath("google-chrome"),
+  ],
   prlimit: [apt("util-linux"), () => onPath("prlimit")],
 };
 

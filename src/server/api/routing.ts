@@ -79,7 +79,6 @@ export function diagnose(service: Service, context: Context<ApiEnv>, token: Toke
     view: show(service, context, token),
     timeline: viewTimeline(token),
     watchers: registry.watchers.count(token.name),
-    now: registry.moment().now,
   });
 }
 

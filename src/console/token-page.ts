@@ -1,0 +1,181 @@
+import type { Report } from "../doctor/report.ts";
+import type { EventView, Setup, ShownToken, TokenView } from "../tokens/view.ts";
+import { ApiError, call, pathOf } from "./api.ts";
+import type { Order } from "./consequences.ts";
+import { diagnosisCard } from "./diagnosis.ts";
+import { type Child, fill, h, region } from "./dom.ts";
+import { askToConfirm, labelOf } from "./order-dialog.ts";
+import { snippetPicker } from "./snippets.ts";
+import { lineageCard, rosterCard, slotsCard, timelineCard } from "./token-sections.ts";
+import { alertOf, card, copyable, fromNow, loading, stateBadge } from "./widgets.ts";
+
+const pollInterval = 1000;
+
+const headlines: Record<TokenView["state"], string> = {
+  unused: "Waiting for the first node",
+  forming: "The cluster is forming",
+  complete: "All founders have registered",
+  rotated: "This token was rotated",
+  expired: "This token has expired",
+};
+
+function ordersFor({ state, pinned }: TokenView): Order[] {
+  if (state === "rotated") return ["delete"];
+  return state === "expired"
+    ? ["rotate", "reset", "delete"]
+    : ["rotate", "reset", "resize", pinned ? "unpin" : "pin", "delete"];
+}
+
+function factsOf({
+  clusterId,
+  size,
+  targetSize,
+  life,
+  pinned,
+  expiresAt,
+  endedAt,
+}: TokenView): [string, string][] {
+  return [
+    ["Cluster id", clusterId ?? (endedAt ? "None" : "Not known yet")],
+    ["Size", targetSize === size ? String(size) : `${size}, target ${targetSize}`],
+    ["Life", String(life)],
+    endedAt
+      ? ["Ended", fromNow(endedAt)]
+      : [
+          "Expires",
+          expiresAt ? `${fromNow(expiresAt)}, unless used` : pinned ? "Never: pinned" : "Never",
+        ],
+  ];
+}
+
+function notFound(): Child {
+  return h(
+    "div",
+    { class: "card empty" },
+    h("h1", { tabindex: "-1" }, "No such token"),
+    h("p", {}, "Check the URL. The token may have been deleted, or be from another service."),
+    h("a", { class: "button", href: "#/" }, "Make a new token"),
+  );
+}
+
+/** A token's page, which keeps itself current until the signal ends it. */
+export function tokenPage(main: HTMLElement, token: string, signal: AbortSignal): void {
+  let latest: ShownToken | undefined;
+  const heading = h("h1", { tabindex: "-1" });
+  const count = h("div", { class: "count", role: "status" });
+  const progress = region(
+    ({ filled, ...view }: Pick<TokenView, "state" | "isStuck" | "size"> & { filled: number }) => [
+      h("strong", {}, `${filled} of ${view.size}`),
+      stateBadge(view),
+    ],
+  );
+  const orders = region((list: Order[]) =>
+    list.map((order) =>
+      h(
+        "button",
+        {
+          type: "button",
+          click: () => latest && askToConfirm(order, latest, () => void refresh()),
+        },
+        labelOf(order),
+      ),
+    ),
+  );
+  const connection = region(
+    (message: string) =>
+      message && alertOf(new Error(`${message} What is shown may be out of date; trying again.`)),
+  );
+  const url = region((text: string) => copyable(text, "the URL"));
+  const facts = region((pairs: [string, string][]) =>
+    h(
+      "dl",
+      { class: "facts" },
+      pairs.map(([term, value]) => h("div", {}, h("dt", {}, term), h("dd", {}, value))),
+    ),
+  );
+  const setup = region(
+    (given: Setup | null) => given && card("Start the nodes", snippetPicker(given)),
+  );
+  const [diagnosis, roster, slots, timeline, lineage] = [
+    region(diagnosisCard),
+    region(rosterCard),
+    region(slotsCard),
+    region(timelineCard),
+    region(lineageCard),
+  ];
+  const page = [
+    h(
+      "header",
+      { class: "page-head" },
+      h("div", {}, heading, fill(count, progress.element)),
+      h(
+        "div",
+        { class: "row tight", role: "group", "aria-label": "Manage the token" },
+        orders.element,
+      ),
+    ),
+    connection.element,
+    diagnosis.element,
+    card("Discovery URL", url.element, facts.element),
+    ...[roster, slots, setup, timeline, lineage].map(({ element }) => element),
+  ];
+
+  function draw(view: ShownToken, events: EventView[], report: Report): void {
+    const { state, isStuck, size, members, overflow, targetSize } = view;
+    if (!heading.isConnected) fill(main, page);
+    heading.textContent = isStuck ? "The cluster is stuck" : headlines[state];
+    document.title = `${members.length} of ${size}, ${state} · Muster`;
+    if (!latest) heading.focus();
+    latest = view;
+    progress.update({ state, isStuck, size, filled: members.length });
+    orders.update(ordersFor(view));
+    diagnosis.update(report);
+    url.update(view.url);
+    facts.update(factsOf(view));
+    roster.update({
+      members: view.roster?.members ?? [],
+      agents: view.agents.map(({ seenAt, downFor, ...agent }) => agent),
+      targetSize,
+    });
+    slots.update({ state, size, members, overflow, hasRoster: view.roster !== null });
+    setup.update(state === "unused" || state === "forming" ? view.setup : null);
+    timeline.update(events);
+    lineage.update({ token: view.token, lineage: view.lineage });
+    connection.update("");
+  }
+
+  let newestRequest = 0;
+  /** Resolves to whether there is still a token to follow. */
+  async function refresh(): Promise<boolean> {
+    const request = ++newestRequest;
+    const isCurrent = (): boolean => !signal.aborted && request === newestRequest;
+    const path = pathOf(token);
+    try {
+      const [view, { events }, report] = await Promise.all([
+        call<ShownToken>(path),
+        call<{ events: EventView[] }>(`${path}/timeline`),
+        call<Report>(`${path}/diagnosis`),
+      ]);
+      if (isCurrent()) draw(view, events, report);
+    } catch (error) {
+      const isMissing =
+        error instanceof ApiError &&
+        ["token-not-found", "invalid-request", "no-such-route"].includes(error.code);
+      if (!isCurrent()) return true;
+      if (isMissing) fill(main, notFound());
+      else if (latest) connection.update((error as Error).message.replace(/\.?$/, "."));
+      else fill(main, h("h1", {}, "The token cannot be shown yet"), alertOf(error));
+      return !isMissing;
+    }
+    return true;
+  }
+
+  async function follow(): Promise<void> {
+    while (!signal.aborted && ((document.hidden && latest) || (await refresh()))) {
+      await new Promise((resolve) => setTimeout(resolve, pollInterval));
+    }
+  }
+
+  fill(main, loading("the token"));
+  void follow();
+}
