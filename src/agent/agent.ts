@@ -10,7 +10,7 @@ import { EtcdProcess, type Program, stopOrphan } from "./etcd-process.ts";
 import { type Decision, type Facts, isChange } from "./facts.ts";
 import { nextRecord } from "./next-record.ts";
 import { type NodeSettings, type Timing, timingOf } from "./node.ts";
-import { Observer, type Standing } from "./observer.ts";
+import { Observer } from "./observer.ts";
 import { writeRecord } from "./record.ts";
 import { TokenLink } from "./token-link.ts";
 
@@ -44,6 +44,7 @@ export class Agent {
   #last: Decision = { kind: "wait", reason: "starting" };
   #lastFailure = "";
   #refusal: string | null = null;
+  #completeLife: number | undefined;
   #quickExits = 0;
 
   constructor(options: AgentOptions) {
@@ -66,7 +67,10 @@ export class Agent {
         await this.#reap();
         const facts = await this.#observe(false);
         if (signal.aborted || this.#etcd?.hasEnded) continue;
-        const decision = this.#announce(decide({ ...facts, refusal: this.#refusal }));
+        if (facts.view?.state === "complete") this.#completeLife = facts.view.life;
+        const decision = this.#announce(
+          decide({ ...facts, refusal: this.#refusal, completeLife: this.#completeLife }),
+        );
         if (decision.kind === "refuse" || decision.kind === "left") break;
         const isDone = await this.#act(decision, facts).catch((error: Error) =>
           this.#noteFailure(decision, error),
@@ -82,16 +86,10 @@ export class Agent {
     }
   }
 
-  #standing(): Standing {
-    // An etcd that keeps crashing must come to count as dead.
-    const uptime = this.#etcd && !this.#etcd.hasEnded ? Date.now() - this.#etcd.startedAt : 0;
-    return { last: this.#last, isRunning: uptime > (this.#quickExits > 0 ? this.#timing.tick : 0) };
-  }
-
   #observe(isThorough: boolean): Promise<Facts> {
     return this.#etcd
-      ? this.#observer.observeRunning(this.#standing(), this.#dir, isThorough)
-      : this.#observer.observeStopped(this.#standing());
+      ? this.#observer.observeRunning(this.#last, this.#dir, isThorough)
+      : this.#observer.observeStopped(this.#last);
   }
 
   #announce(decision: Decision): Decision {
@@ -136,7 +134,7 @@ export class Agent {
     }
     switch (decision.kind) {
       case "register": {
-        const { view, refusal } = await this.#observer.register(this.#standing());
+        const { view, refusal } = await this.#observer.register(this.#last);
         this.#refusal = refusal;
         return view !== null && !view.endedAt && refusal === null;
       }

@@ -17,7 +17,7 @@ export const quorumAdvice =
 function mayFound(facts: Facts, view: TokenView): boolean {
   const { node, survey } = facts;
   const noted = ownRecord(facts);
-  const record = noted?.life === view.life ? noted : null;
+  const record = noted?.life === view.clusterLife ? noted : null;
   const lists = [
     view.roster?.members ?? [],
     ...survey.probes
@@ -51,6 +51,13 @@ function decideOnCluster(facts: Facts, view: TokenView, cluster: LiveCluster): D
       members,
       reason: `cluster ${clusterId} lists this node, which has not started yet`,
     };
+  }
+  // Addresses can change hands at a restart, and the member may be about to say so.
+  if (self && self.name !== node.name) {
+    const reason = `this node has the address of the member ${labelOf(self)}`;
+    return isDead(self, facts)
+      ? { kind: "replace", member: self, reason: `${reason}, which is dead` }
+      : { kind: "wait", reason };
   }
   if (self)
     return {
@@ -108,6 +115,13 @@ export function decideBlank(facts: Facts): Decision {
       reason: `the token was ${view.state} at ${view.endedAt}, and this node has no data: give it the new URL`,
     };
   if (view.state !== "complete") {
+    if ((facts.completeLife ?? 0) >= view.life) {
+      return {
+        kind: "wait",
+        reason:
+          "the service has forgotten that this token's cluster formed, as after a restore from a backup. Its members' agents will tell it",
+      };
+    }
     if (view.members.some((member) => isSamePeer(member, node)))
       return { kind: "wait", reason: `registered: ${view.members.length} of ${view.size}` };
     return {

@@ -44,7 +44,14 @@ function findVerdict(facts: Facts, dir: DataDirReport): NodeReport | undefined {
   const [found] = findSubjects(evidence);
   if (!found) return undefined;
   const subject = { ...found, running: false };
-  if (record && dir.hasWal && view && !view.endedAt && record.life < view.life) {
+  if (
+    record &&
+    dir.hasWal &&
+    view &&
+    !view.endedAt &&
+    record.life < view.life &&
+    record.life !== view.clusterLife
+  ) {
     return reportNode("earlier-life", { subject, evidence, cluster });
   }
   // A recorded dir needs no token, and etcd's own checks have the last word on its damage.

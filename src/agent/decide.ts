@@ -15,7 +15,7 @@ export function governingView(
   const isOwn =
     view?.state === "complete" &&
     view.clusterId === clusterId &&
-    (record?.life ?? view.life) === view.life;
+    (record?.life ?? view.clusterLife) === view.clusterLife;
   return isOwn ? view : null;
 }
 
@@ -35,6 +35,9 @@ function decideOnLearners(
         reason: `the learner ${label} is dead, and blocks every other join`,
       };
     const agents = agentsOf(member, facts);
+    if (view.left.some((peer) => agents.some((agent) => agent.isLive && isSamePeer(agent, peer)))) {
+      return { kind: "remove", member, reason: `the learner ${label} was told to leave` };
+    }
     const isOurs =
       member.id === facts.memberId ||
       (agents.length > 0 &&
@@ -58,6 +61,12 @@ function decideOnLearners(
 
 function decideRunning(facts: Facts): Decision {
   const { cluster, memberId, node, view, failure } = facts;
+  if (facts.ownFailure !== null) {
+    return {
+      kind: "wait",
+      reason: `etcd is running, but does not answer yet at ${node.clientUrls[0]} or ${node.peerUrls[0]}: ${facts.ownFailure}`,
+    };
+  }
   if (!cluster)
     return { kind: "no-quorum", reason: `etcd is running, but has no leader yet. ${quorumAdvice}` };
   const self = cluster.members.find(({ id }) => id === memberId);

@@ -20,12 +20,16 @@ export interface Hearing {
 export interface Facts extends Hearing {
   node: NodeSettings;
   record: NodeRecord | null;
+  /** The life in which this agent has seen the token complete. */
+  completeLife?: number | undefined;
   /** Null while this agent's etcd runs. */
   dir: DataDirReport | null;
   /** An etcd that an earlier agent started and left behind. */
   orphanPid: number | null;
   /** The running etcd's member id, once it answers. */
   memberId: string | null;
+  /** Why the running etcd answers on neither port. */
+  ownFailure: string | null;
   survey: Survey;
   /** The node's own cluster, or with no data the token's, if it has a leader. */
   cluster: LiveCluster | undefined;

@@ -3,7 +3,7 @@ import type { Access } from "../etcd/live/access.ts";
 import { EtcdClient } from "../etcd/live/client.ts";
 import type { LiveCluster } from "../etcd/live/survey.ts";
 import type { ClusterMember } from "../etcd/member.ts";
-import type { Peer } from "../etcd/peer.ts";
+import { type Peer, sharesUrl } from "../etcd/peer.ts";
 import { randomName } from "../tokens/names.ts";
 import { labelOf, leadsOf, pickEndpoint, reachCluster, votersOf } from "./cluster.ts";
 import { TokenLink } from "./token-link.ts";
@@ -80,8 +80,17 @@ export async function leave({
       view?.clusterId ?? undefined,
       access,
     );
-  const first = planDeparture(await reach(), name);
   const standbys = view?.agents.filter((agent) => agent.name === name) ?? [];
+  // A member that has just been added has no name yet.
+  const idIn = ({ members }: LiveCluster): string =>
+    members.find(
+      (member) => member.name === "" && standbys.some((agent) => sharesUrl(agent, member)),
+    )?.id ?? name;
+  const initial = await reach();
+  const first = planDeparture(
+    initial,
+    initial.members.some((member) => member.name === name) ? name : idIn(initial),
+  );
   if (
     view &&
     !first.member &&
@@ -94,13 +103,16 @@ export async function leave({
   }
   if (dryRun) return first;
 
-  const marks: Peer[] = [...(first.member?.name ? [first.member] : []), ...standbys];
+  // A standby of the same name at another address is the member's successor.
+  const marks: Peer[] = first.member
+    ? [{ ...first.member, name: first.member.name || name }]
+    : standbys;
   let { newLeader } = first;
   const attempt = async (): Promise<Departure | undefined> => {
     await link?.holdLease(holder, leaseDuration);
     view = await link?.show();
     const cluster = await reach();
-    const next = planDeparture(cluster, first.member?.id ?? name);
+    const next = planDeparture(cluster, first.member?.id ?? idIn(cluster));
     await link?.holdLease(holder, leaseDuration);
     // Before the removal, or its agent could come straight back.
     for (const peer of marks) await link?.markLeft(peer);
@@ -131,7 +143,7 @@ export async function leave({
       if (done) return { member: first.member, newLeader, remaining: done.remaining };
     }
   } catch (error) {
-    if (first.member) await link?.allowBack(first.member.name).catch(() => {});
+    if (first.member) await link?.allowBack(first.member.name || name).catch(() => {});
     throw error;
   } finally {
     await link?.releaseLease(holder);

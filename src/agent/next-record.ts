@@ -8,7 +8,7 @@ function wantedRecord(decision: Decision, facts: Facts, token: string): NodeReco
   const { view, node, cluster, memberId, dir, record } = facts;
   const { peerUrls } = node;
   if (view && dir && !dir.hasWal) {
-    const base = { token, life: view.life, clusterId: view.clusterId, peerUrls };
+    const base = { token, life: view.clusterLife, clusterId: view.clusterId, peerUrls };
     if (decision.kind === "join") return { ...base, phase: "joining" };
     const isRegistered =
       view.state === "forming" && view.members.some((member) => isSamePeer(member, node));
@@ -19,7 +19,7 @@ function wantedRecord(decision: Decision, facts: Facts, token: string): NodeReco
   const self = cluster?.members.find(({ id }) => id === memberId);
   if (!cluster || !self) return undefined;
   // Once written, the life never changes: that is what marks the dir after a reset.
-  const life = record?.life ?? governingView(facts, cluster.clusterId)?.life;
+  const life = record?.life ?? governingView(facts, cluster.clusterId)?.clusterLife;
   const phase = self.isLearner ? "joining" : "member";
   return life === undefined
     ? undefined

@@ -2,6 +2,7 @@ import { inspectDataDir } from "../etcd/data-dir/inspect.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
 import { probe } from "../etcd/live/probe.ts";
 import { findClusters, groupClusters, type LiveCluster, type Survey } from "../etcd/live/survey.ts";
+import { sharesUrl } from "../etcd/peer.ts";
 import type { ClusterReport, Heartbeat } from "../tokens/crew-requests.ts";
 import { leadsOf } from "./cluster.ts";
 import { ownRecord } from "./decide-with-data.ts";
@@ -12,8 +13,8 @@ import type { NodeSettings } from "./node.ts";
 import { readRecord } from "./record.ts";
 import type { TokenLink } from "./token-link.ts";
 
-/** What the agent tells the service of itself. Null in a dry run, which only looks. */
-export type Standing = { last: Decision; isRunning: boolean } | null;
+/** The agent's last decision, which it tells the service. Null in a dry run, which only looks. */
+type Last = Decision | null;
 
 function reportOf(cluster: LiveCluster | undefined): ClusterReport | undefined {
   const raftIndex = cluster?.nodes[0]?.raftIndex ?? 0;
@@ -32,77 +33,77 @@ export class Observer {
   }
 
   /** While etcd is not running. */
-  async observeStopped(standing: Standing): Promise<Facts> {
+  async observeStopped(last: Last): Promise<Facts> {
     const node = this.#node;
     const dir = await inspectDataDir(node.dataDir, node.walDir);
     const record = await readRecord(node.dataDir);
     const life = ownRecord({ record, node, dir })?.life;
-    const hearing = await this.#hear(
-      standing,
-      dir.wal ? { clusterId: dir.wal.clusterId, life } : {},
-    );
+    const hearing = await this.#hear(last, dir.wal ? { clusterId: dir.wal.clusterId, life } : {});
     const survey = await findClusters(leadsOf(hearing.view, dir.membership?.members), node.access);
     const orphanPid =
       dir.holder.pid !== null && (await isOrphan(dir.holder.pid)) ? dir.holder.pid : null;
     const clusterId = dir.wal?.clusterId ?? hearing.view?.clusterId;
     return {
       ...hearing,
-      ...this.#locate(survey, clusterId, dir.wal?.memberId),
+      ...this.#locate(survey, clusterId, dir.wal?.memberId, true),
       node,
       record,
       dir,
       orphanPid,
       memberId: null,
+      ownFailure: null,
     };
   }
 
   /** While it is. Usually only the node itself is asked; the others, while a join is under way. */
-  async observeRunning(
-    standing: Standing,
-    dir: DataDirReport | null,
-    isThorough: boolean,
-  ): Promise<Facts> {
+  async observeRunning(last: Last, dir: DataDirReport | null, isThorough: boolean): Promise<Facts> {
     const node = this.#node;
     const record = ownRecord({ record: await readRecord(node.dataDir), node, dir });
-    const own = await probe(node.clientUrls[0] ?? "", "client", node.access);
+    const client = await probe(node.clientUrls[0] ?? "", "client", node.access);
+    // With auth on, a learner's client port gives nothing away.
+    const own = client.status ? client : await probe(node.peerUrls[0] ?? "", "peer", node.access);
     const local: Survey = { probes: [own], clusters: groupClusters([own], []) };
     const clusterId = own.clusterId ?? record?.clusterId ?? dir?.wal?.clusterId;
-    const hearing = await this.#hear(standing, {
+    const isRunning = own.state === "answered";
+    const hearing = await this.#hear(last, {
       clusterId,
       life: record?.life,
       cluster: reportOf(local.clusters[0]),
+      isRunning,
     });
     const isSettled = local.clusters.length > 0 && !own.members.some(({ isLearner }) => isLearner);
-    const leads = leadsOf(hearing.view, own.members);
-    const survey =
-      !own.status || (isSettled && !isThorough)
-        ? local
-        : await findClusters({ ...leads, named: [own.url] }, node.access);
-    const memberId = own.status?.memberId ?? null;
-    const located = this.#locate(survey, clusterId, memberId);
-    // Members that were not asked have not failed to answer.
-    if (survey === local) this.#silentSince.clear();
+    const asksOthers = isRunning && (isThorough || !isSettled);
+    const survey = asksOthers
+      ? await findClusters({ ...leadsOf(hearing.view, own.members), named: [own.url] }, node.access)
+      : local;
+    const memberId =
+      own.status?.memberId ??
+      dir?.wal?.memberId ??
+      own.members.find((member) => sharesUrl(member, node))?.id ??
+      null;
+    const located = this.#locate(survey, clusterId, memberId, asksOthers);
     return {
       ...hearing,
       ...located,
-      ...(survey === local ? { unreachableFor: new Map() } : {}),
       node,
       record,
       dir: null,
       orphanPid: null,
       memberId,
+      ownFailure: isRunning ? null : client.failure,
     };
   }
 
   /** Asks for a founding slot. */
-  register(standing: Standing): Promise<Hearing> {
-    return this.#hear(standing, { register: this.#node.url });
+  register(last: Last): Promise<Hearing> {
+    return this.#hear(last, { register: this.#node.url });
   }
 
   #locate(
     survey: Survey,
     clusterId: string | null | undefined,
     memberId: string | null | undefined,
+    wereAllAsked: boolean,
   ): Pick<Facts, "survey" | "cluster" | "unreachableFor"> {
     const candidates = survey.clusters.filter((each) => each.clusterId === clusterId);
     // Two clusters with one id come from a forced restart, and no agent may choose between them.
@@ -111,7 +112,12 @@ export class Observer {
         ? candidates[0]
         : candidates.find(({ nodes }) => nodes.some((each) => each.memberId === memberId));
     const now = performance.now();
-    this.#silentSince = trackSilence(this.#silentSince, cluster, survey, now);
+    this.#silentSince = trackSilence(
+      this.#silentSince,
+      wereAllAsked ? cluster : undefined,
+      survey,
+      now,
+    );
     return {
       survey,
       cluster,
@@ -120,18 +126,17 @@ export class Observer {
   }
 
   #hear(
-    standing: Standing,
-    extra: Partial<Pick<Heartbeat, "life" | "clusterId" | "cluster" | "register">>,
+    last: Last,
+    extra: Partial<Pick<Heartbeat, "life" | "clusterId" | "cluster" | "register" | "isRunning">>,
   ): Promise<Hearing> {
-    if (!standing) return this.#link.hear(undefined);
+    if (!last) return this.#link.hear(undefined);
     const { name, peerUrls, clientUrls, deadAfter } = this.#node;
-    const { last, isRunning } = standing;
     return this.#link.hear({
       name,
       peerUrls,
       clientUrls,
       deadAfter,
-      isRunning,
+      isRunning: false,
       activity: last.kind,
       detail: last.reason.slice(0, 1024),
       ...extra,

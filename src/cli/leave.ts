@@ -21,7 +21,11 @@ async function undo(token: TokenArgument | undefined, flags: LeaveFlags): Promis
   if (!token || flags.dryRun)
     throw new UsageError("--undo needs the token's URL, and has no --dry-run");
   const { TokenLink } = await import("../agent/token-link.ts");
-  await new TokenLink(token.url, readAccess(flags)).allowBack(flags.name);
+  const link = new TokenLink(token.url, readAccess(flags));
+  const { left, agents } = await link.show();
+  if (![...left, ...agents].some(({ name }) => name === flags.name))
+    throw new Error(`no node named ${flags.name} has left`);
+  await link.allowBack(flags.name);
   print(
     flags,
     { name: flags.name, mayJoin: true },
@@ -48,6 +52,9 @@ async function runLeave(token: TokenArgument | undefined, flags: LeaveFlags): Pr
     member
       ? `${dryRun ? "Would remove" : "Removed"} ${name} (${member.id}). Its data dir is not touched.`
       : `${name} is not a member.`,
+    ...(token || !member
+      ? []
+      : ["No token was given, so nothing keeps an agent on that node from joining again."]),
     `Remaining: ${remaining.map((each) => each.name || each.id).join(", ")}`,
   ]);
 }

@@ -6,11 +6,12 @@ import type { ClusterReport, Heartbeat } from "./crew-requests.ts";
 import { deleteEntry } from "./delete-entry.ts";
 import { limits } from "./limits.ts";
 import { seedOf } from "./members.ts";
+import { adopt } from "./membership.ts";
 import type { Moment } from "./policy.ts";
 import { putEntry } from "./put-entry.ts";
 import { Refusal } from "./refusal.ts";
 import { record } from "./timeline.ts";
-import { memberEntries, type Outcome, type Token } from "./token.ts";
+import { clusterLifeOf, memberEntries, type Outcome, type Token } from "./token.ts";
 
 /** The token after a heartbeat, and why a registration in it was refused. */
 export interface Heard {
@@ -116,17 +117,24 @@ function register(
   return { token: next ?? token, refusal: result instanceof Refusal ? result.message : null };
 }
 
+/** A member of this very life proves that the token filled, even if the database was restored from before that. */
+function recall(token: Token, { cluster, life }: Heartbeat, source: string, now: number): Token {
+  if (token.founding || token.tombstone || !cluster || life !== token.life) return token;
+  return adopt({ ...token, entries: [] }, cluster, true, { source, now }).token ?? token;
+}
+
 /** Takes an agent's heartbeat. One from another life or cluster is answered, and counts for nothing. */
 export function hear(
-  token: Token,
+  stored: Token,
   beat: Heartbeat,
   source: string,
   moment: Moment,
 ): Outcome<Heard> {
   const { now } = moment;
+  const token = recall(stored, beat, source, now);
   const clusterId = beat.cluster?.clusterId ?? beat.clusterId;
   const isForeign =
-    (beat.life !== undefined && beat.life !== token.life) ||
+    (beat.life !== undefined && beat.life !== clusterLifeOf(token)) ||
     (clusterId !== undefined && clusterId !== token.founding?.clusterId);
   if (token.tombstone || isForeign) return { result: { token, refusal: null } };
   const crew = noteAgent(token.crew ?? emptyCrew, beat, now);

@@ -2,7 +2,14 @@ import { emptyCrew } from "./crew.ts";
 import { limits } from "./limits.ts";
 import { membersOf } from "./members.ts";
 import { record } from "./timeline.ts";
-import { type Ancestor, listedEntries, type Member, memberEntries, type Token } from "./token.ts";
+import {
+  type Ancestor,
+  clusterLifeOf,
+  listedEntries,
+  type Member,
+  memberEntries,
+  type Token,
+} from "./token.ts";
 
 /** The token's lineage, once its present life has ended too. */
 export function ancestorsAfter(
@@ -27,7 +34,7 @@ export function ancestorsAfter(
   );
   const ended: Ancestor = {
     name: token.name,
-    life: token.life,
+    life: clusterLifeOf(token),
     endedBy,
     endedAt: now,
     completedAt: token.founding?.at ?? null,

@@ -85,6 +85,9 @@ export function adopt(
       protocol: "v2",
     };
   });
+  const earlier = token.ancestors.find(
+    (ancestor) => ancestor.name === token.name && ancestor.clusterId === clusterId,
+  );
   const adopted: Token = {
     ...token,
     revision: token.revision + entries.length,
@@ -92,7 +95,13 @@ export function adopt(
     editRevision: token.revision + entries.length,
     changedAt: now,
     entries: [...token.entries.filter(({ key }) => isHidden(key)), ...entries],
-    founding: token.founding ?? { at: now, entries, clusterId, adopted: true },
+    founding: token.founding ?? {
+      at: now,
+      entries,
+      clusterId,
+      adopted: true,
+      ...(earlier ? { life: earlier.life } : {}),
+    },
     ancestors: isKnown
       ? token.ancestors
       : token.ancestors.filter((ancestor) => ancestor.clusterId !== clusterId),

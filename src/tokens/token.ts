@@ -36,6 +36,8 @@ export interface Founding {
   clusterId: string | null;
   /** The cluster was already running, so no founder is still booting. */
   adopted?: true;
+  /** The earlier life in which it formed, if adopting it undid a reset. */
+  life?: number;
 }
 
 /** A node that registered, as reports and lineage show it. */
@@ -154,6 +156,11 @@ export function stateOf(token: Token): TokenState {
   if (token.tombstone) return token.tombstone.state;
   if (token.founding) return "complete";
   return token.entries.some((entry) => !isHidden(entry.key)) ? "forming" : "unused";
+}
+
+/** The life that the data dirs of the token's cluster are from. */
+export function clusterLifeOf(token: Token): number {
+  return token.founding?.life ?? token.life;
 }
 
 /** The founding entries, for as long as their nodes may still be booting. */

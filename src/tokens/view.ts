@@ -7,6 +7,7 @@ import { urlOf } from "./names.ts";
 import type { Moment } from "./policy.ts";
 import { timelineKinds } from "./timeline.ts";
 import {
+  clusterLifeOf,
   foundersInGrace,
   listedEntries,
   type Member,
@@ -68,6 +69,11 @@ export const tokenViewSchema = z.object({
   size: z.int(),
   targetSize: z.int(),
   life: z.int(),
+  clusterLife: z
+    .int()
+    .describe(
+      "The life that its members' data dirs are from. Lower than `life` if a reset was undone",
+    ),
   pinned: z.boolean(),
   clusterId: hexId.nullable(),
   createdAt: time,
@@ -180,6 +186,7 @@ export function viewToken(token: Token, baseUrl: string, moment: Moment): TokenV
     size: token.size,
     targetSize: token.targetSize ?? token.size,
     life: token.life,
+    clusterLife: clusterLifeOf(token),
     pinned: token.pinned,
     clusterId: token.founding?.clusterId ?? null,
     createdAt: iso(token.createdAt),

@@ -41,6 +41,7 @@ function facts({ members = [a, b, c], down = {}, view = {}, hasLeader = true, ..
       state: "complete",
       clusterId: "c1",
       life: 1,
+      clusterLife: 1,
       size: 3,
       targetSize: 3,
       members: [],
@@ -69,6 +70,7 @@ function facts({ members = [a, b, c], down = {}, view = {}, hasLeader = true, ..
       dir: blankDir,
       orphanPid: null,
       memberId: null,
+      ownFailure: null,
       ...changes,
     },
   };
@@ -106,6 +108,30 @@ test.each([
   ["it was added and has not started", { members: [a, unstarted(me)], down: { e: 0 } }, "join"],
   ["it is a member that lost its disk", { members: founders, down: { e: 0 } }, "replace"],
   ["another etcd answers at its address", { members: founders }, "wait"],
+  [
+    "it has another member's address",
+    { members: [a, b, { ...me, name: "other" }], down: { e: 10 } },
+    "wait",
+  ],
+  [
+    "the service has forgotten a cluster that it saw",
+    { completeLife: 1, view: { state: "unused" } },
+    "wait",
+  ],
+  [
+    "its own etcd does not answer",
+    { ...running, hasLeader: false, ownFailure: "timed out" },
+    "wait",
+  ],
+  [
+    "it was told to leave while it joined",
+    {
+      ...running,
+      members: [a, { ...me, isLearner: true }],
+      view: { left: [me], agents: [agent(me, 0)] },
+    },
+    "remove",
+  ],
   ["it has left", { view: { targetSize: 4, left: [me] } }, "left"],
   [
     "it is a founder within the grace period",
@@ -168,7 +194,7 @@ test.each([
       members: [me, learner],
       down: { d: 5000 },
       record: record("member"),
-      view: { life: 2 },
+      view: { life: 2, clusterLife: 2 },
     },
     "supervise",
   ],

@@ -1,7 +1,14 @@
 import { rmSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
-import { agentCluster, decides, rosterIs, startAgent, tappedUrl } from "../support/agents.ts";
+import {
+  agentCluster,
+  decides,
+  etcdPidOf,
+  rosterIs,
+  startAgent,
+  tappedUrl,
+} from "../support/agents.ts";
 import { muster } from "../support/muster.ts";
 import { until } from "../support/processes.ts";
 import { testWith } from "../support/programs.ts";
@@ -145,7 +152,7 @@ testWith("etcd-3.7")(
     await decides(nodes[1], "supervise");
     await rosterIs(token, nodes.slice(0, 3));
     expect((await nodes[1].cluster()).memberId).not.toBe(memberId);
-    process.kill(-nodes[0].process.pid, "SIGSTOP");
+    process.kill(etcdPidOf(nodes[0]), "SIGSTOP");
     run(nodes[3]);
     await expectWhole(nodes.slice(1));
   },

@@ -1,7 +1,14 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { expect } from "vitest";
 import { deriveMemberId } from "../../src/etcd/ids.ts";
-import { agentCluster, decides, rosterIs, runArgs, startAgent } from "../support/agents.ts";
+import {
+  agentCluster,
+  decides,
+  etcdPidOf,
+  rosterIs,
+  runArgs,
+  startAgent,
+} from "../support/agents.ts";
 import { call } from "../support/client.ts";
 import { etcdNode, etcdNodes, expectCluster, expectFormed } from "../support/etcd.ts";
 import { muster, serve } from "../support/muster.ts";
@@ -13,8 +20,6 @@ import { freePort } from "../support/scratch.ts";
 const test = testWith("etcd-3.4");
 const dryRun = async (node, url, ...flags) =>
   JSON.parse((await muster(runArgs(node, url, ["--dry-run", "--json", ...flags]))).stdout);
-const etcdPidOf = ({ process: { pid } }) =>
-  Number(readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8"));
 
 test("agents and etcd's own discovery found one cluster, and the extra agent stands by", async () => {
   const token = await (await serve()).newToken(3);
@@ -151,3 +156,39 @@ test.each([
   );
   expect(await muster(args)).toMatchObject({ code: 2, stderr: expect.stringContaining(cause) });
 });
+
+test("adopting the running cluster undoes a mistaken reset", async () => {
+  const { token, nodes, expectWhole } = await agentCluster("3.4", 1);
+  await token.command("reset?force=true");
+  await muster([
+    "token",
+    "adopt",
+    token.url,
+    "--endpoints",
+    nodes[0].clientUrl,
+    "--key",
+    token.key,
+  ]);
+  await nodes[0].stop();
+  startAgent(nodes[0], token.url, ["--on-stale", "archive"]);
+  await until(async () => (await token.show()).agents[0]?.activity === "supervise");
+  await expectWhole(nodes);
+});
+
+testWith("etcd-3.7")(
+  "with a password, a namesake stands by, joins when the member leaves, and is promoted",
+  async () => {
+    const token = await (await serve()).newToken(2);
+    const nodes = [...(await etcdNodes("3.7", 2)), await etcdNode("3.7", "n2")];
+    const user = ["--user", "root:pw"];
+    const run = (node) => startAgent(node, token.url, user, ["--bcrypt-cost", "4"]);
+    nodes.slice(0, 2).forEach(run);
+    for (const command of ["user add root:pw", "user grant-role root root", "auth enable"])
+      await nodes[0].ctlEventually(...command.split(" "));
+    run(nodes[2]);
+    await decides(nodes[2], "stand-by");
+    expect((await muster(["leave", token.url, "--name", "typo", "--undo"])).code).toBe(1);
+    expect((await muster(["leave", token.url, "--name", "n2", ...user])).code).toBe(0);
+    await rosterIs(token, [nodes[0], nodes[2]]);
+  },
+);

@@ -141,3 +141,15 @@ test("adopting another cluster needs the key, starts a new life, and lets no fou
     members: [{ name: "b" }],
   });
 });
+
+test("a member's heartbeat completes a token that was restored from before its cluster formed", async () => {
+  const { token, beat } = await setUp(3);
+  await token.register("a");
+  const cluster = { clusterId: "abc", raftIndex: 1, members: ["a", "b", "c"].map(member) };
+  expect((await beat("a", { cluster })).state).toBe("forming");
+  expect(await beat("a", { cluster, life: 1 })).toMatchObject({
+    state: "complete",
+    clusterId: "abc",
+    roster: { members: { length: 3 } },
+  });
+});

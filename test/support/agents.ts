@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -36,6 +37,10 @@ export function startAgent(node, url, flags?, etcdFlags?) {
   });
   return node.process;
 }
+
+/** The pid of the etcd that a node's agent runs. */
+export const etcdPidOf = ({ process: { pid } }) =>
+  Number(readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8"));
 
 /** Waits until a node's agent has logged a decision. */
 export const decides = (node, kind) => node.process.logged(new RegExp(`"decision":"${kind}"`));
