@@ -2,18 +2,11 @@ import { findMovedUrls } from "./judge.ts";
 import { traceCluster } from "./relation.ts";
 import { type NodeReport, type Reason, type Step, verdictOfReason } from "./report.ts";
 import { sh, variable } from "./shell.ts";
-import {
-  backupStep,
-  type Case,
-  carrySteps,
-  joinSteps,
-  rebuildSteps,
-  registerSteps,
-  step,
-  stopSteps,
-  updateSteps,
-  wipeStep,
-} from "./steps.ts";
+import { carrySteps } from "./steps/carry.ts";
+import { type Case, step } from "./steps/case.ts";
+import { joinSteps, registerSteps } from "./steps/join.ts";
+import { rebuildSteps, updateSteps } from "./steps/move.ts";
+import { backupStep, stopSteps, wipeStep } from "./steps/wipe.ts";
 import { majorityAnswers, selfIn } from "./subjects.ts";
 
 /** A reason in plain words, and what to do about it. */
