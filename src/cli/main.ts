@@ -5,6 +5,7 @@ import { addDoctorCommand } from "./doctor.ts";
 import { exitCodes, UsageError } from "./exit.ts";
 import { addLeaveCommand } from "./leave.ts";
 import { tell } from "./output.ts";
+import { addPlanCommand } from "./plan.ts";
 import { addRunCommand } from "./run.ts";
 import { addServeCommand } from "./serve.ts";
 import { addTokenCommand } from "./token.ts";
@@ -23,6 +24,7 @@ addDoctorCommand(program);
 addWipeCommand(program);
 addRunCommand(program);
 addLeaveCommand(program);
+addPlanCommand(program);
 
 // A reader that has gone, as with `| head`, or a full disk under a log, is no reason to crash.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
