@@ -67,7 +67,7 @@ async function runPlan(planner: Planner, command: Command): Promise<void> {
   const situation = await gatherSituation({
     hosts: readHosts(flags, etcdFlags),
     endpoints: readEndpoints(flags.endpoints, flags),
-    nodes: [...(flags.node ?? []), ...(flags.add ?? [])],
+    nodes: flags.node ?? [],
     access: readAccess(flags),
     etcdctlFlags: etcdctlFlagsOf(command),
     url: token?.url,

@@ -85,7 +85,7 @@ export function launch(host: Hosts, node: Node, bootstrap: readonly string[]): C
     ...host.flags,
   ];
   const defaults = (node.hasNewAddress ? [] : listening).map(
-    ([name, urls]) => sh`[ -n "$${variableOf(name)}" ] || export ${variableOf(name)}=${urls};`,
+    ([name, urls]) => sh`[ "$${variableOf(name)}" ] || export ${variableOf(name)}=${urls};`,
   );
   return sh`${[defaults, execEtcd(host, flags)]}`;
 }

@@ -21,7 +21,7 @@ function dropsNothing(host: Hosts, node: Node): Code {
     ...host.flags.map(flagName),
     ...listening.map(([name, urls]) => (node.hasNewAddress ? name : `${name} ${urls}`)),
   ];
-  const words = sh`{ ${serviceOf(host).settings}; } | tr -s '\\000\\t\\n\\042\\047=' '[ *]' | sed 's/ -n / /g'`;
+  const words = sh`{ ${serviceOf(host).settings}; } | tr -s '\\000\\t\\n\\042\\047=' '[ *]'`;
   return sh`! ${words} | grep -aoE ${pattern} | sed 's/^ -*//' | grep -vxF "$(printf '%s\\n' ${kept})"`;
 }
 

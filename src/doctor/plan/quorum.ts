@@ -73,9 +73,11 @@ export function isQuorumLost(
   );
 }
 
-/** What each address that gave no leader did instead. */
+/** What each address did. */
 export function describeProbes({ probes }: Survey): string {
-  const states = probes.map(({ url, state, status }) => `${url}: ${status ? "no leader" : state}`);
+  const states = probes.map(
+    ({ url, state, status }) => `${url}: ${status?.leaderId === null ? "no leader" : state}`,
+  );
   return states.join("; ") || "give --endpoints";
 }
 
@@ -83,6 +85,10 @@ export function describeProbes({ probes }: Survey): string {
 export function requireCluster(situation: Situation): LiveCluster {
   const { survey } = situation;
   const cluster = findCluster(survey);
+  if (cluster?.isNamed === false)
+    throw new Unplannable(
+      `the only cluster that answers, ${cluster.clusterId}, is not the one at --endpoints (${describeProbes(survey)})`,
+    );
   if (cluster?.keysAgree === false)
     throw new Unplannable(
       "the members hold different keys, and this would spread one side's by chance. Save a snapshot of the member that is right, and use `muster plan restore --snapshot`",

@@ -66,7 +66,7 @@ function forceStep(context: Context, source: Source, node: Node): PlanStep {
   return stepOn(
     node,
     "Run etcd once with --force-new-cluster, to make it a cluster of one at its right address. It takes a snapshot, so that the others get its db and cannot diverge from it.",
-    sh`${isUnlocked(host.dataDir)} && ${forceNewCluster(once, update, source)} && touch ${mark}${serviceOf(host).handOver}`,
+    sh`test ! -e ${mark} && ${isUnlocked(host.dataDir)} && ${forceNewCluster(once, update, source)} && touch ${mark}${serviceOf(host).handOver}`,
     sh`test -e ${mark} && ls ${host.dataDir}/member/snap/*.snap && ${isUnlocked(host.dataDir)}`,
   );
 }

@@ -23,7 +23,8 @@ function underSystemd(host: Hosts, name: string, unitDir: string): Service {
   const [script, dropIn] = [`${folder}/muster.sh`, `${folder}/zz-muster.conf`];
   const show = (property: string): Code => sh`systemctl show -p ${property} --value ${unit}`;
   // Replacing ExecStart is the only way to be rid of old flags; the script spares systemd's quoting.
-  const lines = ["[Service]", "ExecStart=", `ExecStart=/bin/sh ${script}`];
+  // A node that systemd restarts while it waits in discovery can never register again.
+  const lines = ["[Service]", "ExecStart=", `ExecStart=/bin/sh ${script}`, "TimeoutStartSec=0"];
   const give = (path: string): Code =>
     sh` && { [ ! -e ${path} ] || chown -RH "$(${show("User")} | grep . || id -un):" ${path}; }`;
   return {

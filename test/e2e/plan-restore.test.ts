@@ -1,0 +1,92 @@
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect } from "vitest";
+import { inspectDataDir } from "../../src/etcd/data-dir/inspect.ts";
+import { at, expectKnown, expectWhole, makeSite, specs, write } from "../doctor/plan/site.ts";
+import { serve } from "../support/muster.ts";
+import { until } from "../support/processes.ts";
+import { testWith } from "../support/programs.ts";
+
+testWith("etcd-3.7")("a snapshot becomes a new cluster that the old token knows", async () => {
+  const site = await makeSite("3.7");
+  const nodes = await site.nodes("n1", "n2", "n3");
+  const token = await (await serve()).newToken();
+  site.env.DISC_KEY = token.key;
+  const before = await site.boot(nodes.slice(0, 2));
+  const keys = await write(nodes[0], "a", "b");
+  const file = join(site.home, "it's a $(snapshot).db");
+  await nodes[0].ctl("snapshot", "save", file);
+  await write(nodes[0], "later");
+  for (const node of nodes) await node.kill();
+
+  await site.follow(await site.plan("restore", token.url, `--snapshot=${file}`, specs(nodes)));
+  const after = await expectWhole(nodes, keys);
+  expect(after.clusterId).not.toBe(before.clusterId);
+  await expectKnown(token, nodes, after);
+});
+
+testWith("etcd-3.4")(
+  "a survivor whose db is ahead of its log does not diverge from the joiners",
+  async () => {
+    const site = await makeSite("3.4");
+    const nodes = await site.nodes("n1", "n2", "n3");
+    const token = await (await serve()).newToken();
+    site.env.DISC_KEY = token.key;
+    await site.boot(nodes, token);
+    const keys = [];
+    await until(async () => {
+      keys.push(...(await write(nodes[0], `key${keys.length}`)));
+      await sleep(400);
+      const { db, wal } = await inspectDataDir(nodes[0].dataDir);
+      return db.consistentIndex > wal.commit;
+    }, "a db that is ahead");
+    for (const node of nodes) await node.kill();
+
+    await site.follow(await site.plan("restore", token.url, "--survivor=n1"));
+    await expectKnown(token, nodes, await expectWhole(nodes, keys));
+  },
+);
+
+testWith("etcd-3.6", "openssl")(
+  "change-urls rebuilds a pool that has lost quorum, over TLS",
+  async () => {
+    const site = await makeSite("3.6", { tls: true, systemd: false });
+    const nodes = await site.nodes("n1", "n2");
+    const { clusterId } = await site.boot(nodes);
+    const keys = await write(nodes[0], "a", "b");
+    await write(nodes[0], "b");
+    for (const node of nodes) {
+      await node.kill();
+      await site.readdress(node);
+    }
+
+    await site.follow(await site.plan("change-urls", "--survivor=n1", specs(nodes)));
+    expect(await expectWhole(nodes, keys)).toMatchObject({ clusterId });
+  },
+);
+
+testWith("etcd-3.4").for([true, false])("a v2 backup is restored (with v3: %s)", async (withV3) => {
+  const site = await makeSite("3.4", { walDir: !withV3 });
+  site.etcdFlags.push("--enable-v2");
+  const nodes = await site.nodes("n1", "n2");
+  await site.boot(nodes.slice(0, 1));
+  const keys = await write(nodes[0], "a", "b");
+  const v2 = (node, command) => site.shell(`ETCDCTL_API=2 etcdctl ${at(node)} ${command}`);
+  await v2(nodes[0], "set /old kept");
+  await site.shell("systemctl stop etcd-n1");
+  const source = withV3 ? "--with-v3" : "--wal-dir n1.wal";
+  expect(
+    await v2(nodes[0], `backup --data-dir n1.etcd --backup-dir backup ${source}`),
+  ).toMatchObject({ code: 0 });
+
+  const plan = await site.plan(
+    "restore",
+    "--backup-dir=backup",
+    "--etcd-version=3.4",
+    specs(nodes),
+  );
+  expect(plan.losses.join().includes("All v3 keys")).toBe(!withV3);
+  await site.follow(plan);
+  await expectWhole(nodes, withV3 ? keys : []);
+  for (const node of nodes) expect((await v2(node, "get /old")).stdout).toBe("kept\n");
+});
