@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
+import { addBackupCommands } from "./backup.ts";
 import { addDoctorCommand } from "./doctor.ts";
 import { exitCodes, UsageError } from "./exit.ts";
 import { addLeaveCommand } from "./leave.ts";
@@ -24,6 +25,7 @@ addDoctorCommand(program);
 addWipeCommand(program);
 addRunCommand(program);
 addLeaveCommand(program);
+addBackupCommands(program);
 addPlanCommand(program);
 
 // A reader that has gone, as with `| head`, or a full disk under a log, is no reason to crash.

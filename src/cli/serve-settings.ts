@@ -46,7 +46,12 @@ const schema = z.object({
   minage: period,
   gcfreq: period,
   keepComplete: duration,
-  db: z.string().regex(/^(?![\w+]+:\/\/|:memory:$)./, "must be the path of a SQLite file"),
+  db: z
+    .string()
+    .regex(
+      /^postgres(ql)?:\/\/|^(?![\w+]+:\/\/|:memory:$)./i,
+      "must be the path of a SQLite file, or a postgres:// URL",
+    ),
   adminKey: z
     .string()
     .regex(/^[!-~]+$/, "must be printable ASCII with no spaces, as it is sent in a header")
@@ -84,7 +89,7 @@ export const serveFlags: Record<
   minage: ["-m, --minage <duration>", "life of an unused or forming token", "168h"],
   gcfreq: ["-g, --gcfreq <duration>", "how often expired tokens are swept", "5m"],
   keepComplete: ["--keep-complete <duration>", "life of a complete token; 0 is forever", "90d"],
-  db: ["--db <location>", "a SQLite path", "./data/muster.db"],
+  db: ["--db <location>", "a SQLite path, or a postgres:// URL", "./data/muster.db"],
   adminKey: ["--admin-key <key>", "may do anything to any token (default: made at first start)"],
   grace: ["--grace <duration>", "how long founders may take to boot once a token is full", "5m"],
   grpcAddr: ["--grpc-addr <address>", "v3 listener, or off", ":8088"],
@@ -136,4 +141,12 @@ export function readServeSettings(
     throw new UsageError("--tls-cert and --tls-key go together: give both or neither");
   }
   return result.data;
+}
+
+/** `--db` alone, for the commands that share it. */
+export function readDatabaseSetting(
+  flag: string | undefined,
+  env: Record<string, string | undefined>,
+): string {
+  return readServeSettings({ db: flag }, { DISC_DB: env.DISC_DB }).db;
 }

@@ -1,11 +1,10 @@
 import { readFileSync } from "node:fs";
-import { dirname, resolve } from "node:path";
 import { createSecureContext } from "node:tls";
 import type { Command } from "commander";
 import type { Settings } from "../server/service.ts";
 import { openStore } from "../store/open.ts";
 import { hashKey } from "../tokens/keys.ts";
-import { loadAdminKey } from "./admin-key.ts";
+import { findAdminKeyHash } from "./admin-key.ts";
 import { UsageError } from "./exit.ts";
 import { createLog } from "./log.ts";
 import { readServeSettings, type ServeSettings, serveFlags, variableOf } from "./serve-settings.ts";
@@ -38,9 +37,10 @@ async function serve(given: ServeSettings): Promise<void> {
   const { startServer } = await import("../server/start.ts");
   const store = await openStore(given.db);
   try {
-    const keyFile = resolve(dirname(given.db), "admin.key");
-    const adminKeyHash = hashKey(given.adminKey ?? loadAdminKey(keyFile));
-    if (given.adminKey === undefined) log.info({ path: keyFile }, "the admin key is in a file");
+    const adminKeyHash =
+      given.adminKey === undefined
+        ? await findAdminKeyHash(given.db, store, log)
+        : hashKey(given.adminKey);
     const server = await startServer({
       store,
       log,

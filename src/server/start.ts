@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
+import { catchUp, refresh } from "../tokens/catch-up.ts";
 import type { Capacity } from "../tokens/limits.ts";
 import { Mint } from "../tokens/mint.ts";
 import { logLabel } from "../tokens/names.ts";
@@ -26,6 +27,8 @@ export interface ServerOptions {
   clock?: () => number;
   /** How long a stop keeps serving: etcd exits if its registration or the watch after it is cut. */
   drainTime?: number;
+  /** How often watched tokens are checked for other replicas' writes. */
+  replicaPoll?: number;
 }
 
 /** A started service. Stopping it leaves the store open. */
@@ -48,6 +51,20 @@ async function repeat(
   ) {
     await task().catch((error: unknown) => log.error({ err: error }, "background work failed"));
   }
+}
+
+/** Wakes this replica's watchers for the writes of the others. */
+async function followReplicas(service: Service, interval: number): Promise<void> {
+  const { registry, log } = service;
+  if (!registry.store.replicas) return;
+  registry.store.replicas.onHint((name) => {
+    (name === undefined ? catchUp(registry) : refresh(registry, name)).catch((error: unknown) =>
+      log.error({ err: error }, "cannot read a change"),
+    );
+  });
+  await repeat(Math.min(interval, registry.moment().policy.minAge / 4), service, () =>
+    catchUp(registry),
+  );
 }
 
 /** Starts the listeners and the sweeps. */
@@ -92,6 +109,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     throw error;
   });
   const sweeps = repeat(options.sweepInterval, service, () => sweep(registry, service.stopping));
+  const polls = followReplicas(service, options.replicaPoll ?? 5000);
   return {
     port: http.port,
     grpcPort: grpc?.port,
@@ -100,7 +118,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
       stopper.abort();
       registry.watchers.stopAll();
       await sleep(options.drainTime ?? 300);
-      await Promise.all([http.close(), grpc?.close(), sweeps]);
+      await Promise.all([http.close(), grpc?.close(), sweeps, polls]);
       await registry.settle();
     },
   };

@@ -14,6 +14,8 @@ export const limits = {
   /** Agents of one token, and nodes remembered as having left it. */
   agents: 512,
   leaseDuration: 10 * 60_000,
+  /** Tokens being made at one moment. */
+  pendingMints: 128,
   storedTokens: 10_000_000,
   /** Also the cap on gRPC watch streams. */
   openWatches: 100_000,
@@ -25,6 +27,7 @@ export const limits = {
 
 /** The caps that span tokens. */
 export interface Capacity {
+  pendingMints: number;
   storedTokens: number;
   openWatches: number;
 }

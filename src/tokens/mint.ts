@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { RateLimiterMemory } from "rate-limiter-flexible";
 import { hashKey, keyMatches, randomKey } from "./keys.ts";
 import { randomName } from "./names.ts";
@@ -28,11 +29,13 @@ export interface MintOptions {
 }
 
 const recountAfter = 1000;
+const shedDelay = 1000;
 
 /** The one way to make a token, whatever the route, so that every route has the same limits. */
 export class Mint {
   readonly #options: MintOptions;
   readonly #limiter: RateLimiterMemory | undefined;
+  #pending = 0;
   #stored = 0;
   #countedAt = Number.NEGATIVE_INFINITY;
 
@@ -44,19 +47,17 @@ export class Mint {
 
   /** Makes a token with a random name. */
   async create(size: number, caller: Caller): Promise<Required<Minted>> {
-    await this.#admit(caller);
     const key = randomKey();
-    return { token: (await this.#insert(randomName(), true, size, key, caller)).token, key };
+    return { token: (await this.#make(randomName(), true, size, key, caller)).token, key };
   }
 
   /** Makes a token with the caller's name. Every node may write the same size again. */
   async writeSize(name: string, size: number, caller: Caller): Promise<Minted> {
     const { registry } = this.#options;
     const existing = await registry.store.get(name);
-    if (!existing) await this.#admit(caller);
     const minted = existing
       ? { token: existing }
-      : await this.#insert(name, false, size, randomKey(), caller);
+      : await this.#make(name, false, size, randomKey(), caller);
     if (requireLive(minted.token).size !== size) {
       throw new Refusal(
         "conflict",
@@ -65,6 +66,31 @@ export class Mint {
     }
     registry.noteRead(minted.token);
     return minted;
+  }
+
+  /** Minting is the one load that can wait, so only so much of it may stand in a node's way. */
+  async #make(
+    name: string,
+    minted: boolean,
+    size: number,
+    key: string,
+    caller: Caller,
+  ): Promise<Minted> {
+    if (this.#pending >= this.#options.registry.capacity.pendingMints) {
+      // Held back, or clients that retry at once would keep the event loop just as busy.
+      await sleep(shedDelay);
+      throw new Refusal(
+        "unavailable",
+        "the service is busy, and serves booting nodes first: try again shortly",
+      );
+    }
+    this.#pending++;
+    try {
+      await this.#admit(caller);
+      return await this.#insert(name, minted, size, key, caller);
+    } finally {
+      this.#pending--;
+    }
   }
 
   #insert(

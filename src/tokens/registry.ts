@@ -84,7 +84,10 @@ export class Registry {
   async watch(name: string, watcher: Watcher): Promise<void> {
     this.watchers.add(name, watcher);
     try {
-      watcher.onChange(await this.store.get(name));
+      const token = await this.store.get(name);
+      // The first watcher's read is everyone's, and is what a poll of other replicas' writes compares with.
+      if (this.watchers.count(name) === 1) this.watchers.notify(name, token);
+      else watcher.onChange(token);
     } catch (error) {
       this.watchers.remove(name, watcher);
       throw error;

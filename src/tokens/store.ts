@@ -6,11 +6,22 @@ export interface ListPosition {
   name: string;
 }
 
+/** What a store adds when other processes write to it too. */
+export interface Replicas {
+  /** Hints that a token has changed, or with no name that any may have. A hint can be lost. */
+  onHint(listener: (name?: string) => void): void;
+  /** Enough of many tokens to tell which need reading. */
+  peek(names: readonly string[]): Promise<Map<string, Pick<Token, "revision" | "usedAt">>>;
+  /** The value that the first replica to ask has proposed. */
+  agree(setting: string, propose: () => string): Promise<string>;
+}
+
 /**
  * Where tokens are kept. Every method rejects with an `unavailable` refusal when the database
  * fails, and nothing is visible to a reader before it is durable.
  */
 export interface Store {
+  replicas?: Replicas;
   get(name: string): Promise<Token | undefined>;
   /**
    * Runs a rule on the current token with no other writer in between, and resolves once what it

@@ -12,6 +12,7 @@ export interface Watcher {
 /** The open watches of this process, by token. */
 export class Watchers {
   readonly #byName = new Map<string, Set<Watcher>>();
+  readonly #revisions = new Map<string, number>();
   readonly #capacity: number;
   #total = 0;
 
@@ -32,6 +33,11 @@ export class Watchers {
     return this.#byName.get(name)?.size ?? 0;
   }
 
+  /** The newest revision that all of a token's watchers have been handed. */
+  revisionOf(name: string): number | undefined {
+    return this.#revisions.get(name);
+  }
+
   add(name: string, watcher: Watcher): void {
     if (this.#total >= this.#capacity) {
       throw new Refusal("unavailable", "too many watches are open: try again shortly");
@@ -44,10 +50,13 @@ export class Watchers {
     const watchers = this.#byName.get(name);
     if (!watchers?.delete(watcher)) return;
     this.#total--;
-    if (watchers.size === 0) this.#byName.delete(name);
+    if (watchers.size > 0) return;
+    this.#byName.delete(name);
+    this.#revisions.delete(name);
   }
 
   notify(name: string, token: Token | undefined): void {
+    if (token && this.#byName.has(name)) this.#revisions.set(name, token.revision);
     for (const watcher of this.#byName.get(name) ?? []) watcher.onChange(token);
   }
 

@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
+import { launchPostgres } from "./postgres-server.ts";
 
 const cache = join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "etcd-muster");
 
@@ -85,6 +86,15 @@ const sources = {
     apt("chromium"),
     () => onPath("chromium") ?? onPath("chromium-browser") ?? onPath("google-chrome"),
   ],
+  postgres: [
+    apt("postgresql"),
+    () =>
+      readdirSync("/usr/lib/postgresql")
+        .map((version) => `/usr/lib/postgresql/${version}/bin/postgres`)
+        .findLast(existsSync),
+    () => onPath("postgres"),
+  ],
+  wrk: [apt("wrk"), () => onPath("wrk")],
   prlimit: [apt("util-linux"), () => onPath("prlimit")],
 };
 
@@ -99,7 +109,7 @@ function find(ways) {
   }
 }
 
-export default function setup(project) {
+export default async function setup(project) {
   const programs = {};
   for (const [name, [hint, ...ways]] of Object.entries(sources)) {
     programs[name] = { path: find(ways), hint };
@@ -107,4 +117,9 @@ export default function setup(project) {
       console.warn(`Tests that need ${name} cannot run. To get it: ${hint}`);
   }
   project.provide("programs", programs);
+  const shared =
+    programs.postgres.path &&
+    (await launchPostgres(programs.postgres.path, ["-c", "max_connections=300"]));
+  project.provide("postgresUrl", shared?.url);
+  return () => shared?.remove();
 }

@@ -12,8 +12,8 @@ export const day = 24 * 60 * minute;
 export const policy = { minAge: 7 * day, keepComplete: 90 * day, grace: 5 * minute };
 
 /** The service in this process, on a real database, with a clock that the test moves. */
-export async function startService({ settings, ...options } = {}) {
-  const store = await openStore(await emptyDatabase());
+export async function startService({ settings, db, ...options } = {}) {
+  const store = await openStore(db ?? (await emptyDatabase()));
   const logLines = [];
   let now = Date.UTC(2030, 0, 1);
   const server = await startServer({

@@ -30,6 +30,7 @@ interface OpenWatch extends Watcher {
   from: number;
   /** The key that this client has just registered. */
   ownKey: string | undefined;
+  newestRevision: number;
   hasEnded: boolean;
 }
 
@@ -133,6 +134,7 @@ export class WatchStream {
           ? Number(request.startRevision)
           : requireLive(token).revision + 1,
       ownKey: this.#registrants.take(this.#call.getPeer(), selection.name),
+      newestRevision: token?.revision ?? 0,
       hasEnded: false,
       onChange: (changed) => this.#deliver(watch, changed),
       onStop: () => this.#fail(new Refusal("unavailable", "the service is stopping")),
@@ -142,7 +144,11 @@ export class WatchStream {
 
   #deliver(watch: OpenWatch, token: Token | undefined): void {
     const { id, selection, from } = watch;
-    if (watch.hasEnded) return;
+    // With replicas a slow read can arrive after a newer one, and must not look like a restored backup.
+    const isOutrun =
+      token !== undefined && token.revision < from - 1 && token.revision < watch.newestRevision;
+    if (watch.hasEnded || isOutrun) return;
+    watch.newestRevision = Math.max(watch.newestRevision, token?.revision ?? 0);
     const owed = eventsOwed(token, watch, this.#service.registry.moment());
     if ("ending" in owed) {
       watch.hasEnded = true;

@@ -1,0 +1,48 @@
+import type { Command } from "commander";
+import { pathArgument } from "./arguments.ts";
+import { type JsonFlag, print } from "./output.ts";
+import { readDatabaseSetting } from "./serve-settings.ts";
+
+interface BackupFlags extends JsonFlag {
+  db?: string;
+}
+
+async function runBackup(file: string, flags: BackupFlags): Promise<void> {
+  const { backUp } = await import("../store/backup.ts");
+  const tokens = await backUp(readDatabaseSetting(flags.db, process.env), file);
+  print(
+    flags,
+    { file, tokens },
+    () => `Wrote ${tokens} tokens to ${file}. It holds their URLs, so keep it private.`,
+  );
+}
+
+async function runRestore(file: string, flags: BackupFlags): Promise<void> {
+  const { restore } = await import("../store/backup.ts");
+  const totals = await restore(file, readDatabaseSetting(flags.db, process.env));
+  const kept =
+    totals.kept > 0 ? ` ${totals.kept} were there already, and were left as they are.` : "";
+  print(flags, totals, () => `Restored ${totals.restored} tokens.${kept}`);
+}
+
+/** `muster backup` and `muster restore` */
+export function addBackupCommands(program: Command): void {
+  const add = (name: string, description: string, example: string): Command =>
+    program
+      .command(name)
+      .description(description)
+      .argument("<file>", "the backup", pathArgument)
+      .option("--db <location>", "as for `muster serve`, or DISC_DB")
+      .option("--json", "print JSON")
+      .addHelpText("after", `\nExample:\n  ${example}`);
+  add(
+    "backup",
+    "copy the service's database to a file, even while it is serving",
+    'muster backup "muster-$(date +%F).db"',
+  ).action(runBackup);
+  add(
+    "restore",
+    "copy a backup's tokens into a SQLite or PostgreSQL database",
+    "muster restore muster.backup --db postgres://muster@db/muster",
+  ).action(runRestore);
+}
