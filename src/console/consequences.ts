@@ -1,7 +1,14 @@
+import type { Report } from "../doctor/report.ts";
 import type { TokenView } from "../tokens/view.ts";
 
 /** What the holder of a key can order. */
-export type Order = "rotate" | "reset" | "resize" | "pin" | "unpin" | "delete";
+export type Order = "rotate" | "reset" | "resize" | "pin" | "unpin" | "delete" | "successor";
+
+/** A token as the page last saw it. */
+export interface Situation {
+  view: TokenView;
+  report: Report;
+}
 
 /** What an order will do to the nodes. */
 export interface Consequences {
@@ -18,19 +25,29 @@ function listOf(nodes: readonly { name: string }[]): string {
   );
 }
 
-function effectsOfRestart(view: TokenView): string[] {
+function effectsOfRestart({ view, report }: Situation): string[] {
   const members = view.roster?.members ?? view.members;
+  const stale = report.nodes
+    .filter(({ verdict }) => verdict === "backup-then-wipe")
+    .map(({ name }) => ({ name: name ?? "" }));
+  const stillStale =
+    stale.length > 0
+      ? [
+          `${listOf(stale)} must still be wiped: that data is from an earlier cluster, and this does not change it.`,
+        ]
+      : [];
   if (view.completedAt) {
     return [
+      ...stillStale,
       `Nothing is stopped or erased: ${listOf(members)} will run on in the old cluster.`,
       "Each must be stopped, backed up and wiped before it can register again, because etcd ignores its token while it has data. The new cluster starts empty.",
     ];
   }
-  return [
+  const waiting =
     members.length > 0
-      ? `${listOf(members)} will stop waiting, and must be started again. There is nothing to wipe.`
-      : "No node is affected.",
-  ];
+      ? [`${listOf(members)} will stop waiting, and must be started again, with no wipe.`]
+      : [];
+  return waiting.length + stale.length > 0 ? [...waiting, ...stillStale] : ["No node is affected."];
 }
 
 function effectsOfResize(view: TokenView, size: number): Consequences {
@@ -59,7 +76,10 @@ function effectsOfResize(view: TokenView, size: number): Consequences {
 }
 
 /** Spells out an order before it is confirmed. */
-export function consequencesOf(order: Order, view: TokenView, size: number): Consequences {
+export function consequencesOf(order: Order, situation: Situation, size: number): Consequences {
+  const { view } = situation;
+  if (view.state === "rotated" && order !== "delete" && order !== "successor")
+    return { effects: [], obstacle: "This token has been rotated meanwhile." };
   const agentDanger = view.agents.some(({ isLive }) => isLive)
     ? "Agents are running on this token, so new nodes would found a second cluster beside theirs."
     : undefined;
@@ -71,17 +91,24 @@ export function consequencesOf(order: Order, view: TokenView, size: number): Con
       return {
         effects: [
           "This URL stops working. Every node needs the new one, wherever its token is stored. The key stays the same.",
-          ...effectsOfRestart(view),
+          `The first ${size} to register will found the new cluster${size === view.size && view.targetSize !== size ? `, and agents then grow it to ${view.targetSize}` : ""}.`,
+          ...effectsOfRestart(situation),
         ],
         danger: agentDanger,
       };
     case "reset":
       return {
-        effects: ["The token is emptied, and keeps its URL.", ...effectsOfRestart(view)],
+        effects: ["The token is emptied, and keeps its URL.", ...effectsOfRestart(situation)],
         danger: [resetDanger, agentDanger].filter(Boolean).join(" ") || undefined,
       };
     case "resize":
       return effectsOfResize(view, size);
+    case "successor":
+      return {
+        effects: [
+          "With the key, the service tells which token replaced this one. Nothing is changed.",
+        ],
+      };
     case "pin":
       return { effects: ["The token will never expire. No node is affected."] };
     case "unpin":

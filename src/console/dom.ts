@@ -31,6 +31,21 @@ export function fill<Parent extends Element>(parent: Parent, ...children: Child[
   return parent;
 }
 
+/** Replaces content, and leaves the same details open and the same control focused. */
+function redraw(element: HTMLElement, content: Child): void {
+  const details = (): HTMLDetailsElement[] => [...element.querySelectorAll("details")];
+  const controls = (): HTMLElement[] => [
+    ...element.querySelectorAll<HTMLElement>("a, button, summary"),
+  ];
+  const open = details()
+    .filter((each) => each.open)
+    .map(({ textContent }) => textContent?.replaceAll("Copied", "Copy"));
+  const focused = controls().indexOf(document.activeElement as HTMLElement);
+  fill(element, content);
+  for (const each of details()) each.open = open.includes(each.textContent ?? "");
+  controls()[focused]?.focus({ preventScroll: true });
+}
+
 /** A part of a live page. It is drawn again only when its data changes, so focus and selection survive polling. */
 export function region<Data>(draw: (data: Data) => Child): {
   element: HTMLElement;
@@ -42,7 +57,7 @@ export function region<Data>(draw: (data: Data) => Child): {
     element,
     update(data: Data): void {
       const signature = JSON.stringify(data);
-      if (signature !== drawn) fill(element, draw(data));
+      if (signature !== drawn) redraw(element, draw(data));
       drawn = signature;
     },
   };

@@ -2,25 +2,9 @@ import type { ShownToken } from "../tokens/view.ts";
 import { ApiError, call } from "./api.ts";
 import { fill, form, h } from "./dom.ts";
 import { adminKey, tokenKeys } from "./keys.ts";
+import { tokenIn } from "./pasted.ts";
 import { snippetPicker } from "./snippets.ts";
 import { alertOf, card, copyable, field, keyInput, pageOf, sizeInput } from "./widgets.ts";
-
-/** The token in a pasted discovery URL, or the text itself. */
-export function tokenIn(text: string): string {
-  const path = text
-    .trim()
-    .replace(/[?#].*$/, "")
-    .replace(/\/+$/, "");
-  const name =
-    /\/v2\/keys(\/.+)$/.exec(path)?.[1] ??
-    (path.includes("://") ? path.slice(path.lastIndexOf("/") + 1) : undefined);
-  // Only a URL has escapes, and a broken one is left for the service to turn down.
-  try {
-    return name === undefined ? path : decodeURIComponent(name);
-  } catch {
-    return path;
-  }
-}
 
 function describeSize(size: number): string {
   if (!Number.isInteger(size) || size < 1) return "From 1 to 255.";
@@ -53,7 +37,6 @@ function showCreated(
           `The first ${size === 1 ? "node to use it founds" : `${size} nodes to use it found`} the cluster.`,
         ),
       ),
-      h("a", { class: "button primary", href: pageOf(token) }, "Watch it form"),
     ),
     card(
       "Discovery URL",
@@ -74,6 +57,7 @@ function showCreated(
       ),
     ),
     card("Start the nodes", snippetPicker(setup)),
+    h("div", {}, h("a", { class: "button primary", href: pageOf(token) }, "Watch it form")),
   );
   heading.focus();
 }
@@ -142,6 +126,7 @@ function createForm(main: HTMLElement): HTMLElement {
 function openForm(): HTMLElement {
   const input = h("input", {
     type: "text",
+    pattern: ".*\\S.*",
     required: true,
     autocomplete: "off",
     spellcheck: "false",

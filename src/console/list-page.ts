@@ -2,8 +2,8 @@ import type { TokenState } from "../tokens/token.ts";
 import type { TokenPage, TokenView } from "../tokens/view.ts";
 import { ApiError, call } from "./api.ts";
 import { type Child, fill, form, h } from "./dom.ts";
-import { tokenIn } from "./home-page.ts";
 import { adminKey, setAdminKey } from "./keys.ts";
+import { tokenIn } from "./pasted.ts";
 import {
   alertOf,
   card,
@@ -25,6 +25,12 @@ const states: readonly (TokenState | "")[] = [
   "expired",
 ];
 const typingPause = 200;
+/** Kept while the console is open, so that Back returns to the same page. `cursors` has one for each page up to it. */
+const place: { cursors: string[]; state: TokenState | ""; search: string } = {
+  cursors: [""],
+  state: "",
+  search: "",
+};
 
 function tokenRow(view: TokenView): Child[] {
   const { token, members, size, changedAt } = view;
@@ -45,6 +51,7 @@ function askForKey(main: HTMLElement, signal: AbortSignal, error?: unknown): voi
   const enter = (): void => {
     setAdminKey(key.value.trim());
     listPage(main, signal);
+    main.querySelector("h1")?.focus();
   };
   const fields = [
     field(
@@ -70,14 +77,12 @@ export function listPage(main: HTMLElement, signal: AbortSignal): void {
 }
 
 function showList(main: HTMLElement, signal: AbortSignal): void {
-  /** The cursor of each page up to the present one. */
-  let cursors = [""];
   let next: string | null = null;
-  let state: TokenState | "" = "";
   let newestRequest = 0;
   let timer: number | undefined;
   const search = h("input", {
     type: "search",
+    value: place.search,
     autocomplete: "off",
     spellcheck: "false",
     placeholder: "Its first characters, or its URL",
@@ -87,12 +92,12 @@ function showList(main: HTMLElement, signal: AbortSignal): void {
   const position = h("span", { class: "muted" });
   const earlier = h(
     "button",
-    { type: "button", disabled: true, click: () => load(cursors.slice(0, -1)) },
+    { type: "button", disabled: true, click: () => load(place.cursors.slice(0, -1)) },
     "Previous",
   );
   const later = h(
     "button",
-    { type: "button", disabled: true, click: () => next && load([...cursors, next]) },
+    { type: "button", disabled: true, click: () => next && load([...place.cursors, next]) },
     "Next",
   );
 
@@ -111,16 +116,20 @@ function showList(main: HTMLElement, signal: AbortSignal): void {
         : h("p", { class: "empty" }, nothing),
     );
     next = page.next;
-    earlier.disabled = cursors.length === 1;
+    const focused = document.activeElement;
+    earlier.disabled = place.cursors.length === 1;
     later.disabled = next === null;
     for (const part of [position, earlier, later]) part.hidden = earlier.disabled && later.disabled;
-    position.textContent = `Page ${cursors.length}`;
+    if (focused instanceof HTMLButtonElement && focused.disabled)
+      (focused === later ? earlier : later).focus();
+    position.textContent = `Page ${place.cursors.length}`;
   }
 
   async function load(wanted: string[]): Promise<void> {
     const request = ++newestRequest;
+    place.search = search.value;
     const query = Object.entries({
-      state,
+      state: place.state,
       search: tokenIn(search.value),
       cursor: wanted.at(-1) ?? "",
       limit: "25",
@@ -143,7 +152,7 @@ function showList(main: HTMLElement, signal: AbortSignal): void {
         ),
       );
     } else {
-      cursors = wanted;
+      place.cursors = wanted;
       draw(page);
     }
   }
@@ -154,13 +163,13 @@ function showList(main: HTMLElement, signal: AbortSignal): void {
   });
   const filters = states.map((each, index) => {
     const choose = (): void => {
-      state = each;
+      place.state = each;
       void load([""]);
     };
     return h(
       "label",
       {},
-      h("input", { type: "radio", name: "state", checked: each === "", change: choose }),
+      h("input", { type: "radio", name: "state", checked: each === place.state, change: choose }),
       each || "all",
       counts[index],
     );
@@ -196,5 +205,5 @@ function showList(main: HTMLElement, signal: AbortSignal): void {
       h("div", { class: "row tight end" }, position, earlier, later),
     ),
   );
-  void load(cursors);
+  void load(place.cursors);
 }

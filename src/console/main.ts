@@ -1,5 +1,6 @@
 import { homePage } from "./home-page.ts";
 import { listPage } from "./list-page.ts";
+import { tokenIn } from "./pasted.ts";
 import { tokenPage } from "./token-page.ts";
 
 let leaving = new AbortController();
@@ -14,8 +15,7 @@ function route(main: HTMLElement): void {
     link.ariaCurrent = link.dataset.page === page ? "page" : null;
   if (page === "list") listPage(main, leaving.signal);
   else if (page === "home") homePage(main);
-  // Unlike decodeURIComponent, this does not throw on an address that was cut short.
-  else tokenPage(main, new URLSearchParams(`token=${escaped}`).get("token") ?? "", leaving.signal);
+  else tokenPage(main, tokenIn(location.hash), leaving.signal);
 }
 
 const main = document.querySelector("main");

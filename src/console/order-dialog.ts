@@ -1,13 +1,15 @@
 import type { TokenView } from "../tokens/view.ts";
 import { call, pathOf } from "./api.ts";
-import { consequencesOf, type Order } from "./consequences.ts";
-import { fill, form, h } from "./dom.ts";
+import { type Consequences, consequencesOf, type Order, type Situation } from "./consequences.ts";
+import { type Child, fill, form, h, region } from "./dom.ts";
 import { adminKey, tokenKeys } from "./keys.ts";
 import { alertOf, field, keyInput, pageOf, prose, sizeInput } from "./widgets.ts";
 
 /** An order as a button says it. */
 export function labelOf(order: Order): string {
-  return order.replace(/^./, (first) => first.toUpperCase());
+  return order === "successor"
+    ? "Open its successor"
+    : order.replace(/^./, (first) => first.toUpperCase());
 }
 
 async function send(
@@ -20,7 +22,7 @@ async function send(
   const path = pathOf(view.token);
   if (order === "delete") {
     await call(path, { method: "DELETE", key });
-    return location.assign("#/");
+    return;
   }
   // An unchanged size is left out, so that the successor inherits the target size too.
   const bodies = {
@@ -29,8 +31,10 @@ async function send(
     resize: { size },
     pin: {},
     unpin: {},
+    successor: {},
   };
-  const { token } = await call<TokenView>(`${path}/${order}`, {
+  // Rotating again changes nothing, and names the same successor.
+  const { token } = await call<TokenView>(`${path}/${order === "successor" ? "rotate" : order}`, {
     method: "POST",
     key,
     body: bodies[order],
@@ -39,45 +43,14 @@ async function send(
   location.assign(pageOf(token));
 }
 
-/** Shows what an order will do, and sends it once it is confirmed. */
-export function askToConfirm(order: Order, view: TokenView, onDone: () => void): void {
-  const key = keyInput(tokenKeys.get(view.token) ?? adminKey());
-  const size = sizeInput(order === "resize" ? view.targetSize : view.size);
-  const { danger, obstacle } = consequencesOf(order, view, size.valueAsNumber);
-  const [effects, errorSlot] = [
-    h("ul", { class: "effects", id: "order-effects" }),
-    h("div", { class: "region" }),
-  ];
-  const describe = (): void => {
-    if (size.validity.valid)
-      fill(
-        effects,
-        consequencesOf(order, view, size.valueAsNumber).effects.map((effect) =>
-          h("li", {}, prose(effect)),
-        ),
-      );
-  };
-  size.addEventListener("input", describe);
-  describe();
-  const confirm = h(
-    "button",
-    { class: ["rotate", "reset", "delete"].includes(order) ? "danger" : "primary" },
-    `${labelOf(order)} token`,
-  );
-  const submit = async (): Promise<void> => {
-    confirm.disabled = true;
-    try {
-      await send(order, view, key.value.trim(), size.valueAsNumber, danger !== undefined);
-      dialog.close();
-      onDone();
-    } catch (error) {
-      fill(errorSlot, alertOf(error));
-      confirm.disabled = false;
-      key.focus();
-    }
-  };
-  const fields = [
-    effects,
+function drawConsequences({ effects, danger, obstacle }: Consequences): Child {
+  if (obstacle) return h("p", { class: "notice warn" }, obstacle);
+  return [
+    h(
+      "ul",
+      { class: "effects" },
+      effects.map((effect) => h("li", {}, prose(effect))),
+    ),
     danger && [
       h("p", { class: "notice bad" }, danger),
       h(
@@ -87,27 +60,75 @@ export function askToConfirm(order: Order, view: TokenView, onDone: () => void):
         "I understand the risk",
       ),
     ],
+  ];
+}
+
+/** Shows what an order will do, and sends it once that is confirmed and still true. `look` reads the token again. */
+export function askToConfirm(
+  order: Order,
+  opened: Situation,
+  look: () => Promise<Situation>,
+  onDone: () => void,
+): void {
+  let situation = opened;
+  const key = keyInput(tokenKeys.get(opened.view.token) ?? adminKey());
+  const size = sizeInput(order === "resize" ? opened.view.targetSize : opened.view.size);
+  const [shown, errorSlot] = [region(drawConsequences), h("div", { class: "region" })];
+  const confirm = h(
+    "button",
+    { class: ["rotate", "reset", "delete"].includes(order) ? "danger" : "primary" },
+    order === "successor" ? "Open" : `${labelOf(order)} token`,
+  );
+  const inputs = h(
+    "div",
+    { class: "stack" },
     (order === "rotate" || order === "resize") && field("Size", size),
     field("Key", key, "The token's own key, or the admin key."),
-    errorSlot,
-  ];
+  );
+  const consequences = (): Consequences => consequencesOf(order, situation, size.valueAsNumber);
+  const describe = (): void => {
+    if (size.validity.valid) shown.update(consequences());
+    for (const part of [inputs, confirm]) part.hidden = consequences().obstacle !== undefined;
+  };
+  size.addEventListener("input", describe);
+  describe();
+  const submit = async (): Promise<void> => {
+    confirm.disabled = true;
+    try {
+      const agreed = consequences();
+      situation = await look();
+      describe();
+      if (JSON.stringify(agreed) !== JSON.stringify(consequences()))
+        throw new Error("The token has changed, so nothing was done. Read the above again.");
+      await send(
+        order,
+        situation.view,
+        key.value.trim(),
+        size.valueAsNumber,
+        agreed.danger !== undefined,
+      );
+      dialog.close();
+      onDone();
+    } catch (error) {
+      fill(errorSlot, alertOf(error));
+      confirm.disabled = false;
+      key.focus();
+    }
+  };
+  const title = order === "successor" ? labelOf(order) : `${labelOf(order)} this token?`;
   const dialog = h(
     "dialog",
     { "aria-labelledby": "order-title", close: () => dialog.remove() },
     form(
       { class: "stack" },
       submit,
-      h(
-        "h2",
-        { id: "order-title", tabindex: "-1", autofocus: true },
-        `${labelOf(order)} this token?`,
-      ),
-      obstacle ? h("p", { class: "notice warn" }, obstacle) : fields,
+      h("h2", { id: "order-title", tabindex: "-1", autofocus: true }, title),
+      [shown.element, inputs, errorSlot],
       h(
         "div",
         { class: "row end" },
         h("button", { type: "button", click: () => dialog.close() }, "Cancel"),
-        !obstacle && confirm,
+        confirm,
       ),
     ),
   );

@@ -1,7 +1,7 @@
 import type { Report } from "../doctor/report.ts";
 import type { EventView, Setup, ShownToken, TokenView } from "../tokens/view.ts";
 import { ApiError, call, pathOf } from "./api.ts";
-import type { Order } from "./consequences.ts";
+import type { Order, Situation } from "./consequences.ts";
 import { diagnosisCard } from "./diagnosis.ts";
 import { type Child, fill, h, region } from "./dom.ts";
 import { askToConfirm, labelOf } from "./order-dialog.ts";
@@ -20,7 +20,7 @@ const headlines: Record<TokenView["state"], string> = {
 };
 
 function ordersFor({ state, pinned }: TokenView): Order[] {
-  if (state === "rotated") return ["delete"];
+  if (state === "rotated") return ["successor", "delete"];
   return state === "expired"
     ? ["rotate", "reset", "delete"]
     : ["rotate", "reset", "resize", pinned ? "unpin" : "pin", "delete"];
@@ -48,19 +48,21 @@ function factsOf({
   ];
 }
 
-function notFound(): Child {
+function notFound(isDeleted: boolean): Child {
   return h(
     "div",
     { class: "card empty" },
-    h("h1", { tabindex: "-1" }, "No such token"),
-    h("p", {}, "Check the URL. The token may have been deleted, or be from another service."),
+    h("h1", { tabindex: "-1" }, isDeleted ? "The token is deleted" : "No such token"),
+    !isDeleted &&
+      h("p", {}, "Check the URL. The token may have been deleted, or be from another service."),
     h("a", { class: "button", href: "#/" }, "Make a new token"),
   );
 }
 
 /** A token's page, which keeps itself current until the signal ends it. */
 export function tokenPage(main: HTMLElement, token: string, signal: AbortSignal): void {
-  let latest: ShownToken | undefined;
+  let latest: Situation | undefined;
+  let isDeleted = false;
   const heading = h("h1", { tabindex: "-1" });
   const count = h("div", { class: "count", role: "status" });
   const progress = region(
@@ -75,7 +77,7 @@ export function tokenPage(main: HTMLElement, token: string, signal: AbortSignal)
         "button",
         {
           type: "button",
-          click: () => latest && askToConfirm(order, latest, () => void refresh()),
+          click: () => ask(order),
         },
         labelOf(order),
       ),
@@ -85,7 +87,11 @@ export function tokenPage(main: HTMLElement, token: string, signal: AbortSignal)
     (message: string) =>
       message && alertOf(new Error(`${message} What is shown may be out of date; trying again.`)),
   );
-  const url = region((text: string) => copyable(text, "the URL"));
+  const url = region(({ text, hasEnded }: { text: string; hasEnded: boolean }) =>
+    hasEnded
+      ? h("p", { class: "muted" }, h("code", {}, text), " no longer works.")
+      : copyable(text, "the URL"),
+  );
   const facts = region((pairs: [string, string][]) =>
     h(
       "dl",
@@ -126,11 +132,11 @@ export function tokenPage(main: HTMLElement, token: string, signal: AbortSignal)
     heading.textContent = isStuck ? "The cluster is stuck" : headlines[state];
     document.title = `${members.length} of ${size}, ${state} · Muster`;
     if (!latest) heading.focus();
-    latest = view;
+    latest = { view, report };
     progress.update({ state, isStuck, size, filled: members.length });
     orders.update(ordersFor(view));
     diagnosis.update(report);
-    url.update(view.url);
+    url.update({ text: view.url, hasEnded: view.endedAt !== null });
     facts.update(factsOf(view));
     roster.update({
       members: view.roster?.members ?? [],
@@ -144,25 +150,38 @@ export function tokenPage(main: HTMLElement, token: string, signal: AbortSignal)
     connection.update("");
   }
 
+  async function look(): Promise<{ view: ShownToken; report: Report; events: EventView[] }> {
+    const path = pathOf(token);
+    const [view, { events }, report] = await Promise.all([
+      call<ShownToken>(path),
+      call<{ events: EventView[] }>(`${path}/timeline`),
+      call<Report>(`${path}/diagnosis`),
+    ]);
+    return { view, events, report };
+  }
+
+  function ask(order: Order): void {
+    const onDone = (): void => {
+      isDeleted = order === "delete";
+      void refresh();
+    };
+    if (latest) askToConfirm(order, latest, look, onDone);
+  }
+
   let newestRequest = 0;
   /** Resolves to whether there is still a token to follow. */
   async function refresh(): Promise<boolean> {
     const request = ++newestRequest;
     const isCurrent = (): boolean => !signal.aborted && request === newestRequest;
-    const path = pathOf(token);
     try {
-      const [view, { events }, report] = await Promise.all([
-        call<ShownToken>(path),
-        call<{ events: EventView[] }>(`${path}/timeline`),
-        call<Report>(`${path}/diagnosis`),
-      ]);
+      const { view, events, report } = await look();
       if (isCurrent()) draw(view, events, report);
     } catch (error) {
       const isMissing =
         error instanceof ApiError &&
         ["token-not-found", "invalid-request", "no-such-route"].includes(error.code);
       if (!isCurrent()) return true;
-      if (isMissing) fill(main, notFound());
+      if (isMissing) fill(main, notFound(isDeleted)).querySelector("h1")?.focus();
       else if (latest) connection.update((error as Error).message.replace(/\.?$/, "."));
       else fill(main, h("h1", {}, "The token cannot be shown yet"), alertOf(error));
       return !isMissing;

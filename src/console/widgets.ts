@@ -6,9 +6,15 @@ export function pageOf(token: string): string {
   return `#/tokens/${encodeURIComponent(token)}`;
 }
 
-/** The service's text, with what it puts in backticks set as code. */
+/** The service's text, with its own commands as code and its times in the viewer's zone. A name's backticks stay as they are. */
 export function prose(text: string): Child {
-  return text.split("`").map((part, index) => (index % 2 === 1 ? h("code", {}, part) : part));
+  const parts = text.split(
+    /(`(?:(?:muster|etcdctl|member)(?: [a-z -]+)?|proxy|IP)`|\d{4}-\d\d-\d\dT[\d:]{8}\.\d{3}Z)/,
+  );
+  return parts.map((part, index) => {
+    if (index % 2 === 0) return part;
+    return part.startsWith("`") ? h("code", {}, part.slice(1, -1)) : clock(part);
+  });
 }
 
 /** A titled card. */

@@ -166,8 +166,8 @@ test("every order says what it will do, and works from the keyboard", async () =
   expect((await call(token.api)).status).toBe(200);
   await press("Delete");
   await press("Delete token");
-  await sees("Start an etcd cluster");
-  await page.goBack();
+  await sees("The token is deleted");
+  await page.reload();
   await sees("No such token");
   await inspect("not-found");
 });
@@ -237,4 +237,29 @@ test("it shows loading, a lost service, and a token that has ended, also below a
   await token.command("rotate");
   await sees("This token was rotated");
   await inspect("rotated-old");
+  await page.getByRole("button", { name: "Open its successor" }).click();
+  await page.getByLabel("Key").fill(adminKey);
+  await page.keyboard.press("Enter");
+  await sees("Waiting for the first node");
+});
+
+test("an order is not sent on consequences that have become untrue, and open steps stay open", async () => {
+  const service = await startService();
+  const token = await service.newToken(2);
+  await token.fill(peer("a`b", token.url, "http://a:1"));
+  const { page, sees, press } = await openPage(pageOf(service, token));
+  await press("Rotate");
+  await sees("a`b will stop waiting");
+  await token.register(peer("c", token.url));
+  await page.getByLabel("Key").fill(token.key);
+  await press("Rotate token");
+  await sees("The token has changed");
+  expect((await token.show()).state).toBe("complete");
+  await press("Rotate token");
+  await page.getByText("Steps and commands").click();
+  await tokenAt((await token.command("rotate")).text).fill("c");
+  await sees("Keep (1)");
+  expect(await page.locator("details[open] summary:focus").count()).toBe(1);
+  await press("Reset");
+  await sees("a`b must still be wiped");
 });
