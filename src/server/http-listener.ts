@@ -24,7 +24,7 @@ export async function listenHttp(service: Service): Promise<Listener> {
     ? createTlsServer({ ...options, ...tls }, router)
     : createServer(options, router);
   return {
-    port: await listen(server, address, service.log),
+    port: await listen(server, address, service),
     async close(): Promise<void> {
       const closeIdle = setInterval(() => server.closeIdleConnections(), 20);
       const closeAll = setTimeout(() => server.closeAllConnections(), closeTimeout);

@@ -1,7 +1,6 @@
 import { once } from "node:events";
 import type { AddressInfo, Server } from "node:net";
-import type { Logger } from "pino";
-import type { Address } from "./service.ts";
+import type { Address, Service } from "./service.ts";
 
 /** A port that the service answers on. */
 export interface Listener {
@@ -10,7 +9,12 @@ export interface Listener {
 }
 
 /** Binds a server, with room for a whole fleet to connect at once. Resolves to its port. */
-export async function listen(server: Server, address: Address, log: Logger): Promise<number> {
+export async function listen(
+  server: Server,
+  address: Address,
+  { log, arrivals }: Service,
+): Promise<number> {
+  server.on("connection", () => arrivals.note());
   await once(server.listen({ ...address, backlog: 16_384 }), "listening");
   // Running out of file descriptors fails an accept, and must not end the process.
   server.on("error", (error) => log.error({ err: error }, "cannot accept a connection"));

@@ -42,6 +42,8 @@ function migrate(db: Database.Database, migrations: readonly Migration[]): void 
   db.pragma("journal_mode = WAL");
   // The driver's default for WAL mode can lose acknowledged writes at a power cut.
   db.pragma("synchronous = FULL");
+  // Random names dirty a page each, and a longer log lets a checkpoint write each page once.
+  db.pragma("wal_autocheckpoint = 8000");
   for (const { version, sql } of pending) {
     db.transaction(() => {
       db.exec(sql);

@@ -26,6 +26,8 @@ export interface MintOptions {
   isPrivate: boolean;
   /** New tokens a minute for each address; 0 is no limit. */
   rate: number;
+  /** Lets more urgent work go first. */
+  giveWay?: () => Promise<void> | undefined;
 }
 
 const recountAfter = 1000;
@@ -87,6 +89,7 @@ export class Mint {
     this.#pending++;
     try {
       await this.#admit(caller);
+      await this.#options.giveWay?.();
       return await this.#insert(name, minted, size, key, caller);
     } finally {
       this.#pending--;

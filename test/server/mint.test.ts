@@ -1,6 +1,7 @@
 import { request } from "node:http";
 import { expect, test } from "vitest";
 import { limits } from "../../src/tokens/limits.ts";
+import { Mint } from "../../src/tokens/mint.ts";
 import { adminKey, call, tokenAt } from "../support/client.ts";
 import { startService } from "../support/service.ts";
 
@@ -136,4 +137,12 @@ test("the cap on stored tokens stops minting only", async () => {
   const [token] = [await newToken(), await newToken()];
   expect((await call(`${origin}/new`)).status).toBe(503);
   expect((await token.register("a")).status).toBe(201);
+});
+
+test("mints beyond those in progress are told to come back", async () => {
+  const { registry } = await startService({ capacity: { ...limits, pendingMints: 2 } });
+  const mint = new Mint({ registry, adminKeyHash: "", isPrivate: false, rate: 0 });
+  const results = await Promise.allSettled([1, 2, 3].map(() => mint.create(3, { source: "a" })));
+  expect(results.map(({ reason }) => reason?.code)).toEqual([undefined, undefined, "unavailable"]);
+  expect((await mint.create(3, { source: "a" })).token.size).toBe(3);
 });

@@ -27,6 +27,7 @@ export function grpcClient(endpoint, timeout = 20_000) {
     );
   return {
     call,
+    watch: () => watch.Watch(),
     put: (key, value) => call("Put", { key: Buffer.from(key), value: Buffer.from(value) }),
     /** A stream, with what it has received and how it ended. */
     openStream() {

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { adminKey, call, newToken } from "./client.ts";
 import { emptyDatabase } from "./database.ts";
-import { run, start } from "./processes.ts";
+import { run, start, until } from "./processes.ts";
 import { freePort } from "./scratch.ts";
 
 export const root = join(import.meta.dirname, "../..");
@@ -29,7 +29,9 @@ export async function serve(
       const addresses = ["--addr", `127.0.0.1:${port}`, "--grpc-addr", service.grpcEndpoint];
       const args = [...command.slice(1), "serve", ...addresses, "--db", service.db, ...flags];
       service.process = start(command[0], args, { env: { DISC_ADMIN_KEY: adminKey }, ...options });
-      await service.process.logged(/"listening"/);
+      if (options.stdio)
+        await until(() => call(`${origin}/health`).catch(() => false), "the service");
+      else await service.process.logged(/"listening"/);
     },
     newToken: (size?) => newToken(origin, size),
     async openWatches() {

@@ -60,7 +60,7 @@ export async function listenGrpc(service: Service, address: Address): Promise<Li
     injector.injectConnection(socket);
   });
   return {
-    port: await listen(acceptor, address, service.log),
+    port: await listen(acceptor, address, service),
     // A v3 node retries every call that is cut, so nothing needs to be waited for.
     async close(): Promise<void> {
       const closed = once(acceptor.close(), "close");
