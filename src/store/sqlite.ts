@@ -1,9 +1,9 @@
-import type { Statement } from "better-sqlite3";
 import { LRUCache } from "lru-cache";
 import type { Store } from "../tokens/store.ts";
 import type { Outcome, Token, TokenState } from "../tokens/token.ts";
-import { fromDocument, listStart, type Row, storeFailure, toCounts, toRow } from "./rows.ts";
+import { fromDocument, type Row, storeFailure, toRow } from "./rows.ts";
 import { openSqliteFile } from "./sqlite-file.ts";
+import { prepareLists } from "./sqlite-lists.ts";
 
 interface Job {
   /** Runs inside the shared transaction, and returns how to answer once that is synced. */
@@ -31,28 +31,7 @@ export function openSqliteStore(path: string): Store {
       "SELECT name FROM tokens WHERE state = ? AND pinned = 0 AND used_at <= ? LIMIT ?",
     )
     .pluck();
-  const listing = (
-    order: string,
-    comparison: string,
-  ): Statement<[TokenState, number, string, number], string> =>
-    db
-      .prepare<[TokenState, number, string, number], string>(
-        `SELECT document FROM tokens WHERE state = ? AND (changed_at, name) ${comparison} (?, ?)
-         ORDER BY changed_at ${order}, name ${order} LIMIT ?`,
-      )
-      .pluck();
-  const selectPage = { asc: listing("ASC", ">"), desc: listing("DESC", "<") };
-  const selectByPrefix = db
-    .prepare<[{ prefix: string; state: string | null; after: string; limit: number }], string>(
-      `SELECT document FROM tokens
-       WHERE name >= max(:prefix, :after) AND name <> :after AND name < :prefix || char(1114111)
-         AND (:state IS NULL OR state = :state)
-       ORDER BY name LIMIT :limit`,
-    )
-    .pluck();
-  const selectCounts = db.prepare<[], { state: string; count: number }>(
-    "SELECT * FROM token_counts",
-  );
+  const lists = prepareLists(db);
   const probe = db.prepare<[number]>("REPLACE INTO probe VALUES (1, randomblob(?))");
   const runAll = db.transaction((jobs: Job[]) => jobs.map((job) => job.run()));
 
@@ -145,16 +124,9 @@ export function openSqliteStore(path: string): Store {
     get: (name) => read(() => load(name)),
     update,
     findIdle: (state, usedBy, limit) => read(() => selectIdle.all(state, usedBy, limit)),
-    list: (state, order, after, limit) =>
-      read(() => {
-        const { changedAt, name } = after ?? listStart[order];
-        return selectPage[order].all(state, changedAt, name, limit).map(fromDocument);
-      }),
-    search: (prefix, state, after, limit) =>
-      read(() =>
-        selectByPrefix.all({ prefix, state: state ?? null, after, limit }).map(fromDocument),
-      ),
-    countByState: () => read(() => toCounts(selectCounts.all())),
+    list: (...query) => read(() => lists.list(...query)),
+    search: (...query) => read(() => lists.search(...query)),
+    countByState: () => read(lists.countByState),
     check,
     async close(): Promise<void> {
       commit();

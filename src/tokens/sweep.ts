@@ -1,9 +1,12 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { expire, lifetimeOf } from "./expiry.ts";
 import type { Registry } from "./registry.ts";
 import { tokenStates } from "./token.ts";
 
 // Small enough that one batch delays a request by milliseconds.
-const batchSize = 50;
+const batchSize = 25;
+// A sweep is in no hurry, so it rests for this many times as long as it worked.
+const restFactor = 4;
 
 /** Expires what is due and drops old tombstones. Requests run between its batches. */
 export async function sweep(registry: Registry, signal?: AbortSignal): Promise<void> {
@@ -12,6 +15,7 @@ export async function sweep(registry: Registry, signal?: AbortSignal): Promise<v
     const lifetime = lifetimeOf(state, policy);
     if (lifetime === undefined) continue;
     while (!signal?.aborted) {
+      const start = performance.now();
       const names = await registry.store.findIdle(state, now - lifetime, batchSize);
       await Promise.all(
         names.map((name) =>
@@ -23,6 +27,7 @@ export async function sweep(registry: Registry, signal?: AbortSignal): Promise<v
         ),
       );
       if (names.length < batchSize) break;
+      await sleep(Math.min((performance.now() - start) * restFactor, 250));
     }
   }
 }

@@ -234,6 +234,7 @@ test("the list pages through every token, the longest stuck first", async () => 
   };
   const names = (...indexes) => indexes.map((index) => tokens[index].name);
   expect(await list("")).toEqual([...names(1, 3, 2, 4), "/team/prod", ...names(0)]);
+  expect(await list("state=unused&search=te")).toEqual(["/team/prod"]);
   expect(await list("state=forming")).toEqual(names(1, 3));
   expect(await list(`search=${tokens[2].name.slice(0, 8)}`)).toEqual(names(2));
   expect([
