@@ -1,4 +1,4 @@
-import { isIP } from "node:net";
+import { listenUrl } from "../etcd/flags.ts";
 import type { ClusterMember } from "../etcd/member.ts";
 import { formatPeers, type Peer, sharesUrl } from "../etcd/peer.ts";
 import type { NodeSettings } from "./node.ts";
@@ -6,11 +6,6 @@ import type { NodeSettings } from "./node.ts";
 /** The settings that the agent decides. Given as well, they could found a second cluster. */
 export const ownedSetting =
   /^(name|data-dir|advertise-client-urls|initial-(advertise-peer-urls|cluster(-state|-token)?)|discovery.*|force-new-cluster|config-file)$/;
-
-/** The variable that etcd reads for a flag. */
-export function variableOf(flag: string): string {
-  return `ETCD_${flag.replaceAll("-", "_").toUpperCase()}`;
-}
 
 /** etcd's settings in its variables and flags, by flag name. */
 export function readSettings(
@@ -29,14 +24,6 @@ export function readSettings(
       settings.set(name, inline ?? (next === undefined || next.startsWith("-") ? "true" : next));
   }
   return settings;
-}
-
-/** etcd binds only to addresses, so for a host name it listens on every interface. */
-function listenUrl(url: string): string {
-  const [, scheme, host = "", port] = /^(\w+):\/\/(.*):(\d+)$/.exec(url) ?? [];
-  return port === undefined || host === "localhost" || isIP(host.replace(/^\[|\]$/g, ""))
-    ? url
-    : `${scheme}://0.0.0.0:${port}`;
 }
 
 /** The flags of every start. */

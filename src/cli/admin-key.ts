@@ -28,6 +28,6 @@ export async function findAdminKeyHash(
   const own = (): string => hashKey(loadAdminKey(path));
   const hash = replicas ? await replicas.agree("admin-key-hash", own) : own();
   if (existsSync(path) && own() === hash) log.info({ path }, "the admin key is in a file");
-  else log.info("the admin key is the one that the first replica made; --admin-key sets another");
+  else log.warn("the admin key is the one that the first replica made; --admin-key sets another");
   return hash;
 }

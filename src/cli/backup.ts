@@ -22,7 +22,12 @@ async function runRestore(file: string, flags: BackupFlags): Promise<void> {
   const totals = await restore(file, readDatabaseSetting(flags.db, process.env));
   const kept =
     totals.kept > 0 ? ` ${totals.kept} were there already, and were left as they are.` : "";
-  print(flags, totals, () => `Restored ${totals.restored} tokens.${kept}`);
+  print(
+    flags,
+    totals,
+    () =>
+      `Restored ${totals.restored} tokens.${kept} The admin key is in no backup: to keep it, set DISC_ADMIN_KEY.`,
+  );
 }
 
 /** `muster backup` and `muster restore` */

@@ -1,8 +1,9 @@
 import { spawnSync } from "node:child_process";
 import { resolve } from "node:path";
-import { nodeFlags, ownedSetting, readSettings, variableOf } from "../agent/etcd-flags.ts";
+import { nodeFlags, ownedSetting, readSettings } from "../agent/etcd-flags.ts";
 import type { Program } from "../agent/etcd-process.ts";
 import { type NodeSettings, timingOf } from "../agent/node.ts";
+import { variableOf } from "../etcd/flags.ts";
 import type { Access } from "../etcd/live/access.ts";
 import { findPeerFault, formatPeers } from "../etcd/peer.ts";
 import { findUrlFault } from "../etcd/urls.ts";

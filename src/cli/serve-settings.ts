@@ -49,7 +49,7 @@ const schema = z.object({
   db: z
     .string()
     .regex(
-      /^postgres(ql)?:\/\/|^(?![\w+]+:\/\/|:memory:$)./i,
+      /^postgres(ql)?:\/\/|^(?!.*:\/\/|:memory:$|(.*\s)?(host|password|dbname)=)./i,
       "must be the path of a SQLite file, or a postgres:// URL",
     ),
   adminKey: z

@@ -1,5 +1,6 @@
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
 import type { LiveCluster } from "../etcd/live/survey.ts";
+import { sameUrls } from "../etcd/peer.ts";
 import type { DirKind, Evidence, Subject, TokenEvidence } from "./evidence.ts";
 import { type Relation, relate } from "./relation.ts";
 import type { Reason } from "./report.ts";
@@ -67,9 +68,7 @@ export function findMovedUrls(
   const configured = configuredPeerUrls(subject);
   const members = cluster?.clusterId === subject.clusterId ? cluster.members : subject.members;
   const recorded = selfIn(members, subject)?.peerUrls;
-  return recorded && configured?.toSorted().join() !== recorded.toSorted().join()
-    ? configured
-    : undefined;
+  return recorded && configured && !sameUrls(configured, recorded) ? configured : undefined;
 }
 
 function judgeStranger({ dir }: Subject): Reason {

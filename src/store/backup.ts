@@ -119,7 +119,10 @@ export function restore(
       target = await openStore(location);
       for (let after: string | undefined = ""; after !== undefined; ) {
         const tokens: Token[] = await source.search("", undefined, after, batchSize);
-        const added = await addMissing(target, tokens.map(afterRestore));
+        const added = await addMissing(
+          target,
+          tokens.map((token) => afterRestore(token, Date.now())),
+        );
         totals.restored += added;
         totals.kept += tokens.length - added;
         after = tokens.at(-1)?.name;

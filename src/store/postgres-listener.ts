@@ -36,7 +36,7 @@ export async function listenForChanges(
     }
     clearInterval(ping);
     signal.removeEventListener("abort", lose);
-    await client.end();
+    void client.end();
     await sleep(reconnectDelay, undefined, { signal }).catch(() => {});
   }
 }

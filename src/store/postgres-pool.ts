@@ -44,7 +44,7 @@ export function migratePostgres(
     for (let isDone = false; !isDone; ) {
       // The lock ends with the transaction, which also works through PgBouncer.
       await client.query(
-        `BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(${migrationLock})`,
+        `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = 0; SELECT pg_advisory_xact_lock(${migrationLock})`,
       );
       await client.query(
         "CREATE TABLE IF NOT EXISTS muster_migrations (version integer PRIMARY KEY)",
@@ -62,9 +62,14 @@ export function migratePostgres(
 
 /** A pool that outlives the database's restarts. */
 export function createPool(url: string): pg.Pool {
+  // The client's own time-out would leave the query running, and its connection open.
+  const onConnect = (client: pg.ClientBase): unknown =>
+    client.query("SET statement_timeout = 3500");
   // An idle connection that breaks is dropped, and the next query makes a new one.
-  return new pg.Pool({ ...connectionOptions(url), max: 16, idleTimeoutMillis: 60_000 }).on(
-    "error",
-    () => {},
-  );
+  return new pg.Pool({
+    ...connectionOptions(url),
+    onConnect,
+    max: 16,
+    idleTimeoutMillis: 60_000,
+  }).on("error", () => {});
 }

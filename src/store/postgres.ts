@@ -11,6 +11,7 @@ import { fromDocument, listStart, storeFailure, toCounts } from "./rows.ts";
 
 // Every write begins with a read, so this lets a registration ride out a quick restart.
 const readPatience = 2000;
+const closePatience = 500;
 const slowCount = 50;
 
 /** A store that any number of replicas share. Nothing is cached, so each answers with current data. */
@@ -188,7 +189,11 @@ export async function openPostgresStore(url: string): Promise<Store> {
     async close(): Promise<void> {
       if (closing.signal.aborted) return;
       closing.abort();
-      await Promise.all([listening, pool.end()]);
+      // A database that has hung never answers a goodbye.
+      await Promise.race([
+        Promise.all([listening, pool.end()]),
+        sleep(closePatience, undefined, { ref: false }),
+      ]);
     },
   };
 }

@@ -38,12 +38,12 @@ export function versionBefore(token: Token, event: Entry): Entry | undefined {
   return before && !isDeletion(before) ? before : undefined;
 }
 
-// Far more than a token's revision can have grown since any backup.
+// Far more than a token's revision can have grown since any backup. The clock keeps two restores apart.
 const restoreLeap = 1_000_000;
 
 /** A token from a backup. Its waiting nodes may have counted peers that it has forgotten, so they must all read it again. */
-export function afterRestore(token: Token): Token {
+export function afterRestore(token: Token, now: number): Token {
   if (token.tombstone) return token;
-  const revision = token.revision + restoreLeap;
+  const revision = Math.max(token.revision + restoreLeap, now);
   return { ...token, revision, editRevision: revision };
 }

@@ -71,6 +71,8 @@ test.each([
   [["--tls-cert", "missing.pem", "--tls-key", "missing.pem"], {}, "missing.pem"],
   [["--db", ":memory:"], {}, "--db"],
   [["--db", "mysql://a:secret@b/c"], {}, "--db"],
+  [["--db", "host=db password=secret"], {}, "--db"],
+  [["--db", "jdbc:postgresql://db/muster"], {}, "--db"],
   [["--nonsense"], {}, "unknown option"],
   [[], { DISC_MINT_RATE: "fast" }, "DISC_MINT_RATE"],
 ])("%j %j is wrong usage", async (flags, env, named) => {

@@ -2,12 +2,13 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
+import { withClient } from "../../src/store/postgres-pool.ts";
 import { call, newToken } from "../support/client.ts";
 import { emptyDatabase, ownPostgres } from "../support/database.ts";
 import { etcdNodes, expectFormed } from "../support/etcd.ts";
 import { muster, serve } from "../support/muster.ts";
 import { startNginx } from "../support/nginx.ts";
-import { until } from "../support/processes.ts";
+import { output, until } from "../support/processes.ts";
 import { testWith } from "../support/programs.ts";
 import { freePort, scratchDir } from "../support/scratch.ts";
 
@@ -79,5 +80,30 @@ testWith("postgres")(
       false,
       expect.stringContaining("ECONNREFUSED"),
     ]);
+  },
+);
+
+testWith("postgres")(
+  "a database that hangs piles up no connections, and does not keep a replica from stopping",
+  async () => {
+    const postgres = await ownPostgres();
+    const replica = await serve([], { db: postgres.url });
+    const token = await replica.newToken();
+    await withClient(postgres.url, async (client) => {
+      await client.query("BEGIN; LOCK muster_tokens");
+      expect((await call(token.url)).status).toBe(503);
+      expect((await client.query("SELECT 1 FROM pg_locks WHERE NOT granted")).rows).toEqual([]);
+    });
+    const pid = Number.parseInt(readFileSync(postgres.pidFile, "utf8"), 10);
+    const children = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8")
+      .trim()
+      .split(" ")
+      .map(Number);
+    const signalAll = (signal) =>
+      output("sh", ["-c", `kill -${signal} ${[pid, ...children].join(" ")}; true`]);
+    await signalAll("STOP");
+    const ending = await Promise.race([replica.process.stop(), sleep(15_000)]);
+    await signalAll("CONT");
+    expect(ending).toBe(0);
   },
 );

@@ -1,4 +1,4 @@
-import { isIP } from "node:net";
+import { listenUrl, variableOf } from "../../etcd/flags.ts";
 import { formatPeers, type Peer } from "../../etcd/peer.ts";
 import { type Code, sh } from "../shell.ts";
 import type { Hosts, Node } from "./model.ts";
@@ -14,11 +14,6 @@ export const managedFlags = [
 /** The name in `--name=value`. */
 export function flagName(flag: string): string {
   return flag.replace(/^-+|=.*$/gs, "");
-}
-
-/** The variable that etcd reads for a flag. */
-export function variableOf(name: string): string {
-  return `ETCD_${name.toUpperCase().replaceAll("-", "_")}`;
 }
 
 /** The hosts' settings for one node. */
@@ -38,13 +33,6 @@ export function hostOf(hosts: Hosts, { name, peerUrls }: Peer): Hosts {
 /** Whether the operator gave this flag. */
 export function hasFlag({ flags }: Hosts, name: string): boolean {
   return flags.some((flag) => flagName(flag) === name);
-}
-
-/** Where to listen for an advertised URL. etcd binds only to addresses, not to names. */
-export function listenUrl(url: string): string {
-  const { scheme, host, port } = splitUrl(url);
-  const canBind = host === "localhost" || isIP(host.replace(/^\[|\]$/g, "")) !== 0;
-  return canBind ? url : `${scheme}://0.0.0.0:${port}`;
 }
 
 /** The listen settings that follow from a node's URLs, except those that the operator gave. */

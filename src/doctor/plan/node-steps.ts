@@ -1,21 +1,36 @@
 import { retried } from "../etcdctl.ts";
-import { sh } from "../shell.ts";
+import { type Code, sh } from "../shell.ts";
 import { moveAside } from "../steps/commands.ts";
 import { hostOf, launch } from "./launch.ts";
 import { type Context, type Node, type PlanStep, stepOn } from "./model.ts";
+import { holdsMember } from "./preflight.ts";
 import { serviceOf } from "./service.ts";
 
+/** In a wrong data dir no etcd runs either, so a member that was seen running must have its data there. */
+function hasStopped({ hosts, survey }: Context, node: Node): Code {
+  const host = hostOf(hosts, node);
+  const { isStopped } = serviceOf(host);
+  const wasRunning = survey.probes.some(
+    ({ url, state }) => state === "answered" && node.peerUrls.includes(url),
+  );
+  if (!wasRunning) return isStopped;
+  return sh`${isStopped} && { ${holdsMember(host)} || { echo plan again with the right --data-dir and --wal-dir >&2; false; }; }`;
+}
+
 /** Stops etcd on a node. */
-export function stopStep({ hosts }: Context, node: Node, text = "Stop etcd."): PlanStep {
-  const { stop, isStopped } = serviceOf(hostOf(hosts, node));
-  return stepOn(node, text, stop, isStopped);
+export function stopStep(context: Context, node: Node, text = "Stop etcd."): PlanStep {
+  return stepOn(node, text, serviceOf(hostOf(context.hosts, node)).stop, hasStopped(context, node));
 }
 
 /** Stops a node that is no longer wanted. Its data stays where it is. */
-export function retireStep({ hosts }: Context, node: Node): PlanStep {
-  const { disable, isStopped } = serviceOf(hostOf(hosts, node));
+export function retireStep(context: Context, node: Node): PlanStep {
   const text = `Stop etcd for good on the machine at ${node.peerUrls.join(",")}. Skip this only if that machine is gone and cannot come back.`;
-  return stepOn(node, text, disable, isStopped);
+  return stepOn(
+    node,
+    text,
+    serviceOf(hostOf(context.hosts, node)).disable,
+    hasStopped(context, node),
+  );
 }
 
 /** Leaves a stopped node, or a new machine, with a data dir that etcd takes for empty. */

@@ -1,15 +1,11 @@
 import type { ClusterMember } from "../../etcd/member.ts";
+import { sameUrls } from "../../etcd/peer.ts";
 import { type Node, type NodeRequest, Unplannable } from "./model.ts";
 
 /** The parts of a URL as written. The URL class would drop a default port. */
 export function splitUrl(url: string): { scheme: string; host: string; port: string } {
   const [, scheme = "http", host = "", port = ""] = /^(\w+):\/\/(.*):(\d+)$/.exec(url) ?? [];
   return { scheme, host, port };
-}
-
-/** Whether two lists hold the same URLs. */
-export function isSame(first: readonly string[], second: readonly string[]): boolean {
-  return first.toSorted().join() === second.toSorted().join();
 }
 
 /** Names for a sentence. A member that never started has only its id. */
@@ -34,7 +30,7 @@ export function resolveNode(request: NodeRequest, known: readonly ClusterMember[
     : [`${pattern.scheme}://${host}:${pattern.port}`];
   const [peerUrls, clientUrls] = [[peerUrl], clientUrl ? [clientUrl] : implied];
   const staysPut =
-    earlier && isSame(earlier.peerUrls, peerUrls) && isSame(earlier.clientUrls, clientUrls);
+    earlier && sameUrls(earlier.peerUrls, peerUrls) && sameUrls(earlier.clientUrls, clientUrls);
   return { name, peerUrls, clientUrls, hasNewAddress: !staysPut };
 }
 

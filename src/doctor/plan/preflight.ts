@@ -1,6 +1,7 @@
+import { variableOf } from "../../etcd/flags.ts";
 import { type Code, sh } from "../shell.ts";
-import { snapshotTool } from "../steps/commands.ts";
-import { flagName, hasFlag, hostOf, impliedListening, managedFlags, variableOf } from "./launch.ts";
+import { isUnlocked, snapshotTool } from "../steps/commands.ts";
+import { flagName, hasFlag, hostOf, impliedListening, managedFlags } from "./launch.ts";
 import { type Context, type Hosts, type Node, type PlanStep, stepOn } from "./model.ts";
 import { serviceOf } from "./service.ts";
 
@@ -42,12 +43,13 @@ function hasCertificates(host: Hosts, node: Node): Code[] {
 
 /**
  * Checks, before anything changes, that a machine is as the plan takes it to be. `needs` is `data`
- * where it must hold a member now, and `restore` where it will restore a snapshot.
+ * where it must hold a member now, `restore` where it will restore a snapshot, and `vacant` where
+ * no member may be running on the dir that the plan will empty.
  */
 export function preflightStep(
   { hosts, version }: Context,
   node: Node,
-  ...needs: readonly ("data" | "restore")[]
+  ...needs: readonly ("data" | "restore" | "vacant")[]
 ): PlanStep {
   const host = hostOf(hosts, node);
   const unit = host.systemd?.unit;
@@ -60,6 +62,11 @@ export function preflightStep(
     demands.push([sh`${snapshotTool(version)} version > /dev/null`, "it is needed to restore"]);
   if (needs.includes("data"))
     demands.push([holdsMember(host), "plan again with the right --data-dir and --wal-dir"]);
+  if (needs.includes("vacant"))
+    demands.push([
+      isUnlocked(host.dataDir),
+      "an etcd runs on this data dir: check the machine and --data-dir, and stop it yourself if it is no member",
+    ]);
   demands.push([dropsNothing(host, node), "plan again with the settings above as flags after --"]);
   for (const demand of hasCertificates(host, node))
     demands.push([demand, "plan again with the TLS flags of etcd after --"]);

@@ -1,19 +1,12 @@
 import type { DataDirReport } from "../../etcd/data-dir/report.ts";
+import { listenUrl } from "../../etcd/flags.ts";
 import type { ClusterMember } from "../../etcd/member.ts";
 import { etcdctl } from "../etcdctl.ts";
 import { sh } from "../shell.ts";
 import { archive, forceNewCluster, isUnlocked } from "../steps/commands.ts";
 import { verifyStep } from "./checks.ts";
 import { planOf } from "./context.ts";
-import {
-  execEtcd,
-  existingFlags,
-  flagName,
-  hasFlag,
-  hostOf,
-  identityFlags,
-  listenUrl,
-} from "./launch.ts";
+import { execEtcd, existingFlags, flagName, hasFlag, hostOf, identityFlags } from "./launch.ts";
 import { joinSteps } from "./member-steps.ts";
 import { type Context, type Node, type Plan, type PlanStep, stepOn, Unplannable } from "./model.ts";
 import { emptyStep, startStep, stopAllSteps } from "./node-steps.ts";
@@ -126,8 +119,8 @@ export function planRebuild(
     stepOn(
       first,
       "Back up the data, which the next step rewrites, and copy the archive off the machine.",
-      sh`test ! -e ${file} && ${archive(file, [dataDir, walDir ?? []])}`,
-      sh`tar -tzf ${file} | grep '[.]wal$'`,
+      sh`[ -e ${file} ] || { ${archive(sh`${file}.part`, [dataDir, walDir ?? []])} && mv ${file}.part ${file}; }`,
+      sh`list=$(tar -tzf ${file}) && echo "$list" | grep '[.]wal$'`,
     ),
     ...regrowSteps(context, source, first, others),
   ]);

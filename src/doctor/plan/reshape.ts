@@ -1,10 +1,11 @@
 import type { LiveCluster } from "../../etcd/live/survey.ts";
 import type { ClusterMember } from "../../etcd/member.ts";
+import { sameUrls, sharesUrl } from "../../etcd/peer.ts";
 import { verifyStep } from "./checks.ts";
 import { handOverStep, joinSteps, promoteSteps, removeStep } from "./member-steps.ts";
 import { type Context, type Node, type PlanStep, Unplannable } from "./model.ts";
 import { emptyStep, retireStep, stopStep } from "./node-steps.ts";
-import { checkDistinct, isSame, namesOf, nodeOf } from "./nodes.ts";
+import { checkDistinct, namesOf, nodeOf } from "./nodes.ts";
 import { preflightStep } from "./preflight.ts";
 import { isUp, quorumOf } from "./quorum.ts";
 import { withAdoption } from "./token-steps.ts";
@@ -74,7 +75,7 @@ export function reshapeSteps(
     const staying = runningVoters(seats);
     const heirsFirst = staying.toSorted((a, b) => Number(isLeaving(a)) - Number(isLeaving(b)));
     const mayLead = isUp(cluster, member) && !member.isLearner;
-    const returns = added.some(({ peerUrls }) => isSame(peerUrls, member.peerUrls));
+    const returns = added.some(({ peerUrls }) => sameUrls(peerUrls, member.peerUrls));
     return [
       ...(mayLead ? [handOverStep(context, member, heirsFirst)] : []),
       removeStep(context, member, staying),
@@ -84,7 +85,9 @@ export function reshapeSteps(
   };
   const isLeaving = ({ name }: Node): boolean => last.some((member) => member.name === name);
   const add = (node: Node): PlanStep[] => {
-    const begun = seats.find((seat) => !seat.isVoter && isSame(seat.node.peerUrls, node.peerUrls));
+    const begun = seats.find(
+      (seat) => !seat.isVoter && sameUrls(seat.node.peerUrls, node.peerUrls),
+    );
     const others = seats.filter((seat) => seat !== begun);
     checkCanJoin(node, others);
     seats = [...others, { node, isVoter: true, isRunning: true }];
@@ -100,10 +103,14 @@ export function reshapeSteps(
       ...joinSteps(context, node, voters),
     ];
   };
+  const isListed = (node: Node): boolean =>
+    cluster.members.some((member) => member.name === node.name || sharesUrl(member, node));
   const changes = [...first.flatMap(remove), ...added.flatMap(add), ...last.flatMap(remove)];
   const running = runningVoters(seats);
   return withAdoption(context, running, [
-    ...added.map((node) => preflightStep(context, node)),
+    ...added.map((node) =>
+      isListed(node) ? preflightStep(context, node) : preflightStep(context, node, "vacant"),
+    ),
     ...changes,
     verifyStep(
       context,

@@ -1,6 +1,7 @@
+import { sameUrls } from "../../etcd/peer.ts";
 import { contextOf, planOf } from "./context.ts";
 import type { NodeRequest, Plan, Situation } from "./model.ts";
-import { findMember, isSame, namesOf, resolveNode } from "./nodes.ts";
+import { findMember, namesOf, resolveNode } from "./nodes.ts";
 import { isUp, requireCluster } from "./quorum.ts";
 import { reshapeSteps } from "./reshape.ts";
 import { checkAdoptable, knowsCluster } from "./token-steps.ts";
@@ -23,7 +24,7 @@ export function planScale(situation: Situation, { add, remove }: Scaling): Plan 
   const isAt = (urls: string[], isLearner: boolean, name?: string): boolean =>
     staying.some(
       (member) =>
-        isSame(member.peerUrls, urls) &&
+        sameUrls(member.peerUrls, urls) &&
         member.isLearner === isLearner &&
         (name ?? member.name) === member.name,
     );

@@ -1,4 +1,5 @@
 import type { LiveCluster } from "../../etcd/live/survey.ts";
+import { sameUrls } from "../../etcd/peer.ts";
 import { type Code, sh } from "../shell.ts";
 import { control, endpointsOf, statusField } from "./checks.ts";
 import {
@@ -9,7 +10,6 @@ import {
   stepOn,
   Unplannable,
 } from "./model.ts";
-import { isSame } from "./nodes.ts";
 
 /** Refuses a token that cannot record the outcome. A cluster that lives on must be the token's own. */
 export function checkAdoptable({ url, view, setup }: PlanToken, clusterId?: string): void {
@@ -31,7 +31,7 @@ export function checkAdoptable({ url, view, setup }: PlanToken, clusterId?: stri
 export function knowsCluster({ view }: PlanToken, { clusterId, members }: LiveCluster): boolean {
   const entries = (list: readonly { id: string | null; peerUrls: string[] }[]): string[] =>
     list.map(({ id, peerUrls }) => `${id} ${peerUrls.toSorted()}`);
-  return view.clusterId === clusterId && isSame(entries(view.members), entries(members));
+  return view.clusterId === clusterId && sameUrls(entries(view.members), entries(members));
 }
 
 function accessFlags({ etcdctlFlags }: Context): string[] {

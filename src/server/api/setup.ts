@@ -1,5 +1,6 @@
 import { stringify } from "yaml";
 import { quote } from "../../doctor/shell.ts";
+import { variableOf } from "../../etcd/flags.ts";
 import { v3TokenOf } from "../../tokens/names.ts";
 import type { Setup, Snippets, TokenView } from "../../tokens/view.ts";
 import type { Settings } from "../service.ts";
@@ -8,9 +9,7 @@ function snippets(settings: Record<string, string>, file: object): Snippets {
   const pairs = Object.entries(settings);
   return {
     flags: pairs.map(([flag, value]) => `--${flag}=${quote(value)}`).join(" "),
-    env: pairs
-      .map(([flag, value]) => `ETCD_${flag.replaceAll("-", "_").toUpperCase()}=${quote(value)}`)
-      .join("\n"),
+    env: pairs.map(([flag, value]) => `${variableOf(flag)}=${quote(value)}`).join("\n"),
     // Quoted, since a token of digits would otherwise be read as a number.
     yaml: stringify(file, {
       defaultStringType: "QUOTE_DOUBLE",

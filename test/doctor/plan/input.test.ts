@@ -1,11 +1,12 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { parseEtcdFlags, parseNode } from "../../../src/doctor/plan/arguments.ts";
 import { planReplace } from "../../../src/doctor/plan/replace.ts";
+import { planScale } from "../../../src/doctor/plan/scale.ts";
 import { renderPlan } from "../../../src/doctor/plan/text.ts";
 import { muster } from "../../support/muster.ts";
-import { output } from "../../support/processes.ts";
+import { output, run } from "../../support/processes.ts";
 import { scratchDir } from "../../support/scratch.ts";
 import { live, member } from "./situations.ts";
 
@@ -81,5 +82,30 @@ test("a file that is no snapshot cannot be planned with", async () => {
   expect({ code, stderr }).toEqual({
     code: 1,
     stderr: expect.stringContaining("no usable snapshot"),
+  });
+});
+
+test("checks fail on a data dir that a live member holds, or that is not the stopped member's", async () => {
+  const given = live();
+  given.hosts = { ...given.hosts, systemd: undefined, dataDir: scratchDir(), program: "echo" };
+  given.survey.probes.push({ url: member(3).peerUrls[0], state: "answered", members: [] });
+  const retire = planScale(given, { add: [], remove: ["n3"] }).steps.find(({ text }) =>
+    text.startsWith("Stop etcd"),
+  );
+  expect(await run("sh", ["-c", retire.check])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("right --data-dir"),
+  });
+
+  const [preflight] = planScale(given, {
+    add: [parseNode("n9=http://10.0.0.9:2380")],
+    remove: [],
+  }).steps;
+  const db = join(given.hosts.dataDir, "member/snap/db");
+  mkdirSync(dirname(db), { recursive: true });
+  const check = `echo() { printf '%s\\n' "$*" 'Version: ${given.survey.clusters[0].nodes[0].version}'; }; ${preflight.check}`;
+  expect(await run("flock", [db, "sh", "-c", check])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("an etcd runs on this data dir"),
   });
 });
