@@ -1,6 +1,6 @@
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
 import type { LiveCluster } from "../etcd/live/survey.ts";
-import { sameUrls } from "../etcd/peer.ts";
+import { sameUrls, sharesUrl } from "../etcd/peer.ts";
 import type { DirKind, Evidence, Subject, TokenEvidence } from "./evidence.ts";
 import { type Relation, relate } from "./relation.ts";
 import type { Reason } from "./report.ts";
@@ -44,7 +44,7 @@ function findClusters(
     ...(subject.dir?.proxyPeerUrls ?? []),
   ];
   const nearby = all.filter(({ members }) =>
-    members.some((member) => member.peerUrls.some((url) => peerUrls.includes(url))),
+    members.some((member) => sharesUrl(member, { peerUrls })),
   );
   return (
     [tokens, named, own, relation === "current" ? [] : nearby].find(({ length }) => length > 0) ??

@@ -54,7 +54,7 @@ function relateByClock({ dir }: Subject, view: TokenView, earlier: AncestorView)
 }
 
 /** The earlier life or token on which a cluster formed. */
-export function findAncestor(
+function findAncestor(
   view: TokenView | null | undefined,
   clusterId: string | null,
 ): AncestorView | undefined {

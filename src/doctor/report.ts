@@ -3,7 +3,7 @@ import { configFaultCodes } from "../etcd/config/node-config.ts";
 import { logSignCodes } from "../etcd/log-report.ts";
 
 /** What to do with a node's data dir. */
-export const verdicts = ["keep", "wipe", "backup-then-wipe", "unknown"] as const;
+const verdicts = ["keep", "wipe", "backup-then-wipe", "unknown"] as const;
 export type Verdict = (typeof verdicts)[number];
 
 /** Every reason, with the one verdict that it leads to. */

@@ -7,7 +7,7 @@ import { findUrlFault } from "../etcd/urls.ts";
 import { blankSubject, type DirKind, type Evidence, type Subject } from "./evidence.ts";
 
 /** Sorts a data dir by what etcd would make of it. The first match wins. */
-export function kindOf(dir: DataDirReport): DirKind {
+function kindOf(dir: DataDirReport): DirKind {
   if (dir.faults.length > 0) return "unreadable";
   if (!dir.hasWal) {
     if (dir.mayHoldData || dir.db?.hasMembers) return "wal-missing";

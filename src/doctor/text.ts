@@ -25,7 +25,7 @@ export function paragraph(label: string, text: string): string[] {
 }
 
 /** Numbered steps. A command is never wrapped, so that it can be pasted. */
-export function stepLines(steps: readonly Step[]): string[] {
+function stepLines(steps: readonly Step[]): string[] {
   return steps.flatMap(({ text, command }, index) => [
     ...paragraph(`  ${index + 1}. `, text),
     ...(command === null ? [] : [`       ${command.split("\n").map(printable).join("\n")}`]),

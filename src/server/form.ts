@@ -16,7 +16,7 @@ export function decodeEscapes(text: string): string {
 }
 
 /** The fields of a query string or an encoded form. */
-export function parseFields(text: string): URLSearchParams {
+function parseFields(text: string): URLSearchParams {
   decodeEscapes(text);
   return new URLSearchParams(text);
 }

@@ -100,7 +100,7 @@ export const tokenViewSchema = z.object({
 });
 
 /** A timeline event as the API shows it. */
-export const eventViewSchema = z
+const eventViewSchema = z
   .object({
     at: time,
     kind: z.enum(timelineKinds),

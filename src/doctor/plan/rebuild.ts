@@ -84,7 +84,7 @@ export function regrowSteps(
 }
 
 /** The member whose dir this is, which must be the one that the operator named. */
-export function survivorOf(source: Source, name: string): ClusterMember {
+function survivorOf(source: Source, name: string): ClusterMember {
   const self = source.membership?.members.find(({ id }) => id === source.wal.memberId);
   if (!self)
     throw new Unplannable(

@@ -8,7 +8,7 @@ const switches =
   /^(?:-[ditPq]+|--(?:rm|detach|interactive|tty|init|privileged|read-only|replace|publish-all|quiet|no-healthcheck|oom-kill-disable|sig-proxy))$/;
 
 /** Whether a container image is one of etcd itself. */
-export function isEtcdImage(image: string): boolean {
+function isEtcdImage(image: string): boolean {
   return /(?:^|\/)etcd(?:-(?:amd64|arm64))?(?::[^/]*|@[^/]*)?$/.test(image.slice(0, 300));
 }
 

@@ -71,7 +71,6 @@ export function readOptions(fields: URLSearchParams, method: string | undefined)
     recursive: recursive ?? false,
     sorted: sorted ?? false,
     dir: readFlag(fields, "dir") ?? false,
-    // Clients before etcd 2.2 send no quorum flag.
-    isFromEtcd: !quorum && recursive === false && sorted === false,
+    isFromEtcd: quorum === false && recursive === false && sorted === false,
   };
 }
