@@ -1,0 +1,52 @@
+import { cpSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { root } from "../support/muster.ts";
+import { scratchDir } from "../support/scratch.ts";
+import { runFaults } from "./run.ts";
+
+/** The kinds of violation found in a copy of the build, with one piece of code replaced. */
+async function violationsWith({ file, sound, broken, ...options }) {
+  const copy = scratchDir();
+  for (const part of ["dist", "package.json"])
+    cpSync(join(root, part), join(copy, part), { recursive: true });
+  for (const part of ["node_modules", "migrations", "proto", "public"])
+    symlinkSync(join(root, part), join(copy, part));
+  const path = join(copy, "dist", file);
+  const pieces = readFileSync(path, "utf8").split(sound);
+  expect(pieces, `${file} must hold \`${sound}\` once`).toHaveLength(2);
+  writeFileSync(path, pieces.join(broken));
+  const program = join(copy, "dist/cli/main.js");
+  const run = { database: "sqlite", seed: "planted", bootstraps: 60, program, ...options };
+  return (await runFaults(run)).violations.map(({ kind }) => kind);
+}
+
+test("a store that answers without committing loses writes", async () => {
+  const kinds = await violationsWith({
+    file: "store/sqlite.js",
+    sound: "runAll.immediate(jobs)",
+    broken: '(db.inTransaction || db.exec("BEGIN"), runAll(jobs))',
+  });
+  expect(kinds).toContain("lost write");
+});
+
+test("a waiter that is not told of a deletion boots with a wrong roster", async () => {
+  const kinds = await violationsWith({
+    file: "tokens/watch.js",
+    sound: "from <= token.editRevision",
+    broken: "false",
+    bootstraps: 120,
+  });
+  expect(kinds).toContain("wrong roster");
+});
+
+test("a rotation that wakes nobody leaves waiters asleep", async () => {
+  const kinds = await violationsWith({
+    file: "tokens/registry.js",
+    sound: "this.watchers.notify(name, token ?? undefined)",
+    broken: "token?.tombstone || this.watchers.notify(name, token ?? undefined)",
+    bootstraps: 200,
+    wakeWithin: 3000,
+  });
+  expect(kinds).toContain("sleeping waiter");
+});
