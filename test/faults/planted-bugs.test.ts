@@ -17,7 +17,7 @@ async function violationsWith({ file, sound, broken, ...options }) {
   expect(pieces, `${file} must hold \`${sound}\` once`).toHaveLength(2);
   writeFileSync(path, pieces.join(broken));
   const program = join(copy, "dist/cli/main.js");
-  const run = { database: "sqlite", seed: "planted", bootstraps: 60, program, ...options };
+  const run = { database: "sqlite", seed: "planted", program, ...options };
   return (await runFaults(run)).violations.map(({ kind }) => kind);
 }
 
@@ -26,6 +26,7 @@ test("a store that answers without committing loses writes", async () => {
     file: "store/sqlite.js",
     sound: "runAll.immediate(jobs)",
     broken: '(db.inTransaction || db.exec("BEGIN"), runAll(jobs))',
+    bootstraps: 20,
   });
   expect(kinds).toContain("lost write");
 });

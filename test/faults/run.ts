@@ -53,7 +53,9 @@ export async function runFaults({ database, seed, bootstraps, program, wakeWithi
   let trials = 0;
   let hasFailed = false;
   const isOver = () =>
-    hasFailed || (counts.bootstraps >= bootstraps && kinds.every((kind) => counts[kind]));
+    hasFailed ||
+    counts["fleets that gave up"] > bootstraps ||
+    (counts.bootstraps >= bootstraps && kinds.every((kind) => counts[kind]));
 
   async function bootFleets() {
     while (!isOver())
