@@ -1,12 +1,15 @@
 // Each folder of src/, and the folders that it may import.
 const mayImport = {
-  etcd: [],
-  console: ["doctor", "tokens"],
+  text: [],
+  etcd: ["text"],
   tokens: ["etcd"],
   store: ["tokens"],
-  doctor: ["tokens", "etcd"],
-  server: ["doctor", "tokens", "etcd"],
-  agent: ["doctor", "tokens", "etcd"],
+  api: ["tokens", "etcd"],
+  operations: ["api", "tokens", "etcd", "text"],
+  doctor: ["operations", "api", "tokens", "etcd", "text"],
+  agent: ["doctor", "operations", "api", "tokens", "etcd"],
+  server: ["doctor", "api", "tokens", "etcd", "text"],
+  console: ["api", "tokens"],
 };
 
 module.exports = {
@@ -15,7 +18,13 @@ module.exports = {
       name: "no-cycles",
       severity: "error",
       from: {},
-      to: { circular: true, viaOnly: { dependencyTypesNot: ["type-only"] } },
+      to: { circular: true },
+    },
+    {
+      name: "doctor-has-one-entry",
+      severity: "error",
+      from: { pathNot: "^src/doctor/" },
+      to: { path: "^src/doctor/", pathNot: "^src/doctor/index\\.ts$" },
     },
     {
       name: "console-imports-only-types",

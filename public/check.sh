@@ -1,6 +1,6 @@
 #!/bin/sh
 # Asks a Muster service whether this node's etcd data dir must be wiped. It only reads the dir, and
-# sends nothing but the dir's kind, the member id and the cluster id.
+# sends nothing but the dir's kind and ids, when it was last written, and whether etcd holds it.
 #
 #   curl -fsS HOST/check.sh | sh -s -- URL DATA_DIR [WAL_DIR]
 #
@@ -104,6 +104,17 @@ find_kind() {
   fi
 }
 
+# Prints the form's optional fields. Each is left out where this system cannot tell it.
+describe_use() {
+  [ -n "$member_id" ] || return 0
+  # shellcheck disable=SC2012
+  inode=$(ls -i "$segment" | awk '{ print $1 }')
+  ! grep -qs ":$inode " /proc/locks || printf '&running=true'
+  date -r "$segment" '+&writtenAt=%s' 2>/dev/null | tr -d '\n'
+  grep -qsF "\"token\":\"$2\"" "$1" && grep -qF "\"clusterId\":\"$cluster_id\"" "$1" &&
+    sed -n 's/.*"lifeId":"\([0-9a-f-]*\)".*/\&lifeId=\1/p' "$1"
+}
+
 # Prints an assignment that is safe to paste. A path that is not plain is left to the operator.
 print_assignment() {
   case $2 in
@@ -138,6 +149,9 @@ main() {
   [ -e "$data_dir" ] || echo "warning: the data dir does not exist. Check that it is etcd's --data-dir." >&2
 
   form="kind=$kind${member_id:+&memberId=$member_id&clusterId=$cluster_id}"
+  # The token's name as an agent records it.
+  name=$(printf '%s' "${1%/}" | sed -e 's#.*/v2/keys/_etcd/registry/##' -e 's#.*/v2/keys/#%2F#' -e 's#^http.*/##' -e 's#/#%2F#g')
+  form=$form$(describe_use "$data_dir/member/muster.json" "$name")
   answer=$(curl -sS --globoff --max-time 20 --data "$form" -- "${1%/}/check" </dev/null) || return 1
   case $answer in
     *'muster-exit '[01]) printf '%s' "${answer%muster-exit ?}" ;;

@@ -1,18 +1,19 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
-import { tokenNameOf } from "../doctor/service-client.ts";
-import { planWipe, wipe } from "../doctor/wipe.ts";
+import { TokenClient } from "../api/token-client.ts";
+import { tokenNameOf } from "../api/token-url.ts";
+import { type Bootstrap, bootstrapSettings, toFlags } from "../etcd/command-line.ts";
+import { writeRecord } from "../etcd/data-dir/agent-record.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
+import { execute, type LocalNode } from "../operations/execute.ts";
+import type { NodeOperation } from "../operations/operation.ts";
 import { makeChange } from "./changes.ts";
 import { decide } from "./decide.ts";
-import { foundingFlags, joiningFlags } from "./etcd-flags.ts";
 import { EtcdProcess, type Program, stopOrphan } from "./etcd-process.ts";
 import { type Decision, type Facts, isChange } from "./facts.ts";
 import { nextRecord } from "./next-record.ts";
 import { type NodeSettings, type Timing, timingOf } from "./node.ts";
 import { Observer } from "./observer.ts";
-import { writeRecord } from "./record.ts";
-import { TokenLink } from "./token-link.ts";
 
 /** What an agent is built from. */
 export interface AgentOptions {
@@ -28,7 +29,10 @@ const idleKinds: readonly Decision["kind"][] = ["supervise", "stand-by"];
 /** What the agent would do now. It changes nothing, and sends no heartbeat. */
 export async function preview(node: NodeSettings): Promise<Decision> {
   return decide(
-    await new Observer(node, new TokenLink(node.url, node.access)).observeStopped(null),
+    await new Observer(
+      node,
+      new TokenClient(node.url, node.access, node.access.timeout),
+    ).observeStopped(null),
   );
 }
 
@@ -36,7 +40,7 @@ export async function preview(node: NodeSettings): Promise<Decision> {
 export class Agent {
   readonly #options: AgentOptions;
   readonly #timing: Timing;
-  readonly #link: TokenLink;
+  readonly #link: TokenClient;
   readonly #observer: Observer;
   #etcd: EtcdProcess | undefined;
   /** The dir as it was when etcd started. */
@@ -51,7 +55,7 @@ export class Agent {
     const { node } = options;
     this.#options = options;
     this.#timing = timingOf(node.deadAfter);
-    this.#link = new TokenLink(node.url, node.access);
+    this.#link = new TokenClient(node.url, node.access, node.access.timeout);
     this.#observer = new Observer(node, this.#link);
   }
 
@@ -117,7 +121,7 @@ export class Agent {
 
   /** Resolves to whether the next turn should follow at once. */
   async #act(decision: Decision, facts: Facts): Promise<boolean> {
-    const { node, signal, log } = this.#options;
+    const { node, signal } = this.#options;
     const record = nextRecord(decision, facts, tokenNameOf(node.url));
     // A full disk is etcd's to report, and no reason not to start it.
     if (record)
@@ -132,6 +136,10 @@ export class Agent {
       });
       return false;
     }
+    const perform = (operation: NodeOperation): Promise<void> =>
+      execute([operation], node.access, this.#localNode(facts.dir));
+    const start = (how: Bootstrap): Promise<boolean> =>
+      perform({ kind: "start", node, how }).then(() => false);
     switch (decision.kind) {
       case "register": {
         const { view, refusal } = await this.#observer.register(this.#last);
@@ -139,30 +147,35 @@ export class Agent {
         return view !== null && !view.endedAt && refusal === null;
       }
       case "found":
-        return this.#start(foundingFlags(decision.founders, decision.seed), null);
+        return start({ kind: "found", founders: decision.founders, seed: decision.seed });
       case "join":
-        return this.#start(joiningFlags(node, decision.members), null);
+        return start({ kind: "join", members: decision.members });
       case "start":
-        return this.#start(joiningFlags(node, []), facts.dir);
+        return start({ kind: "join", members: [] });
       case "stop-orphan":
         await stopOrphan(decision.pid);
         return true;
-      case "archive": {
-        const plan = await planWipe(node.dataDir, node.walDir, Date.now());
-        await wipe(plan);
-        log.warn({ moves: plan.moves, undo: plan.undo }, "moved the stale data aside");
+      case "archive":
+        await perform({ kind: "moveAside", node });
         return true;
-      }
       default:
         return false;
     }
   }
 
-  #start(flags: readonly string[], dir: DataDirReport | null): false {
-    if (this.#options.signal.aborted) return false;
-    this.#dir = dir;
-    this.#etcd = new EtcdProcess(this.#options.program, flags, Date.now());
-    return false;
+  #localNode(dir: DataDirReport | null): LocalNode {
+    const { node, program, signal, log } = this.#options;
+    return {
+      dataDir: node.dataDir,
+      walDir: node.walDir,
+      start: (how) => {
+        if (signal.aborted) return;
+        this.#dir = dir?.wal ? dir : null;
+        this.#etcd = new EtcdProcess(program, toFlags(bootstrapSettings(node, how)), Date.now());
+      },
+      stop: async () => this.#etcd?.stop("SIGTERM"),
+      onMovedAside: ({ moves, undo }) => log.warn({ moves, undo }, "moved the stale data aside"),
+    };
   }
 
   /** After an exit, waits the longer the more often etcd has failed to stay up. */

@@ -1,14 +1,12 @@
-import type { LiveCluster } from "../etcd/live/survey.ts";
+import type { TokenView } from "../api/token-view.ts";
+import { seatsOf, votersOf } from "../etcd/cluster.ts";
+import type { LiveCluster } from "../etcd/live/clusters.ts";
+import { type ClusterMember, hasStarted, labelOf } from "../etcd/member.ts";
 import { isSamePeer, sameUrls, sharesUrl } from "../etcd/peer.ts";
-import type { TokenView } from "../tokens/view.ts";
-import { labelOf, votersOf } from "./cluster.ts";
-import { ownRecord } from "./decide-with-data.ts";
-import type { Decision, Facts } from "./facts.ts";
-import { answers, hasStarted, isDead } from "./liveness.ts";
-
-/** Where an operator is sent when a majority is gone. The agent never forces a new cluster. */
-export const quorumAdvice =
-  "Nothing is changed. If most members are gone for good, see `muster plan restore`";
+import { addLearner, removeMember } from "../operations/recipes/members.ts";
+import { relateLife } from "../tokens/life-id.ts";
+import { changeBy, type Decision, type Facts } from "./facts.ts";
+import { answers, isDead, withoutQuorum } from "./liveness.ts";
 
 /**
  * A founder that lost its disk must not bootstrap again: two such would form an empty cluster with
@@ -16,8 +14,7 @@ export const quorumAdvice =
  */
 function mayFound(facts: Facts, view: TokenView): boolean {
   const { node, survey } = facts;
-  const noted = ownRecord(facts);
-  const record = noted?.life === view.clusterLife ? noted : null;
+  const record = facts.record && relateLife(facts.record, view) === "current" ? facts.record : null;
   const lists = [
     view.roster?.members ?? [],
     ...survey.probes
@@ -52,19 +49,17 @@ function decideOnCluster(facts: Facts, view: TokenView, cluster: LiveCluster): D
       reason: `cluster ${clusterId} lists this node, which has not started yet`,
     };
   }
+  const seats = seatsOf(cluster, facts.survey.probes);
+  const replace = (member: ClusterMember, reason: string): Decision =>
+    changeBy(() => removeMember(seats, member), { kind: "replace", member, reason });
   // Addresses can change hands at a restart, and the member may be about to say so.
   if (self && self.name !== node.name) {
     const reason = `this node has the address of the member ${labelOf(self)}`;
     return isDead(self, facts)
-      ? { kind: "replace", member: self, reason: `${reason}, which is dead` }
+      ? replace(self, `${reason}, which is dead`)
       : { kind: "wait", reason };
   }
-  if (self)
-    return {
-      kind: "replace",
-      member: self,
-      reason: `this node is member ${self.id}, but has lost its data`,
-    };
+  if (self) return replace(self, `this node is member ${self.id}, but has lost its data`);
 
   const voters = votersOf(members);
   const dead = members.filter((member) => isDead(member, facts));
@@ -76,26 +71,10 @@ function decideOnCluster(facts: Facts, view: TokenView, cluster: LiveCluster): D
     member &&
     voters.length - votersOf(dead).length < view.targetSize &&
     (!namesake || dead.includes(namesake))
-  ) {
-    return {
-      kind: "replace",
-      member,
-      reason: `${labelOf(member)} is dead, by its heartbeats and by direct probes`,
-    };
-  }
+  )
+    return replace(member, `${labelOf(member)} is dead, by its heartbeats and by direct probes`);
   if (voters.length >= view.targetSize) return { kind: "stand-by", reason: count };
-  if (namesake)
-    return {
-      kind: "wait",
-      reason: `the name ${node.name} is taken by the member at ${namesake.peerUrls.join(",")}`,
-    };
-  const blocker = members.find((other) => other.isLearner || !answers(other, clusterId, survey));
-  if (blocker)
-    return {
-      kind: "wait",
-      reason: `${count}, but ${labelOf(blocker)} ${blocker.isLearner ? "is joining" : "does not answer"}`,
-    };
-  return { kind: "add-learner", reason: count };
+  return changeBy(() => addLearner(seats, node), { kind: "add-learner", reason: count });
 }
 
 /** What a node with no data does. */
@@ -142,8 +121,9 @@ export function decideBlank(facts: Facts): Decision {
   const isFounder = view.founders.some((founder) => isSamePeer(founder, node));
   if (view.inGrace && !view.roster && !isFounder)
     return { kind: "wait", reason: "the founders are booting" };
-  return {
-    kind: "no-quorum",
-    reason: `no leader of cluster ${view.clusterId} can be reached. ${quorumAdvice}`,
-  };
+  return withoutQuorum(
+    facts,
+    view.clusterId,
+    `no leader of cluster ${view.clusterId} can be reached`,
+  );
 }

@@ -1,11 +1,15 @@
-import type { LiveCluster } from "../etcd/live/survey.ts";
+import type { TokenView } from "../api/token-view.ts";
+import { harmlessOffers } from "../doctor/index.ts";
+import { seatsOf, votersOf } from "../etcd/cluster.ts";
+import type { LiveCluster } from "../etcd/live/clusters.ts";
+import { labelOf } from "../etcd/member.ts";
 import { isSamePeer, sameUrls } from "../etcd/peer.ts";
-import type { TokenView } from "../tokens/view.ts";
-import { labelOf, votersOf } from "./cluster.ts";
-import { decideBlank, quorumAdvice } from "./decide-blank.ts";
-import { decideWithData } from "./decide-with-data.ts";
-import type { Decision, Facts } from "./facts.ts";
-import { agentsOf, isDead } from "./liveness.ts";
+import { promoteLearner, removeMember } from "../operations/recipes/members.ts";
+import { relateLife } from "../tokens/life-id.ts";
+import { decideBlank } from "./decide-blank.ts";
+import { decideOnMove, decideWithData } from "./decide-with-data.ts";
+import { changeBy, type Decision, type Facts } from "./facts.ts";
+import { agentsOf, isDead, withoutQuorum } from "./liveness.ts";
 
 /** The token, if it stands for the cluster that this node is in. Any other has no say over it. */
 export function governingView(
@@ -15,7 +19,7 @@ export function governingView(
   const isOwn =
     view?.state === "complete" &&
     view.clusterId === clusterId &&
-    (record?.life ?? view.clusterLife) === view.clusterLife;
+    (!record || relateLife(record, view) === "current");
   return isOwn ? view : null;
 }
 
@@ -23,38 +27,26 @@ export function governingView(
 function decideOnLearners(
   facts: Facts,
   view: TokenView,
-  { members }: LiveCluster,
+  cluster: LiveCluster,
 ): Decision | undefined {
-  const hasRoom = votersOf(members).length < view.targetSize;
-  for (const member of members.filter(({ isLearner }) => isLearner)) {
-    const label = labelOf(member);
-    if (isDead(member, facts))
-      return {
-        kind: "remove",
-        member,
-        reason: `the learner ${label} is dead, and blocks every other join`,
-      };
+  const seats = seatsOf(cluster, facts.survey.probes);
+  const hasRoom = votersOf(seats).length < view.targetSize;
+  for (const member of cluster.members.filter(({ isLearner }) => isLearner)) {
+    const label = `the learner ${labelOf(member)}`;
+    const remove = (reason: string): Decision =>
+      changeBy(() => removeMember(seats, member), { kind: "remove", member, reason });
+    if (isDead(member, facts)) return remove(`${label} is dead, and blocks every other join`);
     const agents = agentsOf(member, facts);
-    if (view.left.some((peer) => agents.some((agent) => agent.isLive && isSamePeer(agent, peer)))) {
-      return { kind: "remove", member, reason: `the learner ${label} was told to leave` };
-    }
-    const isOurs =
-      member.id === facts.memberId ||
-      (agents.length > 0 &&
-        !agents.some(({ isLive }) => isLive) &&
-        !facts.unreachableFor.has(member.id));
-    if (!isOurs) continue;
-    return hasRoom
-      ? {
-          kind: "promote",
-          member,
-          reason: `the learner ${label} is running, and the cluster is below its size`,
-        }
-      : {
-          kind: "remove",
-          member,
-          reason: `the cluster has reached its size without the learner ${label}`,
-        };
+    if (view.left.some((peer) => agents.some((agent) => agent.isLive && isSamePeer(agent, peer))))
+      return remove(`${label} was told to leave`);
+    const isAbandoned =
+      agents.length > 0 &&
+      !agents.some(({ isLive }) => isLive) &&
+      !facts.unreachableFor.has(member.id);
+    if (member.id !== facts.memberId && !isAbandoned) continue;
+    if (!hasRoom) return remove(`the cluster has reached its size without ${label}`);
+    const reason = `${label} is running, and the cluster is below its size`;
+    return changeBy(() => promoteLearner(seats, member), { kind: "promote", member, reason });
   }
   return undefined;
 }
@@ -68,21 +60,15 @@ function decideRunning(facts: Facts): Decision {
     };
   }
   if (!cluster)
-    return { kind: "no-quorum", reason: `etcd is running, but has no leader yet. ${quorumAdvice}` };
+    return withoutQuorum(facts, facts.clusterId, "etcd is running, but has no leader yet");
   const self = cluster.members.find(({ id }) => id === memberId);
-  if (self && !sameUrls(self.peerUrls, node.peerUrls)) {
-    return {
-      kind: "update-url",
-      member: self,
-      reason: `the peer URL has changed from ${self.peerUrls.join(",")}`,
-    };
-  }
+  if (self && !sameUrls(self.peerUrls, node.peerUrls)) return decideOnMove(facts, cluster, self);
   const role = `a ${self?.isLearner ? "learner in" : "member of"} cluster ${cluster.clusterId}`;
   const governing = governingView(facts, cluster.clusterId);
   if (governing)
     return decideOnLearners(facts, governing, cluster) ?? { kind: "supervise", reason: role };
   const why = view
-    ? `the token is now ${view.state}, in life ${view.life}, and no longer stands for it`
+    ? `the token is now ${view.state}, in life ${view.life}, and no longer stands for it. To have the cluster healed again, ${harmlessOffers}`
     : failure?.message;
   return { kind: "supervise", reason: `${role}, which runs on without the service: ${why}` };
 }

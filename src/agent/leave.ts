@@ -1,12 +1,17 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import pRetry from "p-retry";
+import { TokenClient } from "../api/token-client.ts";
+import { seatsOf } from "../etcd/cluster.ts";
 import type { Access } from "../etcd/live/access.ts";
-import { EtcdClient } from "../etcd/live/client.ts";
-import type { LiveCluster } from "../etcd/live/survey.ts";
-import type { ClusterMember } from "../etcd/member.ts";
+import type { LiveCluster } from "../etcd/live/clusters.ts";
+import { isDenied } from "../etcd/live/failure.ts";
+import { type ClusterMember, labelOf } from "../etcd/member.ts";
 import { type Peer, sharesUrl } from "../etcd/peer.ts";
+import { execute } from "../operations/execute.ts";
+import { type ClusterOperation, Unplannable } from "../operations/operation.ts";
+import { reachCluster } from "../operations/reach-cluster.ts";
+import { findMember, removeMember } from "../operations/recipes/members.ts";
 import { randomName } from "../tokens/names.ts";
-import { labelOf, leadsOf, pickEndpoint, reachCluster, votersOf } from "./cluster.ts";
-import { TokenLink } from "./token-link.ts";
+import { addressesOf } from "./addresses.ts";
 
 /** Who leaves which cluster. */
 export interface LeaveOptions {
@@ -27,38 +32,24 @@ export interface Departure {
   remaining: ClusterMember[];
 }
 
-/** A refusal that trying again would not change. */
-class UnsafeDeparture extends Error {}
-
 const leaseDuration = 20_000;
 const patience = 60_000;
 
-/** Plans a removal, and refuses one after which the members that answer would be no quorum. */
-export function planDeparture({ members, nodes, leaderId }: LiveCluster, name: string): Departure {
-  const [member, namesake] = members.filter((each) => each.name === name || each.id === name);
-  if (namesake) throw new UnsafeDeparture(`two members are named ${name}: give the id of one`);
-  const remaining = members.filter((each) => each !== member);
-  if (!member || member.isLearner) return { member: member ?? null, newLeader: null, remaining };
-  const voters = votersOf(remaining);
-  if (voters.length === 0)
-    throw new UnsafeDeparture(
-      `${name} is the last voting member, and holds the cluster's only data`,
-    );
-  const indexOf = ({ id }: ClusterMember): number =>
-    nodes.find((node) => node.memberId === id && node.leaderId)?.raftIndex ?? -1;
-  const healthy = voters
-    .filter((voter) => indexOf(voter) >= 0)
-    .sort((a, b) => indexOf(b) - indexOf(a));
-  if (healthy.length <= voters.length / 2) {
-    const down = voters
-      .filter((voter) => !healthy.includes(voter))
-      .map(labelOf)
-      .join(", ");
-    throw new UnsafeDeparture(
-      `without ${name} only ${healthy.length} of ${voters.length} members would answer, which is no quorum. First bring back or remove ${down}`,
-    );
-  }
-  return { member, newLeader: leaderId === member.id ? (healthy[0] ?? null) : null, remaining };
+/** Plans a removal, or refuses one that is not safe. */
+export function planDeparture(
+  cluster: LiveCluster,
+  name: string,
+): Departure & { operations: ClusterOperation[] } {
+  const member = findMember(cluster.members, name) ?? null;
+  const remaining = cluster.members.filter((each) => each !== member);
+  const operations = member ? removeMember(seatsOf(cluster), member) : [];
+  const heir = member?.id === cluster.leaderId ? operations[0]?.via[0] : undefined;
+  return {
+    member,
+    newLeader: remaining.find((each) => heir && sharesUrl(each, heir)) ?? null,
+    remaining,
+    operations,
+  };
 }
 
 /** Removes a member: under the token's lease, leadership first, and marked so that its agent stays away. */
@@ -69,14 +60,14 @@ export async function leave({
   access,
   dryRun,
 }: LeaveOptions): Promise<Departure> {
-  const link = url === undefined ? undefined : new TokenLink(url, access);
+  const link = url === undefined ? undefined : new TokenClient(url, access);
   const holder = `muster leave ${randomName().slice(0, 6)}`;
   let view = await link?.show();
   if (view && view.state !== "complete")
     throw new Error(`the token is ${view.state}, and so has no cluster to leave`);
   const reach = (): Promise<LiveCluster> =>
     reachCluster(
-      { ...leadsOf(view ?? null), named: endpoints },
+      { ...addressesOf(view ?? null), named: endpoints },
       view?.clusterId ?? undefined,
       access,
     );
@@ -101,47 +92,35 @@ export async function leave({
       `no member or agent is named ${name}. The members are ${first.remaining.map(labelOf).join(", ")}`,
     );
   }
-  if (dryRun) return first;
+  if (dryRun)
+    return { member: first.member, newLeader: first.newLeader, remaining: first.remaining };
 
   // A standby of the same name at another address is the member's successor.
   const marks: Peer[] = first.member
     ? [{ ...first.member, name: first.member.name || name }]
     : standbys;
   let { newLeader } = first;
-  const attempt = async (): Promise<Departure | undefined> => {
-    await link?.holdLease(holder, leaseDuration);
+  const attempt = async (): Promise<Departure> => {
+    await link?.holdLease({ holder, duration: leaseDuration });
     view = await link?.show();
     const cluster = await reach();
     const next = planDeparture(cluster, first.member?.id ?? idIn(cluster));
-    await link?.holdLease(holder, leaseDuration);
+    await link?.holdLease({ holder, duration: leaseDuration });
     // Before the removal, or its agent could come straight back.
     for (const peer of marks) await link?.markLeft(peer);
-    const { member, newLeader: heir } = next;
-    if (!member) return next;
-    newLeader = heir ?? newLeader;
-    if (heir)
-      await EtcdClient.use(pickEndpoint(cluster), access, (client) => client.moveLeader(heir.id));
-    else
-      await EtcdClient.use(pickEndpoint(cluster, member.id), access, (client) =>
-        client.remove(member.id),
-      );
-    return undefined;
+    newLeader = next.newLeader ?? newLeader;
+    await execute(next.operations, access);
+    return { member: first.member, newLeader, remaining: next.remaining };
   };
-  const deadline = Date.now() + patience;
   try {
-    for (;;) {
-      const done = await attempt().catch((error: Error) => {
-        // A request can time out and still have worked, so each failure is followed by a fresh look.
-        if (
-          error instanceof UnsafeDeparture ||
-          /permission denied|user name/.test(error.message) ||
-          Date.now() > deadline
-        )
-          throw error;
-        return sleep(500, undefined);
-      });
-      if (done) return { member: first.member, newLeader, remaining: done.remaining };
-    }
+    // A request can time out and still have worked, so each try takes a fresh look.
+    return await pRetry(attempt, {
+      retries: Number.POSITIVE_INFINITY,
+      maxRetryTime: patience,
+      minTimeout: 500,
+      factor: 1,
+      shouldRetry: ({ error }) => !(error instanceof Unplannable || isDenied(error)),
+    });
   } catch (error) {
     if (first.member) await link?.allowBack(first.member.name || name).catch(() => {});
     throw error;

@@ -1,13 +1,10 @@
-import type { LiveCluster, Survey } from "../etcd/live/survey.ts";
+import type { AgentView } from "../api/token-view.ts";
+import { assessQuorum } from "../etcd/cluster.ts";
+import type { LiveCluster, Survey } from "../etcd/live/clusters.ts";
 import type { ClusterMember } from "../etcd/member.ts";
 import { sharesUrl } from "../etcd/peer.ts";
-import type { AgentView } from "../tokens/view.ts";
-import type { Facts } from "./facts.ts";
-
-/** A member publishes its client URLs when it first serves; founders have a name from the start. */
-export function hasStarted({ clientUrls }: ClusterMember): boolean {
-  return clientUrls.length > 0;
-}
+import { explainQuorum } from "../operations/reach-cluster.ts";
+import type { Decision, Facts } from "./facts.ts";
 
 /** Whether a member answered, on either port. */
 export function answers(member: ClusterMember, clusterId: string, { probes }: Survey): boolean {
@@ -46,4 +43,24 @@ export function isDead(member: ClusterMember, facts: Facts): boolean {
     !reportsRunning &&
     (facts.unreachableFor.get(member.id) ?? 0) >= deadAfter
   );
+}
+
+/** The decision when no leader of a cluster was reached. The agent never forces a new one. */
+export function withoutQuorum(
+  { survey, view }: Facts,
+  clusterId: string | null,
+  situation: string,
+): Decision {
+  const seen = survey.probes.find(
+    (each) => each.clusterId === clusterId && each.members.length > 0,
+  );
+  const quorum = assessQuorum(
+    clusterId ?? "",
+    seen?.members ?? view?.roster?.members ?? [],
+    survey,
+  );
+  return {
+    kind: "no-quorum",
+    reason: `${situation}. Nothing is changed. ${explainQuorum(quorum)}`,
+  };
 }

@@ -1,14 +1,29 @@
 import { isDeepStrictEqual } from "node:util";
+import type { TokenView } from "../api/token-view.ts";
+import type { AgentRecord } from "../etcd/data-dir/agent-record.ts";
 import { isSamePeer } from "../etcd/peer.ts";
 import { governingView } from "./decide.ts";
 import type { Decision, Facts } from "./facts.ts";
-import type { NodeRecord } from "./record.ts";
 
-function wantedRecord(decision: Decision, facts: Facts, token: string): NodeRecord | undefined {
+/** What ties a dir to the token's present cluster. */
+function lifeOf({
+  clusterLife,
+  clusterLifeId,
+  seed,
+  founders,
+}: TokenView): Pick<AgentRecord, "life" | "lifeId" | "origin"> {
+  const peerUrls = founders.map((founder) => founder.peerUrls);
+  return {
+    life: clusterLife,
+    ...(clusterLifeId && { lifeId: clusterLifeId }),
+    ...(seed && peerUrls.length > 0 && { origin: { seed, peerUrls } }),
+  };
+}
+
+function wantedRecord(decision: Decision, facts: Facts, token: string): AgentRecord | undefined {
   const { view, node, cluster, memberId, dir, record } = facts;
-  const { peerUrls } = node;
   if (view && dir && !dir.hasWal) {
-    const base = { token, life: view.clusterLife, clusterId: view.clusterId, peerUrls };
+    const base = { token, ...lifeOf(view), clusterId: view.clusterId, peerUrls: node.peerUrls };
     if (decision.kind === "join") return { ...base, phase: "joining" };
     const isRegistered =
       view.state === "forming" && view.members.some((member) => isSamePeer(member, node));
@@ -18,12 +33,13 @@ function wantedRecord(decision: Decision, facts: Facts, token: string): NodeReco
   }
   const self = cluster?.members.find(({ id }) => id === memberId);
   if (!cluster || !self) return undefined;
-  // Once written, the life never changes: that is what marks the dir after a reset.
-  const life = record?.life ?? governingView(facts, cluster.clusterId)?.clusterLife;
+  // A token that has moved on leaves the noted life as it is: that is what marks the dir after a reset.
+  const governing = governingView(facts, cluster.clusterId);
+  const noted = governing ? { ...record, ...lifeOf(governing) } : record;
   const phase = self.isLearner ? "joining" : "member";
-  return life === undefined
-    ? undefined
-    : { token, life, phase, clusterId: cluster.clusterId, peerUrls: self.peerUrls };
+  return noted
+    ? { ...noted, token, phase, clusterId: cluster.clusterId, peerUrls: self.peerUrls }
+    : undefined;
 }
 
 /** The record to write before acting on a decision, if it has to change. */
@@ -31,7 +47,7 @@ export function nextRecord(
   decision: Decision,
   facts: Facts,
   token: string,
-): NodeRecord | undefined {
+): AgentRecord | undefined {
   const wanted = wantedRecord(decision, facts, token);
   return isDeepStrictEqual(wanted, facts.record) ? undefined : wanted;
 }

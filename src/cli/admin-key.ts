@@ -1,6 +1,7 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import type { Logger } from "pino";
+import writeFileAtomic from "write-file-atomic";
 import { hashKey, randomKey } from "../tokens/keys.ts";
 import type { Store } from "../tokens/store.ts";
 
@@ -8,10 +9,8 @@ import type { Store } from "../tokens/store.ts";
 function loadAdminKey(path: string): string {
   if (!existsSync(path)) {
     mkdirSync(dirname(path), { recursive: true });
-    const draft = `${path}.${process.pid}`;
     // A crash or a full disk must not leave half a key behind.
-    writeFileSync(draft, `${randomKey()}\n`, { mode: 0o600, flush: true });
-    renameSync(draft, path);
+    writeFileAtomic.sync(path, `${randomKey()}\n`, { mode: 0o600 });
   }
   const key = readFileSync(path, "utf8").trim();
   if (key === "") throw new Error(`${path} is empty: delete it to get a new admin key`);

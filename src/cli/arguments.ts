@@ -1,5 +1,5 @@
 import { InvalidArgumentError } from "commander";
-import { parseTokenUrl, type TokenAddress } from "../doctor/service-client.ts";
+import { parseTokenUrl, type TokenAddress } from "../api/token-url.ts";
 import { parseSize } from "../tokens/size.ts";
 import { parseDuration } from "./duration.ts";
 

@@ -20,8 +20,8 @@ interface LeaveFlags extends AccessFlags, JsonFlag {
 async function undo(token: TokenArgument | undefined, flags: LeaveFlags): Promise<void> {
   if (!token || flags.dryRun)
     throw new UsageError("--undo needs the token's URL, and has no --dry-run");
-  const { TokenLink } = await import("../agent/token-link.ts");
-  const link = new TokenLink(token.url, readAccess(flags));
+  const { TokenClient } = await import("../api/token-client.ts");
+  const link = new TokenClient(token.url, readAccess(flags));
   const { left, agents } = await link.show();
   if (![...left, ...agents].some(({ name }) => name === flags.name))
     throw new Error(`no node named ${flags.name} has left`);

@@ -1,4 +1,4 @@
-import { printable } from "../doctor/shell.ts";
+import { printable } from "../text/printable.ts";
 
 /** The flag of every command that reports. */
 export interface JsonFlag {

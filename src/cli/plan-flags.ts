@@ -1,7 +1,8 @@
 import { resolve } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { parseEtcdFlags, parseNode } from "../doctor/plan/arguments.ts";
-import type { Hosts, NodeRequest } from "../doctor/plan/model.ts";
+import { parseEtcdFlags, parseNode } from "../operations/plans/arguments.ts";
+import type { NodeRequest } from "../operations/plans/plan.ts";
+import type { Host } from "../operations/shell/site.ts";
 import { type AccessFlags, addAccessOptions, splitList } from "./access.ts";
 import { pathArgument, repeated, type TokenArgument, tokenArgument } from "./arguments.ts";
 import { UsageError } from "./exit.ts";
@@ -89,13 +90,15 @@ export function readOperands(words: readonly string[]): {
 }
 
 /** How the nodes run etcd. */
-export function readHosts(flags: PlanFlags, etcdFlags: string[]): Hosts {
+export function readHosts(flags: PlanFlags, etcdFlags: string[]): Host {
   const dataDir = resolve(flags.dataDir);
   const walDir = flags.walDir && resolve(flags.walDir);
   if (walDir && `${dataDir}/`.startsWith(`${walDir}/`))
     throw new UsageError("--wal-dir cannot be, or hold, the data dir");
   return {
-    systemd: flags.systemd ? { unit: flags.unit, unitDir: resolve(flags.unitDir) } : null,
+    supervisor: flags.systemd
+      ? { kind: "systemd", unit: flags.unit, unitDir: resolve(flags.unitDir) }
+      : { kind: "nohup" },
     program: flags.etcd,
     dataDir,
     walDir: walDir === `${dataDir}/member/wal` ? undefined : walDir,

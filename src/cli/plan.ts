@@ -1,12 +1,12 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import { planChangeUrls } from "../doctor/plan/change-urls.ts";
-import type { Plan, Situation } from "../doctor/plan/model.ts";
-import { planReplace } from "../doctor/plan/replace.ts";
-import { planRestore } from "../doctor/plan/restore.ts";
-import { planRetoken } from "../doctor/plan/retoken.ts";
-import { planScale } from "../doctor/plan/scale.ts";
-import { renderPlan } from "../doctor/plan/text.ts";
+import { planChangeUrls } from "../operations/plans/change-urls.ts";
+import type { Plan, Situation } from "../operations/plans/plan.ts";
+import { planReplace } from "../operations/plans/replace.ts";
+import { planRestore } from "../operations/plans/restore.ts";
+import { planRetoken } from "../operations/plans/retoken.ts";
+import { planScale } from "../operations/plans/scale.ts";
+import { renderPlan } from "../operations/plans/text.ts";
 import { etcdctlFlagsOf, readAccess, readEndpoints, splitList } from "./access.ts";
 import { pathArgument, repeated } from "./arguments.ts";
 import { UsageError } from "./exit.ts";
@@ -63,7 +63,7 @@ async function runPlan(planner: Planner, command: Command): Promise<void> {
   const flags = command.opts<PlanFlags>();
   const { token, etcdFlags } = readOperands(command.args);
   const makePlan = planner(flags, token !== undefined);
-  const { gatherSituation } = await import("../doctor/plan/gather.ts");
+  const { gatherSituation } = await import("../operations/plans/gather.ts");
   const situation = await gatherSituation({
     hosts: readHosts(flags, etcdFlags),
     endpoints: readEndpoints(flags.endpoints, flags),

@@ -1,13 +1,21 @@
 import { spawnSync } from "node:child_process";
 import { resolve } from "node:path";
-import { nodeFlags, ownedSetting, readSettings } from "../agent/etcd-flags.ts";
 import type { Program } from "../agent/etcd-process.ts";
 import { type NodeSettings, timingOf } from "../agent/node.ts";
-import { variableOf } from "../etcd/flags.ts";
+import { heartbeatSchema } from "../api/agent-requests.ts";
+import {
+  conflictingVariables,
+  decidedFlags,
+  flagOfVariable,
+  listenSettings,
+  nodeSettings,
+  parseFlags,
+  toFlags,
+} from "../etcd/command-line.ts";
 import type { Access } from "../etcd/live/access.ts";
 import { findPeerFault, formatPeers } from "../etcd/peer.ts";
 import { findUrlFault } from "../etcd/urls.ts";
-import { heartbeatSchema } from "../tokens/crew-requests.ts";
+import { isAtLeast } from "../etcd/version.ts";
 import { type AccessFlags, readAccess, readFlagFile } from "./access.ts";
 import { UsageError } from "./exit.ts";
 
@@ -20,6 +28,11 @@ export interface NodeFlags extends Omit<AccessFlags, "commandTimeout"> {
   etcd: string;
   deadAfter: number;
   onStale: NodeSettings["onStale"];
+}
+
+/** The agent does discovery itself, and a config file would make etcd ignore every flag. */
+function isDecidedByAgent(flag: string): boolean {
+  return decidedFlags.includes(flag) || /^(discovery|config-file$)/.test(flag);
 }
 
 function checkNode({ name, peerUrl, clientUrl, deadAfter }: NodeFlags): void {
@@ -97,12 +110,12 @@ function checkProgram({ path, env }: Program): void {
   });
   if (error)
     throw new UsageError(`cannot run ${path}: ${error.message}. Give its path with --etcd`);
-  const [, major, minor] = /Version: (\d+)\.(\d+)/.exec(stdout) ?? [];
-  if (Number(major) * 100 + Number(minor) < 304)
-    throw new UsageError(`${path} is etcd ${major}.${minor}, and the agent needs 3.4 or later`);
+  const version = /Version: (\d+\.\d+)/.exec(stdout)?.[1];
+  if (!isAtLeast(version, 4))
+    throw new UsageError(`${path} is etcd ${version}, and the agent needs 3.4 or later`);
 }
 
-/** Checks the command line, and names the etcd variables that are dropped because the agent decides them. */
+/** Checks the command line, and names the etcd variables that are dropped because a flag takes their place. */
 export function readRunSettings(
   url: string,
   etcdFlags: readonly string[],
@@ -110,12 +123,19 @@ export function readRunSettings(
   env: Record<string, string | undefined>,
 ): { node: NodeSettings; program: Program; dropped: string[] } {
   checkNode(flags);
-  const owned = [...readSettings(etcdFlags, {}).keys()].find((name) => ownedSetting.test(name));
-  if (owned) throw new UsageError(`--${owned} cannot be passed on to etcd: the agent decides it`);
+  const given = parseFlags(etcdFlags);
+  const decided = [...given.keys()].find(isDecidedByAgent);
+  if (decided)
+    throw new UsageError(`--${decided} cannot be passed on to etcd: the agent decides it`);
   if (etcdFlags[0]?.startsWith("-") === false)
     throw new UsageError(`unexpected argument ${JSON.stringify(etcdFlags[0])}`);
-  const settings = readSettings(etcdFlags, env);
-  const dropped = [...settings.keys()].filter((name) => ownedSetting.test(name)).map(variableOf);
+  const variables = Object.entries(env).filter(([name]) => name.startsWith("ETCD_"));
+  const settings = new Map([
+    ...variables.flatMap(([name, value]): [string, string][] =>
+      value ? [[flagOfVariable(name), value]] : [],
+    ),
+    ...given,
+  ]);
   const walDir = settings.get("wal-dir");
   const node: NodeSettings = {
     url,
@@ -128,9 +148,22 @@ export function readRunSettings(
     onStale: flags.onStale,
     access: accessOf(flags, settings, timingOf(flags.deadAfter).request),
   };
+  const allFlags = [
+    ...toFlags({
+      ...nodeSettings(node, { dataDir: node.dataDir }),
+      ...listenSettings(node, settings),
+    }),
+    ...etcdFlags,
+  ];
+  const dropped = variables
+    .map(([name]) => name)
+    .filter(
+      (name) =>
+        conflictingVariables(allFlags).includes(name) || isDecidedByAgent(flagOfVariable(name)),
+    );
   const program: Program = {
     path: flags.etcd,
-    flags: [...nodeFlags(node, settings), ...etcdFlags],
+    flags: allFlags,
     env: Object.fromEntries(Object.entries(env).filter(([name]) => !dropped.includes(name))),
   };
   checkProgram(program);

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import type { Decision } from "../agent/facts.ts";
-import { renderReport } from "../doctor/text.ts";
+import { harmlessOffers, renderReport } from "../doctor/index.ts";
 import { credentialOptions, splitList } from "./access.ts";
 import {
   pathArgument,
@@ -33,7 +33,7 @@ async function runAgent(
   const { Agent, preview } = await import("../agent/agent.ts");
   if (flags.dryRun) {
     const decision = await preview(node);
-    const { kind, ...details } = decision;
+    const { kind, operations: _, ...details } = { operations: null, ...decision };
     print(flags, { decision: kind, ...details }, () => [
       `${kind}: ${decision.reason}`,
       ...verdictText(decision),
@@ -44,18 +44,18 @@ async function runAgent(
   }
   const log = createLog(process.stdout);
   if (dropped.length > 0)
-    log.warn({ variables: dropped }, "these are not passed on to etcd: the agent decides them");
+    log.warn({ variables: dropped }, "these are not passed on to etcd: flags take their place");
   const stopper = new AbortController();
   for (const signal of ["SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT"] as const)
     process.on(signal, () => stopper.abort(signal));
   const last = await new Agent({ node, program, log, signal: stopper.signal }).run();
   if (last.kind !== "refuse") return;
   tell(...verdictText(last));
-  const isStale = last.verdict && last.verdict.verdict !== "unknown";
+  if (!last.verdict || last.verdict.verdict === "unknown") throw new Error(last.reason);
   throw new Error(
-    isStale
-      ? "the data dir is stale. Run `muster wipe` and start the agent again, or give it --on-stale archive"
-      : last.reason,
+    last.verdict.reason === "blocks-token"
+      ? `the data dir is another cluster's. To keep that, ${harmlessOffers}. For an empty one, run \`muster wipe\` and start the agent again`
+      : "the data dir is stale. Run `muster wipe` and start the agent again, or give it --on-stale archive",
   );
 }
 

@@ -1,5 +1,5 @@
-import { table } from "../doctor/text.ts";
-import type { EventView, MemberView, Setup, Snippets, TokenView } from "../tokens/view.ts";
+import type { EventView, MemberView, Setup, Snippets, TokenView } from "../api/token-view.ts";
+import { table } from "../text/layout.ts";
 
 function memberRows(members: readonly MemberView[], note: string): string[][] {
   return members.map(({ name, id, peerUrls, source }) => [

@@ -1,15 +1,18 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { z } from "zod";
-import { restartedSchema } from "../doctor/restarted.ts";
-import { accessForService, ServiceClient } from "../doctor/service-client.ts";
-import { renderReport } from "../doctor/text.ts";
-import { tokenStates } from "../tokens/token.ts";
+import { accessForService, ServiceClient } from "../api/client.ts";
+import { restartedSchema } from "../api/diagnosis.ts";
+import { showsCluster } from "../api/show-token.ts";
 import {
   createdTokenSchema,
   shownTokenSchema,
   timelineSchema,
   tokenPageSchema,
-} from "../tokens/view.ts";
+} from "../api/token-view.ts";
+import { renderReport } from "../doctor/index.ts";
+import { namesOf } from "../etcd/member.ts";
+import type { ConfirmedCluster } from "../operations/reach-cluster.ts";
+import { tokenStates } from "../tokens/token.ts";
 import {
   type AccessFlags,
   addAccessOptions,
@@ -19,7 +22,7 @@ import {
   splitList,
 } from "./access.ts";
 import { repeated, sizeArgument, type TokenArgument, tokenArgument } from "./arguments.ts";
-import { UsageError } from "./exit.ts";
+import { exitCodes, UsageError } from "./exit.ts";
 import { type JsonFlag, print, tell } from "./output.ts";
 import { listLines, setupLines, timelineLines, tokenLines } from "./token-text.ts";
 
@@ -118,24 +121,42 @@ async function restart(
 }
 
 async function remove({ url, baseUrl, apiPath }: TokenArgument, flags: TokenFlags): Promise<void> {
-  await connect(baseUrl, flags).call("DELETE", apiPath, z.object({}));
+  const client = connect(baseUrl, flags);
+  const agents = (await client.call("GET", apiPath, shownTokenSchema)).agents.filter(
+    ({ isLive }) => isLive,
+  );
+  await client.call("DELETE", apiPath, z.object({}));
   print(flags, { url, deleted: true }, () => `Deleted ${url}`);
+  if (agents.length > 0)
+    tell(
+      `warning: the agents of ${namesOf(agents)} were running on it. Their cluster runs on, but no longer grows or heals. To restore that, make a token, record the cluster with \`muster token adopt\`, and give the agents its URL`,
+    );
 }
 
-async function adopt(
-  token: TokenArgument,
-  flags: TokenFlags & AccessFlags & { endpoints: string[]; certKey?: string },
-): Promise<void> {
-  const { key, certKey, ...rest } = flags;
+type ClusterFlags = TokenFlags & AccessFlags & { endpoints: string[]; certKey?: string };
+
+async function reach({ key, certKey, ...rest }: ClusterFlags): Promise<ConfirmedCluster> {
   const accessFlags = { ...rest, ...(certKey ? { key: certKey } : {}) };
-  const { reachCluster } = await import("../agent/cluster.ts");
-  const named = readEndpoints(flags.endpoints, accessFlags);
-  const cluster = await reachCluster(
-    { named, peerUrls: [], clientUrls: [] },
-    undefined,
-    readAccess(accessFlags),
+  const { reachCluster } = await import("../operations/reach-cluster.ts");
+  const named = readEndpoints(rest.endpoints, accessFlags);
+  return reachCluster({ named, peerUrls: [], clientUrls: [] }, undefined, readAccess(accessFlags));
+}
+
+async function adopt(token: TokenArgument, flags: ClusterFlags): Promise<void> {
+  await showAfter("adopt", token, flags, { ...(await reach(flags)).report, force: flags.force });
+}
+
+async function verify({ baseUrl, apiPath }: TokenArgument, flags: ClusterFlags): Promise<void> {
+  const cluster = await reach(flags);
+  const view = await connect(baseUrl, flags).call("GET", apiPath, shownTokenSchema);
+  const [{ clusterId }, isShown] = [cluster, showsCluster(view, cluster)];
+  print(
+    flags,
+    { clusterId, isShown },
+    () =>
+      `The token ${isShown ? "shows" : "does not show"} cluster ${clusterId} with its members ${namesOf(cluster.members)}.`,
   );
-  await showAfter("adopt", token, flags, { ...cluster.report, force: flags.force });
+  if (!isShown) process.exitCode = exitCodes.actionNeeded;
 }
 
 /** `muster token ...` */
@@ -191,16 +212,28 @@ export function addTokenCommand(program: Command): void {
     .action((url: TokenArgument, size: number, flags: TokenFlags) =>
       showAfter("resize", url, flags, { size }),
     );
-  const adoption = token
-    .command("adopt")
-    .description("make a token stand for a running cluster, such as a restored one")
-    .argument("<url>", "the token's URL", tokenArgument)
-    .requiredOption("--endpoints <urls>", "client or peer URLs of the cluster", repeated(splitList))
+  const onCluster = (name: string, description: string): Command =>
+    addAccessOptions(
+      token
+        .command(name)
+        .description(description)
+        .argument("<url>", "the token's URL", tokenArgument)
+        .requiredOption(
+          "--endpoints <urls>",
+          "client or peer URLs of the cluster",
+          repeated(splitList),
+        )
+        .option("--json", "print JSON"),
+      "cert-key",
+    );
+  onCluster("adopt", "make a token stand for a running cluster, such as a restored one")
     .addOption(keyOption())
     .option("--force", "even while agents of another cluster are running on it")
-    .option("--json", "print JSON")
     .action(adopt);
-  addAccessOptions(adoption, "cert-key");
+  onCluster(
+    "verify",
+    "exit with 0 only if a token shows a running cluster's id and members",
+  ).action(verify);
   onToken("pin", "keep a token from expiring").action((url: TokenArgument, flags: TokenFlags) =>
     showAfter("pin", url, flags),
   );

@@ -1,6 +1,6 @@
 import { createInterface } from "node:readline";
 import type { Command } from "commander";
-import type { WipePlan } from "../doctor/wipe.ts";
+import type { WipePlan } from "../etcd/data-dir/move-aside.ts";
 import { pathArgument } from "./arguments.ts";
 import { type JsonFlag, print, tell } from "./output.ts";
 
@@ -24,7 +24,7 @@ async function confirm(plan: WipePlan): Promise<void> {
 }
 
 async function runWipe(flags: WipeFlags): Promise<void> {
-  const { planWipe, wipe } = await import("../doctor/wipe.ts");
+  const { planWipe, wipe } = await import("../etcd/data-dir/move-aside.ts");
   const plan = await planWipe(flags.dataDir, flags.walDir, Date.now());
   const { dataDir, moves, undo, warnings } = plan;
   for (const warning of warnings) tell(warning);

@@ -1,19 +1,19 @@
-import type { Report } from "../doctor/report.ts";
-import type { TokenView } from "../tokens/view.ts";
+import type { Report } from "../api/diagnosis.ts";
+import type { TokenView } from "../api/token-view.ts";
 
-/** What the holder of a key can order. */
-export type Order = "rotate" | "reset" | "resize" | "pin" | "unpin" | "delete" | "successor";
+/** What the holder of a key can do to a token. */
+export type TokenAction = "rotate" | "reset" | "resize" | "pin" | "unpin" | "delete" | "successor";
 
 /** A token as the page last saw it. */
-export interface Situation {
+export interface TokenOnPage {
   view: TokenView;
   report: Report;
 }
 
-/** What an order will do to the nodes. */
+/** What an action will do to the nodes. */
 export interface Consequences {
   effects: string[];
-  /** A danger that the service wants acknowledged, with `force`. */
+  /** A danger that must be acknowledged. For a reset or a rotation, that sends `force`. */
   danger?: string | undefined;
   /** Why it cannot be done now. */
   obstacle?: string | undefined;
@@ -25,7 +25,7 @@ function listOf(nodes: readonly { name: string }[]): string {
   );
 }
 
-function effectsOfRestart({ view, report }: Situation): string[] {
+function effectsOfRestart({ view, report }: TokenOnPage): string[] {
   const members = view.roster?.members ?? view.members;
   const stale = report.nodes
     .filter(({ verdict }) => verdict === "backup-then-wipe")
@@ -75,10 +75,14 @@ function effectsOfResize(view: TokenView, size: number): Consequences {
   };
 }
 
-/** Spells out an order before it is confirmed. */
-export function consequencesOf(order: Order, situation: Situation, size: number): Consequences {
+/** Spells out an action before it is confirmed. */
+export function consequencesOf(
+  action: TokenAction,
+  situation: TokenOnPage,
+  size: number,
+): Consequences {
   const { view } = situation;
-  if (view.state === "rotated" && order !== "delete" && order !== "successor")
+  if (view.state === "rotated" && action !== "delete" && action !== "successor")
     return { effects: [], obstacle: "This token has been rotated meanwhile." };
   const agentDanger = view.agents.some(({ isLive }) => isLive)
     ? "Agents are running on this token, so new nodes would found a second cluster beside theirs."
@@ -86,7 +90,7 @@ export function consequencesOf(order: Order, situation: Situation, size: number)
   const resetDanger = view.completedAt
     ? "The same ids will come back, so etcd cannot reject an old data dir: one left in place can silently corrupt the new cluster. Rotating has no such risk."
     : undefined;
-  switch (order) {
+  switch (action) {
     case "rotate":
       return {
         effects: [
@@ -125,6 +129,9 @@ export function consequencesOf(order: Order, situation: Situation, size: number)
             ? "The cluster runs on and restarts, but agents can no longer grow or heal it."
             : "Any waiting node exits.",
         ],
+        danger:
+          agentDanger &&
+          "Agents are running on this token. Without it no dead member is replaced, and a node with an empty disk cannot start.",
       };
   }
 }

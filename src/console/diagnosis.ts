@@ -1,4 +1,4 @@
-import type { Finding, NodeReport, Report, Step, Verdict } from "../doctor/report.ts";
+import type { Finding, NodeReport, Report, Step, Verdict } from "../api/diagnosis.ts";
 import { type Child, h } from "./dom.ts";
 import { badge, copyable, prose } from "./widgets.ts";
 

@@ -1,4 +1,4 @@
-import type { ShownToken } from "../tokens/view.ts";
+import type { ShownToken } from "../api/token-view.ts";
 import { ApiError, call } from "./api.ts";
 import { fill, form, h } from "./dom.ts";
 import { adminKey, tokenKeys } from "./keys.ts";

@@ -1,5 +1,5 @@
+import type { TokenPage, TokenView } from "../api/token-view.ts";
 import type { TokenState } from "../tokens/token.ts";
-import type { TokenPage, TokenView } from "../tokens/view.ts";
 import { ApiError, call } from "./api.ts";
 import { type Child, fill, form, h } from "./dom.ts";
 import { adminKey, setAdminKey } from "./keys.ts";

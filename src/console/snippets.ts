@@ -1,4 +1,4 @@
-import type { Setup } from "../tokens/view.ts";
+import type { Setup } from "../api/token-view.ts";
 import { fill, h } from "./dom.ts";
 import { copyable, prose } from "./widgets.ts";
 

@@ -1,10 +1,10 @@
-import type { Report } from "../doctor/report.ts";
-import type { EventView, Setup, ShownToken, TokenView } from "../tokens/view.ts";
+import type { Report } from "../api/diagnosis.ts";
+import type { EventView, Setup, ShownToken, TokenView } from "../api/token-view.ts";
+import { askToConfirm, labelOf } from "./action-dialog.ts";
 import { ApiError, call, pathOf } from "./api.ts";
-import type { Order, Situation } from "./consequences.ts";
+import type { TokenAction, TokenOnPage } from "./consequences.ts";
 import { diagnosisCard } from "./diagnosis.ts";
 import { type Child, fill, h, region } from "./dom.ts";
-import { askToConfirm, labelOf } from "./order-dialog.ts";
 import { snippetPicker } from "./snippets.ts";
 import { lineageCard, rosterCard, slotsCard, timelineCard } from "./token-sections.ts";
 import { alertOf, card, copyable, fromNow, loading, stateBadge } from "./widgets.ts";
@@ -19,7 +19,7 @@ const headlines: Record<TokenView["state"], string> = {
   expired: "This token has expired",
 };
 
-function ordersFor({ state, pinned }: TokenView): Order[] {
+function ordersFor({ state, pinned }: TokenView): TokenAction[] {
   if (state === "rotated") return ["successor", "delete"];
   return state === "expired"
     ? ["rotate", "reset", "delete"]
@@ -61,7 +61,7 @@ function notFound(isDeleted: boolean): Child {
 
 /** A token's page, which keeps itself current until the signal ends it. */
 export function tokenPage(main: HTMLElement, token: string, signal: AbortSignal): void {
-  let latest: Situation | undefined;
+  let latest: TokenOnPage | undefined;
   let isDeleted = false;
   const heading = h("h1", { tabindex: "-1" });
   const count = h("div", { class: "count", role: "status" });
@@ -71,15 +71,15 @@ export function tokenPage(main: HTMLElement, token: string, signal: AbortSignal)
       stateBadge(view),
     ],
   );
-  const orders = region((list: Order[]) =>
-    list.map((order) =>
+  const actions = region((list: TokenAction[]) =>
+    list.map((action) =>
       h(
         "button",
         {
           type: "button",
-          click: () => ask(order),
+          click: () => ask(action),
         },
-        labelOf(order),
+        labelOf(action),
       ),
     ),
   );
@@ -117,7 +117,7 @@ export function tokenPage(main: HTMLElement, token: string, signal: AbortSignal)
       h(
         "div",
         { class: "row tight", role: "group", "aria-label": "Manage the token" },
-        orders.element,
+        actions.element,
       ),
     ),
     connection.element,
@@ -134,7 +134,7 @@ export function tokenPage(main: HTMLElement, token: string, signal: AbortSignal)
     if (!latest) heading.focus();
     latest = { view, report };
     progress.update({ state, isStuck, size, filled: members.length });
-    orders.update(ordersFor(view));
+    actions.update(ordersFor(view));
     diagnosis.update(report);
     url.update({ text: view.url, hasEnded: view.endedAt !== null });
     facts.update(factsOf(view));
@@ -160,12 +160,12 @@ export function tokenPage(main: HTMLElement, token: string, signal: AbortSignal)
     return { view, events, report };
   }
 
-  function ask(order: Order): void {
+  function ask(action: TokenAction): void {
     const onDone = (): void => {
-      isDeleted = order === "delete";
+      isDeleted = action === "delete";
       void refresh();
     };
-    if (latest) askToConfirm(order, latest, look, onDone);
+    if (latest) askToConfirm(action, latest, look, onDone);
   }
 
   let newestRequest = 0;

@@ -1,4 +1,10 @@
-import type { AgentView, AncestorView, EventView, MemberView, TokenView } from "../tokens/view.ts";
+import type {
+  AgentView,
+  AncestorView,
+  EventView,
+  MemberView,
+  TokenView,
+} from "../api/token-view.ts";
 import { type Child, h } from "./dom.ts";
 import { badge, card, clock, pageOf, prose, table } from "./widgets.ts";
 

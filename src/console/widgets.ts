@@ -1,4 +1,4 @@
-import type { TokenView } from "../tokens/view.ts";
+import type { TokenView } from "../api/token-view.ts";
 import { type Child, h } from "./dom.ts";
 
 /** The address of a token's page. The token is in the fragment, which no request or Referer carries. */

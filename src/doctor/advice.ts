@@ -1,19 +1,21 @@
+import { type Reason, verdictOfReason } from "../api/diagnosis.ts";
 import { sharesUrl } from "../etcd/peer.ts";
+import { sh, variable } from "../text/shell.ts";
+import type { Case } from "./evidence.ts";
 import { traceCluster } from "./relation.ts";
 import {
   type Advice,
+  adoptSteps,
   adviseMove,
-  clearSteps,
+  freeSpaceSteps,
+  keepRunning,
   lookOnNode,
   preserveSteps,
+  rejoinSteps,
   returnSteps,
   startOver,
 } from "./remedies.ts";
-import { type Reason, verdictOfReason } from "./report.ts";
-import { sh, variable } from "./shell.ts";
-import { type Case, step } from "./steps/case.ts";
-import { joinSteps } from "./steps/join.ts";
-import { stopSteps, wipeStep } from "./steps/wipe.ts";
+import { step } from "./site.ts";
 import { selfIn } from "./subjects.ts";
 
 const ignoresToken = "etcd ignores its discovery URL once its data dir holds a WAL";
@@ -56,43 +58,72 @@ const advisers: Record<Reason, (context: Case) => Advice> = {
   "lost-disk": (context) => ({
     explanation:
       "It registered before and came back with no data, so there is nothing to wipe. If its cluster formed, it cannot return through discovery and must be added again. If not, delete its entry from the token and restart it.",
-    steps: joinSteps(context),
+    steps: rejoinSteps(context, "is-empty"),
   }),
   "proxy-dir": (context) => ({
     explanation:
       "It found the token full and fell back to being a proxy. It holds no cluster data, but it cannot become a member while `proxy` is there.",
-    steps: [...stopSteps(context.subject), wipeStep(context.subject), ...returnSteps(context)],
+    steps: returnSteps(context, false),
   }),
   "other-cluster-empty": (context) => ({
     explanation: `It bootstrapped ${clusterOf(context)} instead of joining the intended one, and holds no data. Correcting its flags does nothing until it is wiped.`,
-    steps: [...stopSteps(context.subject), wipeStep(context.subject), ...joinSteps(context)],
+    steps: rejoinSteps(context, "holds-nothing"),
   }),
   "blocks-token": (context) =>
     startOver(
       context,
       `It belongs to ${clusterOf(context)}, and ${ignoresToken}, so it will never register on this token.`,
     ),
-  "earlier-life": (context) =>
-    startOver(
+  "cluster-in-use": (context) =>
+    keepRunning(
       context,
-      `It belongs to ${clusterOf(context)}, and ${ignoresToken}. The new cluster will have the same ids, so etcd cannot reject this dir: started as it is, it can silently corrupt that cluster.`,
+      `It belongs to ${clusterOf(context)}, which is running, and of which this token knows nothing.`,
     ),
+  "earlier-life": (context) => {
+    const explanation = `It belongs to ${clusterOf(context)}, in a life of the token that has ended, and ${ignoresToken}. A new cluster at the same addresses has the same ids, so etcd cannot reject this dir: started as it is, it can silently corrupt that cluster.`;
+    return context.evidence.token?.view?.state === "complete"
+      ? { explanation, steps: rejoinSteps(context, "has-data") }
+      : startOver(context, explanation);
+  },
+  "out-of-space": (context) => ({
+    explanation: `It is a member of ${clusterOf(context)}, which refuses writes because a db has reached its quota (NOSPACE). A wipe would not help. Run these steps once, from any machine.`,
+    steps: freeSpaceSteps(context),
+  }),
+  "corrupt-member": (context) => ({
+    explanation: `etcd has found that its keys differ from those of the other members of ${clusterOf(context)}, which refuses writes until it is replaced (CORRUPT).`,
+    steps: rejoinSteps(context, "has-data"),
+  }),
+  "learner-moved": (context) => ({
+    explanation:
+      "It is a learner at a new peer URL. Updating a learner leaves a voter that never votes on most etcd patches, so it must join again. A learner's dir is only a copy.",
+    steps: rejoinSteps(context, "has-data"),
+  }),
+  "no-cluster-to-join": (context) => ({
+    explanation: `It belongs to ${clusterOf(context)}, not to the token's, but no leader of the token's cluster was reached. It may have been restored to replace that cluster.`,
+    steps: [
+      step(
+        "If the token's cluster is the one to keep, start it, and run `muster doctor` here with its --endpoints and any TLS flags.",
+      ),
+      step("If this one is, have etcd run on it, and then record it with `muster token adopt`."),
+      ...adoptSteps(context),
+    ],
+  }),
   "not-back": (context) => ({
     explanation: `It was a member of ${clusterOf(context)} and has not registered since. ${ignoresToken}, so it most likely still holds that cluster's data.`,
-    steps: [lookOnNode(context), ...clearSteps(context), ...returnSteps(context)],
+    steps: [lookOnNode(context), ...returnSteps(context, true)],
   }),
   "other-cluster": (context) => ({
     explanation: `It belongs to ${clusterOf(context)}, not to ${traceCluster(context.cluster?.clusterId ?? context.evidence.token?.view?.clusterId ?? null, context.evidence.token?.view)}, and the two reject each other.`,
-    steps: [...clearSteps(context), ...joinSteps(context)],
+    steps: rejoinSteps(context, "has-data"),
   }),
   "removed-member": (context) => ({
     explanation: `It is no longer a member of ${clusterOf(context)}. It was removed, or left out by --force-new-cluster, in which case it may hold writes that the cluster lacks.`,
-    steps: [...clearSteps(context), ...joinSteps(context)],
+    steps: rejoinSteps(context, "has-data"),
   }),
   "lost-log": (context) => ({
     explanation:
       "It has a member's id but not the log that this member had acknowledged, so etcd panics with `tocommit ... out of range`.",
-    steps: [...clearSteps(context), ...joinSteps(context)],
+    steps: rejoinSteps(context, "has-data"),
   }),
   unreadable: (context) => ({
     explanation: `It cannot be judged: ${context.subject.dir?.faults[0]?.message ?? "the dir or the start of its WAL cannot be read"}.`,
@@ -155,7 +186,7 @@ const advisers: Record<Reason, (context: Case) => Advice> = {
   }),
   "life-unproven": (context) => ({
     explanation:
-      "Its ids fit this token, but the token was reset in place, so a dir from before the reset would fit too. Do not start it until you know which it is.",
+      "Its ids fit this token, but the token was reset in place, or may have been deleted and made again, so a dir from before that would fit too. Do not start it until you know which it is.",
     steps: preserveSteps(
       context,
       step(
@@ -166,7 +197,11 @@ const advisers: Record<Reason, (context: Case) => Advice> = {
   "several-clusters": () => ({
     explanation:
       "The evidence points to more than one cluster, and does not say which should survive.",
-    steps: [step("Run this again with only --endpoints of the cluster to keep, and no token.")],
+    steps: [
+      step(
+        "Run this again with only --endpoints of the cluster to keep, and no token. If the token does not know that one, as after a restore, record it with `muster token adopt`.",
+      ),
+    ],
   }),
   "token-unverified": (context) => ({
     explanation: `It belongs to ${clusterOf(context)}. Without the token's record, its ids neither prove nor rule out that this is the token's cluster.`,

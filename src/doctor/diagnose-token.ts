@@ -1,9 +1,9 @@
+import type { Finding, Reason, Report } from "../api/diagnosis.ts";
+import type { EventView, MemberView, TokenView } from "../api/token-view.ts";
 import { type Peer, sharesUrl } from "../etcd/peer.ts";
 import { v3TokenOf } from "../tokens/names.ts";
-import type { EventView, MemberView, TokenView } from "../tokens/view.ts";
-import { blankSubject, noEvidence, type TokenEvidence } from "./evidence.ts";
+import { asMember, blankSubject, noEvidence, type TokenEvidence } from "./evidence.ts";
 import { reportNode } from "./node-report.ts";
-import type { Finding, Reason, Report } from "./report.ts";
 
 /** What the service knows without looking at any node. */
 export interface TokenRecord {
@@ -13,7 +13,7 @@ export interface TokenRecord {
   watchers: number;
 }
 
-interface Sighting {
+interface KnownNode {
   member: MemberView;
   clusterId: string | null;
   reason: Reason;
@@ -35,7 +35,7 @@ function eventsOfThisLife({ timeline }: TokenRecord): EventView[] {
 }
 
 /** Every node of every life, each as it was last seen. */
-function findSightings(record: TokenRecord): Sighting[] {
+function findKnownNodes(record: TokenRecord): KnownNode[] {
   const { view } = record;
   const events = eventsOfThisLife(record);
   const reasonNow = ({ name }: MemberView): Reason => {
@@ -55,44 +55,42 @@ function findSightings(record: TokenRecord): Sighting[] {
         registeredAt: roster.reportedAt,
       }),
     ) ?? view.members;
-  const all: Sighting[] = [
+  const all: KnownNode[] = [
     ...current.map((member) => ({
       member,
       clusterId: view.clusterId,
       reason: reasonNow(member),
     })),
-    ...view.overflow.map((member): Sighting => ({ member, clusterId: null, reason: "overflow" })),
+    ...view.overflow.map((member): KnownNode => ({ member, clusterId: null, reason: "overflow" })),
     ...(view.endedAt ? [] : view.lineage).flatMap(
       ({ members, overflow, clusterId, completedAt }) => [
         ...members.map(
-          (member): Sighting => ({
+          (member): KnownNode => ({
             member,
             clusterId,
             reason: completedAt ? "not-back" : "token-never-completed",
           }),
         ),
-        ...overflow.map((member): Sighting => ({ member, clusterId: null, reason: "overflow" })),
+        ...overflow.map((member): KnownNode => ({ member, clusterId: null, reason: "overflow" })),
       ],
     ),
   ];
   // A node whose entry a script has since deleted did come back, and so has nothing old to wipe.
-  const cameBack = ({ member, reason }: Sighting): boolean =>
+  const cameBack = ({ member, reason }: KnownNode): boolean =>
     reason === "not-back" &&
     (view.founders.some((founder) => isSameNode(founder, member)) ||
       events.some(({ kind, node }) => kind === "registered" && node === member.name));
-  const latest: Sighting[] = [];
-  for (const sighting of all) {
-    if (latest.some(({ member }) => isSameNode(member, sighting.member))) continue;
-    latest.push(
-      cameBack(sighting) ? { ...sighting, clusterId: null, reason: "registered" } : sighting,
-    );
+  const latest: KnownNode[] = [];
+  for (const known of all) {
+    if (latest.some(({ member }) => isSameNode(member, known.member))) continue;
+    latest.push(cameBack(known) ? { ...known, clusterId: null, reason: "registered" } : known);
   }
   return latest;
 }
 
-function explainWait({ view }: TokenRecord, sightings: readonly Sighting[]): Finding[] {
+function explainWait({ view }: TokenRecord, knownNodes: readonly KnownNode[]): Finding[] {
   if (view.state !== "unused" && view.state !== "forming") return [];
-  const absent = sightings
+  const absent = knownNodes
     .filter(({ reason }) => reason === "not-back" || reason === "token-never-completed")
     .map(({ member }) => member.name);
   const count = `${view.members.length} of ${view.size}`;
@@ -182,10 +180,10 @@ function explainAgents({ view }: TokenRecord): Finding[] {
 
 /** Names every node from lineage and timeline, and says why a token is stuck. */
 export function diagnoseToken(record: TokenRecord): Report {
-  const sightings = findSightings(record);
+  const knownNodes = findKnownNodes(record);
   const evidence = { ...noEvidence, token: evidenceOfView(record.view) };
-  const nodes = sightings.map(({ member: { id, name, peerUrls }, clusterId, reason }) => {
-    const members = [{ id: id ?? "", name, peerUrls, clientUrls: [], isLearner: false }];
+  const nodes = knownNodes.map(({ member: { id, name, peerUrls }, clusterId, reason }) => {
+    const members = [asMember({ id, name, peerUrls })];
     return reportNode(reason, {
       subject: { ...blankSubject, name, memberId: id, clusterId, members },
       evidence,
@@ -195,6 +193,6 @@ export function diagnoseToken(record: TokenRecord): Report {
   const events = record.view.endedAt ? [] : [...explainEvents(record), ...explainAgents(record)];
   return {
     nodes,
-    findings: [...explainState(record), ...explainWait(record, sightings), ...events],
+    findings: [...explainState(record), ...explainWait(record, knownNodes), ...events],
   };
 }

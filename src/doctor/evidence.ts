@@ -1,10 +1,12 @@
+import type { Finding, Report } from "../api/diagnosis.ts";
+import type { TokenView } from "../api/token-view.ts";
 import type { NodeConfig } from "../etcd/config/node-config.ts";
+import type { AgentRecord } from "../etcd/data-dir/agent-record.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
-import type { Survey } from "../etcd/live/survey.ts";
+import type { LiveCluster, Survey } from "../etcd/live/clusters.ts";
 import type { LogReport } from "../etcd/log-report.ts";
 import type { ClusterMember } from "../etcd/member.ts";
-import type { TokenView } from "../tokens/view.ts";
-import type { Finding, Report } from "./report.ts";
+import type { Peer } from "../etcd/peer.ts";
 
 /** A token, and what its service says of it. */
 export interface TokenEvidence {
@@ -59,6 +61,10 @@ export interface Subject {
   /** Null if nobody has looked at its data dir. */
   kind: DirKind | null;
   running: boolean | null;
+  /** What an agent noted of its life. */
+  record: Pick<AgentRecord, "token" | "life" | "lifeId" | "clusterId"> | null;
+  /** A time at which its cluster is known to have existed: the first boot, or else a later write. */
+  existedAt: number | null;
   dir: DataDirReport | null;
   config: NodeConfig | null;
   log: LogReport | null;
@@ -72,6 +78,8 @@ export const blankSubject: Subject = {
   members: [],
   kind: null,
   running: null,
+  record: null,
+  existedAt: null,
   dir: null,
   config: null,
   log: null,
@@ -87,3 +95,15 @@ export const noEvidence: Evidence = {
   etcdctlFlags: [],
   findings: [],
 };
+
+/** One node's evidence, and the live cluster that it was judged against. */
+export interface Case {
+  subject: Subject;
+  evidence: Evidence;
+  cluster: LiveCluster | undefined;
+}
+
+/** A node that a token lists, as a member of its cluster. */
+export function asMember({ id, name, peerUrls }: Peer & { id: string | null }): ClusterMember {
+  return { id: id ?? "", name, peerUrls, clientUrls: [], isLearner: false };
+}

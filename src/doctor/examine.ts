@@ -1,8 +1,9 @@
+import type { NodeReport, Report } from "../api/diagnosis.ts";
 import type { Evidence } from "./evidence.ts";
 import { collectFindings } from "./findings.ts";
+import { type DoctorOptions, gather } from "./gather.ts";
 import { judge } from "./judge.ts";
 import { reportNode } from "./node-report.ts";
-import type { NodeReport, Report } from "./report.ts";
 import { findSubjects } from "./subjects.ts";
 
 /** The service's inferences, for the nodes of which there is no direct evidence. */
@@ -34,4 +35,9 @@ export function examine(evidence: Evidence): Report {
     config: { name, dataDir, walDir, discovery, discoveryToken, discoveryEndpoints, peerUrls },
     findings,
   };
+}
+
+/** What `muster doctor` does: reads the evidence, changes nothing, and gives each node a verdict. */
+export async function doctor(options: DoctorOptions): Promise<Report> {
+  return examine(await gather(options));
 }

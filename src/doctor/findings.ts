@@ -1,11 +1,13 @@
+import type { Finding } from "../api/diagnosis.ts";
+import { alarmKinds } from "../etcd/alarms.ts";
+import { assessQuorum, corruptMembers } from "../etcd/cluster.ts";
+import { isBookkeeping } from "../etcd/data-dir/move-aside.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
-import type { Survey } from "../etcd/live/survey.ts";
+import type { LiveCluster, Survey } from "../etcd/live/clusters.ts";
 import type { LogSign } from "../etcd/log-report.ts";
 import type { Evidence, Subject } from "./evidence.ts";
 import { findMovedUrls } from "./judge.ts";
 import { traceCluster } from "./relation.ts";
-import type { Finding } from "./report.ts";
-import { isBookkeeping } from "./wipe.ts";
 
 const meanings: Record<LogSign["code"], [Finding["severity"], string]> = {
   "token-ignored": [
@@ -117,19 +119,54 @@ function fromDir({
   }));
 }
 
-function fromSurvey({ probes, clusters }: Survey): Finding[] {
+function explainAlarms(cluster: LiveCluster): Finding[] {
+  const { clusterId, alarms, members } = cluster;
+  return alarmKinds.flatMap((kind): Finding[] => {
+    const ids = alarms.filter((alarm) => alarm.kind === kind).map(({ memberId }) => memberId);
+    if (ids.length === 0) return [];
+    const named = ids
+      .map((id) => members.find((member) => member.id === id)?.name || id)
+      .join(", ");
+    const raised = `Cluster ${clusterId} refuses writes: the alarm ${kind} is raised for ${named}`;
+    if (kind === "NOSPACE")
+      return [
+        {
+          code: "alarm-nospace",
+          severity: "error",
+          message: `${raised}. Compact, defragment one member at a time, and disarm it`,
+        },
+      ];
+    const cure =
+      corruptMembers(cluster).length > 0
+        ? "Replace that, and then disarm it"
+        : "That does not show which member is wrong: compare `etcdctl endpoint hashkv --cluster`, replace any that differs from the majority with `muster plan replace`, and then run `etcdctl alarm disarm`";
+    return [{ code: "alarm-corrupt", severity: "error", message: `${raised}. ${cure}` }];
+  });
+}
+
+function explainNoLeader(clusterId: string, survey: Survey): Finding {
+  const members = survey.probes.find(
+    (seen) => seen.clusterId === clusterId && seen.members.length > 0,
+  )?.members;
+  const quorum = assessQuorum(clusterId, members ?? [], survey);
+  const state =
+    quorum.state === "unknown" ? `Quorum is unknown: ${quorum.doubt}` : "Quorum is lost";
+  return {
+    code: "no-leader",
+    severity: "warning",
+    message: `Cluster ${clusterId} answers, but no leader was reached. ${state}`,
+  };
+}
+
+function fromSurvey(survey: Survey): Finding[] {
+  const { probes, clusters } = survey;
   const leaderless = new Set(probes.flatMap(({ clusterId }) => clusterId ?? []));
   for (const { clusterId } of clusters) leaderless.delete(clusterId);
   const answers = (urls: readonly string[]): boolean =>
     probes.some(({ url, state }) => state === "answered" && urls.includes(url));
   return [
-    ...[...leaderless].map(
-      (id): Finding => ({
-        code: "no-leader",
-        severity: "warning",
-        message: `Cluster ${id} answers, but no leader was reached: quorum is lost, or its client ports need --endpoints or TLS and user flags`,
-      }),
-    ),
+    ...[...leaderless].map((id) => explainNoLeader(id, survey)),
+    ...clusters.flatMap(explainAlarms),
     ...clusters.flatMap(({ members, nodes }) =>
       members
         .filter(
@@ -152,7 +189,7 @@ export function explainEndpoints({ probes }: Survey, named: readonly string[]): 
   return probes
     .filter(({ url, state }) => named.includes(url) && state !== "answered")
     .map(({ url, state, failure }) =>
-      state === "silent"
+      state === "hung" || state === "rejected"
         ? {
             code: "endpoint-silent",
             severity: "error",

@@ -1,20 +1,19 @@
 import { createReadStream } from "node:fs";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
+import type { Finding } from "../api/diagnosis.ts";
 import type { NodeConfig } from "../etcd/config/node-config.ts";
 import { readNodeConfig } from "../etcd/config/read.ts";
 import { inspectDataDir } from "../etcd/data-dir/inspect.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
 import type { Access } from "../etcd/live/access.ts";
-import { type Leads, survey } from "../etcd/live/survey.ts";
+import { type Addresses, survey } from "../etcd/live/survey.ts";
 import { readLog } from "../etcd/log.ts";
 import type { LogReport } from "../etcd/log-report.ts";
 import { findUrlFault } from "../etcd/urls.ts";
 import type { Evidence, TokenEvidence } from "./evidence.ts";
 import { explainEndpoints } from "./findings.ts";
 import { readToken, unreadToken } from "./read-token.ts";
-import type { Finding } from "./report.ts";
-import { accessForService } from "./service-client.ts";
 
 /** The evidence to look at. Every part is optional. */
 export interface DoctorOptions {
@@ -100,10 +99,10 @@ function v3EndpointOf(config: NodeConfig | null): string | undefined {
 }
 
 /** Every address that the evidence names. Old lives count, since their nodes may still be running. */
-function findLeads(
+function findAddresses(
   { dirs, config, token }: Pick<Evidence, "dirs" | "config" | "token">,
   named: readonly string[],
-): Leads {
+): Addresses {
   const recorded = dirs.flatMap(({ membership }) => membership?.members ?? []);
   const previous =
     token?.view?.lineage.find(({ completedAt }) => completedAt !== null)?.members ?? [];
@@ -137,10 +136,9 @@ export async function gather(options: DoctorOptions): Promise<Evidence> {
   const local = { dirs, config, log, etcdctlFlags: [...(options.etcdctlFlags ?? [])] };
   if (options.offline) return { ...local, token: unread, survey: null, findings };
 
-  const reading =
-    unread && (await readToken(unread, v3EndpointOf(config), accessForService(access)));
+  const reading = unread && (await readToken(unread, v3EndpointOf(config), access));
   const token = reading?.token ?? null;
-  const seen = await survey(findLeads({ dirs, config, token }, endpoints), access);
+  const seen = await survey(findAddresses({ dirs, config, token }, endpoints), access);
   return {
     ...local,
     token,

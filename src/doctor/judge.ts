@@ -1,10 +1,18 @@
+import type { Reason } from "../api/diagnosis.ts";
+import {
+  corruptMembers,
+  isQuorum,
+  presenceOf,
+  votersOf,
+  whyNotReaddress,
+} from "../etcd/cluster.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
-import type { LiveCluster } from "../etcd/live/survey.ts";
+import type { LiveCluster } from "../etcd/live/clusters.ts";
+import type { ClusterMember } from "../etcd/member.ts";
 import { sameUrls, sharesUrl } from "../etcd/peer.ts";
 import type { DirKind, Evidence, Subject, TokenEvidence } from "./evidence.ts";
-import { type Relation, relate } from "./relation.ts";
-import type { Reason } from "./report.ts";
-import { configuredPeerUrls, logShows, majorityAnswers, selfIn } from "./subjects.ts";
+import { isRetired, type Relation, relate } from "./relation.ts";
+import { configuredPeerUrls, logShows, ownQuorum, selfIn } from "./subjects.ts";
 
 /** The reason for a node's verdict, and the live cluster that it was judged against. */
 export interface Ruling {
@@ -71,8 +79,26 @@ export function findMovedUrls(
   return recorded && configured && !sameUrls(configured, recorded) ? configured : undefined;
 }
 
-function judgeStranger({ dir }: Subject): Reason {
+function judgeOtherCluster({ dir }: Subject): Reason {
   return dir && !dir.mayHoldData ? "other-cluster-empty" : "other-cluster";
+}
+
+/** Whether clients may be using the node's cluster. Only proof that its members have gone says otherwise. */
+function isInUse(subject: Subject, evidence: Evidence): boolean {
+  const { members, clusterId, dir } = subject;
+  const quorum = ownQuorum(subject, evidence);
+  if (quorum.state === "held") return true;
+  const runs = (member: ClusterMember): boolean =>
+    ["running", "leaderless"].includes(
+      presenceOf(member, clusterId, evidence.survey?.probes ?? []),
+    );
+  if (!((dir ? dir.holder.isHeld : subject.running) || members.some(runs))) return false;
+  const registered = evidence.token?.view?.members ?? [];
+  if (registered.length === 0 || members.length === 0) return true;
+  const staying = votersOf(members).filter(
+    (voter) => !registered.some((peer) => sharesUrl(peer, voter)),
+  );
+  return quorum.state === "unknown" && isQuorum(staying.length, members);
 }
 
 /** A WAL makes etcd ignore its token. That is a fault only if the operator wants the node on that token. */
@@ -84,17 +110,26 @@ function judgeAgainstToken(
   const { token, survey } = evidence;
   if (!token) return undefined;
   if (relation === "unverified" && token.isNamed) return "token-unverified";
-  const isLive = (clusterId: string | null | undefined): boolean =>
-    survey?.clusters.some((cluster) => cluster.clusterId === clusterId) ?? false;
-  const isRunning = isLive(subject.clusterId) || majorityAnswers(subject, survey);
-  const othersMovedOn = Boolean(token.view?.members.length) && !isRunning;
-  const blocks =
-    relation === "earlier-life" || (relation === "foreign" && (token.isNamed || othersMovedOn));
-  if (!blocks) return undefined;
-  if (token.view?.state !== "complete")
-    return relation === "earlier-life" ? "earlier-life" : "blocks-token";
+  if (relation === "ended-life") return "earlier-life";
+  if (relation !== "earlier-life" && relation !== "foreign") return undefined;
+  const { view } = token;
+  const inUse = isInUse(subject, evidence);
+  const othersMovedOn = Boolean(view?.members.length) && !inUse;
+  if (relation === "foreign" && !token.isNamed && !othersMovedOn) return undefined;
+  const retired = isRetired(subject.clusterId, view);
+  // A package that started etcd alone at install has left a cluster that nobody wants.
+  const isEmpty = subject.dir?.mayHoldData === false;
+  if (view?.state !== "complete") {
+    if (relation === "earlier-life") return "earlier-life";
+    return inUse && !retired && !(isEmpty && subject.members.length === 1)
+      ? "cluster-in-use"
+      : "blocks-token";
+  }
+  if (survey?.clusters.some(({ clusterId }) => clusterId === view.clusterId))
+    return judgeOtherCluster(subject);
   // A restored cluster has new ids, and must not be wiped in favour of the dead one that its token knows.
-  return isRunning && !isLive(token.view.clusterId) ? "several-clusters" : judgeStranger(subject);
+  if (inUse && survey) return "several-clusters";
+  return retired || isEmpty ? judgeOtherCluster(subject) : "no-cluster-to-join";
 }
 
 function judgeAgainstCluster(
@@ -102,14 +137,15 @@ function judgeAgainstCluster(
   cluster: LiveCluster,
   relation: Relation | undefined,
 ): Reason {
-  if (cluster.clusterId !== subject.clusterId) return judgeStranger(subject);
+  if (cluster.clusterId !== subject.clusterId) return judgeOtherCluster(subject);
   if (cluster.keysAgree === false) return "diverged";
   const isServing =
     (subject.dir?.holder.isHeld ?? subject.running) &&
     cluster.nodes.some(({ memberId }) => memberId === subject.memberId);
   const isProvenByKeys = isServing && (cluster.keysAgree || cluster.members.length === 1);
   if (relation === "life-unproven" && !isProvenByKeys) return "life-unproven";
-  if (!selfIn(cluster.members, subject)) return "removed-member";
+  const self = selfIn(cluster.members, subject);
+  if (!self) return "removed-member";
   // The dir was read first, so in one history it cannot have committed more than the leader.
   const leaderIndex = cluster.nodes.find(
     ({ memberId }) => memberId === cluster.leaderId,
@@ -118,7 +154,10 @@ function judgeAgainstCluster(
   // A joiner that is still running has simply not caught up yet.
   if (logShows(subject, "lost-log") || (subject.dir?.wal?.commit === 0 && !subject.running))
     return "lost-log";
-  if (findMovedUrls(subject, cluster)) return "peer-url-changed";
+  if (corruptMembers(cluster).includes(self)) return "corrupt-member";
+  if (findMovedUrls(subject, cluster))
+    return whyNotReaddress(self) ? "learner-moved" : "peer-url-changed";
+  if (cluster.alarms.some(({ kind }) => kind === "NOSPACE")) return "out-of-space";
   return relation === "foreign" ? "token-ignored" : "live-member";
 }
 

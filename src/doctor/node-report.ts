@@ -1,7 +1,7 @@
+import { type NodeReport, type Reason, verdictOfReason } from "../api/diagnosis.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
 import { advise } from "./advice.ts";
-import { type NodeReport, type Reason, verdictOfReason } from "./report.ts";
-import type { Case } from "./steps/case.ts";
+import type { Case } from "./evidence.ts";
 
 // In these cases a live cluster with the node's id need not hold the node's data.
 const doubtsLiveCopy: readonly Reason[] = [

@@ -1,5 +1,7 @@
+import { tokenNameOf } from "../api/token-url.ts";
+import type { AncestorView, TokenView } from "../api/token-view.ts";
 import { deriveMemberId } from "../etcd/ids.ts";
-import type { AncestorView, TokenView } from "../tokens/view.ts";
+import { type LifeRelation, relateLife } from "../tokens/life-id.ts";
 import type { Subject, TokenEvidence } from "./evidence.ts";
 
 /** How a node's cluster stands to a token. */
@@ -8,7 +10,9 @@ export type Relation =
   | "current"
   /** It formed on this URL, before a reset, and no cluster with its ids has formed since. */
   | "earlier-life"
-  /** It formed before a reset, and a cluster with the very same ids has formed since. */
+  /** An agent noted its life, and the token has ended that life. */
+  | "ended-life"
+  /** It formed before a reset or a deletion, and a cluster with the very same ids has formed since. */
   | "other-life"
   | "life-unproven"
   /** It formed on a token that this one was rotated from, or on none of this lineage. */
@@ -61,14 +65,42 @@ function findAncestor(
   return view?.lineage.find((ancestor) => clusterId !== null && ancestor.clusterId === clusterId);
 }
 
+/** Whether the token's lineage shows that a cluster was given up, by a reset, a rotation or an adoption. */
+export function isRetired(clusterId: string | null, view: TokenView | null | undefined): boolean {
+  return findAncestor(view, clusterId) !== undefined;
+}
+
+/** How the life that an agent noted stands to this token, if the note is about this token and dir. */
+export function relateRecord(
+  { record, clusterId }: Subject,
+  { url, view, knowsResets }: TokenEvidence,
+): LifeRelation | undefined {
+  const isOwn =
+    url !== null && record?.token === tokenNameOf(url) && record.clusterId === clusterId;
+  return isOwn && view && knowsResets ? relateLife(record, view) : undefined;
+}
+
+/** A chosen name can be deleted and made again, which brings the same ids back and leaves no lineage. */
+export function predates({ existedAt }: Subject, view: TokenView): boolean {
+  const isChosen = view.url.includes("/v2/keys/") && view.isAdopted === false;
+  return isChosen && existedAt !== null && existedAt < Date.parse(view.createdAt);
+}
+
 /** Traces a node's ids to a token. */
 export function relate(subject: Subject, token: TokenEvidence): Relation {
   const { view } = token;
   if (!view) return relateByIds(subject, token);
+  const noted = relateRecord(subject, token);
+  const hasSameIds = view.clusterId === subject.clusterId;
+  if (noted === "earlier") return "ended-life";
+  if (noted === "other") return hasSameIds ? "other-life" : "foreign";
+  const isProven = noted === "current" && subject.record?.lifeId !== undefined;
+  if (isProven && (hasSameIds || view.clusterId === null)) return "current";
+  if (token.knowsResets && predates(subject, view)) return hasSameIds ? "life-unproven" : "foreign";
   const ancestor = findAncestor(view, subject.clusterId);
   if (ancestor)
     return ancestor.token === view.token ? relateByClock(subject, view, ancestor) : "foreign";
-  if (view.clusterId !== null) return view.clusterId === subject.clusterId ? "current" : "foreign";
+  if (view.clusterId !== null) return hasSameIds ? "current" : "foreign";
   if (view.state === "complete") return relateByIds(subject, token);
   if (!derivesFrom(subject, token.seeds)) return "foreign";
   // Ids from a token that never filled: a snapshot was restored under its URL, or it was emptied.

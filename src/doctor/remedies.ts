@@ -1,98 +1,249 @@
+import type { NodeReport, Step } from "../api/diagnosis.ts";
+import { corruptMembers, type Quorum, seatsOf, votersOf, workingVoters } from "../etcd/cluster.ts";
+import { sharesUrl } from "../etcd/peer.ts";
+import type { Operation } from "../operations/operation.ts";
+import { clearAlarms } from "../operations/recipes/alarms.ts";
+import {
+  emptyNode,
+  joinNode,
+  moveMember,
+  removeMember,
+  without,
+} from "../operations/recipes/members.ts";
+import { rebuild, refound, requireForcible, snapshotOf } from "../operations/recipes/restore.ts";
+import { etcdctl, withoutConflicts } from "../operations/shell/etcdctl.ts";
+import { sh, variable } from "../text/shell.ts";
+import type { Case } from "./evidence.ts";
 import { findMovedUrls } from "./judge.ts";
-import type { NodeReport, Step } from "./report.ts";
-import { sh, variable } from "./shell.ts";
-import { carrySteps } from "./steps/carry.ts";
-import { type Case, step } from "./steps/case.ts";
-import { joinSteps, registerSteps } from "./steps/join.ts";
-import { rebuildSteps, updateSteps } from "./steps/move.ts";
-import { backupStep, stopSteps, wipeStep } from "./steps/wipe.ts";
-import { majorityAnswers, selfIn } from "./subjects.ts";
+import { isRetired } from "./relation.ts";
+import { siteOf, step, stepsOf } from "./site.ts";
+import { ownQuorum, selfIn } from "./subjects.ts";
 
 /** A reason in plain words, and what to do about it. */
 export type Advice = Pick<NodeReport, "explanation"> &
   Partial<Pick<NodeReport, "steps" | "alternatives">>;
 
-/** Stops a node, backs it up and wipes it. */
-export function clearSteps({ subject }: Case): Step[] {
-  return [...stopSteps(subject), backupStep(subject), wipeStep(subject)];
+/** What keeps a cluster whose nodes were given another token. */
+export const harmlessOffers =
+  "put the old token back, or have this one stand for the cluster with `muster token adopt`";
+
+/** Adds the node to a running cluster with an empty dir, in place of whatever member it was before. */
+export function rejoinSteps(context: Case, dir: "has-data" | "holds-nothing" | "is-empty"): Step[] {
+  const { subject, cluster } = context;
+  const seats = cluster ? seatsOf(cluster, context.evidence.survey?.probes) : [];
+  const steps = stepsOf(context, (node) => {
+    const earlier =
+      seats.find((seat) => seat.id === subject.memberId) ??
+      seats.find((seat) => sharesUrl(seat, node));
+    const rest = without(seats, earlier);
+    const isLastCorrupt =
+      cluster &&
+      corruptMembers(cluster)
+        .map(({ id }) => id)
+        .join() === earlier?.id;
+    return [
+      ...(earlier ? removeMember(seats, earlier) : []),
+      ...(dir === "is-empty" ? [] : emptyNode(node, dir === "has-data")),
+      ...joinNode(rest, node),
+      ...(isLastCorrupt ? clearAlarms(["CORRUPT"], workingVoters(rest)) : []),
+    ];
+  });
+  if (cluster) return steps;
+  const list = sh`${etcdctl(siteOf(context), [])} member list`;
+  return [
+    {
+      text: "Set ENDPOINTS to a running member's client URL, and go on only if this works. If it lists the node, remove that with `member remove ID`.",
+      command: withoutConflicts(siteOf(context), list.code),
+    },
+    ...steps,
+  ];
 }
 
-/** A wiped node registers while the token has room, and is added by hand once a cluster stands. */
-export function returnSteps(context: Case): Step[] {
-  const state = context.evidence.token?.view?.state;
-  return (state === "unused" || state === "forming" ? registerSteps : joinSteps)(context);
+/** Empties the node. It then registers while the token has room, and is added by hand once a cluster stands. */
+export function returnSteps(context: Case, hasData: boolean): Step[] {
+  const view = context.evidence.token?.view;
+  return view?.state === "unused" || view?.state === "forming"
+    ? registerSteps(context, hasData)
+    : rejoinSteps(context, hasData ? "has-data" : "holds-nothing");
+}
+
+function registerSteps(context: Case, hasData: boolean): Step[] {
+  const { url, view } = context.evidence.token ?? {};
+  // Messages from the old leader wait in a registered node's socket, and carry ids that it accepts.
+  const wasReset = view?.lineage.some((life) => life.token === view.token && life.completedAt);
+  const wait =
+    "Go on only when etcd is stopped on every node of the old cluster. After a reset, one that still runs can crash or corrupt the new nodes.";
+  return [
+    ...stepsOf(context, (node) => emptyNode(node, hasData)),
+    ...(wasReset ? [step(wait)] : []),
+    ...stepsOf(context, (node) => [
+      { kind: "start", node, how: { kind: "discover", discovery: { url: url ?? "" } } },
+    ]),
+  ];
 }
 
 /** A backup first, and then what would settle the doubt. */
-export function preserveSteps({ subject }: Case, ...next: Step[]): Step[] {
+export function preserveSteps(context: Case, ...next: Step[]): Step[] {
   const stop =
-    subject.running === false
-      ? []
-      : [
-          step(
-            "A copy is only whole if etcd is stopped. Stop it for the backup, one member at a time.",
-          ),
-        ];
-  return [...stop, backupStep(subject), ...next];
+    "A copy is only whole if etcd is stopped. Stop it for the backup, one member at a time.";
+  return [
+    ...(context.subject.running === false ? [] : [step(stop)]),
+    ...stepsOf(context, (node) => [{ kind: "backUp", node }]),
+    ...next,
+  ];
 }
 
-function ownCluster({ subject, evidence }: Case): Case["cluster"] {
-  return evidence.survey?.clusters.find(({ clusterId }) => clusterId === subject.clusterId);
+/** The same node, beside its own cluster instead of the intended one. */
+function inOwnCluster(context: Case): Case {
+  const quorum = ownQuorum(context.subject, context.evidence);
+  return { ...context, cluster: quorum.state === "held" ? quorum.cluster : undefined };
 }
 
-function moveAlternatives(context: Case): NodeReport["alternatives"] {
-  const own = { ...context, cluster: ownCluster(context) };
-  const urls = findMovedUrls(own.subject, own.cluster);
+function updateSteps(context: Case): Step[] {
+  const { subject, cluster } = context;
+  const member = selfIn(cluster?.members ?? subject.members, subject);
+  if (!member) return [step("Run this on the node, with --data-dir and --config.")];
+  return stepsOf(context, (node) =>
+    moveMember(cluster ? seatsOf(cluster) : [], member, {
+      ...node,
+      peerUrls: findMovedUrls(subject, cluster) ?? [],
+    }),
+  );
+}
+
+function rebuildSteps(context: Case, quorum: Quorum): Step[] {
+  const { subject } = context;
+  const { lastTerm, lastIndex } = subject.dir?.wal ?? {};
+  const peerUrls = findMovedUrls(subject, undefined) ?? [];
+  return [
+    step(
+      "If the old addresses can come back for a moment, do that and use `member update` instead: only that keeps every acknowledged write.",
+    ),
+    step(
+      `Otherwise stop etcd on every member, wherever it now runs, and keep it stopped. Do the rest on one voter only, the one with the highest term and then index.${lastTerm === undefined ? "" : ` This one's log ends at term ${lastTerm}, index ${lastIndex}.`}`,
+    ),
+    ...stepsOf(context, (node) =>
+      rebuild(quorum, requireForcible(subject.dir), { ...node, peerUrls }, []),
+    ),
+    step(
+      "Run the doctor on each other node, with --endpoints set to this one. It prints how to wipe and add that node.",
+    ),
+  ];
+}
+
+/** Carries the v3 keys into a cluster whose ids derive from the new token. */
+function carrySteps(context: Case): Step[] {
+  const {
+    subject,
+    evidence: { token },
+    cluster,
+  } = context;
+  const path = "snapshot.db";
+  return stepsOf(context, (node) => {
+    const { save, file } = cluster
+      ? snapshotOf(cluster, path)
+      : {
+          save: { kind: "copyDb", node, path } as const,
+          file: { path, hasHash: false, sha256: null, alarms: subject.dir?.db?.alarms ?? [] },
+        };
+    const peers =
+      selfIn(subject.members, subject) && !node.hasNewAddress ? votersOf(subject.members) : [];
+    const register: Operation[] =
+      token?.url && node.name && node.peerUrls.length > 0
+        ? [{ kind: "register", url: token.url, node }]
+        : [];
+    return [
+      save,
+      { kind: "stop", node },
+      ...refound(file, token?.seeds[0] ?? "", [node], peers),
+      ...register,
+    ];
+  });
+}
+
+function waysToKeepData(context: Case): NodeReport["alternatives"] {
+  const own = inOwnCluster(context);
+  const quorum = ownQuorum(context.subject, context.evidence);
+  const afterLoss = "Only addresses changed and quorum is lost: no new token is needed";
   return [
     {
       title: "Only addresses changed and the cluster has quorum: no new token is needed",
-      steps: updateSteps(own, urls),
+      steps: updateSteps(own),
     },
-    ...(own.cluster
-      ? []
-      : [
-          {
-            title: "Only addresses changed and quorum is lost: no new token is needed",
-            steps: rebuildSteps(own, urls),
-          },
-        ]),
+    ...(quorum.state === "lost" ? [{ title: afterLoss, steps: rebuildSteps(own, quorum) }] : []),
+    { title: "Carry the v3 keys over to the new token", steps: carrySteps(own) },
   ];
+}
+
+/** Has the token stand for the node's own cluster. */
+export function adoptSteps(context: Case): Step[] {
+  const own = inOwnCluster(context);
+  const { url, knowsResets } = context.evidence.token ?? {};
+  if (!url || !knowsResets) return [];
+  return stepsOf(own, () => [
+    { kind: "adopt", url, via: own.cluster ? workingVoters(seatsOf(own.cluster)) : [] },
+  ]);
 }
 
 /** Wiping for a new token starts an empty cluster, so the ways that keep the data stand beside it. */
 export function startOver(context: Case, explanation: string): Advice {
-  const carry = {
-    title: "Carry the v3 keys over to the new token",
-    steps: carrySteps({ ...context, cluster: ownCluster(context) }),
-  };
+  const { subject, evidence } = context;
+  const offer = isRetired(subject.clusterId, evidence.token?.view)
+    ? []
+    : [
+        step(
+          `If this cluster is to live on, wipe nothing: ${harmlessOffers} once it runs. Go on only for an empty cluster.`,
+        ),
+      ];
   return {
     explanation: `${explanation} These steps, on every node, start a new and empty cluster.`,
-    steps: [...clearSteps(context), ...registerSteps(context)],
-    alternatives: [...moveAlternatives(context), carry],
+    steps: [...offer, ...registerSteps(context, true)],
+    alternatives: waysToKeepData(context),
   };
 }
 
-/** For a changed address. Only evidence that quorum is lost leads to a rebuild. */
+/** For a running cluster that was given a token that knows nothing of it. */
+export function keepRunning(context: Case, explanation: string): Advice {
+  const adopt = adoptSteps(context).map(({ text, command }) => ({
+    text: `Or keep the new token, with no downtime. ${text}`,
+    command,
+  }));
+  const title =
+    "Start a new and empty cluster on the token: stop etcd on every node, and then do this on each";
+  return {
+    explanation: `${explanation} Wipe nothing: ${harmlessOffers}. For a new and empty cluster instead, stop etcd on every node and run this again.`,
+    steps: [
+      step(
+        "If the token was changed by mistake, as when Terraform makes one again, put the old token back on every node. Nothing else is needed.",
+      ),
+      ...adopt,
+    ],
+    alternatives: [{ title, steps: registerSteps(context, true) }, ...waysToKeepData(context)],
+  };
+}
+
+/** For a changed address. Only proof that quorum is lost leads to a rebuild. */
 export function adviseMove(context: Case): Advice {
   const { subject, evidence, cluster } = context;
-  const urls = findMovedUrls(subject, cluster);
   const recorded = selfIn(cluster?.members ?? subject.members, subject)?.peerUrls;
-  const moved = `Its cluster knows it at ${recorded?.join(",")}, but it is configured for ${urls?.join(",")}. No wipe and no new token is needed.`;
-  if (cluster)
+  const moved = `Its cluster knows it at ${recorded?.join(",")}, but it is configured for ${findMovedUrls(subject, cluster)?.join(",")}. No wipe and no new token is needed.`;
+  const quorum = ownQuorum(subject, evidence);
+  if (quorum.state === "lost")
     return {
-      explanation: `${moved} Until the cluster is told, it can look healthy and still be unreachable.`,
-      steps: updateSteps(context, urls),
+      explanation: `${moved} Quorum is lost: most members are stopped, or say that they have no leader. If they run elsewhere, give their --endpoints.`,
+      steps: rebuildSteps(context, quorum),
     };
-  if (evidence.survey && !majorityAnswers(subject, evidence.survey))
-    return {
-      explanation: `${moved} No leader was reached, so quorum seems lost. If it is not, give --endpoints and any TLS and user flags.`,
-      steps: rebuildSteps(context, urls),
-    };
-  return {
-    explanation: `${moved} These steps need quorum, which could not be checked.`,
-    steps: updateSteps(context, urls),
-    alternatives: moveAlternatives(context).slice(1),
-  };
+  const state =
+    quorum.state === "held"
+      ? "Until the cluster is told, it can look healthy and still be unreachable. Do one member at a time."
+      : `Quorum is unknown: ${quorum.doubt}. These steps need quorum, and do no harm without it.`;
+  return { explanation: `${moved} ${state}`, steps: updateSteps(context) };
+}
+
+/** Frees space on every member, the leader last. The steps are the same for all, and are run once. */
+export function freeSpaceSteps(context: Case): Step[] {
+  const voters = context.cluster ? workingVoters(seatsOf(context.cluster)) : [];
+  return stepsOf(context, () => clearAlarms(["NOSPACE"], voters.toReversed()));
 }
 
 /** Has check.sh look at a dir that the service can only guess at. */

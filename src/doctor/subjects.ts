@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
+import { assessQuorum, type Quorum } from "../etcd/cluster.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
-import type { Survey } from "../etcd/live/survey.ts";
+import type { Survey } from "../etcd/live/clusters.ts";
 import type { LogSign } from "../etcd/log-report.ts";
 import type { ClusterMember } from "../etcd/member.ts";
 import { findUrlFault } from "../etcd/urls.ts";
@@ -48,7 +49,9 @@ function isRunning(subject: Subject, survey: Survey | null): boolean | null {
   const listens = survey?.probes.some(
     ({ url, state, clusterId }) =>
       urls.includes(url) &&
-      (state === "silent" || (state === "answered" && clusterId === subject.clusterId)),
+      (state === "hung" ||
+        state === "rejected" ||
+        (state === "answered" && clusterId === subject.clusterId)),
   );
   // A proxy takes no lock.
   if (subject.kind === "proxy") return listens || null;
@@ -62,6 +65,8 @@ function fromDir(dir: DataDirReport): Subject {
     ...ids,
     members: dir.membership?.members ?? [],
     kind: kindOf(dir),
+    record: dir.record,
+    existedAt: dir.wal?.bootedAt ?? null,
     dir,
   };
 }
@@ -136,11 +141,7 @@ export function findSubjects({ dirs, config, log, survey }: Evidence): Subject[]
   });
 }
 
-/** Whether most of the node's cluster is running. Peer ports tell that even when client ports want credentials. */
-export function majorityAnswers({ members, clusterId }: Subject, survey: Survey | null): boolean {
-  const voters = members.filter(({ isLearner }) => !isLearner);
-  const answering = voters.filter(({ peerUrls }) =>
-    survey?.probes.some((seen) => seen.clusterId === clusterId && peerUrls.includes(seen.url)),
-  );
-  return answering.length > voters.length / 2;
+/** Whether the node's own cluster has quorum. */
+export function ownQuorum({ clusterId, members }: Subject, { survey }: Evidence): Quorum {
+  return assessQuorum(clusterId ?? "", members, survey);
 }

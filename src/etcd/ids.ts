@@ -32,3 +32,15 @@ export function idFromDecimal(decimal: string): string {
 export function idToDecimal(id: string): string {
   return BigInt(`0x${id}`).toString();
 }
+
+/** All that a cluster's id derives from. */
+export interface Origin {
+  seed: string;
+  /** Of each founder. */
+  peerUrls: string[][];
+}
+
+/** The id of the cluster with this origin. */
+export function clusterIdFrom({ seed, peerUrls }: Origin): string {
+  return deriveClusterId(peerUrls.map((urls) => deriveMemberId(urls, seed)));
+}

@@ -1,12 +1,12 @@
 import type { LogReport, LogSign } from "./log-report.ts";
 
 /** One line without its wrapping: the words, and the fields if it was JSON. */
-interface Entry {
+interface LogLine {
   text: string;
   fields: Record<string, unknown>;
 }
 
-type Facts = Omit<LogReport, "signs" | "becameReady">;
+type StartFacts = Omit<LogReport, "signs" | "becameReady">;
 
 const limits = { lineRead: 65_536, lineKept: 600, clusterIds: 16 } as const;
 
@@ -65,7 +65,7 @@ function parseObject(json: string): Record<string, unknown> | undefined {
 }
 
 /** Takes off the prefixes and JSON that journald, Docker and etcd's loggers put around a message. */
-function unwrap(line: string, isInner = false): Entry {
+function unwrap(line: string, isInner = false): LogLine {
   const brace = line.indexOf('{"');
   const fields = brace < 0 ? undefined : parseObject(line.slice(brace));
   if (!fields) return { text: line.replace(textPrefix, "").trim(), fields: {} };
@@ -80,7 +80,7 @@ function unwrap(line: string, isInner = false): Entry {
   return { text: typeof fields.error === "string" ? `${words}: ${fields.error}` : words, fields };
 }
 
-function factsIn({ text, fields }: Entry): Record<keyof Facts, unknown> {
+function factsIn({ text, fields }: LogLine): Record<keyof StartFacts, unknown> {
   const start = text.includes("starting an etcd server") ? fields : {};
   const member = /starting local member/.test(text) ? fields : {};
   const ids = /starting member ([0-9a-f]{1,16}) in cluster ([0-9a-f]{1,16})/.exec(text);
@@ -97,7 +97,7 @@ function factsIn({ text, fields }: Entry): Record<keyof Facts, unknown> {
   };
 }
 
-function clusterIdsIn({ text, fields }: Entry): string[] {
+function clusterIdsIn({ text, fields }: LogLine): string[] {
   const inText = text.matchAll(/(?:\]=|local=|remote=|got |want )([0-9a-f]{1,16})\b/g);
   const inFields = [fields["remote-peer-cluster-id"], fields["local-member-cluster-id"]];
   return [...Array.from(inText, (match) => match[1]), ...inFields].filter(
@@ -110,7 +110,7 @@ function shorten(text: string): string {
   return safe.replace(/\p{Cc}+/gu, " ").slice(0, limits.lineKept);
 }
 
-function countSign(earlier: LogSign | undefined, code: LogSign["code"], entry: Entry): LogSign {
+function countSign(earlier: LogSign | undefined, code: LogSign["code"], entry: LogLine): LogSign {
   const named = code === "cluster-id-mismatch" ? clusterIdsIn(entry) : [];
   const clusterIds = [...new Set([...(earlier?.clusterIds ?? []), ...named])];
   return {
@@ -143,7 +143,7 @@ export async function readLog(lines: AsyncIterable<string> | Iterable<string>): 
     const code = signPatterns.find(([, pattern]) => pattern.test(entry.text))?.[0];
     if (code) signs.set(code, countSign(signs.get(code), code, entry));
     for (const [key, value] of Object.entries(factsIn(entry))) {
-      if (typeof value === "string" && value !== "") start[key as keyof Facts] = value;
+      if (typeof value === "string" && value !== "") start[key as keyof StartFacts] = value;
     }
     start.becameReady ||= ready.test(entry.text);
     if (stage >= 0) reached = stage;

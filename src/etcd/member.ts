@@ -1,3 +1,5 @@
+import type { Peer } from "./peer.ts";
+
 /** A member of a cluster, as etcd itself records it. Ids are hex, as etcd prints them. */
 export interface ClusterMember {
   id: string;
@@ -6,4 +8,28 @@ export interface ClusterMember {
   peerUrls: string[];
   clientUrls: string[];
   isLearner: boolean;
+}
+
+/** A node as it is, or is to be. A name or a list of URLs is empty if it is not known. */
+export interface EtcdNode extends Peer {
+  clientUrls: string[];
+  /** The client URL at which it answered. */
+  endpoint?: string | undefined;
+  /** Whatever listen URLs its machine has were not made for these addresses. */
+  hasNewAddress?: boolean;
+}
+
+/** A member's name, or its address while it has none. */
+export function labelOf({ name, peerUrls }: Peer): string {
+  return name || peerUrls.join(",");
+}
+
+/** Members' labels, for a sentence. */
+export function namesOf(members: readonly Peer[]): string {
+  return members.map(labelOf).join(", ");
+}
+
+/** A member publishes its client URLs when it first serves; founders have a name from the start. */
+export function hasStarted({ clientUrls }: EtcdNode): boolean {
+  return clientUrls.length > 0;
 }

@@ -44,3 +44,9 @@ export function isLocalOnly(url: string): boolean {
   const host = httpUrl.exec(url)?.[1] ?? "";
   return /^(localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?\])$/i.test(host);
 }
+
+/** The parts of a URL as written. The URL class would drop a default port. */
+export function splitUrl(url: string): { scheme: string; host: string; port: string } {
+  const [, scheme = "http", host = "", port = ""] = /^(\w+):\/\/(.*):(\d+)$/.exec(url) ?? [];
+  return { scheme, host, port };
+}

@@ -12,9 +12,9 @@ export interface Listener {
 export async function listen(
   server: Server,
   address: Address,
-  { log, arrivals }: Service,
+  { log, acceptQueue }: Service,
 ): Promise<number> {
-  server.on("connection", () => arrivals.note());
+  server.on("connection", () => acceptQueue.note());
   await once(server.listen({ ...address, backlog: 16_384 }), "listening");
   // Running out of file descriptors fails an accept, and must not end the process.
   server.on("error", (error) => log.error({ err: error }, "cannot accept a connection"));

@@ -2,7 +2,7 @@ import type { Logger } from "pino";
 import type { Mint } from "../tokens/mint.ts";
 import type { Operator } from "../tokens/operator.ts";
 import type { Registry } from "../tokens/registry.ts";
-import type { Arrivals } from "./arrivals.ts";
+import type { AcceptQueue } from "./accept-queue.ts";
 import type { Metrics } from "./metrics.ts";
 
 /** A host and port to listen on; no host means every interface. */
@@ -33,7 +33,7 @@ export interface Service {
   mint: Mint;
   operator: Operator;
   settings: Settings;
-  arrivals: Arrivals;
+  acceptQueue: AcceptQueue;
   metrics: Metrics;
   log: Logger;
   /** Aborted once the service has begun to stop. */

@@ -9,7 +9,7 @@ import type { Policy } from "../tokens/policy.ts";
 import { Registry } from "../tokens/registry.ts";
 import type { Store } from "../tokens/store.ts";
 import { sweep } from "../tokens/sweep.ts";
-import { Arrivals } from "./arrivals.ts";
+import { AcceptQueue } from "./accept-queue.ts";
 import { listenHttp } from "./http-listener.ts";
 import { createMetrics } from "./metrics.ts";
 import type { Service, Settings } from "./service.ts";
@@ -83,13 +83,13 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     onError: (error) => log.error({ err: error }, "cannot record a read"),
   });
   const metrics = createMetrics(registry);
-  const arrivals = new Arrivals();
+  const acceptQueue = new AcceptQueue();
   const mint = new Mint({
     registry,
     adminKeyHash: settings.adminKeyHash,
     isPrivate,
     rate: mintRate,
-    giveWay: () => arrivals.giveWay(),
+    giveWay: () => acceptQueue.giveWay(),
   });
   const operator = new Operator(registry, settings.adminKeyHash);
   const stopper = new AbortController();
@@ -97,7 +97,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     registry,
     mint,
     operator,
-    arrivals,
+    acceptQueue,
     settings,
     metrics,
     log,

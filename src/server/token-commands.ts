@@ -1,13 +1,11 @@
 import { posix } from "node:path";
 import { z } from "zod";
-import { judgeGlimpse } from "../doctor/check.ts";
-import { dirKinds } from "../doctor/evidence.ts";
-import { needsAction } from "../doctor/report.ts";
-import { renderReport } from "../doctor/text.ts";
+import { needsAction } from "../api/diagnosis.ts";
+import { viewToken } from "../api/show-token.ts";
+import { dirKinds, judgeDirSummary, renderReport } from "../doctor/index.ts";
 import { urlOf } from "../tokens/names.ts";
 import { Refusal } from "../tokens/refusal.ts";
 import { requireToken, type Token } from "../tokens/token.ts";
-import { viewToken } from "../tokens/view.ts";
 import { baseUrlOf, callerOf } from "./caller.ts";
 import { type Exchange, sendText } from "./exchange.ts";
 import { readFields, readSize } from "./form.ts";
@@ -25,8 +23,15 @@ const id = z
   .string()
   .regex(/^[0-9a-f]{1,16}$/)
   .optional();
-const glimpseSchema = z
-  .object({ kind: z.enum(dirKinds), memberId: id, clusterId: id })
+const dirSummarySchema = z
+  .object({
+    kind: z.enum(dirKinds),
+    memberId: id,
+    clusterId: id,
+    running: z.stringbool().optional(),
+    writtenAt: z.coerce.number().optional(),
+    lifeId: z.string().max(64).optional(),
+  })
   .refine(({ kind, memberId, clusterId }) => kind !== "member" || (memberId && clusterId));
 
 const commands = new Map<string, Command>([
@@ -59,14 +64,14 @@ const commands = new Map<string, Command>([
   [
     "check",
     async ({ response, service }, token, fields, baseUrl) => {
-      const glimpse = glimpseSchema.safeParse(Object.fromEntries(fields));
-      if (!glimpse.success)
+      const summary = dirSummarySchema.safeParse(Object.fromEntries(fields));
+      if (!summary.success)
         throw new Refusal(
           "invalid-request",
           "this route is for /check.sh: it takes kind, memberId and clusterId",
         );
-      const report = judgeGlimpse(
-        glimpse.data,
+      const report = judgeDirSummary(
+        summary.data,
         viewToken(token, baseUrl, service.registry.moment()),
       );
       sendText(

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
+import pRetry from "p-retry";
 import type { QueryResultRow } from "pg";
 import { limits } from "../tokens/limits.ts";
 import type { Replicas, Store } from "../tokens/store.ts";
@@ -40,13 +41,13 @@ export async function openPostgresStore(url: string): Promise<Store> {
     text: string,
     ...values: unknown[]
   ): Promise<Row[]> {
-    for (const deadline = Date.now() + readPatience; ; await sleep(100)) {
-      try {
-        return await send<Row>(text, values);
-      } catch (error) {
-        if (closing.signal.aborted || Date.now() > deadline) throw error;
-      }
-    }
+    return pRetry(() => send<Row>(text, values), {
+      retries: Number.POSITIVE_INFINITY,
+      maxRetryTime: readPatience,
+      minTimeout: 100,
+      factor: 1,
+      shouldRetry: () => !closing.signal.aborted,
+    });
   }
 
   async function readTokens(condition: string, ...values: unknown[]): Promise<Token[]> {

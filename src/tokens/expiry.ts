@@ -1,5 +1,5 @@
-import { hasLiveAgents } from "./crew.ts";
-import { bury } from "./lives.ts";
+import { hasLiveAgents } from "./agents.ts";
+import { toTombstone } from "./lives.ts";
 import type { Moment, Policy } from "./policy.ts";
 import { record } from "./timeline.ts";
 import { type Outcome, stateOf, type Token, type TokenState } from "./token.ts";
@@ -34,5 +34,8 @@ export function expire(token: Token, hasWaiters: boolean, { now, policy }: Momen
     return { result: undefined, token: { ...token, usedAt: now } };
   const message = `not used since ${new Date(token.usedAt).toISOString()}`;
   const timeline = record(token.timeline, { at: now, kind: "expired", message });
-  return { result: undefined, token: bury({ ...token, timeline }, { state: "expired", at: now }) };
+  return {
+    result: undefined,
+    token: toTombstone({ ...token, timeline }, { state: "expired", at: now }),
+  };
 }

@@ -1,20 +1,29 @@
+import { votersOf } from "../etcd/cluster.ts";
 import { deriveMemberId } from "../etcd/ids.ts";
-import type { ClusterMember } from "../etcd/member.ts";
+import { type ClusterMember, labelOf } from "../etcd/member.ts";
 import { formatPeers, isSamePeer, parsePeer } from "../etcd/peer.ts";
-import { type Agent, type Crew, emptyCrew, isLive } from "./crew.ts";
-import type { ClusterReport, Heartbeat } from "./crew-requests.ts";
+import {
+  type AgentState,
+  type ClusterReport,
+  type Heartbeat,
+  isLive,
+  noAgents,
+  type StoredAgent,
+} from "./agents.ts";
 import { deleteEntry } from "./delete-entry.ts";
+import { livesOf, relateLife } from "./life-id.ts";
 import { limits } from "./limits.ts";
 import { seedOf } from "./members.ts";
-import { adopt } from "./membership.ts";
+import { urlOf } from "./names.ts";
 import type { Moment } from "./policy.ts";
 import { putEntry } from "./put-entry.ts";
+import { recoverFounding } from "./recover-founding.ts";
 import { Refusal } from "./refusal.ts";
 import { record } from "./timeline.ts";
-import { clusterLifeOf, memberEntries, type Outcome, type Token } from "./token.ts";
+import { memberEntries, type Outcome, type Token } from "./token.ts";
 
 /** The token after a heartbeat, and why a registration in it was refused. */
-export interface Heard {
+export interface HeartbeatResult {
   token: Token;
   refusal: string | null;
 }
@@ -22,11 +31,11 @@ export interface Heard {
 // A silent agent stays listed for a while, so that an operator can see that it went.
 const forgetAfterSilences = 10;
 
-function noteAgent(crew: Crew, beat: Heartbeat, now: number): Crew {
+function noteAgent(crew: AgentState, beat: Heartbeat, now: number): AgentState {
   const { name, peerUrls, clientUrls, activity, detail, deadAfter } = beat;
   const before = crew.agents.find((agent) => isSamePeer(agent, beat));
   const runningAt = beat.isRunning ? now : (before?.runningAt ?? null);
-  const agent: Agent = {
+  const agent: StoredAgent = {
     name,
     peerUrls,
     clientUrls,
@@ -36,7 +45,7 @@ function noteAgent(crew: Crew, beat: Heartbeat, now: number): Crew {
     seenAt: now,
     runningAt,
   };
-  const isKept = (other: Agent): boolean =>
+  const isKept = (other: StoredAgent): boolean =>
     crew.agents.length < limits.agents
       ? now - other.seenAt < other.deadAfter * forgetAfterSilences
       : isLive(other, now);
@@ -50,23 +59,20 @@ function describeChanges(
   before: readonly ClusterMember[],
   after: readonly ClusterMember[],
 ): string[] {
-  const label = ({ name, peerUrls }: ClusterMember): string => name || peerUrls.join(",");
-  const voters = (members: readonly ClusterMember[]): ClusterMember[] =>
-    members.filter(({ isLearner }) => !isLearner);
   const missingFrom = (
     list: readonly ClusterMember[],
     others: readonly ClusterMember[],
   ): ClusterMember[] =>
-    voters(list).filter(({ id }) => !voters(others).some((other) => other.id === id));
+    votersOf(list).filter(({ id }) => !votersOf(others).some((other) => other.id === id));
   return [
-    ...missingFrom(before, after).map((member) => `${label(member)} is no longer a member`),
-    ...missingFrom(after, before).map((member) => `${label(member)} became a member`),
+    ...missingFrom(before, after).map((member) => `${labelOf(member)} is no longer a member`),
+    ...missingFrom(after, before).map((member) => `${labelOf(member)} became a member`),
   ];
 }
 
 function noteRoster(
   token: Token,
-  crew: Crew,
+  crew: AgentState,
   { members, raftIndex }: ClusterReport,
   staleAfter: number,
   now: number,
@@ -103,7 +109,7 @@ function register(
   url: string,
   source: string,
   moment: Moment,
-): Heard {
+): HeartbeatResult {
   const token = dropDeadEntries(candidate, source, moment.now);
   const value = formatPeers([beat]);
   if (memberEntries(token).some((entry) => entry.value === value)) return { token, refusal: null };
@@ -117,32 +123,27 @@ function register(
   return { token: next ?? token, refusal: result instanceof Refusal ? result.message : null };
 }
 
-/** A member of this very life proves that the token filled, even if the database was restored from before that. */
-function recall(token: Token, { cluster, life }: Heartbeat, source: string, now: number): Token {
-  if (token.founding || token.tombstone || !cluster || life !== token.life) return token;
-  return adopt({ ...token, entries: [] }, cluster, true, { source, now }).token ?? token;
-}
-
 /** Takes an agent's heartbeat. One from another life or cluster is answered, and counts for nothing. */
-export function hear(
+export function applyHeartbeat(
   stored: Token,
   beat: Heartbeat,
-  source: string,
+  { source, baseUrl }: { source: string; baseUrl: string },
   moment: Moment,
-): Outcome<Heard> {
+): Outcome<HeartbeatResult> {
   const { now } = moment;
-  const token = recall(stored, beat, source, now);
+  const token = recoverFounding(stored, beat, urlOf(stored, baseUrl), { source, now });
+  const { life, lifeId } = beat;
   const clusterId = beat.cluster?.clusterId ?? beat.clusterId;
   const isForeign =
-    (beat.life !== undefined && beat.life !== clusterLifeOf(token)) ||
+    (life !== undefined && relateLife({ life, lifeId }, livesOf(token)) !== "current") ||
     (clusterId !== undefined && clusterId !== token.founding?.clusterId);
   if (token.tombstone || isForeign) return { result: { token, refusal: null } };
-  const crew = noteAgent(token.crew ?? emptyCrew, beat, now);
+  const crew = noteAgent(token.crew ?? noAgents, beat, now);
   const used = { ...token, crew, usedAt: now };
-  const noted = beat.cluster ? noteRoster(used, crew, beat.cluster, beat.deadAfter, now) : used;
-  const heard =
+  const reported = beat.cluster ? noteRoster(used, crew, beat.cluster, beat.deadAfter, now) : used;
+  const result =
     beat.register !== undefined && !token.founding
-      ? register(noted, beat, beat.register, source, moment)
-      : { token: noted, refusal: null };
-  return { result: heard, token: heard.token };
+      ? register(reported, beat, beat.register, source, moment)
+      : { token: reported, refusal: null };
+  return { result: result, token: result.token };
 }

@@ -1,5 +1,5 @@
-import { hasLiveAgents } from "./crew.ts";
-import { ancestorsAfter, beginNextLife, bury } from "./lives.ts";
+import { hasLiveAgents } from "./agents.ts";
+import { ancestorsAfter, beginNextLife, toTombstone } from "./lives.ts";
 import { Refusal } from "./refusal.ts";
 import { record, type TimelineEvent } from "./timeline.ts";
 import {
@@ -11,8 +11,8 @@ import {
   type Token,
 } from "./token.ts";
 
-/** An operator's order. */
-export interface Order {
+/** Who asks for a change, and when. */
+export interface Requester {
   source: string;
   now: number;
 }
@@ -23,10 +23,10 @@ export interface Rotation {
   force: boolean;
 }
 
-/** The token with an order on its timeline. */
-export function noted(
+/** The token with a requested change on its timeline. */
+export function withEvent(
   token: Token,
-  { source, now }: Order,
+  { source, now }: Requester,
   kind: TimelineEvent["kind"],
   message: string,
 ): Token {
@@ -47,7 +47,7 @@ export function refuseWhileAgentsRun(token: Token, force: boolean, now: number):
 }
 
 /** Empties a token and keeps its URL. An expired one comes back, for user-data that cannot be edited. */
-export function reset(token: Token, force: boolean, { source, now }: Order): Outcome<Token> {
+export function reset(token: Token, force: boolean, { source, now }: Requester): Outcome<Token> {
   if (token.tombstone?.state === "rotated")
     throw new Refusal("conflict", explainTombstone(token.tombstone));
   refuseWhileAgentsRun(token, force, now);
@@ -66,10 +66,10 @@ export function rotate(
   token: Token,
   successorName: string,
   { size, force }: Rotation,
-  order: Order,
+  requester: Requester,
 ): Outcome<string> {
   if (token.tombstone?.successor !== undefined) return { result: token.tombstone.successor };
-  const { now } = order;
+  const { now } = requester;
   refuseWhileAgentsRun(token, force, now);
   const { keyHash, pinned, targetSize } = token;
   const successor: Token = {
@@ -80,17 +80,20 @@ export function rotate(
   };
   return {
     result: successorName,
-    token: bury(noted(token, order, "rotated", "replaced by a token with a new URL"), {
-      state: "rotated",
-      at: now,
-      successor: successorName,
-    }),
-    successor: noted(successor, order, "created", `size ${successor.size}, by rotation`),
+    token: toTombstone(
+      withEvent(token, requester, "rotated", "replaced by a token with a new URL"),
+      {
+        state: "rotated",
+        at: now,
+        successor: successorName,
+      },
+    ),
+    successor: withEvent(successor, requester, "created", `size ${successor.size}, by rotation`),
   };
 }
 
 /** Changes the size of an unused token. A complete one keeps its size, or new nodes would found a second cluster. */
-export function resize(candidate: Token, size: number, order: Order): Outcome<Token> {
+export function resize(candidate: Token, size: number, requester: Requester): Outcome<Token> {
   const { targetSize, ...token } = requireLive(candidate);
   if (size === (targetSize ?? token.size)) return { result: candidate };
   if (stateOf(token) === "forming") {
@@ -101,10 +104,10 @@ export function resize(candidate: Token, size: number, order: Order): Outcome<To
   }
   const revision = token.revision + 1;
   const next = token.founding
-    ? noted({ ...token, targetSize: size }, order, "resized", `target size ${size}`)
-    : noted(
+    ? withEvent({ ...token, targetSize: size }, requester, "resized", `target size ${size}`)
+    : withEvent(
         { ...token, size, revision, sizeRevision: revision, editRevision: revision },
-        order,
+        requester,
         "resized",
         `size ${size}`,
       );
@@ -112,10 +115,10 @@ export function resize(candidate: Token, size: number, order: Order): Outcome<To
 }
 
 /** A pinned token never expires. */
-export function setPinned(token: Token, pinned: boolean, order: Order): Outcome<Token> {
+export function setPinned(token: Token, pinned: boolean, requester: Requester): Outcome<Token> {
   if (requireLive(token).pinned === pinned) return { result: token };
   const next = pinned
-    ? noted({ ...token, pinned }, order, "pinned", "it will not expire")
-    : noted({ ...token, pinned }, order, "unpinned", "it expires if it is not used");
+    ? withEvent({ ...token, pinned }, requester, "pinned", "it will not expire")
+    : withEvent({ ...token, pinned }, requester, "unpinned", "it expires if it is not used");
   return { result: next, token: next };
 }

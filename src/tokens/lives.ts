@@ -1,15 +1,9 @@
-import { emptyCrew } from "./crew.ts";
+import { noAgents } from "./agents.ts";
+import { livesOf, nextLifeId } from "./life-id.ts";
 import { limits } from "./limits.ts";
 import { membersOf } from "./members.ts";
 import { record } from "./timeline.ts";
-import {
-  type Ancestor,
-  clusterLifeOf,
-  listedEntries,
-  type Member,
-  memberEntries,
-  type Token,
-} from "./token.ts";
+import { type Ancestor, listedEntries, type Member, memberEntries, type Token } from "./token.ts";
 
 /** The token's lineage, once its present life has ended too. */
 export function ancestorsAfter(
@@ -32,9 +26,11 @@ export function ancestorsAfter(
   const later = membersOf(memberEntries(token)).filter(
     (member) => !founders.some((founder) => founder.name === member.name),
   );
+  const { clusterLife, clusterLifeId } = livesOf(token);
   const ended: Ancestor = {
     name: token.name,
-    life: clusterLifeOf(token),
+    life: clusterLife,
+    lifeId: clusterLifeId,
     endedBy,
     endedAt: now,
     completedAt: token.founding?.at ?? null,
@@ -64,20 +60,21 @@ export function beginNextLife(token: Token, source: string, now: number): Token 
   return {
     ...kept,
     life,
+    lifeId: nextLifeId(token, now),
     revision,
     resetRevision: revision,
     usedAt: now,
     changedAt: now,
     entries: [],
     past: [],
-    ...(token.crew ? { crew: emptyCrew } : {}),
+    ...(token.crew ? { crew: noAgents } : {}),
     ancestors: ancestorsAfter(token, "reset", now),
     timeline: record(token.timeline, { at: now, kind: "reset", message, source }),
   };
 }
 
 /** What is left of a token that has ended: enough to explain errors and data dirs. */
-export function bury(token: Token, tombstone: NonNullable<Token["tombstone"]>): Token {
+export function toTombstone(token: Token, tombstone: NonNullable<Token["tombstone"]>): Token {
   return {
     ...token,
     tombstone,

@@ -1,7 +1,6 @@
 import { formatPeers, isSamePeer, type Peer } from "../etcd/peer.ts";
-import { emptyCrew } from "./crew.ts";
-import type { ClusterReport, LeaseRequest } from "./crew-requests.ts";
-import { noted, type Order, refuseWhileAgentsRun } from "./lifecycle.ts";
+import { type ClusterReport, type LeaseRequest, noAgents } from "./agents.ts";
+import { type Requester, refuseWhileAgentsRun, withEvent } from "./lifecycle.ts";
 import { limits } from "./limits.ts";
 import { beginNextLife } from "./lives.ts";
 import { Refusal } from "./refusal.ts";
@@ -13,7 +12,7 @@ export function holdLease(
   { holder, duration }: LeaseRequest,
   now: number,
 ): Outcome<void> {
-  const { lease, ...crew } = token.crew ?? emptyCrew;
+  const { lease, ...crew } = token.crew ?? noAgents;
   const isTaken = lease !== undefined && lease.holder !== holder && lease.until > now;
   if (duration === 0)
     return isTaken || !lease
@@ -27,13 +26,13 @@ export function holdLease(
 }
 
 /** Marks a node as having left, so that its agent does not bring it back. */
-export function markLeft(token: Token, peer: Peer, order: Order): Outcome<Token> {
-  const crew = token.crew ?? emptyCrew;
+export function markLeft(token: Token, peer: Peer, requester: Requester): Outcome<Token> {
+  const crew = token.crew ?? noAgents;
   if (crew.left.some((other) => isSamePeer(other, peer))) return { result: token };
-  const left = [...crew.left, { ...peer, at: order.now }].slice(-limits.agents);
-  const next = noted(
+  const left = [...crew.left, { ...peer, at: requester.now }].slice(-limits.agents);
+  const next = withEvent(
     { ...token, crew: { ...crew, left } },
-    order,
+    requester,
     "membership",
     `${peer.name} is leaving`,
   );
@@ -41,13 +40,13 @@ export function markLeft(token: Token, peer: Peer, order: Order): Outcome<Token>
 }
 
 /** Lets the nodes of a name join again. */
-export function allowBack(token: Token, name: string, order: Order): Outcome<Token> {
+export function allowBack(token: Token, name: string, requester: Requester): Outcome<Token> {
   const { crew } = token;
   if (!crew?.left.some((other) => other.name === name)) return { result: token };
   const left = crew.left.filter((other) => other.name !== name);
-  const next = noted(
+  const next = withEvent(
     { ...token, crew: { ...crew, left } },
-    order,
+    requester,
     "membership",
     `${name} may join again`,
   );
@@ -59,9 +58,9 @@ export function adopt(
   current: Token,
   { clusterId, members, raftIndex }: ClusterReport,
   force: boolean,
-  order: Order,
+  requester: Requester,
 ): Outcome<Token> {
-  const { now, source } = order;
+  const { now, source } = requester;
   if (stateOf(current) === "forming") {
     throw new Refusal(
       "conflict",
@@ -100,16 +99,16 @@ export function adopt(
       entries,
       clusterId,
       adopted: true,
-      ...(earlier ? { life: earlier.life } : {}),
+      ...(earlier ? { life: earlier.life, lifeId: earlier.lifeId } : {}),
     },
     ancestors: isKnown
       ? token.ancestors
       : token.ancestors.filter((ancestor) => ancestor.clusterId !== clusterId),
     ...(token.crew ? { crew: { ...token.crew, roster: { members, raftIndex, at: now } } } : {}),
   };
-  const next = noted(
+  const next = withEvent(
     adopted,
-    order,
+    requester,
     "adopted",
     `cluster ${clusterId}, with ${members.length} of ${token.targetSize ?? token.size}`,
   );

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { RateLimiterMemory } from "rate-limiter-flexible";
 import { hashKey, keyMatches, randomKey } from "./keys.ts";
+import { firstLifeId } from "./life-id.ts";
 import { randomName } from "./names.ts";
 import { Refusal } from "./refusal.ts";
 import type { Registry } from "./registry.ts";
@@ -30,6 +31,8 @@ export interface MintOptions {
   giveWay?: () => Promise<void> | undefined;
 }
 
+type NewToken = Pick<Token, "name" | "minted" | "size"> & { key: string };
+
 const recountAfter = 1000;
 const shedDelay = 1000;
 
@@ -50,7 +53,10 @@ export class Mint {
   /** Makes a token with a random name. */
   async create(size: number, caller: Caller): Promise<Required<Minted>> {
     const key = randomKey();
-    return { token: (await this.#make(randomName(), true, size, key, caller)).token, key };
+    return {
+      token: (await this.#make({ name: randomName(), minted: true, size, key }, caller)).token,
+      key,
+    };
   }
 
   /** Makes a token with the caller's name. Every node may write the same size again. */
@@ -59,7 +65,7 @@ export class Mint {
     const existing = await registry.store.get(name);
     const minted = existing
       ? { token: existing }
-      : await this.#make(name, false, size, randomKey(), caller);
+      : await this.#make({ name, minted: false, size, key: randomKey() }, caller);
     if (requireLive(minted.token).size !== size) {
       throw new Refusal(
         "conflict",
@@ -71,13 +77,7 @@ export class Mint {
   }
 
   /** Minting is the one load that can wait, so only so much of it may stand in a node's way. */
-  async #make(
-    name: string,
-    minted: boolean,
-    size: number,
-    key: string,
-    caller: Caller,
-  ): Promise<Minted> {
+  async #make(wanted: NewToken, caller: Caller): Promise<Minted> {
     if (this.#pending >= this.#options.registry.capacity.pendingMints) {
       // Held back, or clients that retry at once would keep the event loop just as busy.
       await sleep(shedDelay);
@@ -90,23 +90,19 @@ export class Mint {
     try {
       await this.#admit(caller);
       await this.#options.giveWay?.();
-      return await this.#insert(name, minted, size, key, caller);
+      return await this.#insert(wanted, caller);
     } finally {
       this.#pending--;
     }
   }
 
-  #insert(
-    name: string,
-    minted: boolean,
-    size: number,
-    key: string,
-    caller: Caller,
-  ): Promise<Minted> {
+  #insert({ name, minted, size, key }: NewToken, caller: Caller): Promise<Minted> {
+    const life = minted ? {} : { lifeId: firstLifeId(randomName()) };
     return this.#options.registry.apply<Minted>(name, (existing, { now }) => {
       if (existing) return { result: { token: existing } };
       const token: Token = {
         ...createToken({ name, minted, size, keyHash: hashKey(key) }, now),
+        ...life,
         timeline: [{ at: now, kind: "created", message: `size ${size}`, source: caller.source }],
       };
       return { result: { token, key }, token };

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { unescape as percentDecode } from "node:querystring";
 import { customAlphabet } from "nanoid";
 import { limits } from "./limits.ts";
 import { Refusal } from "./refusal.ts";
@@ -57,4 +58,11 @@ export function checkName(name: string): string {
 export function logLabel(token: Pick<Token, "name" | "minted">): string {
   const text = token.minted ? token.name : createHash("sha256").update(token.name).digest("hex");
   return text.slice(0, 8);
+}
+
+/** Whether nodes that hashed this seed into their ids meant the token of this name, by whatever host. */
+export function isSeedOf(seed: string, name: string): boolean {
+  if (!URL.canParse(seed)) return seed === v3TokenOf(name);
+  const path = percentDecode(new URL(seed).pathname).replace(/\/+/g, "/").replace(/\/$/, "");
+  return path.endsWith(name.startsWith("/") ? name : `/${name}`);
 }

@@ -1,6 +1,6 @@
-import type { ClusterReport } from "./crew-requests.ts";
+import type { ClusterReport } from "./agents.ts";
 import { keyMatches } from "./keys.ts";
-import { type Order, type Rotation, reset, resize, rotate, setPinned } from "./lifecycle.ts";
+import { type Requester, type Rotation, reset, resize, rotate, setPinned } from "./lifecycle.ts";
 import { type ListQuery, listTokens, type Page } from "./list.ts";
 import { adopt } from "./membership.ts";
 import type { Caller } from "./mint.ts";
@@ -20,14 +20,14 @@ export class Operator {
   }
 
   reset(name: string, caller: Caller, force: boolean): Promise<Token> {
-    return this.#apply(name, caller, (token, order) => reset(token, force, order));
+    return this.#apply(name, caller, (token, requester) => reset(token, force, requester));
   }
 
   /** Resolves to the successor, which is the same one each time. */
   async rotate(name: string, caller: Caller, rotation: Rotation): Promise<Token> {
     const proposed = randomName();
-    const successorName = await this.#apply(name, caller, (token, order) =>
-      rotate(token, proposed, rotation, order),
+    const successorName = await this.#apply(name, caller, (token, requester) =>
+      rotate(token, proposed, rotation, requester),
     );
     const successor = await this.#registry.store.get(successorName);
     if (successor) return successor;
@@ -38,16 +38,16 @@ export class Operator {
   }
 
   resize(name: string, caller: Caller, size: number): Promise<Token> {
-    return this.#apply(name, caller, (token, order) => resize(token, size, order));
+    return this.#apply(name, caller, (token, requester) => resize(token, size, requester));
   }
 
   setPinned(name: string, caller: Caller, pinned: boolean): Promise<Token> {
-    return this.#apply(name, caller, (token, order) => setPinned(token, pinned, order));
+    return this.#apply(name, caller, (token, requester) => setPinned(token, pinned, requester));
   }
 
   adopt(name: string, caller: Caller, cluster: ClusterReport, force: boolean): Promise<Token> {
-    return this.#apply(name, caller, (token, order) =>
-      adopt(requireLive(token), cluster, force, order),
+    return this.#apply(name, caller, (token, requester) =>
+      adopt(requireLive(token), cluster, force, requester),
     );
   }
 
@@ -63,7 +63,7 @@ export class Operator {
   #apply<Result>(
     name: string,
     { key, source }: Caller,
-    rule: (token: Token, order: Order) => Outcome<Result>,
+    rule: (token: Token, requester: Requester) => Outcome<Result>,
   ): Promise<Result> {
     return this.#registry.apply(name, (current, { now }) => {
       const token = requireToken(current);

@@ -10,8 +10,8 @@ import type { Moment } from "./policy.ts";
 import { Refusal } from "./refusal.ts";
 import { record, type TimelineEvent } from "./timeline.ts";
 import {
-  type Action,
   type Entry,
+  type EntryAction,
   foundersInGrace,
   isHidden,
   memberEntries,
@@ -36,7 +36,7 @@ export interface Written {
   revision: number;
 }
 
-function actionOf(request: PutRequest): Action {
+function actionOf(request: PutRequest): EntryAction {
   if (request.prevExist === false) return "create";
   if (compares(request)) return "compareAndSwap";
   return request.prevExist ? "update" : "set";

@@ -1,4 +1,4 @@
-import type { Crew } from "./crew.ts";
+import type { AgentState } from "./agents.ts";
 import type { Moment } from "./policy.ts";
 import { Refusal } from "./refusal.ts";
 import type { TimelineEvent } from "./timeline.ts";
@@ -11,13 +11,14 @@ export const tokenStates = ["forming", "complete", "unused", "rotated", "expired
 export type TokenState = (typeof tokenStates)[number];
 
 /** How an entry was written, in the words of the v2 protocol. */
-export type Action = "create" | "set" | "update" | "compareAndSwap" | "delete" | "compareAndDelete";
+export type EntryAction =
+  "create" | "set" | "update" | "compareAndSwap" | "delete" | "compareAndDelete";
 
 /** One version of a key below a token, and so also the event that watchers get for it. */
 export interface Entry {
   key: string;
   value: string;
-  action: Action;
+  action: EntryAction;
   createdRevision: number;
   revision: number;
   at: number;
@@ -38,6 +39,7 @@ export interface Founding {
   adopted?: true;
   /** The earlier life in which it formed, if adopting it undid a reset. */
   life?: number;
+  lifeId?: string | undefined;
 }
 
 /** A node that registered, as reports and lineage show it. */
@@ -53,6 +55,7 @@ export interface Member {
 export interface Ancestor {
   name: string;
   life: number;
+  lifeId?: string | undefined;
   endedBy: "reset" | "rotation";
   endedAt: number;
   completedAt: number | null;
@@ -72,6 +75,8 @@ export interface Token {
   targetSize?: number;
   pinned: boolean;
   life: number;
+  /** Read it through `lifeIdOf`. */
+  lifeId?: string;
   createdAt: number;
   usedAt: number;
   /** When a node last registered or the state last changed. */
@@ -90,7 +95,8 @@ export interface Token {
   /** Overwritten versions and deletions. */
   past: Entry[];
   founding?: Founding;
-  crew?: Crew;
+  /** The stored name stays, as it is part of the format. */
+  crew?: AgentState;
   tombstone?: { state: "rotated" | "expired"; at: number; successor?: string };
   /** Newest first. */
   ancestors: Ancestor[];
@@ -156,11 +162,6 @@ export function stateOf(token: Token): TokenState {
   if (token.tombstone) return token.tombstone.state;
   if (token.founding) return "complete";
   return token.entries.some((entry) => !isHidden(entry.key)) ? "forming" : "unused";
-}
-
-/** The life that the data dirs of the token's cluster are from. */
-export function clusterLifeOf(token: Token): number {
-  return token.founding?.life ?? token.life;
 }
 
 /** The founding entries, for as long as their nodes may still be booting. */

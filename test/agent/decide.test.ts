@@ -1,78 +1,52 @@
 import { expect, test } from "vitest";
 import { decide } from "../../src/agent/decide.ts";
 import { planDeparture } from "../../src/agent/leave.ts";
+import {
+  blankDir,
+  endedLife,
+  liveCluster,
+  member,
+  memberDir,
+  peerProbes,
+  agentRecord as record,
+  tokenView,
+} from "../support/made-up.ts";
 
 const deadAfter = 1000;
-const member = (name, changes = {}) => ({
-  id: name,
-  name,
-  peerUrls: [`http://${name}:2380`],
-  clientUrls: [`http://${name}:2379`],
-  isLearner: false,
-  ...changes,
-});
 const [a, b, c, me] = ["a", "b", "c", "e"].map((name) => member(name));
 const unstarted = (each) => ({ ...each, clientUrls: [] });
 const agent = (each, downFor) => ({ ...each, downFor, isLive: downFor < deadAfter });
-const blankDir = {
-  path: "/d",
-  walDir: "/d/member/wal",
-  holder: { isHeld: false },
-  faults: [],
-  wal: null,
-  proxyPeerUrls: [],
-  mayHoldData: false,
-};
-const record = (phase) => ({ token: "t", life: 1, phase, clusterId: "c1" });
 
 /** A node with no data, beside a full and healthy cluster. `down` maps members to how long they have not answered. */
-function facts({ members = [a, b, c], down = {}, view = {}, hasLeader = true, ...changes } = {}) {
+function facts({
+  members = [a, b, c],
+  down = {},
+  view = {},
+  hasLeader = true,
+  node = {},
+  probes = [],
+  clusterId = "c1",
+  ...changes
+} = {}) {
   const up = members.filter(({ id }) => !(id in down));
-  const cluster = {
-    clusterId: "c1",
-    leaderId: "a",
-    members,
-    nodes: up.map(({ id }) => ({ memberId: id, leaderId: "a", raftIndex: 1 })),
-  };
+  const cluster = liveCluster(members, up, { clusterId });
   return {
-    node: { ...me, url: "http://muster/t", deadAfter, onStale: "refuse" },
-    view: {
-      token: "t",
-      state: "complete",
-      clusterId: "c1",
-      life: 1,
-      clusterLife: 1,
-      size: 3,
-      targetSize: 3,
-      members: [],
-      founders: [a, b, c],
-      agents: [],
-      left: [],
-      lineage: [],
-      roster: { members },
-      ...view,
-    },
+    node: { ...me, url: "http://muster/t", deadAfter, onStale: "refuse", ...node },
+    view: view && tokenView({ founders: [a, b, c], roster: { members }, ...view }),
     survey: {
-      probes: up.map(({ peerUrls }) => ({
-        url: peerUrls[0],
-        clusterId: "c1",
-        members,
-        state: "answered",
-      })),
+      probes: [...peerProbes(up, "answered", { clusterId, members }), ...probes],
       clusters: hasLeader ? [cluster] : [],
     },
-    cluster: hasLeader ? cluster : undefined,
+    cluster: hasLeader && clusterId === "c1" ? cluster : undefined,
     unreachableFor: new Map(Object.entries(down)),
     ...{
       failure: null,
       refusal: null,
-      record: null,
+      record: changes.dir?.record ?? null,
       dir: blankDir,
-      orphanPid: null,
-      memberId: null,
-      ownFailure: null,
-      ...changes,
+      clusterId: "c1",
     },
+    ...{ orphanPid: null, memberId: null, ownFailure: null, ...changes },
   };
 }
 
@@ -81,7 +55,117 @@ const nobodyUp = { hasLeader: false, members: [], view: { founders, roster: null
 const learner = member("d", { isLearner: true });
 const running = { dir: null, memberId: "e" };
 
+const nextLife = {
+  life: 2,
+  clusterLife: 2,
+  clusterLifeId: "aaaaaaaaaaaaaaaa-2",
+  lineage: [endedLife()],
+};
+const unused = { state: "unused", clusterId: null, roster: null };
+const archive = { node: { onStale: "archive" } };
+const ownDir = (changes?) => memberDir(me, founders, { record: record(), ...changes });
+/** A stopped member, on its data. */
+const stopped = { dir: ownDir(), members: founders, down: { e: 0 } };
+const allStopped = {
+  ...stopped,
+  hasLeader: false,
+  members: [],
+  probes: peerProbes(founders, "closed"),
+};
+const unrecorded = { dir: ownDir({ record: null }) };
+const others = ["x", "y", "z"].map((name) => member(name));
+/** The token's cluster is another one, and live. */
+const besideAnother = {
+  ...unrecorded,
+  members: others,
+  clusterId: "c2",
+  view: { clusterId: "c2" },
+};
+const serviceDown = { view: null, failure: { isMissing: false, message: "timed out" } };
+const newAddress = { node: { peerUrls: ["http://moved:2380"] } };
+const asLearner = [a, b, { ...me, isLearner: true }];
+
 test.each([
+  ["the token is forming", { view: { state: "forming" } }, "register"],
+  ["it has no data and no service", serviceDown, "wait"],
+  ["an earlier agent left its etcd", { ...stopped, orphanPid: 7 }, "stop-orphan"],
+  ["another etcd holds its dir", { dir: ownDir({ holder: { isHeld: true } }) }, "refuse"],
+  ["its dir is a member's", stopped, "start"],
+  ["its dir is a member's, and all are stopped", allStopped, "start"],
+  ["its dir is a member's, and the service is down", { ...allStopped, ...serviceDown }, "start"],
+  ["its dir cannot be judged", { dir: { ...blankDir, mayHoldData: true }, ...archive }, "refuse"],
+  ["its address has changed", { ...stopped, ...newAddress }, "update-url"],
+  [
+    "its address has changed while it is a learner",
+    { ...stopped, ...newAddress, members: asLearner },
+    "remove",
+  ],
+  [
+    "it runs as a learner at a new address",
+    { ...running, ...newAddress, members: asLearner },
+    "remove",
+  ],
+  ["its member was removed", { dir: ownDir() }, "refuse"],
+  ["its member was removed, and it may archive", { dir: ownDir(), ...archive }, "archive"],
+  [
+    "its member was removed, and only the service is down",
+    { dir: ownDir(), ...archive, ...serviceDown },
+    "wait",
+  ],
+  [
+    "its join was given up",
+    { dir: memberDir(me, asLearner, { record: record("joining") }) },
+    "archive",
+  ],
+  ["the token was reset", { ...allStopped, view: { ...unused, ...nextLife } }, "refuse"],
+  [
+    "the token was reset, and it may archive",
+    { ...stopped, ...archive, view: { ...unused, ...nextLife } },
+    "archive",
+  ],
+  [
+    "the token was reset and filled, and has no leader",
+    { ...allStopped, ...archive, view: nextLife },
+    "wait",
+  ],
+  [
+    "the token was deleted and made again",
+    { ...allStopped, ...archive, view: { clusterLifeId: "bbbbbbbbbbbbbbbb-1" } },
+    "refuse",
+  ],
+  [
+    "the service was restored from before a reset",
+    {
+      ...allStopped,
+      dir: ownDir({ record: record("member", { life: 2, lifeId: "aaaaaaaaaaaaaaaa-2" }) }),
+    },
+    "start",
+  ],
+  [
+    "its live cluster was given a new token",
+    { ...stopped, ...unrecorded, ...archive, view: unused },
+    "start",
+  ],
+  [
+    "its stopped cluster was given a new token",
+    { ...allStopped, ...unrecorded, ...archive, view: unused },
+    "refuse",
+  ],
+  [
+    "its dir was restored, and the token's cluster is dead",
+    { ...allStopped, ...unrecorded, ...archive, view: { clusterId: "c2" } },
+    "wait",
+  ],
+  [
+    "its own cluster has stopped, beside the token's",
+    { ...besideAnother, ...archive, probes: allStopped.probes },
+    "archive",
+  ],
+  [
+    "its own cluster times out, beside the token's",
+    { ...besideAnother, ...archive, probes: peerProbes(founders, "unreachable") },
+    "wait",
+  ],
   ["the cluster is full", {}, "stand-by"],
   ["there is room", { view: { targetSize: 4 } }, "add-learner"],
   ["another node is joining", { members: [a, b, learner] }, "wait"],
@@ -194,7 +278,7 @@ test.each([
       members: [me, learner],
       down: { d: 5000 },
       record: record("member"),
-      view: { life: 2, clusterLife: 2 },
+      view: nextLife,
     },
     "supervise",
   ],

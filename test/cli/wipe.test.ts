@@ -8,7 +8,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { planWipe } from "../../src/doctor/wipe.ts";
+import { planWipe } from "../../src/etcd/data-dir/move-aside.ts";
 import { etcdNode } from "../support/etcd.ts";
 import { cli, muster, serve } from "../support/muster.ts";
 import { output, run } from "../support/processes.ts";

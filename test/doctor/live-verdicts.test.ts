@@ -49,9 +49,9 @@ test("live members are kept, by any evidence, even when only the token differs",
     reason: "token-ignored",
   });
   expect(await judge(nodes[0], fresh.url)).toMatchObject({
-    verdict: "backup-then-wipe",
+    verdict: "keep",
+    reason: "cluster-in-use",
     running: true,
-    explanation: expect.stringContaining("touch nothing"),
   });
   const other = await service.newToken(1);
   await other.fill({ id: "0123456789abcdef", value: `x=http://127.0.0.1:${await freePort()}` });

@@ -2,11 +2,11 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { findingCodes, verdictOfReason } from "../../src/api/diagnosis.ts";
 import { blankSubject, noEvidence } from "../../src/doctor/evidence.ts";
 import { reportNode } from "../../src/doctor/node-report.ts";
-import { findingCodes, verdictOfReason } from "../../src/doctor/report.ts";
-import { quote } from "../../src/doctor/shell.ts";
-import { renderReport } from "../../src/doctor/text.ts";
+import { renderReport } from "../../src/doctor/report-text.ts";
+import { quote } from "../../src/text/shell.ts";
 import { root } from "../support/muster.ts";
 import { output } from "../support/processes.ts";
 import { scratchDir } from "../support/scratch.ts";
@@ -44,18 +44,20 @@ test("names, paths and URLs stay text in every command of every reason", async (
     name: hostile,
     unit: hostile,
     peerUrls: ["http://'\"&;:1"],
+    clientUrls: [],
     discoverySource: { path: hostile, kind: "butane" },
   };
   const cluster = {
     clusterId: "c1",
-    members: [member],
-    nodes: [{ memberId: "a1", url: hostile, version: "3.5.0" }],
+    members: [member, { ...member, id: "a2", name: `${hostile}2`, peerUrls: ["http://other:1"] }],
+    nodes: ["a1", "a2"].map((memberId) => ({ memberId, url: hostile, version: "3.5.0" })),
+    alarms: [],
   };
   const evidence = {
     ...noEvidence,
-    token: { url: `http://h/${hostile}`, seeds: [hostile] },
+    token: { url: `http://h/${hostile}`, seeds: [hostile], knowsResets: true },
     etcdctlFlags: [`--cacert=${hostile}`],
-    survey: { clusters: [cluster] },
+    survey: { clusters: [cluster], probes: [] },
   };
   const subject = {
     ...blankSubject,

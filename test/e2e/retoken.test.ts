@@ -52,6 +52,7 @@ for (const [version, order] of [
         ["n1", "n2", "n3"],
         ["n1", "n2", "n3"],
       ]);
+      expect(report.nodes[0].explanation).toContain("touch nothing");
       const checks = [];
       for (const node of nodes) checks.push(await checkSh(next.url, node.dataDir));
       expect(checks).toMatchObject(
@@ -67,7 +68,7 @@ for (const [version, order] of [
       const printed = checks[1].stdout
         .match(/^ {7}\S.*/gm)
         .map((command) => ({ text: "", command }));
-      const move = printed.find(({ command }) => command.includes("flock")).command;
+      const move = printed.find(({ command }) => command.includes("muster wipe")).command;
       if (!nodes[1].process.hasExited)
         await expect(shell.run(move, { DATA_DIR: nodes[1].dataDir })).rejects.toThrow(
           "still running",

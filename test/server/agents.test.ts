@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { deriveClusterId } from "../../src/etcd/ids.ts";
 import { limits } from "../../src/tokens/limits.ts";
 import { call, peer } from "../support/client.ts";
 import { day, startService } from "../support/service.ts";
@@ -145,11 +146,16 @@ test("adopting another cluster needs the key, starts a new life, and lets no fou
 test("a member's heartbeat completes a token that was restored from before its cluster formed", async () => {
   const { token, beat } = await setUp(3);
   await token.register("a");
-  const cluster = { clusterId: "abc", raftIndex: 1, members: ["a", "b", "c"].map(member) };
+  const members = ["a", "b", "c"].map((name) => ({
+    ...member(name),
+    id: peer(name, token.url).id,
+  }));
+  const clusterId = deriveClusterId(members.map(({ id }) => id));
+  const cluster = { clusterId, raftIndex: 1, members };
   expect((await beat("a", { cluster })).state).toBe("forming");
   expect(await beat("a", { cluster, life: 1 })).toMatchObject({
     state: "complete",
-    clusterId: "abc",
+    clusterId,
     roster: { members: { length: 3 } },
   });
 });

@@ -1,6 +1,6 @@
 import type { Contents, Starter, UnitFile } from "./contents.ts";
 import { loadEnvironment, spareEnvironmentFiles } from "./environment.ts";
-import { bounded, type Source } from "./faults.ts";
+import { bounded, type ConfigSource } from "./faults.ts";
 import { Launch } from "./launch.ts";
 import { isEtcdUnit, startService } from "./service.ts";
 
@@ -18,7 +18,10 @@ function groupBy<Item>(items: Item[], nameOf: (item: Item) => string): [string, 
 }
 
 /** Every unit, container and script that runs etcd. One node has exactly one. */
-export function findCandidates({ units, starters, files }: Contents, last: Source): Candidate[] {
+export function findCandidates(
+  { units, starters, files }: Contents,
+  last: ConfigSource,
+): Candidate[] {
   const budget = { characters: 0 };
   const service = (name: string, group: UnitFile[], isEtcd: boolean): Candidate => {
     const launch = new Launch(group.at(-1)?.source ?? last, files, budget);

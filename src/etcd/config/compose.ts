@@ -4,7 +4,7 @@ import type { Starter } from "./contents.ts";
 import { defer, unsettle } from "./deferred.ts";
 import { containerCommand, mountOf, shortMountOf } from "./docker-run.ts";
 import { loadEnvironment, loadReferences, spareEnvironmentFiles } from "./environment.ts";
-import type { Source } from "./faults.ts";
+import type { ConfigSource } from "./faults.ts";
 import type { Launch } from "./launch.ts";
 import { splitOnce } from "./text.ts";
 import { splitWords } from "./words.ts";
@@ -63,7 +63,7 @@ function startComposeService(launch: Launch, layers: Mapping[], folder: string):
 }
 
 /** The services of a compose file, which lies at `path`. */
-export function composeServices(document: Mapping, path: string, source: Source): Starter[] {
+export function composeServices(document: Mapping, path: string, source: ConfigSource): Starter[] {
   return Object.entries(mappingOf(document.services)).map(([name, service]) => ({
     name: `service ${name}`,
     source,

@@ -1,4 +1,5 @@
-import type { Source } from "./faults.ts";
+import type { ConfigSource } from "./faults.ts";
+import type { HeldFile } from "./held-file.ts";
 import type { Launch } from "./launch.ts";
 import type { ConfigFault } from "./node-config.ts";
 
@@ -17,24 +18,13 @@ export interface UnitFile {
   isGiven: boolean;
   directives: Directive[];
   faults: ConfigFault[];
-  source: Source;
-}
-
-/** A file that a unit, container or flag can refer to. */
-export interface HeldFile {
-  path: string;
-  isGiven: boolean;
-  /** Its kind, if it holds etcd's settings even when nothing refers to it. */
-  role: "environment-file" | "etcd-config-file" | null;
-  /** Throws if the contents cannot be unpacked. */
-  read: () => string;
-  source: Source;
+  source: ConfigSource;
 }
 
 /** A container or boot script, which may turn out to run etcd. */
 export interface Starter {
   name: string;
-  source: Source;
+  source: ConfigSource;
   /** The layers of a compose service: later files go over earlier ones. */
   layers: Record<string, unknown>[];
   start: (launch: Launch, layers: Record<string, unknown>[]) => void;

@@ -1,7 +1,7 @@
-import type { HeldFile } from "./contents.ts";
 import { reveal, unsettle } from "./deferred.ts";
 import { parseEnvironmentFile } from "./environment-file.ts";
 import { bounded, fault, within } from "./faults.ts";
+import type { HeldFile } from "./held-file.ts";
 import type { Launch } from "./launch.ts";
 
 /** Who reads an environment file. Only a shell understands `export`. */

@@ -1,10 +1,10 @@
-import { fault, type Source } from "./faults.ts";
+import { type ConfigSource, fault } from "./faults.ts";
 import type { Value } from "./launch.ts";
 import type { ConfigFault } from "./node-config.ts";
 import { type Mapping, mappingOf, parseYaml, textsOf } from "./yaml.ts";
 
-/** Settings by flag name, and what was wrong on the way to them. */
-export interface Settings {
+/** EtcdSettings by flag name, and what was wrong on the way to them. */
+export interface EtcdSettings {
   values: Map<string, Value>;
   faults: ConfigFault[];
 }
@@ -57,8 +57,8 @@ function whyIgnored(key: string): string | undefined {
 }
 
 /** Reads the file that `--config-file` names. Throws with the line. */
-export function readEtcdFile(text: string, source: Source): Settings {
-  const settings: Settings = { values: new Map(), faults: [] };
+export function readEtcdFile(text: string, source: ConfigSource): EtcdSettings {
+  const settings: EtcdSettings = { values: new Map(), faults: [] };
   const complain = (code: ConfigFault["code"], problem: string): void => {
     settings.faults.push(fault("error", code, source, problem));
   };

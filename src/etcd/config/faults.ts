@@ -2,7 +2,7 @@ import { limits } from "./limits.ts";
 import type { ConfigFault, ConfigKind } from "./node-config.ts";
 
 /** The given file that something was written in, directly or embedded. */
-export interface Source {
+export interface ConfigSource {
   path: string;
   kind: ConfigKind;
 }

@@ -1,5 +1,6 @@
+import { flagOfVariable } from "../command-line.ts";
 import { isOpaque, reveal, unsettle } from "./deferred.ts";
-import type { Settings } from "./etcd-file.ts";
+import type { EtcdSettings } from "./etcd-file.ts";
 import { fault } from "./faults.ts";
 import type { Launch, Value } from "./launch.ts";
 import { splitOnce } from "./text.ts";
@@ -10,13 +11,13 @@ const notASetting = /^ETCD_(?:OPTS|IMAGE.*|USER|SSL_DIR|VERSION|UNSUPPORTED_ARCH
 const needsValue = /^(?:name|discovery|config-file|initial-cluster)$|-(?:dir|urls|token|password)$/;
 const isSwitch = /^force-new-cluster$|(?:auto-tls|cert-auth)$|^enable-/;
 
-function fromVariables(launch: Launch, { values, faults }: Settings): void {
+function fromVariables(launch: Launch, { values, faults }: EtcdSettings): void {
   for (const [name, value] of launch.variables) {
-    if (!/^ETCD_\w+$/i.test(name) || notASetting.test(name) || reveal(value.text) === "") continue;
+    if (!/^ETCD_\w+$/i.test(name) || notASetting.test(name)) continue;
     if (launch.unexported.has(name)) continue;
     if (name === name.toUpperCase()) {
-      values.set(name.slice("ETCD_".length).toLowerCase().replaceAll("_", "-"), value);
-    } else {
+      values.set(flagOfVariable(name), value);
+    } else if (reveal(value.text) !== "") {
       const problem = `etcd ignores ${name}; write it as ${name.toUpperCase()}`;
       faults.push(fault("warning", "config-ignored-setting", value.source, problem));
     }
@@ -24,10 +25,12 @@ function fromVariables(launch: Launch, { values, faults }: Settings): void {
 }
 
 /** The settings that etcd takes from its arguments and variables. */
-export function readFlags(launch: Launch): Settings & { isOpenEnded: boolean } {
-  const settings: Settings = { values: new Map(), faults: [] };
+export function readFlags(launch: Launch): EtcdSettings & { isOpenEnded: boolean } {
+  const settings: EtcdSettings = { values: new Map(), faults: [] };
   fromVariables(launch, settings);
   const variables = new Map(settings.values);
+  // An empty variable sets nothing, and conflicts with its flag all the same.
+  for (const [name, { text }] of variables) if (reveal(text) === "") settings.values.delete(name);
   const words = launch.arguments ?? [];
   let beforeUnknown: Set<Value> | undefined;
   let previous = "the program";
@@ -53,7 +56,7 @@ export function readFlags(launch: Launch): Settings & { isOpenEnded: boolean } {
     settings.values.set(name, { text, source: launch.originOf(text) });
     const shadowed = variables.get(name);
     if (shadowed && variables.delete(name) && name !== "config-file") {
-      const problem = `${name} is set both by a variable and by a flag. The flag wins up to etcd 3.2; later versions exit. Remove one`;
+      const problem = `${name} is set both by ${reveal(shadowed.text) ? "a" : "an empty"} variable and by a flag. The flag wins up to etcd 3.2; later versions exit. Remove one`;
       settings.faults.push(fault("warning", "config-flag-and-variable", shadowed.source, problem));
     }
   }

@@ -1,14 +1,14 @@
 import { basename, resolve } from "node:path";
-import type { HeldFile } from "./contents.ts";
 import { reveal } from "./deferred.ts";
-import type { Source } from "./faults.ts";
+import type { ConfigSource } from "./faults.ts";
+import type { HeldFile } from "./held-file.ts";
 import { limits } from "./limits.ts";
 import type { ConfigFault } from "./node-config.ts";
 
 /** A variable's or setting's text, which may hold deferred variables, and where it is written. */
 export interface Value {
   text: string;
-  source: Source;
+  source: ConfigSource;
 }
 
 /** A folder of a container. The host's path is null where the files do not tell, as for a volume. */
@@ -31,14 +31,14 @@ export class Launch {
   isIncomplete = false;
   unit: string | null = null;
   /** Where the command is written. */
-  source: Source;
+  source: ConfigSource;
   readonly faults: ConfigFault[] = [];
   readonly files: readonly HeldFile[];
   readonly usedFiles = new Set<HeldFile>();
-  readonly #origins = new Map<string, Source>();
+  readonly #origins = new Map<string, ConfigSource>();
   readonly #budget: { characters: number };
 
-  constructor(source: Source, files: readonly HeldFile[], budget: { characters: number }) {
+  constructor(source: ConfigSource, files: readonly HeldFile[], budget: { characters: number }) {
     this.source = source;
     this.files = files;
     this.#budget = budget;
@@ -54,7 +54,7 @@ export class Launch {
   }
 
   /** Where an argument is written: in the command, or in a variable that it came from. */
-  originOf(argument: string): Source {
+  originOf(argument: string): ConfigSource {
     const text = reveal(argument);
     return this.#origins.get(text) ?? this.#origins.get(basename(text)) ?? this.source;
   }

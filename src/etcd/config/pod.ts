@@ -3,7 +3,7 @@ import { runCommand } from "./command.ts";
 import type { Starter } from "./contents.ts";
 import { defer } from "./deferred.ts";
 import { containerCommand } from "./docker-run.ts";
-import { fault, type Source } from "./faults.ts";
+import { type ConfigSource, fault } from "./faults.ts";
 import type { Launch, Mount } from "./launch.ts";
 import { at, type Mapping, mappingOf, mappingsOf, textOf, textsOf } from "./yaml.ts";
 
@@ -45,7 +45,7 @@ function startContainer(launch: Launch, container: Mapping, spec: Mapping): void
 }
 
 /** The containers of a pod, or of a workload's pod template. */
-export function podContainers(document: Mapping, source: Source): Starter[] {
+export function podContainers(document: Mapping, source: ConfigSource): Starter[] {
   const spec = mappingOf(at(document, "spec", "template", "spec") ?? document.spec);
   const pod = textOf(at(document, "metadata", "name")) ?? "pod";
   return mappingsOf(spec.containers).map((container) => ({

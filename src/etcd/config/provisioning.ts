@@ -3,7 +3,7 @@ import { runScript } from "./command.ts";
 import { type Contents, combine, type UnitFile } from "./contents.ts";
 import { defer } from "./deferred.ts";
 import { type EmbeddedFile, storedFile, writtenFile } from "./embedded.ts";
-import { bounded, fault, type Source, within } from "./faults.ts";
+import { bounded, type ConfigSource, fault, within } from "./faults.ts";
 import { parseUnit } from "./unit-file.ts";
 import { at, type Mapping, mappingOf, mappingsOf, textOf, textsOf } from "./yaml.ts";
 
@@ -19,7 +19,7 @@ const dynamicData = /\{(?:HOSTNAME|(?:PRIVATE|PUBLIC)_IPV[46])\}/g;
 export function embeddedUnit(
   place: Pick<UnitFile, "name" | "dropIn">,
   text: string,
-  source: Source,
+  source: ConfigSource,
 ): UnitFile[] {
   const label = place.dropIn ? `${place.name}.d/${place.dropIn}` : `${place.name}`;
   try {
@@ -30,7 +30,7 @@ export function embeddedUnit(
   }
 }
 
-function unitsOf(list: Mapping[], source: Source): UnitFile[] {
+function unitsOf(list: Mapping[], source: ConfigSource): UnitFile[] {
   return bounded(list, "units").flatMap((unit) => {
     const name = textOf(unit.name);
     if (!name?.endsWith(".service")) return [];
@@ -48,7 +48,7 @@ function sectionAsDropIn(
   section: unknown,
   name: string,
   dropIn: string,
-  source: Source,
+  source: ConfigSource,
 ): UnitFile[] {
   const unit: UnitFile = { name, dropIn, isGiven: false, directives: [], faults: [], source };
   for (const [key, value] of Object.entries(mappingOf(section))) {
@@ -78,7 +78,7 @@ export function deferCloudVariables(text: string): string {
 }
 
 /** Reads a cloud-config, of CoreOS or of plain cloud-init. */
-export function readCloudConfig(document: Mapping, source: Source): Provisioned {
+export function readCloudConfig(document: Mapping, source: ConfigSource): Provisioned {
   const listed = mappingsOf(at(document, "coreos", "units"));
   const sections = ["etcd", "etcd2"].flatMap((key) =>
     sectionAsDropIn(at(document, "coreos", key), `${key}.service`, "20-cloudinit.conf", source),
@@ -103,7 +103,7 @@ export function readCloudConfig(document: Mapping, source: Source): Provisioned 
 }
 
 /** Reads an Ignition config, or a Butane or Container Linux Config that one is made from. */
-export function readIgnitionFamily(document: Mapping, source: Source): Provisioned {
+export function readIgnitionFamily(document: Mapping, source: ConfigSource): Provisioned {
   const listed = mappingsOf(at(document, "systemd", "units"));
   const isRead = source.kind === "container-linux-config";
   const name = "etcd-member.service";

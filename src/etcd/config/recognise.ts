@@ -1,10 +1,11 @@
 import { resolve } from "node:path";
 import { composeServices } from "./compose.ts";
-import { type Contents, combine, type HeldFile } from "./contents.ts";
+import { type Contents, combine } from "./contents.ts";
 import type { EmbeddedFile } from "./embedded.ts";
 import { parseEnvironmentFile } from "./environment-file.ts";
 import { isEtcdFile } from "./etcd-file.ts";
-import { bounded, fault, type Source, within } from "./faults.ts";
+import { bounded, type ConfigSource, fault, within } from "./faults.ts";
+import type { HeldFile } from "./held-file.ts";
 import type { ConfigKind } from "./node-config.ts";
 import { podContainers } from "./pod.ts";
 import {
@@ -45,7 +46,7 @@ function documentKind(document: Mapping): ConfigKind | undefined {
   return isEtcdFile(document) ? "etcd-config-file" : undefined;
 }
 
-function containersIn(documents: Mapping[], path: string, source: Source): Partial<Contents> {
+function containersIn(documents: Mapping[], path: string, source: ConfigSource): Partial<Contents> {
   const starters = documents.flatMap((document) => [
     ...composeServices(document, path, source),
     ...podContainers(document, source),
@@ -53,7 +54,7 @@ function containersIn(documents: Mapping[], path: string, source: Source): Parti
   return { starters };
 }
 
-function readEmbedded({ path, read }: EmbeddedFile, source: Source): Partial<Contents> {
+function readEmbedded({ path, read }: EmbeddedFile, source: ConfigSource): Partial<Contents> {
   const file: HeldFile = {
     path,
     isGiven: false,

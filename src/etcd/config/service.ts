@@ -2,13 +2,13 @@ import { runCommand } from "./command.ts";
 import type { UnitFile } from "./contents.ts";
 import { defer, reveal } from "./deferred.ts";
 import { loadEnvironment, loadReferences, spareEnvironmentFiles } from "./environment.ts";
-import { fault, type Source } from "./faults.ts";
+import { type ConfigSource, fault } from "./faults.ts";
 import type { Launch } from "./launch.ts";
 import { splitOnce } from "./text.ts";
 import { splitWords } from "./words.ts";
 
 /** The lines of one directive that are in force: those after its last reset. */
-function inForce(units: UnitFile[], key: string): { words: string[]; source: Source }[] {
+function inForce(units: UnitFile[], key: string): { words: string[]; source: ConfigSource }[] {
   const lines = units.flatMap(({ directives, source }) =>
     directives.filter((line) => line.key === key).map(({ words }) => ({ words, source })),
   );

@@ -1,17 +1,17 @@
-import type { HeldFile } from "./contents.ts";
 import { reveal } from "./deferred.ts";
-import { readEtcdFile, type Settings } from "./etcd-file.ts";
+import { type EtcdSettings, readEtcdFile } from "./etcd-file.ts";
 import { fault, within } from "./faults.ts";
 import { readFlags } from "./flags.ts";
+import type { HeldFile } from "./held-file.ts";
 import { hostPath } from "./host-paths.ts";
 import type { Launch } from "./launch.ts";
 
 /** The settings in force. If `isOpenEnded`, one that is absent may be set out of sight. */
-export type SettingsInForce = Settings & { isOpenEnded: boolean };
+export type SettingsInForce = EtcdSettings & { isOpenEnded: boolean };
 
 const shownIgnored = 8;
 
-function fromFile(launch: Launch, file: HeldFile, flags: Settings): SettingsInForce {
+function fromFile(launch: Launch, file: HeldFile, flags: EtcdSettings): SettingsInForce {
   const { values, faults } = within(file.path, () => readEtcdFile(launch.open(file), file.source));
   const ignored = [...flags.values].filter(([name]) => name !== "config-file");
   if (ignored[0]) {

@@ -1,6 +1,6 @@
 import type { Directive, UnitFile } from "./contents.ts";
 import { defer } from "./deferred.ts";
-import { fault, type Source } from "./faults.ts";
+import { type ConfigSource, fault } from "./faults.ts";
 import { splitOnce } from "./text.ts";
 import { splitWords } from "./words.ts";
 
@@ -36,7 +36,7 @@ function wordsOf(key: string, value: string, line: number): string[] {
 /** The directives that decide how a service starts. Throws with the line. */
 export function parseUnit(
   text: string,
-  source: Source,
+  source: ConfigSource,
   embeddedAs?: string,
 ): Pick<UnitFile, "directives" | "faults" | "source"> {
   const directives: Directive[] = [];

@@ -1,13 +1,14 @@
+import { alarmKinds } from "../alarms.ts";
 import type { BoltTree, Item } from "./bolt.ts";
 import { parseMember } from "./member-json.ts";
-import type { Roster } from "./membership.ts";
+import type { MembersAtIndex } from "./membership.ts";
 import { safeNumber } from "./protobuf.ts";
 import type { DbReport } from "./report.ts";
 
 /** A db's report, with the members that it lists. Only from 3.6 on can those be trusted. */
 export interface DbContents {
   report: DbReport;
-  roster: Roster;
+  roster: MembersAtIndex;
 }
 
 /** What etcd fills by itself. Anything in any other bucket is data. */
@@ -32,12 +33,17 @@ export function readBuckets(tree: BoltTree): DbContents {
     ([id, json]) => parseMember(id, json.toString()).member,
   );
   const removedIds = [...(buckets.get("members_removed")?.keys() ?? [])];
+  // An alarm's key ends in the number of its kind.
+  const alarms = [...(buckets.get("alarm")?.keys() ?? [])].flatMap(
+    (key) => alarmKinds[key.charCodeAt(key.length - 1) - 1] ?? [],
+  );
   const clusterVersion = buckets.get("cluster")?.get("clusterVersion")?.toString() ?? null;
   return {
     report: {
       hasBuckets,
       hasData,
       hasMembers: members.length > 0,
+      alarms,
       consistentIndex,
       clusterVersion,
     },

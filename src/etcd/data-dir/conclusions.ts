@@ -1,6 +1,7 @@
+import { isAtLeast } from "../version.ts";
 import type { DbContents } from "./buckets.ts";
 import { Fault } from "./faults.ts";
-import { type Roster, replayMembership } from "./membership.ts";
+import { type MembersAtIndex, replayMembership } from "./membership.ts";
 import type { RaftLog } from "./raft-log.ts";
 import type { Membership, WalReport } from "./report.ts";
 import type { Snapshots } from "./snap-dir.ts";
@@ -31,15 +32,14 @@ export function membershipOf(parts: Parts): Membership | null {
   // The WAL records a commit only with the next entry, but what the db has applied is committed.
   const applied = db?.report.consistentIndex ?? 0;
   const commit = applied <= wal.lastIndex ? Math.max(wal.commit, applied) : wal.commit;
-  return replayMembership(start, log.changes, commit, clusterVersionOf(parts));
+  return replayMembership(start, log.changes, commit, clusterVersionOf(parts), db?.roster);
 }
 
 /** Up to 3.5 the db can list members of the cluster that it was restored from. */
-function startingRoster(parts: Parts): Roster {
+function startingRoster(parts: Parts): MembersAtIndex {
   const snapshot = parts.snapshots?.usable ?? { index: 0, members: [], removedIds: [] };
   const stored = parts.db?.roster;
-  const [major = 0, minor = 0] = versionNumbers(parts.db?.report.clusterVersion);
-  const isDbTrusted = major > 3 || (major === 3 && minor >= 6);
+  const isDbTrusted = isAtLeast(parts.db?.report.clusterVersion ?? "3.0", 6);
   return isDbTrusted && stored && stored.index >= snapshot.index ? stored : snapshot;
 }
 
@@ -57,10 +57,6 @@ export function isProvablyEmpty(parts: Parts): boolean {
   if (!newest) return wal.isWhole;
   // Entries that are gone may have been writes, so both stores must be known as of a later point.
   const isV2Known = (snapshots?.usable?.index ?? 0) >= log.missingUpTo();
-  const isEtcd2 = versionNumbers(clusterVersionOf(parts))[0] === 2;
+  const isEtcd2 = clusterVersionOf(parts)?.startsWith("2.");
   return isV2Known && (isEtcd2 || applied >= newest.index);
-}
-
-function versionNumbers(version: string | null | undefined): number[] {
-  return version?.split(".").map(Number) ?? [];
 }

@@ -4,7 +4,7 @@ import { Message } from "./protobuf.ts";
 import type { Membership } from "./report.ts";
 
 /** One entry of the raft log. */
-export interface Entry {
+export interface RaftEntry {
   kind: number;
   term: number;
   index: number;
@@ -27,10 +27,10 @@ export interface Publication {
 }
 
 /** What an entry changes about the cluster itself. */
-export type Change = MemberChange | Publication | { action: "set-version"; version: string };
+export type ClusterChange = MemberChange | Publication | { action: "set-version"; version: string };
 
 /** What an entry means. Anything that is not recognised is a write. */
-export type Meaning = Change | "housekeeping" | "write";
+export type Meaning = ClusterChange | "housekeeping" | "write";
 
 const entryKinds = { normal: 0, memberChange: 1 };
 const memberActions = ["add", "remove", "update", "add-learner"] as const;
@@ -51,7 +51,7 @@ const harmlessV3Fields = Object.values({
 });
 
 /** Decodes the data of an entry record. */
-export function decodeEntry(bytes: Buffer): Entry {
+export function decodeEntry(bytes: Buffer): RaftEntry {
   const entry = new Message(bytes);
   const index = entry.number(3);
   if (index === 0) throw new Error("an entry has no index");
@@ -59,7 +59,7 @@ export function decodeEntry(bytes: Buffer): Entry {
 }
 
 /** Tells user data from what a cluster logs by itself. */
-export function meaningOf({ kind, data }: Entry): Meaning {
+export function meaningOf({ kind, data }: RaftEntry): Meaning {
   if (kind === entryKinds.memberChange) return meaningOfMemberChange(new Message(data));
   if (kind !== entryKinds.normal) return "write";
   // Each new leader logs an empty entry.

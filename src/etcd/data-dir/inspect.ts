@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { readRecord } from "./agent-record.ts";
 import type { DbContents } from "./buckets.ts";
 import { clusterVersionOf, isProvablyEmpty, membershipOf, type Parts } from "./conclusions.ts";
 import { readDbContents } from "./db.ts";
@@ -80,6 +81,7 @@ async function inspectOnce(dataDir: string, walDir?: string): Promise<DataDirRep
       ? { term: snapshot.term, index: snapshot.index, hasV2Keys: snapshot.hasV2Keys }
       : null,
     membership,
+    record: await readRecord(layout.path),
     proxyPeerUrls: proxyPeerUrls ?? [],
     clusterVersion: clusterVersionOf(parts),
     strayPaths,

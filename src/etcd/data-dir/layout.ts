@@ -2,9 +2,6 @@ import { join, resolve } from "node:path";
 import { listNames } from "./files.ts";
 import type { Layout } from "./report.ts";
 
-/** What `muster run` keeps in `member`, so that it goes wherever the data goes. */
-export const agentRecordName = "muster.json";
-
 /** Whether etcd takes this name for a WAL segment. */
 export function isSegmentName(name: string): boolean {
   return name.endsWith(".wal");

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { Entry, Publication } from "./entries.ts";
+import type { Publication, RaftEntry } from "./entries.ts";
 import type { Fingerprint } from "./report.ts";
 
 const firstEntries = 64;
@@ -10,7 +10,7 @@ const clockPeriod = 2 ** 40;
  * Null for entries that say nothing about a life: empty ones are alike in all lives, and those of
  * term 1 are written by each founder for itself.
  */
-export function fingerprintOf({ term, index, data }: Entry): Fingerprint | null {
+export function fingerprintOf({ term, index, data }: RaftEntry): Fingerprint | null {
   if (term <= 1 || data.length === 0) return null;
   return { term, index, hash: createHash("sha256").update(data).digest("hex").slice(0, 16) };
 }

@@ -1,11 +1,12 @@
 import type { ClusterMember } from "../member.ts";
-import type { Change, MemberChange } from "./entries.ts";
+import { isAtLeast } from "../version.ts";
+import type { ClusterChange, MemberChange } from "./entries.ts";
 import { Fault } from "./faults.ts";
 import { limits } from "./limits.ts";
 import type { Membership } from "./report.ts";
 
 /** The cluster as it stood at one index of the log. */
-export interface Roster {
+export interface MembersAtIndex {
   index: number;
   members: ClusterMember[];
   removedIds: string[];
@@ -13,14 +14,25 @@ export interface Roster {
 
 /** Applies the logged changes that came after `start`, as etcd would up to `commit`. */
 export function replayMembership(
-  start: Roster,
-  changes: (Change & { index: number })[],
+  start: MembersAtIndex,
+  changes: (ClusterChange & { index: number })[],
   commit: number,
   clusterVersion: string | null,
+  stored?: MembersAtIndex,
 ): Membership {
   const members = new Map(start.members.map((member) => [member.id, member]));
   const removedIds = new Set(start.removedIds);
   const pending: Membership["pending"] = [];
+  const provenIds = new Set([
+    ...(stored?.members.map(({ id }) => id) ?? []),
+    ...(stored?.removedIds ?? []),
+    ...changes.flatMap((change) => (change.action === "publish" ? change.id : [])),
+  ]);
+  // The log does not hold --max-learners, so only the db or its start shows that etcd took it.
+  const isUnprovenLearner = ({ action, member }: MemberChange): boolean =>
+    action === "add-learner" &&
+    !provenIds.has(member.id) &&
+    [...members.values()].some(({ isLearner }) => isLearner);
   for (const change of changes) {
     if (change.index <= start.index || change.action === "set-version") continue;
     if (change.action === "publish") {
@@ -30,6 +42,9 @@ export function replayMembership(
       if (member) members.set(id, { ...member, name, clientUrls });
     } else if (change.index > commit) {
       pending.push({ action: change.action, id: change.member.id });
+    } else if (isUnprovenLearner(change)) {
+      if (change.index > (stored?.index ?? 0) && isAtLeast(clusterVersion ?? "3.0", 5))
+        pending.push({ action: change.action, id: change.member.id });
     } else if (!removedIds.has(change.member.id) && isAccepted(change, members)) {
       apply(change, members, removedIds);
       // etcd 3.4 forgets that a member is a learner when its URLs are updated.
@@ -58,7 +73,7 @@ function isAccepted(
   const wanted = new Set(member.peerUrls);
   if (others.some(({ peerUrls }) => peerUrls.some((url) => wanted.has(url)))) return false;
   if (action === "update") return current !== undefined;
-  return !current && !(member.isLearner && others.some(({ isLearner }) => isLearner));
+  return !current;
 }
 
 function apply(

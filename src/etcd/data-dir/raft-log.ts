@@ -1,4 +1,10 @@
-import { type Change, decodeEntry, type Entry, meaningOf, type Publication } from "./entries.ts";
+import {
+  type ClusterChange,
+  decodeEntry,
+  meaningOf,
+  type Publication,
+  type RaftEntry,
+} from "./entries.ts";
 import { Fault } from "./faults.ts";
 import { limits } from "./limits.ts";
 import { fingerprintOf, sample, startTimeOf } from "./lives.ts";
@@ -18,7 +24,7 @@ const samplingInterval = 2048;
 /** What is worth keeping of a WAL, built up record by record in bounded memory. */
 export class RaftLog {
   /** Changes to the cluster that were not overwritten, in order. */
-  readonly changes: (Change & Position)[] = [];
+  readonly changes: (ClusterChange & Position)[] = [];
   hasWrites = false;
   private ids: { memberId: string; clusterId: string } | null = null;
   private state = { term: 0, commit: 0 };
@@ -110,7 +116,7 @@ export class RaftLog {
     if (this.markers.length > limits.snapshotMarkers) this.markers.shift();
   }
 
-  private takeEntry(entry: Entry): void {
+  private takeEntry(entry: RaftEntry): void {
     const { term, index } = entry;
     if (index > this.last.index + 1) this.endHead();
     if (index > this.last.index + 1 || index <= this.base) this.base = index - 1;

@@ -1,4 +1,6 @@
+import type { AlarmKind } from "../alarms.ts";
 import type { ClusterMember } from "../member.ts";
+import type { AgentRecord } from "./agent-record.ts";
 
 /** Why a data dir cannot be judged. */
 export interface DataDirFault {
@@ -41,6 +43,8 @@ export interface DbReport {
   /** It holds keys (deleted ones too), leases, users or roles. */
   hasData: boolean;
   hasMembers: boolean;
+  /** A restored cluster starts with these raised. */
+  alarms: AlarmKind[];
   consistentIndex: number;
   /** Such as `3.5.0`. */
   clusterVersion: string | null;
@@ -91,6 +95,8 @@ export interface DataDirReport extends Layout {
   db: DbReport | null;
   snapshot: SnapshotReport | null;
   membership: Membership | null;
+  /** What `muster run` noted, if it ran here. */
+  record: AgentRecord | null;
   /** The peers that `proxy/cluster` lists. */
   proxyPeerUrls: string[];
   /** Such as `3.5.0`, from wherever the dir records it. */

@@ -1,7 +1,8 @@
 import { join } from "node:path";
+import { agentRecordName } from "./agent-record.ts";
 import { Fault } from "./faults.ts";
 import { listNames } from "./files.ts";
-import { agentRecordName, isSegmentName, memberDirOf, snapDirOf } from "./layout.ts";
+import { isSegmentName, memberDirOf, snapDirOf } from "./layout.ts";
 import type { Layout } from "./report.ts";
 import { isSnapshotName } from "./snapshot.ts";
 

@@ -1,6 +1,8 @@
 /** How to reach a cluster: etcdctl's TLS and user flags, with the files read. */
 export interface Access {
   ca?: Buffer | undefined;
+  /** The system's authorities count beside `ca`. Without `ca` they always do. */
+  trustsSystem?: boolean | undefined;
   cert?: Buffer | undefined;
   key?: Buffer | undefined;
   insecure?: boolean | undefined;

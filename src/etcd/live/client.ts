@@ -1,10 +1,12 @@
 import { isIP } from "node:net";
 import { checkServerIdentity } from "node:tls";
 import { Client, credentials, Metadata, type ServiceError } from "@grpc/grpc-js";
+import { type Alarm, alarmKinds, parseAlarms } from "../alarms.ts";
 import { type ServiceName, serviceDefinition } from "../grpc.ts";
 import { idFromDecimal, idToDecimal } from "../ids.ts";
 import type { ClusterMember } from "../member.ts";
 import type { Access } from "./access.ts";
+import { secureContextOf } from "./trust.ts";
 
 /** What a node says of itself. */
 export interface Status {
@@ -16,6 +18,8 @@ export interface Status {
   raftIndex: number;
   /** 0 before etcd 3.4. */
   appliedIndex: number;
+  /** None before etcd 3.4, where only `listAlarms` tells. */
+  alarms: Alarm[];
 }
 
 /** A member as etcd's APIs send it. */
@@ -57,12 +61,11 @@ export class EtcdClient {
 
   constructor(url: string, access: Access) {
     const { protocol, hostname, port } = new URL(url);
-    const { ca, key, cert, insecure } = access;
     const host = hostname.replace(/^\[|\]$/g, "");
     const isTls = protocol === "https:";
     const security = isTls
-      ? credentials.createSsl(ca, key, cert, {
-          rejectUnauthorized: !insecure,
+      ? credentials.createFromSecureContext(secureContextOf(access), {
+          rejectUnauthorized: !access.insecure,
           checkServerIdentity: (_, certificate) => checkServerIdentity(host, certificate),
         })
       : credentials.createInsecure();
@@ -93,7 +96,10 @@ export class EtcdClient {
 
   async status(): Promise<Status> {
     const answer = await this.#call<
-      { header: Header } & Record<"version" | "leader" | "raftIndex" | "raftAppliedIndex", string>
+      { header: Header; errors: string[] } & Record<
+        "version" | "leader" | "raftIndex" | "raftAppliedIndex",
+        string
+      >
     >("Maintenance", "Status");
     return {
       clusterId: idFromDecimal(answer.header.clusterId),
@@ -103,7 +109,19 @@ export class EtcdClient {
       revision: Number(answer.header.revision),
       raftIndex: Number(answer.raftIndex),
       appliedIndex: Number(answer.raftAppliedIndex),
+      alarms: parseAlarms(answer.errors),
     };
+  }
+
+  async listAlarms(): Promise<Alarm[]> {
+    const { alarms } = await this.#call<{ alarms: { memberID: string; alarm: number }[] }>(
+      "Maintenance",
+      "Alarm",
+    );
+    return alarms.flatMap(({ memberID, alarm }) => {
+      const kind = alarmKinds[alarm - 1];
+      return kind ? { kind, memberId: idFromDecimal(memberID) } : [];
+    });
   }
 
   /** This node's own view. A learner refuses it. */
@@ -119,8 +137,9 @@ export class EtcdClient {
   async catchUp(): Promise<void> {
     await this.#call("KV", "Range", { key: Buffer.from("health"), countOnly: true }).catch(
       (error: Error) => {
-        // etcd checks permissions only after it has caught up.
-        if (!/permission denied|user name is empty/.test(error.message)) throw error;
+        // etcd checks these only after it has caught up.
+        if (!/permission denied|user name is empty|corrupt cluster/.test(error.message))
+          throw error;
       },
     );
   }

@@ -1,5 +1,6 @@
 import { Agent, request } from "undici";
 import type { Access } from "./access.ts";
+import { secureContextOf } from "./trust.ts";
 
 /** A whole HTTP answer. */
 export interface Answer {
@@ -21,9 +22,10 @@ export async function exchange(
   access: Access,
   sending: Sending = {},
 ): Promise<Answer> {
-  const { ca, cert, key, insecure, timeout } = access;
+  const { insecure, timeout } = access;
+  const tls = /^https:/i.test(url) ? { secureContext: secureContextOf(access) } : {};
   const dispatcher = new Agent({
-    connect: { ca, cert, key, rejectUnauthorized: !insecure, timeout },
+    connect: { ...tls, rejectUnauthorized: !insecure, timeout },
     maxResponseSize: 64 * 1024 * 1024,
   });
   try {
@@ -36,11 +38,4 @@ export async function exchange(
   } finally {
     await dispatcher.destroy();
   }
-}
-
-/** Why a request failed. An error for several addresses has no message of its own. */
-export function describeFailure(error: unknown): string {
-  return error instanceof AggregateError
-    ? describeFailure(error.errors[0])
-    : (error as Error).message;
 }

@@ -5,17 +5,13 @@ import { idFromDecimal } from "../ids.ts";
 import type { ClusterMember } from "../member.ts";
 import type { Access } from "./access.ts";
 import { EtcdClient, type Status, toMember, type WireMember } from "./client.ts";
-import { describeFailure, exchange } from "./http.ts";
+import { classifyFailure, describeFailure, type PortFailure } from "./failure.ts";
+import { exchange } from "./http.ts";
 
 /** What one peer or client port gave away. */
 export interface Probe {
   url: string;
-  /**
-   * `closed`: it refused the connection. `unreachable`: no connection came about, which does not
-   * mean that the node is stopped. `silent`: it connects and gives no usable answer, as when it
-   * waits in discovery or was started without quorum.
-   */
-  state: "answered" | "silent" | "closed" | "unreachable";
+  state: "answered" | PortFailure;
   clusterId: string | null;
   /** The node's own view, which can be stale. */
   members: ClusterMember[];
@@ -24,9 +20,9 @@ export interface Probe {
   failure: string | null;
 }
 
-type Seen = Pick<Probe, "clusterId" | "members" | "status">;
+type PortAnswer = Pick<Probe, "clusterId" | "members" | "status">;
 
-async function knock(url: string, timeout: number): Promise<void> {
+async function tryConnecting(url: string, timeout: number): Promise<void> {
   const { hostname, port, protocol } = new URL(url);
   const socket = connect({
     host: hostname.replace(/^\[|\]$/g, ""),
@@ -50,7 +46,7 @@ async function getJson<Body>(
   };
 }
 
-async function askPeerPort(url: string, access: Access): Promise<Seen> {
+async function askPeerPort(url: string, access: Access): Promise<PortAnswer> {
   const { body, clusterId } = await getJson<(WireMember & { id: string })[]>(
     `${url}/members`,
     access.peer ?? access,
@@ -62,7 +58,7 @@ async function askPeerPort(url: string, access: Access): Promise<Seen> {
   };
 }
 
-function askClientPort(url: string, access: Access): Promise<Seen> {
+function askClientPort(url: string, access: Access): Promise<PortAnswer> {
   return EtcdClient.use(url, access, async (client) => {
     const status = await client.status();
     return { clusterId: status.clusterId, members: await client.members().catch(() => []), status };
@@ -70,7 +66,7 @@ function askClientPort(url: string, access: Access): Promise<Seen> {
 }
 
 /** etcd 2 has no gRPC. Its stats name a leader even after quorum is lost, so /health decides. */
-async function askEtcd2(url: string, access: Access): Promise<Seen> {
+async function askEtcd2(url: string, access: Access): Promise<PortAnswer> {
   const version = (await getJson<{ etcdserver: string }>(`${url}/version`, access)).body.etcdserver;
   if (!version.startsWith("2.")) throw new Error(`it is etcd ${version}`);
   const [list, self, health] = await Promise.all([
@@ -91,6 +87,7 @@ async function askEtcd2(url: string, access: Access): Promise<Seen> {
       revision: 0,
       raftIndex: 0,
       appliedIndex: 0,
+      alarms: [],
     },
   };
 }
@@ -109,15 +106,18 @@ export async function probe(
     const seen = await Promise.any(ways.map((ask) => ask(new URL(url).origin, access)));
     return { url, state: "answered", ...seen, failure: null };
   } catch (unanswered) {
-    const nothing = { url, clusterId: null, members: [], status: null };
     // Only now, as etcd logs every bare connection to a TLS port.
-    return knock(url, access.timeout).then(
-      () => ({ ...nothing, state: "silent", failure: describeFailure(unanswered) }),
-      (error: NodeJS.ErrnoException) => ({
-        ...nothing,
-        state: error.code === "ECONNREFUSED" ? "closed" : "unreachable",
-        failure: describeFailure(error),
-      }),
+    const connectError = await tryConnecting(url, access.timeout).then(
+      () => undefined,
+      (error: NodeJS.ErrnoException) => error,
     );
+    const state = classifyFailure(unanswered, connectError);
+    const failure = describeFailure(connectError ?? unanswered);
+    return { url, state, clusterId: null, members: [], status: null, failure };
   }
+}
+
+/** Whether something has the port open. */
+export function isListening({ state }: Probe): boolean {
+  return state !== "closed" && state !== "unreachable";
 }

@@ -1,86 +1,22 @@
-import type { ClusterMember } from "../member.ts";
+import { corruptMembers } from "../cluster.ts";
+import { isAtLeast } from "../version.ts";
 import type { Access } from "./access.ts";
-import { EtcdClient, type Status } from "./client.ts";
+import { EtcdClient } from "./client.ts";
+import { groupClusters, type LiveCluster, type Survey } from "./clusters.ts";
 import { type Probe, probe } from "./probe.ts";
 
-/** A member that answered on a client port. */
-export interface LiveNode extends Status {
-  url: string;
-}
-
-/** A cluster with a leader, which was really reached. */
-export interface LiveCluster {
-  clusterId: string;
-  leaderId: string;
-  members: ClusterMember[];
-  nodes: LiveNode[];
-  /** It was reached through an endpoint that the operator named. */
-  isNamed: boolean;
-  /** Whether its members hold the same keys; null if fewer than two could be compared. */
-  keysAgree: boolean | null;
-}
-
-/** Everything that answered, or did not. */
-export interface Survey {
-  probes: Probe[];
-  clusters: LiveCluster[];
-}
-
 /** Where to look. */
-export interface Leads {
+export interface Addresses {
   /** Peer or client URLs that the operator gave. */
   named: readonly string[];
   peerUrls: readonly string[];
   clientUrls: readonly string[];
 }
 
-const lists = (members: readonly ClusterMember[], id: string | null | undefined): boolean =>
-  members.some((member) => member.id === id);
-
-/**
- * Sorts answers into clusters. After --force-new-cluster two clusters can share an id, and then
- * one does not list the other's leader.
- */
-export function groupClusters(probes: readonly Probe[], named: readonly string[]): LiveCluster[] {
-  const clusters: LiveCluster[] = [];
-  const rank = ({ status }: Probe): number =>
-    status?.memberId === status?.leaderId ? Number.MAX_SAFE_INTEGER : (status?.raftIndex ?? 0);
-  const accepts = (cluster: LiveCluster, { clusterId, members, status }: Probe): boolean =>
-    cluster.clusterId === clusterId &&
-    (status?.leaderId === cluster.leaderId ||
-      (lists(members, cluster.leaderId) &&
-        (status
-          ? lists(cluster.members, status.leaderId)
-          : members.every(({ id }) => lists(cluster.members, id)))));
-  // The most current view comes first, and so gives its cluster's member list.
-  for (const seen of probes
-    .filter(({ status }) => status?.leaderId)
-    .sort((a, b) => rank(b) - rank(a))) {
-    const { status, url, members } = seen;
-    if (!status?.leaderId) continue;
-    const cluster = clusters.find((each) => accepts(each, seen));
-    if (!cluster && members.length > 0) {
-      const { clusterId, leaderId } = status;
-      clusters.push({
-        clusterId,
-        leaderId,
-        members,
-        nodes: [{ ...status, url }],
-        isNamed: false,
-        keysAgree: null,
-      });
-    } else if (!cluster?.nodes.some(({ memberId }) => memberId === status.memberId))
-      cluster?.nodes.push({ ...status, url });
-  }
-  const namedProbes = probes.filter(({ url }) => named.includes(url));
-  return clusters.map((cluster) => ({
-    ...cluster,
-    isNamed: namedProbes.some((seen) => accepts(cluster, seen)),
-  }));
-}
-
 /** Equal ids, indexes and green health do not prove equal data, so this compares the data. */
-async function compareKeys({ nodes }: LiveCluster, access: Access): Promise<boolean | null> {
+async function compareKeys(cluster: LiveCluster, access: Access): Promise<boolean | null> {
+  const corrupt = corruptMembers(cluster);
+  const nodes = cluster.nodes.filter(({ memberId }) => !corrupt.some(({ id }) => id === memberId));
   const revision = Math.min(...nodes.map((node) => node.revision));
   if (nodes.length < 2 || revision === 0) return null;
   const readings = await Promise.allSettled(
@@ -110,8 +46,8 @@ async function compareKeys({ nodes }: LiveCluster, access: Access): Promise<bool
   return comparable.length > 0 ? true : null;
 }
 
-/** Probes the leads, then the members that they name. */
-export async function findClusters(leads: Leads, access: Access): Promise<Survey> {
+/** Probes the addresses, then the members that they name. */
+export async function findClusters(addresses: Addresses, access: Access): Promise<Survey> {
   const probes = new Map<string, Promise<Probe>>();
   const ask = (urls: readonly string[], port: "peer" | "client" | "either"): void => {
     for (const url of urls) {
@@ -119,9 +55,9 @@ export async function findClusters(leads: Leads, access: Access): Promise<Survey
         probes.set(url, probe(url, port, access));
     }
   };
-  ask(leads.named, "either");
-  ask(leads.peerUrls, "peer");
-  ask(leads.clientUrls, "client");
+  ask(addresses.named, "either");
+  ask(addresses.peerUrls, "peer");
+  ask(addresses.clientUrls, "client");
   await Promise.all(
     [...probes.values()].map(async (pending) => {
       const { members } = await pending;
@@ -136,15 +72,20 @@ export async function findClusters(leads: Leads, access: Access): Promise<Survey
     }),
   );
   const all = await Promise.all(probes.values());
-  return { probes: all, clusters: groupClusters(all, leads.named) };
+  return { probes: all, clusters: groupClusters(all, addresses.named) };
 }
 
 /** Finds the clusters, and compares the keys of each one's members. */
-export async function survey(leads: Leads, access: Access): Promise<Survey> {
-  const { probes, clusters } = await findClusters(leads, access);
-  const compared = clusters.map(async (cluster) => ({
-    ...cluster,
-    keysAgree: await compareKeys(cluster, access),
-  }));
+export async function survey(addresses: Addresses, access: Access): Promise<Survey> {
+  const { probes, clusters } = await findClusters(addresses, access);
+  const compared = clusters.map(async (found) => {
+    const [node] = found.nodes;
+    const alarms =
+      node?.version.startsWith("3.") && !isAtLeast(node.version, 4)
+        ? await EtcdClient.use(node.url, access, (client) => client.listAlarms()).catch(() => [])
+        : found.alarms;
+    const cluster = { ...found, alarms };
+    return { ...cluster, keysAgree: await compareKeys(cluster, access) };
+  });
   return { probes, clusters: await Promise.all(compared) };
 }

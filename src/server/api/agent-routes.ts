@@ -1,13 +1,13 @@
 import type { Context } from "hono";
 import { z } from "zod";
-import { heartbeatSchema, leaseRequestSchema, peerSchema } from "../../tokens/crew-requests.ts";
-import { hear } from "../../tokens/heartbeat.ts";
-import type { Order } from "../../tokens/lifecycle.ts";
+import { heartbeatSchema, leaseRequestSchema, peerSchema } from "../../api/agent-requests.ts";
+import { heartbeatAnswerSchema, shownTokenSchema } from "../../api/token-view.ts";
+import { applyHeartbeat } from "../../tokens/heartbeat.ts";
+import type { Requester } from "../../tokens/lifecycle.ts";
 import { allowBack, holdLease, markLeft } from "../../tokens/membership.ts";
 import type { Moment } from "../../tokens/policy.ts";
 import { type Outcome, requireLive, requireToken, type Token } from "../../tokens/token.ts";
-import { heardSchema, shownTokenSchema } from "../../tokens/view.ts";
-import { callerOf } from "../caller.ts";
+import { baseUrlOf, callerOf } from "../caller.ts";
 import type { Service } from "../service.ts";
 import { type Api, type ApiEnv, findToken, json, problems, show, tokenParams } from "./routing.ts";
 
@@ -15,7 +15,7 @@ import { type Api, type ApiEnv, findToken, json, problems, show, tokenParams } f
 export function addAgentRoutes(api: Api, service: Service): void {
   const apply = async <Result>(
     context: Context<ApiEnv>,
-    rule: (token: Token, order: Order, moment: Moment) => Outcome<Result>,
+    rule: (token: Token, requester: Requester, moment: Moment) => Outcome<Result>,
   ): Promise<Result> => {
     const { name } = await findToken(service, context.req.param("token") ?? "");
     const { source } = callerOf(context.env.incoming, service.settings);
@@ -34,12 +34,13 @@ export function addAgentRoutes(api: Api, service: Service): void {
         params: tokenParams,
         body: { ...json("The agent", heartbeatSchema), required: true },
       },
-      responses: { 200: json("The token", heardSchema), ...problems },
+      responses: { 200: json("The token", heartbeatAnswerSchema), ...problems },
     },
     async (context) => {
       const beat = context.req.valid("json");
+      const baseUrl = baseUrlOf(context.env.incoming, service.settings);
       const { token, refusal } = await apply(context, (current, { source }, moment) =>
-        hear(current, beat, source, moment),
+        applyHeartbeat(current, beat, { source, baseUrl }, moment),
       );
       return context.json({ ...show(service, context, token), refusal }, 200);
     },
@@ -72,8 +73,8 @@ export function addAgentRoutes(api: Api, service: Service): void {
       responses: shown,
     },
     async (context) => {
-      const token = await apply(context, (current, order) =>
-        markLeft(requireLive(current), context.req.valid("json"), order),
+      const token = await apply(context, (current, requester) =>
+        markLeft(requireLive(current), context.req.valid("json"), requester),
       );
       return context.json(show(service, context, token), 200);
     },
@@ -90,8 +91,8 @@ export function addAgentRoutes(api: Api, service: Service): void {
       responses: shown,
     },
     async (context) => {
-      const token = await apply(context, (current, order) =>
-        allowBack(requireLive(current), context.req.valid("json").name, order),
+      const token = await apply(context, (current, requester) =>
+        allowBack(requireLive(current), context.req.valid("json").name, requester),
       );
       return context.json(show(service, context, token), 200);
     },

@@ -5,9 +5,9 @@ import { limits } from "../../tokens/limits.ts";
 import { toRefusal } from "../failures.ts";
 import { bodyTooLarge, decodeEscapes } from "../form.ts";
 import type { Service } from "../service.ts";
+import { addActionRoutes } from "./action-routes.ts";
 import { addAgentRoutes } from "./agent-routes.ts";
 import { addCollectionRoutes } from "./collection-routes.ts";
-import { addOrderRoutes } from "./order-routes.ts";
 import { problem, problemOf } from "./problems.ts";
 import { addReadRoutes } from "./read-routes.ts";
 import type { Api, ApiEnv } from "./routing.ts";
@@ -32,7 +32,7 @@ export function createApp(service: Service): Api {
   });
   addReadRoutes(api, service);
   addCollectionRoutes(api, service);
-  addOrderRoutes(api, service);
+  addActionRoutes(api, service);
   addAgentRoutes(api, service);
   api.openAPIRegistry.registerComponent("securitySchemes", "key", {
     type: "http",

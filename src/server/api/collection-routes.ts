@@ -1,8 +1,8 @@
 import { z } from "zod";
+import { createdTokenSchema, tokenPageSchema } from "../../api/token-view.ts";
 import { limits } from "../../tokens/limits.ts";
 import { defaultSize } from "../../tokens/size.ts";
 import { tokenStates } from "../../tokens/token.ts";
-import { createdTokenSchema, tokenPageSchema } from "../../tokens/view.ts";
 import { baseUrlOf, callerOf } from "../caller.ts";
 import type { Service } from "../service.ts";
 import { type Api, json, problems, security, show, sizeField } from "./routing.ts";

@@ -1,5 +1,6 @@
-import { reportSchema } from "../../doctor/report.ts";
-import { shownTokenSchema, timelineSchema, viewTimeline } from "../../tokens/view.ts";
+import { reportSchema } from "../../api/diagnosis.ts";
+import { viewTimeline } from "../../api/show-token.ts";
+import { shownTokenSchema, timelineSchema } from "../../api/token-view.ts";
 import type { Service } from "../service.ts";
 import { type Api, diagnose, findToken, json, problems, show, tokenParams } from "./routing.ts";
 

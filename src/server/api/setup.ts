@@ -1,8 +1,8 @@
 import { stringify } from "yaml";
-import { quote } from "../../doctor/shell.ts";
-import { variableOf } from "../../etcd/flags.ts";
+import type { Setup, Snippets, TokenView } from "../../api/token-view.ts";
+import { discoverySettings, variableOf } from "../../etcd/command-line.ts";
+import { quote } from "../../text/shell.ts";
 import { v3TokenOf } from "../../tokens/names.ts";
-import type { Setup, Snippets, TokenView } from "../../tokens/view.ts";
 import type { Settings } from "../service.ts";
 
 function snippets(settings: Record<string, string>, file: object): Snippets {
@@ -31,14 +31,10 @@ export function grpcEndpointOf(
 /** What to give etcd for a token, in each protocol and each form. */
 export function setupOf({ url, token: name }: TokenView, endpoint: string | undefined): Setup {
   const token = v3TokenOf(name);
-  const v2 = snippets({ discovery: url }, { discovery: url });
+  const v2 = snippets(discoverySettings({ url }), { discovery: url });
   if (token === undefined || endpoint === undefined) return { v2, v3: null };
   const isTls = endpoint.startsWith("https://");
-  const settings = {
-    "discovery-token": token,
-    "discovery-endpoints": endpoint,
-    ...(isTls ? { "discovery-insecure-transport": "false" } : {}),
-  };
+  const settings = discoverySettings({ token, endpoint });
   const client = { endpoints: [endpoint], secure: { "insecure-transport": !isTls } };
   return {
     v2,

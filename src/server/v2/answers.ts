@@ -5,17 +5,17 @@ import type { Entry, Token } from "../../tokens/token.ts";
 // Scripts grep this JSON, so the order of keys is the original server's.
 
 /** A key or a directory in an answer. */
-export interface Node {
+export interface KeyNode {
   key: string;
   value?: string | undefined;
   dir?: true;
-  nodes?: Node[] | undefined;
+  nodes?: KeyNode[] | undefined;
   modifiedIndex: number;
   createdIndex: number;
 }
 
 /** An entry below the token at `root`. */
-export function entryNode(root: string, entry: Entry): Node {
+export function entryNode(root: string, entry: Entry): KeyNode {
   return {
     key: `${root}/${entry.key}`,
     value: isDeletion(entry) ? undefined : entry.value,
@@ -25,7 +25,7 @@ export function entryNode(root: string, entry: Entry): Node {
 }
 
 /** The token's `_config/size`. */
-export function sizeNode(root: string, { size, sizeRevision, firstRevision }: Token): Node {
+export function sizeNode(root: string, { size, sizeRevision, firstRevision }: Token): KeyNode {
   return {
     key: `${root}/_config/size`,
     value: String(size),
@@ -35,7 +35,7 @@ export function sizeNode(root: string, { size, sizeRevision, firstRevision }: To
 }
 
 /** A directory, which is as old as its token. */
-export function directoryNode(key: string, { firstRevision }: Token, nodes: Node[]): Node {
+export function directoryNode(key: string, { firstRevision }: Token, nodes: KeyNode[]): KeyNode {
   return {
     key,
     dir: true,
@@ -46,7 +46,7 @@ export function directoryNode(key: string, { firstRevision }: Token, nodes: Node
 }
 
 /** The body of a successful answer. */
-export function renderAnswer(action: string, node: Node, prevNode?: Node): string {
+export function renderAnswer(action: string, node: KeyNode, prevNode?: KeyNode): string {
   return `${JSON.stringify({ action, node, prevNode })}\n`;
 }
 

@@ -10,7 +10,7 @@ import { readFields } from "../form.ts";
 import {
   directoryNode,
   entryNode,
-  type Node,
+  type KeyNode,
   ProtocolError,
   renderAnswer,
   renderError,
@@ -45,7 +45,7 @@ function read({ request, response, service }: Exchange, target: Target, options:
   const token = requireLive(target.token);
   const isEtcdListing = key === "" && options.isFromEtcd;
   registry.noteRead(token, isEtcdListing ? callerOf(request, settings).source : undefined);
-  let node: Node;
+  let node: KeyNode;
   if (key === "") {
     const entries = isEtcdListing ? entriesForEtcd(token, registry.moment()) : listedEntries(token);
     const nodes = entries.map((entry) => entryNode(root, entry));

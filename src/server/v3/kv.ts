@@ -23,7 +23,7 @@ interface RangeRequest extends KeyRange, Record<(typeof revisionFields)[number] 
 }
 
 /** The fields of a Put that matter here. */
-export interface PutRequest {
+export interface GrpcPutRequest {
   key: Buffer;
   value: Buffer;
   lease: string;
@@ -89,7 +89,7 @@ export async function range(
 /** `KV.Put`: makes a token, or registers a node. */
 export async function put(
   { registry, mint }: Service,
-  request: PutRequest,
+  request: GrpcPutRequest,
   caller: Caller,
   onRegistered: (name: string, key: string) => void,
 ): Promise<object> {

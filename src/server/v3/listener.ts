@@ -6,7 +6,7 @@ import { limits } from "../../tokens/limits.ts";
 import { type Listener, listen } from "../listen.ts";
 import type { Address, Service } from "../service.ts";
 import { unary } from "./calls.ts";
-import { authenticate, deleteRange, type PutRequest, put, range } from "./kv.ts";
+import { authenticate, deleteRange, type GrpcPutRequest, put, range } from "./kv.ts";
 import { Registrants } from "./registrants.ts";
 import { refuseOtherCalls } from "./unserved.ts";
 import { type WatchCall, WatchStream } from "./watch-stream.ts";
@@ -31,7 +31,7 @@ function createGrpcServer(service: Service): Server {
       "KV",
       {
         Range: unary(service, "Range", range),
-        Put: unary(service, "Put", (_, request: PutRequest, caller, connection) =>
+        Put: unary(service, "Put", (_, request: GrpcPutRequest, caller, connection) =>
           put(service, request, caller, (name, key) => registrants.note(connection, name, key)),
         ),
         DeleteRange: unary(service, "DeleteRange", deleteRange),

@@ -1,6 +1,5 @@
-import { readdirSync, readFileSync, statSync, symlinkSync, truncateSync } from "node:fs";
+import { statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
-import ts from "typescript";
 import { expect, test } from "vitest";
 import { inspectDataDir } from "../../../src/etcd/data-dir/inspect.ts";
 import { root } from "../../support/muster.ts";
@@ -13,28 +12,16 @@ const mebibyte = 2 ** 20;
 
 /** Inspects in a process of its own, and says how far that raised its peak memory. */
 async function measure(dataDir) {
-  const source = join(root, "src/etcd/data-dir");
-  const compilerOptions = {
-    target: "es2023",
-    module: "es2022",
-    rewriteRelativeImportExtensions: true,
-  };
-  const modules = readdirSync(source).map((name) => [
-    name.replace(/ts$/, "js"),
-    ts.transpileModule(readFileSync(join(source, name), "utf8"), { compilerOptions }).outputText,
-  ]);
   const folder = made.dirWith({
-    ...Object.fromEntries(modules),
     "package.json": '{ "type": "module" }',
     "main.js": `
       import { readFileSync } from "node:fs";
-      import { inspectDataDir } from "./inspect.js";
+      import { inspectDataDir } from ${JSON.stringify(join(root, "dist/etcd/data-dir/inspect.js"))};
       const peak = () => /VmHWM:\\s*(\\d+)/.exec(readFileSync("/proc/self/status", "utf8"))[1] * 1024;
       const [before, start] = [peak(), Date.now()];
       const report = await inspectDataDir(process.argv[2]);
       console.log(JSON.stringify({ report, growth: peak() - before, time: Date.now() - start }));`,
   });
-  symlinkSync(join(root, "node_modules"), join(folder, "node_modules"));
   return JSON.parse(await output(process.execPath, [join(folder, "main.js"), dataDir]));
 }
 

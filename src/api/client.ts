@@ -1,0 +1,84 @@
+import { z } from "zod";
+import type { Access } from "../etcd/live/access.ts";
+import { describeFailure } from "../etcd/live/failure.ts";
+import { type Answer, exchange, type Sending } from "../etcd/live/http.ts";
+
+/** The service refused, or is no Muster (`not-muster`), or could not be reached (`unreachable`). */
+export class ServiceError extends Error {
+  readonly code: string;
+
+  constructor(code: string, message: string) {
+    super(message);
+    this.code = code;
+  }
+}
+
+/** How to reach a token's service: it may be signed by the cluster's authority or by a public one. */
+export function accessForService({ ca, insecure, timeout }: Access): Access {
+  return { ca, trustsSystem: true, insecure, timeout: Math.max(timeout, 5000) };
+}
+
+/** The JSON in an answer, if it has this shape. */
+export function parseAnswer<Shape>({ text }: Answer, schema: z.ZodType<Shape>): Shape | undefined {
+  try {
+    return schema.parse(text === "" ? undefined : JSON.parse(text));
+  } catch {
+    return undefined;
+  }
+}
+
+const problemSchema = z.object({ code: z.string(), detail: z.string() });
+
+/** A Muster service's JSON API. */
+export class ServiceClient {
+  readonly #baseUrl: string;
+  readonly #access: Access;
+  readonly #key: string | undefined;
+
+  constructor(baseUrl: string, access: Access, key?: string) {
+    this.#baseUrl = baseUrl;
+    this.#access = access;
+    this.#key = key;
+  }
+
+  /** Calls a route below `/api/v1`, and checks the answer's shape. */
+  async call<Shape>(
+    method: NonNullable<Sending["method"]>,
+    path: string,
+    schema: z.ZodType<Shape>,
+    body?: object,
+  ): Promise<Shape> {
+    const sending: Sending = {
+      method,
+      headers: {
+        ...(this.#key ? { Authorization: `Bearer ${this.#key}` } : {}),
+        ...(body ? { "Content-Type": "application/json" } : {}),
+      },
+      ...(body ? { body: JSON.stringify(body) } : {}),
+    };
+    const answer = await exchange(`${this.#baseUrl}/api/v1${path}`, this.#access, sending).catch(
+      (error: unknown) => {
+        throw new ServiceError(
+          "unreachable",
+          `cannot reach ${this.#baseUrl}: ${describeFailure(error)}`,
+        );
+      },
+    );
+    const parsed =
+      answer.status < 300
+        ? parseAnswer(
+            answer,
+            z.preprocess((value) => value ?? {}, schema),
+          )
+        : undefined;
+    if (parsed !== undefined) return parsed;
+    const problem = parseAnswer(answer, problemSchema);
+    if (problem) throw new ServiceError(problem.code, problem.detail);
+    if (answer.status >= 500)
+      throw new ServiceError("unreachable", `${this.#baseUrl} answered ${answer.status}`);
+    throw new ServiceError(
+      "not-muster",
+      `${this.#baseUrl} answered ${answer.status}, and not as a Muster service does`,
+    );
+  }
+}

@@ -1,0 +1,165 @@
+import { z } from "zod";
+import { configFaultCodes } from "../etcd/config/node-config.ts";
+import { logSignCodes } from "../etcd/log-report.ts";
+import { shownTokenSchema } from "./token-view.ts";
+
+/** What to do with a node's data dir. */
+const verdicts = ["keep", "wipe", "backup-then-wipe", "unknown"] as const;
+export type Verdict = (typeof verdicts)[number];
+
+// Released commands reject a reason or code that they do not know, so the service itself sends no new one.
+
+/** Every reason, with the one verdict that it leads to. */
+export const verdictOfReason = {
+  "nothing-to-wipe": "keep",
+  "never-booted": "keep",
+  "live-member": "keep",
+  "token-member": "keep",
+  "token-ignored": "keep",
+  "token-gone": "keep",
+  "peer-url-changed": "keep",
+  registered: "keep",
+  "token-never-completed": "keep",
+  "lost-disk": "keep",
+  "cluster-in-use": "keep",
+  "out-of-space": "keep",
+  "proxy-dir": "wipe",
+  "other-cluster-empty": "wipe",
+  "blocks-token": "backup-then-wipe",
+  "earlier-life": "backup-then-wipe",
+  "not-back": "backup-then-wipe",
+  "other-cluster": "backup-then-wipe",
+  "removed-member": "backup-then-wipe",
+  "lost-log": "backup-then-wipe",
+  "corrupt-member": "backup-then-wipe",
+  "learner-moved": "backup-then-wipe",
+  unreadable: "unknown",
+  "wal-missing": "unknown",
+  "db-missing": "unknown",
+  "proxy-and-wal": "unknown",
+  diverged: "unknown",
+  "other-life": "unknown",
+  "life-unproven": "unknown",
+  "several-clusters": "unknown",
+  "no-cluster-to-join": "unknown",
+  "token-unverified": "unknown",
+  "token-rotated": "unknown",
+  overflow: "unknown",
+  "nothing-to-compare": "unknown",
+} as const satisfies Record<string, Verdict>;
+export type Reason = keyof typeof verdictOfReason;
+
+/** Every code of a finding. */
+export const findingCodes = [
+  "token-forming",
+  "token-rotated",
+  "token-expired",
+  "token-not-found",
+  "token-unreachable",
+  "token-differs",
+  "waiter-without-entry",
+  "agent-without-quorum",
+  "agent-silent",
+  "registration-refused",
+  "registration-warning",
+  "read-while-full",
+  "no-new-token-needed",
+  "data-dir-not-examined",
+  "data-dir-suspect",
+  "pending-change",
+  "endpoint-unreachable",
+  "endpoint-silent",
+  "no-leader",
+  "member-down",
+  "alarm-nospace",
+  "alarm-corrupt",
+  "log-unreadable",
+  "log-inconclusive",
+  ...logSignCodes.map((code) => `log-${code}` as const),
+  ...configFaultCodes,
+] as const;
+
+const stepSchema = z
+  .object({ text: z.string(), command: z.string().nullable() })
+  .meta({ id: "Step" });
+
+const nodeSchema = z
+  .object({
+    name: z.string().nullable(),
+    memberId: z.string().nullable(),
+    clusterId: z.string().nullable(),
+    dataDir: z.string().nullable(),
+    running: z.boolean().nullable().describe("Null if the evidence cannot tell"),
+    verdict: z.enum(verdicts),
+    reason: z.enum(Object.keys(verdictOfReason) as Reason[]),
+    explanation: z.string(),
+    inferred: z.boolean().describe("The verdict does not rest on the data dir itself"),
+    lastCopy: z.boolean().describe("It may hold data that no live cluster is known to hold too"),
+    steps: z.array(stepSchema),
+    alternatives: z.array(z.object({ title: z.string(), steps: z.array(stepSchema) })),
+    disk: z
+      .object({
+        walDir: z.string(),
+        mayHoldData: z.boolean(),
+        clusterVersion: z.string().nullable(),
+        term: z.int().nullable(),
+        commitIndex: z.int().nullable(),
+        lastIndex: z.int().nullable(),
+        members: z.array(
+          z.object({
+            id: z.string(),
+            name: z.string(),
+            peerUrls: z.array(z.string()),
+            isLearner: z.boolean(),
+          }),
+        ),
+      })
+      .nullable()
+      .describe("What the data dir holds, if it was read"),
+  })
+  .meta({ id: "NodeReport" });
+
+const findingSchema = z
+  .object({
+    code: z.enum(findingCodes),
+    severity: z.enum(["error", "warning", "info"]),
+    message: z.string(),
+  })
+  .meta({ id: "Finding" });
+
+/** What the doctor and the service's diagnosis both report. */
+export const reportSchema = z
+  .object({
+    nodes: z.array(nodeSchema),
+    config: z
+      .object({
+        name: z.string().nullable(),
+        dataDir: z.string().nullable(),
+        walDir: z.string().nullable(),
+        discovery: z.string().nullable(),
+        discoveryToken: z.string().nullable(),
+        discoveryEndpoints: z.array(z.string()),
+        peerUrls: z.array(z.string()),
+      })
+      .optional(),
+    findings: z.array(findingSchema),
+  })
+  .meta({ id: "Diagnosis" });
+
+export type Step = z.infer<typeof stepSchema>;
+export type NodeReport = z.infer<typeof nodeSchema>;
+export type Finding = z.infer<typeof findingSchema>;
+export type Report = z.infer<typeof reportSchema>;
+
+/** Whether someone has to do something, which is what exit code 1 means. */
+export function needsAction({ nodes, findings }: Report): boolean {
+  return (
+    nodes.some(({ verdict, steps }) => verdict !== "keep" || steps.length > 0) ||
+    findings.some(({ severity }) => severity === "error")
+  );
+}
+
+/** The answer to a reset or a rotation: the token to use, and which nodes to wipe. */
+export const restartedSchema = shownTokenSchema.extend({ diagnosis: reportSchema });
+
+export type Restarted = z.infer<typeof restartedSchema>;

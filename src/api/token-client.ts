@@ -1,0 +1,59 @@
+import { z } from "zod";
+import type { Access } from "../etcd/live/access.ts";
+import type { Peer } from "../etcd/peer.ts";
+import type { Heartbeat, LeaseRequest } from "../tokens/agents.ts";
+import { accessForService, ServiceClient } from "./client.ts";
+import { type Report, reportSchema } from "./diagnosis.ts";
+import { parseTokenUrl } from "./token-url.ts";
+import { heartbeatAnswerSchema, type ShownToken, shownTokenSchema } from "./token-view.ts";
+
+/** The routes of one token that need only its URL. */
+export class TokenClient {
+  readonly #client: ServiceClient;
+  readonly #path: string;
+
+  /** `access` is for etcd: of it, the service gets only the authority. */
+  constructor(url: string, access: Access, timeout?: number) {
+    const address = parseTokenUrl(url);
+    if (!address) throw new Error("it is not a discovery URL");
+    this.#client = new ServiceClient(address.baseUrl, {
+      ...accessForService(access),
+      ...(timeout && { timeout }),
+    });
+    this.#path = address.apiPath;
+  }
+
+  show(): Promise<ShownToken> {
+    return this.#client.call("GET", this.#path, shownTokenSchema);
+  }
+
+  diagnose(): Promise<Report> {
+    return this.#client.call("GET", `${this.#path}/diagnosis`, reportSchema);
+  }
+
+  sendHeartbeat(beat: Heartbeat): Promise<z.infer<typeof heartbeatAnswerSchema>> {
+    return this.#client.call("POST", `${this.#path}/heartbeat`, heartbeatAnswerSchema, beat);
+  }
+
+  /** Takes or renews the lease, and throws if another holds it. */
+  holdLease(request: LeaseRequest): Promise<void> {
+    return this.#post("lease", request);
+  }
+
+  /** If this fails, the lease runs out by itself. */
+  releaseLease(holder: string): Promise<void> {
+    return this.holdLease({ holder, duration: 0 }).catch(() => {});
+  }
+
+  markLeft({ name, peerUrls }: Peer): Promise<void> {
+    return this.#post("leave", { name, peerUrls });
+  }
+
+  allowBack(name: string): Promise<void> {
+    return this.#post("rejoin", { name });
+  }
+
+  async #post(route: string, body: object): Promise<void> {
+    await this.#client.call("POST", `${this.#path}/${route}`, z.object({}), body);
+  }
+}

@@ -1,0 +1,155 @@
+import { z } from "zod";
+import { timelineKinds } from "../tokens/timeline.ts";
+import { tokenStates } from "../tokens/token.ts";
+import { clusterMemberSchema } from "./agent-requests.ts";
+
+const time = z.iso.datetime();
+const hexId = z.string().regex(/^[0-9a-f]{1,16}$/);
+
+const memberSchema = z
+  .object({
+    id: hexId.nullable().describe("As etcd prints it; null for a script's entry that reveals none"),
+    name: z.string(),
+    peerUrls: z.array(z.string()),
+    source: z.string().describe("The address that it registered from"),
+    registeredAt: time,
+  })
+  .meta({ id: "Member" });
+
+const ancestorSchema = z
+  .object({
+    token: z.string(),
+    life: z.int(),
+    lifeId: z.string().optional(),
+    endedBy: z.enum(["reset", "rotation"]),
+    endedAt: time,
+    completedAt: time.nullable(),
+    clusterId: hexId.nullable(),
+    members: z.array(memberSchema),
+    overflow: z.array(memberSchema),
+  })
+  .meta({ id: "Ancestor" });
+
+const agentSchema = z
+  .object({
+    name: z.string(),
+    peerUrls: z.array(z.string()),
+    clientUrls: z.array(z.string()),
+    activity: z.string().describe("Its last decision"),
+    detail: z.string().describe("The reason for it"),
+    seenAt: time,
+    isLive: z.boolean(),
+    downFor: z
+      .int()
+      .nullable()
+      .describe("Milliseconds since it last reported etcd running; null if it never has"),
+  })
+  .meta({ id: "Agent" });
+
+/** A token as the API shows it to anyone who has its URL. Optional fields are absent only from older services. */
+export const tokenViewSchema = z.object({
+  token: z.string().describe("Its name in API paths"),
+  url: z.string(),
+  state: z.enum(tokenStates),
+  isStuck: z.boolean().describe("It is forming, and no node has come for five minutes"),
+  size: z.int(),
+  targetSize: z.int(),
+  life: z.int(),
+  clusterLife: z
+    .int()
+    .describe(
+      "The life that its members' data dirs are from. Lower than `life` if a reset was undone",
+    ),
+  lifeId: z.string().optional().describe("Random, and unlike `life` never the same twice"),
+  clusterLifeId: z.string().optional().describe("The id of `clusterLife`"),
+  isAdopted: z
+    .boolean()
+    .optional()
+    .describe("Its cluster was running before the token stood for it"),
+  pinned: z.boolean(),
+  clusterId: hexId.nullable(),
+  createdAt: time,
+  changedAt: time.describe("When a node last registered or the state last changed"),
+  completedAt: time.nullable(),
+  endedAt: time.nullable().describe("When it was rotated or expired"),
+  expiresAt: time.nullable().describe("Null if never. For a tombstone, when it is forgotten"),
+  members: z.array(memberSchema).describe("The list as it stands, without overflow"),
+  founders: z.array(memberSchema).describe("The list at completion"),
+  overflow: z.array(memberSchema),
+  seed: z
+    .string()
+    .nullable()
+    .describe("The spelling of the token that its members' ids hash, if known"),
+  inGrace: z.boolean().describe("Its founders may still be booting"),
+  roster: z
+    .object({ members: z.array(clusterMemberSchema), reportedAt: time })
+    .nullable()
+    .describe("The current members, where agents report them"),
+  agents: z.array(agentSchema),
+  left: z.array(z.object({ name: z.string(), peerUrls: z.array(z.string()), at: time })),
+  leaseHolder: z.string().nullable().describe("Who is changing the membership"),
+  lineage: z.array(ancestorSchema).describe("Earlier lives and predecessors, newest first"),
+});
+
+/** A timeline event as the API shows it. */
+const eventViewSchema = z
+  .object({
+    at: time,
+    kind: z.enum(timelineKinds),
+    message: z.string(),
+    source: z.string().nullable(),
+    node: z.string().nullable(),
+    key: z.string().nullable(),
+    code: z.string().nullable().describe("For a refusal, its reason"),
+    count: z.int().describe("How often it happened; `at` is the last time"),
+  })
+  .meta({ id: "TimelineEvent" });
+
+const snippetsSchema = z.object({
+  flags: z.string(),
+  env: z.string().describe("Lines for an environment file"),
+  yaml: z.string().describe("For etcd's --config-file"),
+});
+
+const setupSchema = z
+  .object({
+    v2: snippetsSchema.describe("For etcd up to 3.6"),
+    v3: snippetsSchema
+      .extend({ token: z.string(), endpoint: z.string() })
+      .nullable()
+      .describe("For etcd from 3.6. Null if the listener is off, or the token has another prefix"),
+  })
+  .meta({ id: "Setup" });
+
+/** A token with what to give etcd for it. */
+export const shownTokenSchema = tokenViewSchema
+  .extend({ setup: setupSchema })
+  .meta({ id: "Token" });
+
+/** The answer to a heartbeat. */
+export const heartbeatAnswerSchema = shownTokenSchema.extend({
+  refusal: z.string().nullable().describe("Why its registration was refused"),
+});
+
+/** A new token. Its key is never shown again. */
+export const createdTokenSchema = shownTokenSchema.extend({ key: z.string() });
+
+/** A page of the list of tokens. */
+export const tokenPageSchema = z.object({
+  tokens: z.array(shownTokenSchema),
+  next: z.string().nullable().describe("The cursor of the next page"),
+  counts: z.record(z.enum(tokenStates), z.int()).describe("All stored tokens, by state"),
+});
+
+/** A token's timeline, oldest first. */
+export const timelineSchema = z.object({ events: z.array(eventViewSchema) });
+
+export type Setup = z.infer<typeof setupSchema>;
+export type Snippets = z.infer<typeof snippetsSchema>;
+export type ShownToken = z.infer<typeof shownTokenSchema>;
+export type TokenView = z.infer<typeof tokenViewSchema>;
+export type MemberView = z.infer<typeof memberSchema>;
+export type AncestorView = z.infer<typeof ancestorSchema>;
+export type AgentView = z.infer<typeof agentSchema>;
+export type TokenPage = z.infer<typeof tokenPageSchema>;
+export type EventView = z.infer<typeof eventViewSchema>;

@@ -1,0 +1,58 @@
+import type { NodeReport } from "../api/diagnosis.ts";
+import { ownRecord } from "../api/token-url.ts";
+import type { TokenView } from "../api/token-view.ts";
+import type { DataDirReport } from "../etcd/data-dir/report.ts";
+import type { LiveCluster, Survey } from "../etcd/live/clusters.ts";
+import { evidenceOfView } from "./diagnose-token.ts";
+import { type Evidence, noEvidence } from "./evidence.ts";
+import { judge } from "./judge.ts";
+import { reportNode } from "./node-report.ts";
+import { unreadToken } from "./read-token.ts";
+import { predates, relateRecord } from "./relation.ts";
+import { findSubjects } from "./subjects.ts";
+
+/** What an agent knows of its own stopped node. */
+export interface OwnDir {
+  dir: DataDirReport;
+  url: string;
+  view: TokenView | null;
+  isTokenMissing: boolean;
+  survey: Survey;
+  /** The dir's own cluster, if it has a leader. */
+  cluster: LiveCluster | undefined;
+}
+
+/** The verdict on an agent's dir. One that it has recorded as this token's needs no token to be kept. */
+export function judgeOwnDir({
+  dir,
+  url,
+  view,
+  isTokenMissing,
+  survey,
+  cluster,
+}: OwnDir): NodeReport | undefined {
+  const token = view
+    ? evidenceOfView(view, url)
+    : { ...unreadToken(url, url, true), isMissing: isTokenMissing };
+  const evidence: Evidence = { ...noEvidence, dirs: [dir], token, survey };
+  const [found] = findSubjects(evidence);
+  if (!found) return undefined;
+  const isRecorded = dir.wal !== null && ownRecord(dir, url) !== null;
+  // etcd's own checks have the last word on damage to a recorded dir.
+  const kind = isRecorded && found.kind === "unreadable" ? "member" : found.kind;
+  const subject = { ...found, kind, running: false };
+  const life = relateRecord(subject, token);
+  const mayBeOfAnotherLife =
+    view &&
+    !view.endedAt &&
+    (life === "earlier" || life === "other" || (!dir.record?.lifeId && predates(subject, view)));
+  const ruling =
+    isRecorded && !mayBeOfAnotherLife
+      ? judge(subject, {
+          ...evidence,
+          token: null,
+          survey: { ...survey, clusters: cluster ? [cluster] : [] },
+        })
+      : judge(subject, evidence);
+  return reportNode(ruling.reason, { subject, evidence, cluster: ruling.cluster });
+}

@@ -1,0 +1,19 @@
+import { idFromDecimal } from "./ids.ts";
+
+/** etcd's alarms, in the order of their numbers from 1. Each makes the whole cluster refuse writes. */
+export const alarmKinds = ["NOSPACE", "CORRUPT"] as const;
+export type AlarmKind = (typeof alarmKinds)[number];
+
+/** An alarm, and the member that it was raised for. */
+export interface Alarm {
+  kind: AlarmKind;
+  memberId: string;
+}
+
+/** The alarms among the errors of a status, such as `memberID:12 alarm:NOSPACE`. */
+export function parseAlarms(errors: readonly string[]): Alarm[] {
+  return errors.flatMap((text) => {
+    const kind = alarmKinds.find((each) => text.includes(`alarm:${each}`));
+    return kind ? { kind, memberId: idFromDecimal(/memberID:(\d+)/.exec(text)?.[1] ?? "0") } : [];
+  });
+}

@@ -1,0 +1,194 @@
+import type { DataDirReport } from "./data-dir/report.ts";
+import type { LiveCluster, LiveNode, Survey } from "./live/clusters.ts";
+import type { Probe } from "./live/probe.ts";
+import { type ClusterMember, type EtcdNode, labelOf, namesOf } from "./member.ts";
+import { type Peer, sharesUrl } from "./peer.ts";
+import { isAtLeast } from "./version.ts";
+
+// The rules of a cluster. The doctor, the plans and the agent have none of their own.
+
+/** A member, and whether it runs and follows the leader. One that is only planned has an empty id. */
+export interface Seat extends ClusterMember, EtcdNode {
+  isUp: boolean;
+  /** It answers on its peer port, as a new member does before it has published its client URLs. */
+  isListening?: boolean;
+}
+
+/** `lost` needs proof. Without it, and without a leader, quorum is `unknown`. */
+export type Quorum =
+  | { state: "held"; cluster: LiveCluster }
+  | { state: "lost" }
+  | { state: "unknown"; doubt: string; isShutOut: boolean };
+
+/**
+ * What probes show of a member. `running`: it is there, and may have a leader. `absent`: its peer
+ * port is closed, or is another cluster's. `unseen`: only silence.
+ */
+export type Presence = "running" | "leaderless" | "absent" | "unseen";
+
+/** The members that vote. */
+export function votersOf<Listed extends ClusterMember>(members: readonly Listed[]): Listed[] {
+  return members.filter(({ isLearner }) => !isLearner);
+}
+
+/** Whether so many of a cluster's voters are a quorum. */
+export function isQuorum(count: number, members: readonly ClusterMember[]): boolean {
+  return count > votersOf(members).length / 2;
+}
+
+/** A live cluster's members: the leader, and then the most current first. */
+export function seatsOf(
+  { clusterId, members, nodes, leaderId }: LiveCluster,
+  probes: readonly Probe[] = [],
+): Seat[] {
+  const nodeOf = ({ id }: ClusterMember): LiveNode | undefined =>
+    nodes.find(({ memberId }) => memberId === id);
+  const rank = (member: ClusterMember): number => {
+    const node = nodeOf(member);
+    return node?.memberId === leaderId ? Number.MAX_SAFE_INTEGER : (node?.raftIndex ?? 0);
+  };
+  return members
+    .toSorted((a, b) => rank(b) - rank(a))
+    .map((member) => ({
+      ...member,
+      isUp: !!nodeOf(member),
+      isListening: presenceOf(member, clusterId, probes) === "running",
+      endpoint: nodeOf(member)?.url,
+    }));
+}
+
+/** The voters that a change can be sent to. A learner refuses changes. */
+export function workingVoters(seats: readonly Seat[]): Seat[] {
+  return votersOf(seats).filter(({ isUp }) => isUp);
+}
+
+/** What probes show of one member of a cluster. */
+export function presenceOf(
+  member: ClusterMember,
+  clusterId: string | null,
+  probes: readonly Probe[],
+): Presence {
+  const isOurs = (seen: Probe): boolean => seen.clusterId === (clusterId ?? seen.clusterId);
+  const own = probes.find((seen) => isOurs(seen) && seen.status?.memberId === member.id);
+  if (own) return own.status?.leaderId ? "running" : "leaderless";
+  const ports = member.peerUrls.map((url) => probes.find((seen) => seen.url === url));
+  if (
+    ports.some((seen) => seen?.state === "rejected" || (seen?.state === "answered" && isOurs(seen)))
+  )
+    return "running";
+  return ports.every((seen) => seen?.state === "closed" || seen?.state === "answered")
+    ? "absent"
+    : "unseen";
+}
+
+/** Whether a cluster with these members has quorum. A time-out or a refused certificate proves nothing. */
+export function assessQuorum(
+  clusterId: string | null,
+  members: readonly ClusterMember[],
+  survey: Survey | null,
+): Quorum {
+  const cluster = survey?.clusters.find((each) => each.clusterId === (clusterId ?? each.clusterId));
+  if (cluster) return { state: "held", cluster };
+  const probes = survey?.probes ?? [];
+  const presence = (member: ClusterMember): Presence => presenceOf(member, clusterId, probes);
+  // Members that moved can have a leader although their old addresses are closed.
+  const hasTold = (url: string): boolean =>
+    members.some((member) => member.peerUrls.includes(url) && presence(member) === "leaderless");
+  const shutOut = probes.find(
+    ({ url, state, status }) =>
+      (state === "rejected" && !hasTold(url)) ||
+      (status?.leaderId && status.clusterId === (clusterId ?? status.clusterId)),
+  );
+  if (shutOut) {
+    const doubt = `${shutOut.url} runs, but does not tell its cluster's state (${shutOut.failure ?? "it gave no member list"}). Give --cacert, --cert, --key and --user as etcdctl needs them`;
+    return { state: "unknown", doubt, isShutOut: true };
+  }
+  const possible = votersOf(members).filter((voter) =>
+    ["running", "unseen"].includes(presence(voter)),
+  );
+  if (members.length > 0 && !isQuorum(possible.length, members)) return { state: "lost" };
+  const doubt =
+    probes.length === 0
+      ? "no member was asked. Give --endpoints and any --cacert, --cert, --key and --user, and not --offline"
+      : `${namesOf(possible) || "the members"} did not say whether there is a leader (${describeProbes(probes)}). Give --endpoints that can be reached, or stop etcd there so that its port refuses`;
+  return { state: "unknown", doubt, isShutOut: false };
+}
+
+/** What each address did. */
+export function describeProbes(probes: readonly Probe[]): string {
+  const states = probes.map(
+    ({ url, state, status }) => `${url}: ${status?.leaderId === null ? "no leader" : state}`,
+  );
+  return states.join("; ") || "give --endpoints";
+}
+
+/** The members that a CORRUPT alarm names, if a quorum is not named. Otherwise the accuser may be the corrupt one. */
+export function corruptMembers({ members, alarms }: LiveCluster): ClusterMember[] {
+  const named = members.filter(({ id }) =>
+    alarms.some(({ kind, memberId }) => kind === "CORRUPT" && memberId === id),
+  );
+  return isQuorum(votersOf(members).length - votersOf(named).length, members) ? named : [];
+}
+
+const downVoters = (seats: readonly Seat[]): Seat[] => votersOf(seats).filter(({ isUp }) => !isUp);
+
+/** Why a member may not be removed. */
+export function whyNotRemove(member: ClusterMember, seats: readonly Seat[]): string | undefined {
+  const rest = seats.filter(({ id }) => id !== member.id);
+  const [label, working] = [labelOf(member), workingVoters(rest).length];
+  if (member.isLearner || isQuorum(working, rest)) return undefined;
+  return votersOf(rest).length === 0
+    ? `${label} is the last voter, and the last voting member holds the only data: add another first`
+    : `removing ${label} loses quorum: ${working} of the other ${votersOf(rest).length} voters would run, which is no quorum. First bring back or remove ${namesOf(downVoters(rest))}`;
+}
+
+/** Why stopping a member would cost an outage that can be avoided. Fewer than three voters cannot avoid it. */
+export function whyNotStop(member: ClusterMember, seats: readonly Seat[]): string | undefined {
+  const rest = seats.filter(({ id }) => id !== member.id);
+  if (downVoters(rest).length === 0 || isQuorum(workingVoters(rest).length, seats))
+    return undefined;
+  return `stopping ${labelOf(member)} would lose quorum, as ${namesOf(downVoters(rest))} is down. First bring that back, or replace it`;
+}
+
+/** Why a node may not be added to these members now. */
+export function whyNotAdd(node: Peer, seats: readonly Seat[]): string | undefined {
+  const twin = seats.find(
+    (seat) => (node.name !== "" && seat.name === node.name) || sharesUrl(seat, node),
+  );
+  if (twin)
+    return `${twin.name === node.name ? node.name : node.peerUrls.join(",")} would be used twice: it is taken by the member at ${twin.peerUrls.join(",")}`;
+  const blocker = seats.find(
+    ({ isLearner, isUp, isListening }) => isLearner || !(isUp || isListening),
+  );
+  if (!blocker) return undefined;
+  return blocker.isLearner
+    ? `the learner ${labelOf(blocker)} is in the way, until it is promoted or removed`
+    : `etcd adds no member while ${labelOf(blocker)} is down, until that is back or removed`;
+}
+
+/** Why a member may not be given a new address. */
+export function whyNotReaddress(member: ClusterMember): string | undefined {
+  return member.isLearner
+    ? `${labelOf(member)} is a learner, which \`member update\` turns into a voter that never votes on most etcd patches. Remove it and add it again`
+    : undefined;
+}
+
+/** Why a dir may not be forced into a cluster of one: etcd would panic on it, or start empty. */
+export function whyNotForce({
+  path,
+  walDir,
+  faults,
+  wal,
+  db,
+  snapshot,
+  membership,
+  clusterVersion,
+}: DataDirReport): string | undefined {
+  if (faults[0]) return faults[0].message;
+  if (!wal) return `there is no WAL in ${walDir}. If it is elsewhere, give --wal-dir`;
+  if (snapshot && !db && isAtLeast(clusterVersion, 0))
+    return `${path} has a snapshot and no db, on which etcd panics`;
+  return membership?.members.find(({ id }) => id === wal.memberId)?.isLearner
+    ? `${path} is a learner's, on which a forced start panics`
+    : undefined;
+}

@@ -1,0 +1,132 @@
+import { isIP } from "node:net";
+import type { EtcdNode } from "./member.ts";
+import { formatPeers, type Peer, sharesUrl } from "./peer.ts";
+import { splitUrl } from "./urls.ts";
+
+/** Where a node finds its discovery service: v2 by a URL, v3 by a token and an endpoint. */
+export type Discovery = { url: string } | { token: string; endpoint: string };
+
+/** How a node with no WAL finds its cluster. A restart is a `join` too, so that it can never found one. */
+export type Bootstrap =
+  | { kind: "found"; founders: readonly Peer[]; seed: string }
+  | { kind: "join"; members: readonly Peer[] }
+  | { kind: "discover"; discovery: Discovery };
+
+/** Where a node keeps its data. */
+export interface DataPaths {
+  dataDir: string;
+  walDir?: string | undefined;
+}
+
+/** The flags that whoever starts a node must decide. Left over from before, they could found a second cluster. */
+export const decidedFlags = [
+  ...["name", "data-dir", "initial-advertise-peer-urls", "advertise-client-urls"],
+  ...["initial-cluster", "initial-cluster-state", "initial-cluster-token", "force-new-cluster"],
+  ...["discovery", "discovery-srv", "discovery-srv-name", "discovery-token", "discovery-endpoints"],
+];
+
+/** The variable that etcd, or etcdctl, reads for a flag. */
+export function variableOf(flag: string, program: "ETCD" | "ETCDCTL" = "ETCD"): string {
+  return `${program}_${flag.replaceAll("-", "_").toUpperCase()}`;
+}
+
+/** The flag for which etcd reads a variable. */
+export function flagOfVariable(variable: string): string {
+  return variable.slice("ETCD_".length).toLowerCase().replaceAll("_", "-");
+}
+
+/** The values on a command line, by flag name. */
+export function parseFlags(words: readonly string[]): Map<string, string> {
+  return new Map(
+    words.flatMap((word, index): [string, string][] => {
+      const [, name, inline] = /^--?([^=]+)(?:=(.*))?$/s.exec(word) ?? [];
+      const next = words[index + 1] ?? "-";
+      return name === undefined ? [] : [[name, inline ?? (next.startsWith("-") ? "true" : next)]];
+    }),
+  );
+}
+
+/** The variables that must be unset beside these flags. etcd exits if both are set, even if one is empty. */
+export function conflictingVariables(words: readonly string[]): string[] {
+  return [...new Set([...decidedFlags, ...parseFlags(words).keys()])].map((flag) =>
+    variableOf(flag),
+  );
+}
+
+/** Settings as flags. */
+export function toFlags(settings: Record<string, string>): string[] {
+  return Object.entries(settings).map(([name, value]) => `--${name}=${value}`);
+}
+
+/** Where to listen for an advertised URL. etcd binds only to addresses, so a host name means every interface. */
+export function listenUrl(url: string): string {
+  const { scheme, host, port } = splitUrl(url);
+  const isBindable = port === "" || host === "localhost" || isIP(host.replace(/^\[|\]$/g, ""));
+  return isBindable ? url : `${scheme}://0.0.0.0:${port}`;
+}
+
+/** The listen settings that follow from a node's URLs, except those that are given. */
+export function listenSettings(
+  node: EtcdNode,
+  given: ReadonlyMap<string, string>,
+): Record<string, string> {
+  const sides = Object.entries({
+    "listen-peer-urls": node.peerUrls,
+    "listen-client-urls": node.clientUrls,
+  });
+  return Object.fromEntries(
+    sides
+      .filter(([name]) => !given.has(name))
+      .map(([name, urls]) => [name, [...new Set(urls.map(listenUrl))].join(",")]),
+  );
+}
+
+/** The settings that say which node this is. */
+export function nodeSettings(
+  node: EtcdNode,
+  { dataDir, walDir }: DataPaths,
+): Record<string, string> {
+  return {
+    name: node.name,
+    "data-dir": dataDir,
+    ...(walDir ? { "wal-dir": walDir } : {}),
+    "initial-advertise-peer-urls": node.peerUrls.join(","),
+    "advertise-client-urls": node.clientUrls.join(","),
+  };
+}
+
+/** The settings of a discovery service. */
+export function discoverySettings(discovery: Discovery): Record<string, string> {
+  if ("url" in discovery) return { discovery: discovery.url };
+  const { token, endpoint } = discovery;
+  return {
+    "discovery-token": token,
+    "discovery-endpoints": endpoint,
+    ...(endpoint.startsWith("https://") ? { "discovery-insecure-transport": "false" } : {}),
+  };
+}
+
+/** A member has no name until it starts, and etcd would merge two of one name. */
+function othersOf(node: Peer, members: readonly Peer[]): Peer[] {
+  const others = members.filter((member) => !sharesUrl(member, node));
+  const isNamed = ({ name }: Peer): boolean =>
+    /^[^=,]+$/.test(name) && [node, ...others].filter((other) => other.name === name).length === 1;
+  return others.map((member, index) =>
+    isNamed(member) ? member : { ...member, name: `unnamed-${index}` },
+  );
+}
+
+/** The settings of a bootstrap. With a token's seed, founders derive the ids that discovery would. */
+export function bootstrapSettings(node: Peer, how: Bootstrap): Record<string, string> {
+  if (how.kind === "discover") return discoverySettings(how.discovery);
+  return how.kind === "found"
+    ? {
+        "initial-cluster-state": "new",
+        "initial-cluster": formatPeers(how.founders),
+        "initial-cluster-token": how.seed,
+      }
+    : {
+        "initial-cluster-state": "existing",
+        "initial-cluster": formatPeers([...othersOf(node, how.members), node]),
+      };
+}

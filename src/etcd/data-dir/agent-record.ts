@@ -1,0 +1,45 @@
+import { mkdir, readFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import writeFileAtomic from "write-file-atomic";
+import { z } from "zod";
+
+/** What `muster run` keeps in `member`, so that it goes wherever the data goes. */
+export const agentRecordName = "muster.json";
+
+// Released agents read and write this file too, so every field after `peerUrls` is optional.
+const recordSchema = z.object({
+  token: z.string(),
+  life: z.int(),
+  /** `registered` and `joining` nodes have never voted. */
+  phase: z.enum(["registered", "joining", "member"]),
+  clusterId: z.string().nullable(),
+  /** As the cluster was last told, which the WAL may not show yet. */
+  peerUrls: z.array(z.string()),
+  /** Two lives of a token have the same etcd ids, so only this tells their dirs apart for certain. */
+  lifeId: z.string().optional(),
+  /** What the cluster's id derives from, for a service that has forgotten the cluster. */
+  origin: z.object({ seed: z.string(), peerUrls: z.array(z.array(z.string())) }).optional(),
+});
+
+/** What the agent notes about a data dir. */
+export type AgentRecord = z.infer<typeof recordSchema>;
+
+function pathOf(dataDir: string): string {
+  return join(dataDir, "member", agentRecordName);
+}
+
+/** The record, if there is one. Without it the dir is judged by its ids. */
+export async function readRecord(dataDir: string): Promise<AgentRecord | null> {
+  try {
+    return recordSchema.parse(JSON.parse(await readFile(pathOf(dataDir), "utf8")));
+  } catch {
+    return null;
+  }
+}
+
+/** Replaces the record in one step. */
+export async function writeRecord(dataDir: string, record: AgentRecord): Promise<void> {
+  const path = pathOf(dataDir);
+  await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+  await writeFileAtomic(path, `${JSON.stringify(record)}\n`, { mode: 0o600 });
+}

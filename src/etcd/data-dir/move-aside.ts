@@ -1,0 +1,202 @@
+import { existsSync } from "node:fs";
+import { mkdir, open, readdir, readFile, rename, rm, rmdir } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import writeFileAtomic from "write-file-atomic";
+import { z } from "zod";
+import { sh } from "../../text/shell.ts";
+import { isListening, probe } from "../live/probe.ts";
+import { readDb } from "./db.ts";
+import { findHolder } from "./holder.ts";
+import { inspectDataDir } from "./inspect.ts";
+import { readLayout, snapDirOf } from "./layout.ts";
+import type { Layout } from "./report.ts";
+
+/** One rename. Each stays on its own file system, so it is atomic and copies nothing. */
+export interface Move {
+  from: string;
+  to: string;
+}
+
+/** What a wipe will do. */
+export interface WipePlan {
+  dataDir: string;
+  walDir: string;
+  stamp: string;
+  /** Every move of this wipe, with those that an interrupted run has made. */
+  moves: Move[];
+  /** The command that puts everything back; null if there is nothing to move. */
+  undo: string | null;
+  warnings: string[];
+}
+
+const journalName = ".muster-wiping";
+const journalSchema = z.object({ stamp: z.string().regex(/^[\w-]+$/), walDir: z.string() });
+const asideName = (stamp: string): string => `muster-wiped-${stamp}`;
+const isInside = (path: string, folder: string): boolean => `${path}/`.startsWith(`${folder}/`);
+
+/** Whether a name in a data dir is Muster's or the file system's own. */
+export function isBookkeeping(name: string): boolean {
+  return /^(lost\+found$|\.?muster-)/.test(name);
+}
+
+/**
+ * `member` goes first: cut short there, etcd comes back from the WAL, while a db without its WAL
+ * would silently diverge. A WAL dir moves to a sibling, as etcd empties the dir when it makes one.
+ */
+function movesOf({ path, walDir, isLegacy }: Layout, stamp: string): Move[] {
+  const aside = join(path, asideName(stamp));
+  const wasLegacy = isLegacy || existsSync(join(aside, "snap"));
+  const parts = ["member", "proxy", ...(wasLegacy ? ["snap", "wal"] : [])].map((name) => ({
+    from: join(path, name),
+    to: join(aside, name),
+  }));
+  const isSeparate = !parts.some(({ from }) => isInside(walDir, from));
+  const walTarget = isInside(walDir, path)
+    ? join(aside, basename(walDir))
+    : `${walDir}.${asideName(stamp)}`;
+  return [...parts, ...(isSeparate ? [{ from: walDir, to: walTarget }] : [])].filter(
+    ({ from, to }) => existsSync(from) || existsSync(to),
+  );
+}
+
+async function holdsOnly(
+  folder: string,
+  pattern: RegExp,
+  quantifier: "some" | "every",
+): Promise<boolean> {
+  const names = existsSync(folder) ? await readdir(folder).catch(() => ["?"]) : [];
+  return names.length === 0 || names[quantifier]((name) => pattern.test(name));
+}
+
+async function checkIsEtcd(layout: Layout, isWalGiven: boolean): Promise<void> {
+  const { path, walDir, exists, hasMember, hasProxy, hasWal, otherNames } = layout;
+  if (!exists) throw new Error(`${path} does not exist`);
+  const wasWiped = otherNames.some((name) => name.startsWith(asideName("")));
+  const isEtcd =
+    hasMember || hasProxy
+      ? (await holdsOnly(join(path, "member"), /^(snap|wal|muster\.json)$/, "some")) &&
+        (await holdsOnly(join(path, "proxy"), /^cluster/, "every"))
+      : layout.isLegacy || wasWiped || otherNames.every(isBookkeeping);
+  if (!isEtcd)
+    throw new Error(`${path} is not an etcd data dir: it has no \`member\` or \`proxy\` of etcd's`);
+  if (
+    isWalGiven &&
+    (isInside(path, walDir) ||
+      !(await holdsOnly(walDir, /\.(wal|tmp|broken)$|^lost\+found$/, "every")))
+  ) {
+    throw new Error(`${walDir} is not a WAL dir: it holds more than *.wal files`);
+  }
+  const usualWalDir = join(path, "member/wal");
+  if (walDir !== usualWalDir && (await readLayout(path)).hasWal && !layout.isLegacy) {
+    throw new Error(
+      `${path} has its own WAL, so ${walDir} is not this node's: leave --wal-dir out`,
+    );
+  }
+  if (hasWal || (isWalGiven && walDir === usualWalDir)) return;
+  const db = await readDb(join(snapDirOf(layout), "db")).catch(() => undefined);
+  if (db?.hasMembers) {
+    throw new Error(
+      `${path} has a member's db but there is no WAL in ${walDir}, so etcd probably has a --wal-dir elsewhere, from which the old cluster would come back. Give that. If the WAL is really gone, give --wal-dir ${usualWalDir}`,
+    );
+  }
+}
+
+/** Throws if etcd holds the dir. Where locks cannot be seen, it tries the member's own peer port. */
+async function checkIsStopped(layout: Layout): Promise<string[]> {
+  const { isHeld, pid } = await findHolder(layout);
+  const refusal = `etcd${pid ? ` (pid ${pid})` : ""} is running on ${layout.path}, and nothing moves while it is still running: stop it first`;
+  if (isHeld) throw new Error(refusal);
+  if (isHeld === false) return [];
+  const { wal, membership } = await inspectDataDir(layout.path, layout.walDir);
+  for (const url of membership?.members.find(({ id }) => id === wal?.memberId)?.peerUrls ?? []) {
+    if (isListening(await probe(url, "peer", { timeout: 1000 })))
+      throw new Error(`${refusal}. It listens at ${url}`);
+  }
+  return [
+    "This system does not show who holds the dir, so make sure yourself that etcd is stopped.",
+  ];
+}
+
+async function readJournal(dataDir: string): Promise<z.infer<typeof journalSchema> | undefined> {
+  const text = await readFile(join(dataDir, journalName), "utf8").catch(() => "");
+  return text === "" ? undefined : journalSchema.parse(JSON.parse(text));
+}
+
+function freshStamp(layout: Layout, now: number): string {
+  const date = new Date(now).toISOString().replace(/[-:]|\.\d+/g, "");
+  let stamp = date;
+  for (
+    let count = 2;
+    existsSync(join(layout.path, asideName(stamp))) ||
+    existsSync(`${layout.walDir}.${asideName(stamp)}`);
+    count++
+  ) {
+    stamp = `${date}-${count}`;
+  }
+  return stamp;
+}
+
+/** Checks that a dir may be wiped, and says what would move. It takes up an interrupted wipe. */
+export async function planWipe(
+  dataDir: string,
+  walDir: string | undefined,
+  now: number,
+): Promise<WipePlan> {
+  const journal = await readJournal(dataDir);
+  const ownWalDir = walDir ?? journal?.walDir;
+  const layout = await readLayout(dataDir, ownWalDir);
+  await checkIsEtcd(layout, ownWalDir !== undefined);
+  const warnings = await checkIsStopped(layout);
+  // If etcd ran after the interruption, the old name is taken.
+  const resumes =
+    journal &&
+    !movesOf(layout, journal.stamp).some(({ from, to }) => existsSync(from) && existsSync(to));
+  const stamp = resumes ? journal.stamp : freshStamp(layout, now);
+  const moves = movesOf(layout, stamp);
+  const undo = [
+    ...moves.map(({ from }) => sh`test ! -e ${from}`),
+    ...moves.toReversed().map(({ from, to }) => sh`mv ${to} ${from}`),
+  ];
+  return {
+    dataDir: layout.path,
+    walDir: layout.walDir,
+    stamp,
+    moves,
+    undo: undo.map(({ code }) => code).join(" && ") || null,
+    warnings,
+  };
+}
+
+async function syncFolder(path: string): Promise<void> {
+  const folder = await open(path);
+  await folder.sync().finally(() => folder.close());
+}
+
+/** Makes the moves, all or none. Nothing is deleted. */
+export async function wipe({ dataDir, walDir, stamp, moves }: WipePlan): Promise<void> {
+  const journal = join(dataDir, journalName);
+  if (moves.length === 0) return rm(journal, { force: true });
+  // A prompt may have been open for a long time.
+  await checkIsStopped(await readLayout(dataDir, walDir));
+  const aside = join(dataDir, asideName(stamp));
+  const made: Move[] = [];
+  await writeFileAtomic(journal, JSON.stringify({ stamp, walDir }));
+  await mkdir(aside, { mode: 0o700, recursive: true });
+  for (const move of moves.filter(({ from }) => existsSync(from))) {
+    try {
+      await rename(move.from, move.to);
+    } catch (error) {
+      for (const { from, to } of made.toReversed()) await rename(to, from);
+      await rmdir(aside).then(
+        () => rm(journal),
+        () => {},
+      );
+      throw new Error(
+        `cannot move ${move.from}, so nothing was moved. Is it a mount point, or not yours? (${(error as Error).message})`,
+      );
+    }
+    made.push(move);
+    for (const path of [move.to, move.from]) await syncFolder(dirname(path));
+  }
+  await rm(journal);
+}

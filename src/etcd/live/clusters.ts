@@ -1,0 +1,77 @@
+import type { Alarm } from "../alarms.ts";
+import type { ClusterMember } from "../member.ts";
+import type { Status } from "./client.ts";
+import type { Probe } from "./probe.ts";
+
+/** A member that answered on a client port. */
+export interface LiveNode extends Status {
+  url: string;
+}
+
+/** A cluster with a leader, which was really reached. */
+export interface LiveCluster {
+  clusterId: string;
+  leaderId: string;
+  members: ClusterMember[];
+  nodes: LiveNode[];
+  /** It was reached through an endpoint that the operator named. */
+  isNamed: boolean;
+  alarms: Alarm[];
+  /** Whether its members hold the same keys, apart from `corruptMembers`; null if fewer than two could be compared. */
+  keysAgree: boolean | null;
+}
+
+/** Everything that answered, or did not. */
+export interface Survey {
+  probes: Probe[];
+  clusters: LiveCluster[];
+}
+
+const lists = (members: readonly ClusterMember[], id: string | null | undefined): boolean =>
+  members.some((member) => member.id === id);
+
+/**
+ * Sorts answers into clusters. After --force-new-cluster two clusters can share an id, and then
+ * one does not list the other's leader.
+ */
+export function groupClusters(probes: readonly Probe[], named: readonly string[]): LiveCluster[] {
+  const clusters: LiveCluster[] = [];
+  const rank = ({ status }: Probe): number =>
+    status?.memberId === status?.leaderId ? Number.MAX_SAFE_INTEGER : (status?.raftIndex ?? 0);
+  const accepts = (cluster: LiveCluster, { clusterId, members, status }: Probe): boolean =>
+    cluster.clusterId === clusterId &&
+    (status?.leaderId === cluster.leaderId ||
+      (lists(members, cluster.leaderId) &&
+        (status
+          ? lists(cluster.members, status.leaderId)
+          : members.every(({ id }) => lists(cluster.members, id)))));
+  const isAdvertised = ({ url, members }: Probe): number =>
+    Number(members.some(({ clientUrls }) => clientUrls.includes(url)));
+  // The most current view gives its cluster's member list. A member's own URL goes before a balancer's.
+  for (const seen of probes
+    .filter(({ status }) => status?.leaderId)
+    .sort((a, b) => isAdvertised(b) - isAdvertised(a))
+    .sort((a, b) => rank(b) - rank(a))) {
+    const { status, url, members } = seen;
+    if (!status?.leaderId) continue;
+    const cluster = clusters.find((each) => accepts(each, seen));
+    if (!cluster && members.length > 0) {
+      const { clusterId, leaderId, alarms } = status;
+      clusters.push({
+        clusterId,
+        leaderId,
+        members,
+        nodes: [{ ...status, url }],
+        alarms,
+        isNamed: false,
+        keysAgree: null,
+      });
+    } else if (!cluster?.nodes.some(({ memberId }) => memberId === status.memberId))
+      cluster?.nodes.push({ ...status, url });
+  }
+  const namedProbes = probes.filter(({ url }) => named.includes(url));
+  return clusters.map((cluster) => ({
+    ...cluster,
+    isNamed: namedProbes.some((seen) => accepts(cluster, seen)),
+  }));
+}

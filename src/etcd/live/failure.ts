@@ -1,0 +1,32 @@
+/**
+ * Why a port gave no usable answer.
+ *
+ * - `closed`: it refused the connection, so nothing runs there.
+ * - `unreachable`: no connection came about, which says nothing of the node.
+ * - `hung`: it connects and stays silent, as etcd does in discovery or after a start without quorum.
+ * - `rejected`: something serves there and turned us away, as for a certificate or a password.
+ */
+export type PortFailure = "closed" | "unreachable" | "hung" | "rejected";
+
+/** Why a request failed. An error for several addresses has no message of its own. */
+export function describeFailure(error: unknown): string {
+  return error instanceof AggregateError
+    ? describeFailure(error.errors[0])
+    : (error as Error).message.trim();
+}
+
+/** Sorts a failed request, given what a bare connection to the same port then did. */
+export function classifyFailure(
+  requestError: unknown,
+  connectError?: NodeJS.ErrnoException,
+): PortFailure {
+  if (connectError) return connectError.code === "ECONNREFUSED" ? "closed" : "unreachable";
+  return /deadline exceeded|timeout|timed out/i.test(describeFailure(requestError))
+    ? "hung"
+    : "rejected";
+}
+
+/** Whether etcd refused for want of a user, a password or a role. Trying again does not help. */
+export function isDenied(error: unknown): boolean {
+  return /permission denied|user name is empty|authentication failed/.test(describeFailure(error));
+}

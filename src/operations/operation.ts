@@ -1,0 +1,87 @@
+import type { AlarmKind } from "../etcd/alarms.ts";
+import type { Bootstrap } from "../etcd/command-line.ts";
+import type { DataDirReport, WalReport } from "../etcd/data-dir/report.ts";
+import type { ClusterMember, EtcdNode } from "../etcd/member.ts";
+import type { Peer } from "../etcd/peer.ts";
+
+/** A file that etcd can restore. */
+export interface SnapshotFile {
+  path: string;
+  /** A db that was copied from a data dir has none at its end. */
+  hasHash: boolean;
+  /** Null if it is yet to be saved. */
+  sha256: string | null;
+  alarms: readonly AlarmKind[];
+}
+
+/** A data dir that etcd can be forced to start from. */
+export type ForcibleDir = DataDirReport & { wal: WalReport };
+
+/** What a machine must offer: a member's `data`, tools to `restore`, a `vacant` dir with no etcd on it, or `muster`. */
+export type Need = "data" | "restore" | "vacant" | "muster";
+
+/** A change of membership or leadership. `via` are the working voters that it is sent to. */
+export type ClusterOperation = { via: readonly EtcdNode[] } & (
+  | { kind: "addLearner" | "promote"; node: EtcdNode; id?: string | undefined }
+  | { kind: "remove"; member: ClusterMember }
+  | { kind: "updateUrls"; member: ClusterMember; node: EtcdNode }
+  /** The first of `via` takes over, if the member leads. */
+  | { kind: "moveLeader"; from: ClusterMember & EtcdNode }
+);
+
+/** What is done on a node's own machine. */
+export type NodeOperation = { node: EtcdNode } & (
+  | { kind: "stop"; forGood?: boolean; formerUrls?: readonly string[] | undefined }
+  | { kind: "moveAside" }
+  | { kind: "start"; how: Bootstrap; keepsData?: boolean }
+);
+
+/** What is done to a cluster's data, and to its token. */
+export type DataOperation =
+  | { kind: "backUp"; node: EtcdNode }
+  | { kind: "saveSnapshot"; from: EtcdNode; path: string }
+  | { kind: "copyDb"; node: EtcdNode; path: string }
+  | {
+      kind: "restoreSnapshot";
+      node: EtcdNode;
+      file: SnapshotFile;
+      seed: string;
+      peers: readonly Peer[];
+    }
+  | { kind: "placeBackup" | "forceNewCluster"; node: EtcdNode; source: ForcibleDir }
+  | { kind: "compact" | "disarm"; via: readonly EtcdNode[] }
+  | { kind: "defragment"; node: EtcdNode }
+  | { kind: "adopt"; url: string; via: readonly EtcdNode[] }
+  | { kind: "register"; url: string; node: EtcdNode };
+
+/** What must hold before the next operation. It changes nothing. */
+export type CheckOperation =
+  | { kind: "checkMachine"; node: EtcdNode; needs: readonly Need[] }
+  | { kind: "checkSnapshot"; node: EtcdNode; file: SnapshotFile }
+  | { kind: "checkBackup"; node: EtcdNode; source: ForcibleDir }
+  | { kind: "checkUnchanged"; from: EtcdNode; path: string }
+  | { kind: "checkServes"; node: EtcdNode }
+  | { kind: "checkWhole"; members: readonly EtcdNode[]; via: readonly EtcdNode[] }
+  | { kind: "checkKey" }
+  | { kind: "checkToken"; url: string; via: readonly EtcdNode[] };
+
+/** One thing to do to a cluster. Recipes make lists of these. */
+export type Operation = ClusterOperation | NodeOperation | DataOperation | CheckOperation;
+
+/** A recipe's refusal: there is no safe way. The message gives the cause, and what fits instead. */
+export class Unplannable extends Error {}
+
+/** Refuses, if a rule gave a reason to. */
+export function refuseIf(reason: string | undefined): void {
+  if (reason !== undefined) throw new Unplannable(reason);
+}
+
+/** What a recipe makes, or what stands in for it if it refuses. */
+export function orRefusal<Result>(make: () => Result, refused: (reason: string) => Result): Result {
+  try {
+    return make();
+  } catch (error) {
+    if (error instanceof Unplannable) return refused(error.message);
+    throw error;
+  }
+}

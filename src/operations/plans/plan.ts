@@ -1,0 +1,93 @@
+import type { Setup, TokenView } from "../../api/token-view.ts";
+import type { DataDirReport } from "../../etcd/data-dir/report.ts";
+import type { Survey } from "../../etcd/live/clusters.ts";
+import { isAtLeast, minorOf } from "../../etcd/version.ts";
+import { type Operation, type SnapshotFile, Unplannable } from "../operation.ts";
+import { renderSteps } from "../shell/render.ts";
+import type { ShellStep, Site } from "../shell/site.ts";
+
+/** A node as the operator describes it. */
+export interface NodeRequest {
+  name: string;
+  peerUrl: string;
+  clientUrl?: string | undefined;
+}
+
+/** A token as its service shows it. */
+export interface PlanToken {
+  /** As typed. */
+  url: string;
+  view: TokenView;
+  /** Null if the service is not Muster. */
+  setup: Setup | null;
+}
+
+/** All that a plan is made from. Nothing after gathering it does any I/O. */
+export interface Situation extends Omit<Site, "version"> {
+  survey: Survey;
+  token: PlanToken | null;
+  snapshot: (SnapshotFile & { clusterVersion: string | null }) | null;
+  /** The survivor's data dir, or the backup. */
+  dir: DataDirReport | null;
+  /** The version that the operator named. */
+  version: string | undefined;
+}
+
+/** A runbook. It has no steps if all is already as asked. */
+export interface Plan {
+  summary: string;
+  etcdVersion: string;
+  /** What following it loses. */
+  losses: string[];
+  notes: string[];
+  steps: ShellStep[];
+}
+
+/** The version that was named, else the one that runs, else the one that wrote the data, as in `3.5`. */
+export function versionOf({ version: named, survey, dir, snapshot }: Situation): string {
+  const running = new Set(
+    survey.probes.flatMap(({ status }) => (status ? minorOf(status.version) : [])),
+  );
+  if (!named && running.size > 1)
+    throw new Unplannable(`etcd ${[...running].join(" and ")} both run: finish the upgrade first`);
+  const version = named ?? [...running][0] ?? dir?.clusterVersion ?? snapshot?.clusterVersion;
+  if (!version) throw new Unplannable("nothing tells the version of etcd: give --etcd-version");
+  if (!isAtLeast(version, 4) || isAtLeast(version, 8))
+    throw new Unplannable(
+      `plans are for etcd 3.4 to 3.7, and this is ${version}. If the nodes will run one of those, give --etcd-version; \`muster doctor\` has steps for older ones`,
+    );
+  return minorOf(version);
+}
+
+function generalNotes({ hosts, etcdctlFlags }: Situation): string[] {
+  return [
+    "Go in order, and go on only when a step's check exits with 0.",
+    hosts.supervisor.kind === "systemd"
+      ? "Run the nodes' steps as root. Starting a node writes a drop-in that replaces its unit's command line; other ETCD_ variables stay in force. Stop any unit that requires etcd, or it will start etcd again."
+      : "Run the nodes' steps as the user that etcd runs as, with its ETCD_ variables set, and keep any supervisor from starting it. It logs to muster-etcd.log in its data dir.",
+    ...(etcdctlFlags.some((flag) => flag.startsWith("--user"))
+      ? ["Export ETCDCTL_PASSWORD first: no command holds the password."]
+      : []),
+  ];
+}
+
+/** Puts a plan together. */
+export function planOf(
+  situation: Situation,
+  summary: string,
+  operations: readonly Operation[],
+  { losses = [], notes = [] }: Partial<Pick<Plan, "losses" | "notes">> = {},
+): Plan {
+  const etcdVersion = versionOf(situation);
+  const steps = renderSteps({ ...situation, version: etcdVersion }, operations);
+  const compacts = operations.some(({ kind }) => kind === "compact");
+  return {
+    summary,
+    etcdVersion,
+    losses: compacts
+      ? [...losses, "The keys' old revisions: the data is out of space, and is compacted."]
+      : losses,
+    notes: steps.length > 0 ? [...notes, ...generalNotes(situation)] : notes,
+    steps,
+  };
+}

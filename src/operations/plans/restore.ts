@@ -1,0 +1,102 @@
+import { type EtcdNode, namesOf } from "../../etcd/member.ts";
+import { isAtLeast } from "../../etcd/version.ts";
+import { type Operation, type SnapshotFile, Unplannable } from "../operation.ts";
+import { refound, regrow, requireForcible, stopAll } from "../recipes/restore.ts";
+import { hostOf } from "../shell/site.ts";
+import { findCluster, knownMembers } from "./cluster.ts";
+import { chooseNodes } from "./nodes.ts";
+import { type NodeRequest, type Plan, planOf, type Situation, versionOf } from "./plan.ts";
+import { planRebuild } from "./rebuild.ts";
+import { withAdoption } from "./token.ts";
+
+/** The nodes to end with, and the member whose dir was read if that is the route. */
+export interface Restoration {
+  nodes: readonly NodeRequest[];
+  survivor?: string | undefined;
+}
+
+/** What no snapshot holds. */
+export const v2Loss = "All v2 keys: a snapshot holds only the v3 store.";
+
+function checkOutOfTheWay({ hosts }: Situation, path: string, nodes: readonly EtcdNode[]): void {
+  const moved = nodes
+    .map((node) => hostOf(hosts, node))
+    .flatMap(({ dataDir, walDir }) => [`${dataDir}/member`, ...(walDir ? [walDir] : [])]);
+  if (moved.some((folder) => `${path}/`.startsWith(`${folder}/`)))
+    throw new Unplannable(
+      `the plan would move ${path} aside before using it: copy it elsewhere, or use \`muster plan restore --survivor\``,
+    );
+}
+
+function rollbackNotes({ survey }: Situation): string[] {
+  const cluster = findCluster(survey);
+  return [
+    ...(cluster
+      ? [
+          `Cluster ${cluster.clusterId} has quorum, and this discards its present state. For one broken member, use \`muster plan replace\`.`,
+        ]
+      : []),
+    "Revisions go back, so restart every client that watches or caches, such as kube-apiserver.",
+  ];
+}
+
+function fromSnapshot(situation: Situation, file: SnapshotFile, nodes: EtcdNode[]): Plan {
+  checkOutOfTheWay(situation, file.path, nodes);
+  const operations = withAdoption(situation, nodes, [
+    ...nodes.flatMap((node): Operation[] => [
+      { kind: "checkMachine", node, needs: ["restore"] },
+      { kind: "checkSnapshot", node, file },
+    ]),
+    ...stopAll(nodes, knownMembers(situation)),
+    ...refound(file, `muster-${situation.nonce}`, nodes),
+  ]);
+  const losses = ["Every write since the snapshot was taken.", v2Loss];
+  if (!file.hasHash)
+    losses.push(
+      "Writes that were only in the WAL: this file is a copied db, which lags the log and has no hash to check.",
+    );
+  const summary = `Restore ${file.path} as a new cluster of ${namesOf(nodes)}, with new ids.`;
+  return planOf(situation, summary, operations, { losses, notes: rollbackNotes(situation) });
+}
+
+function fromBackup(situation: Situation, nodes: EtcdNode[]): Plan {
+  const source = requireForcible(situation.dir);
+  const [first, ...others] = nodes;
+  if (!first) throw new Unplannable("there is no node to restore to: give --node");
+  const version = versionOf(situation);
+  if (isAtLeast(version, 6))
+    throw new Unplannable(
+      `etcd ${version} has no v2 store to start from. Restore with 3.4 or 3.5 and then upgrade, or use \`muster plan restore --snapshot\``,
+    );
+  checkOutOfTheWay(situation, `${source.path}/member`, nodes);
+  const operations = withAdoption(situation, nodes, [
+    ...nodes.map((node): Operation => ({ kind: "checkMachine", node, needs: [] })),
+    { kind: "checkBackup", node: first, source },
+    ...stopAll(nodes, knownMembers(situation)),
+    { kind: "moveAside", node: first },
+    { kind: "placeBackup", node: first, source },
+    ...regrow(source, first, others),
+  ]);
+  const losses = ["Every write since the backup was made."];
+  if (!source.db?.hasData)
+    losses.push(
+      "All v3 keys, users and leases: the backup's db holds none, as when it was made without --with-v3.",
+    );
+  const notes = ["etcd serves the v2 keys only with --enable-v2.", ...rollbackNotes(situation)];
+  const summary = `Restore the backup ${source.path} on ${first.name}, as a cluster of ${namesOf(nodes)}.`;
+  return planOf(situation, summary, operations, { losses, notes });
+}
+
+/** Brings a cluster back from a snapshot file, a surviving data dir or a v2 backup. */
+export function planRestore(
+  situation: Situation,
+  { nodes: requests, survivor }: Restoration,
+): Plan {
+  // A dir that cannot be used says more than the lack of nodes that follows from it.
+  if (survivor !== undefined) requireForcible(situation.dir);
+  const nodes = chooseNodes(requests, knownMembers(situation));
+  if (survivor !== undefined) return planRebuild(situation, survivor, nodes, true);
+  return situation.snapshot
+    ? fromSnapshot(situation, situation.snapshot, nodes)
+    : fromBackup(situation, nodes);
+}

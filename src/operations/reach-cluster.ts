@@ -1,0 +1,51 @@
+import { assessQuorum, type Quorum, seatsOf, workingVoters } from "../etcd/cluster.ts";
+import type { Access } from "../etcd/live/access.ts";
+import { EtcdClient } from "../etcd/live/client.ts";
+import type { LiveCluster } from "../etcd/live/clusters.ts";
+import { type Addresses, findClusters } from "../etcd/live/survey.ts";
+import type { ClusterReport } from "../tokens/agents.ts";
+import { endpointOf } from "./execute.ts";
+
+/** A live cluster whose member list was read with a quorum behind it. */
+export interface ConfirmedCluster extends LiveCluster {
+  report: ClusterReport;
+}
+
+/** Reads the membership again, after every change that was committed, and checks the cluster id. */
+export async function confirm(cluster: LiveCluster, access: Access): Promise<ConfirmedCluster> {
+  const url = endpointOf(workingVoters(seatsOf(cluster))[0]);
+  return EtcdClient.use(url, access, async (client) => {
+    await client.catchUp();
+    const { clusterId, leaderId, raftIndex } = await client.status();
+    if (clusterId !== cluster.clusterId || leaderId === null)
+      throw new Error(`${url} is no longer in a working cluster ${cluster.clusterId}`);
+    const members = await client.members();
+    return { ...cluster, leaderId, members, report: { clusterId, members, raftIndex } };
+  });
+}
+
+/** Why no leader was reached, and what to do about it. */
+export function explainQuorum(quorum: Quorum): string {
+  return quorum.state === "unknown"
+    ? `Quorum is unknown: ${quorum.doubt}${quorum.isShutOut ? "" : ". If most members are gone for good, see `muster plan restore`"}`
+    : "Quorum is lost: start the members that are down. If most are gone for good, see `muster plan restore`";
+}
+
+/** The one working cluster at these addresses, of this id if one is given. */
+export async function reachCluster(
+  addresses: Addresses,
+  clusterId: string | undefined,
+  access: Access,
+): Promise<ConfirmedCluster> {
+  const survey = await findClusters(addresses, access);
+  const [cluster, other] = survey.clusters.filter(
+    (each) => each.clusterId === (clusterId ?? each.clusterId),
+  );
+  if (other) throw new Error("more than one cluster answers there: give --endpoints of only one");
+  if (cluster) return confirm(cluster, access);
+  const members = survey.probes.find((seen) => seen.members.length > 0)?.members ?? [];
+  const cause = survey.clusters[0]
+    ? `Cluster ${survey.clusters[0].clusterId} answers instead`
+    : explainQuorum(assessQuorum(clusterId ?? null, members, survey));
+  throw new Error(`no leader${clusterId ? ` of cluster ${clusterId}` : ""} was reached. ${cause}`);
+}

@@ -1,0 +1,110 @@
+import {
+  type Seat,
+  whyNotAdd,
+  whyNotReaddress,
+  whyNotRemove,
+  whyNotStop,
+  workingVoters,
+} from "../../etcd/cluster.ts";
+import type { ClusterMember, EtcdNode } from "../../etcd/member.ts";
+import { type ClusterOperation, type Operation, refuseIf, Unplannable } from "../operation.ts";
+
+/** The members, once one has gone. */
+export function without(seats: readonly Seat[], member: ClusterMember | undefined): Seat[] {
+  return seats.filter((seat) => !member || seat.id !== member.id);
+}
+
+/** Has another voter lead. It is planned for every voter that runs, as the leader may change. */
+export function handOver(seats: readonly Seat[], member: ClusterMember): ClusterOperation[] {
+  const from = workingVoters(seats).find(({ id }) => id === member.id);
+  return from ? [{ kind: "moveLeader", from, via: workingVoters(without(seats, member)) }] : [];
+}
+
+/** Removes a member, leadership first. The first of the other working voters takes that over. */
+export function removeMember(seats: readonly Seat[], member: ClusterMember): ClusterOperation[] {
+  refuseIf(whyNotRemove(member, seats));
+  return [
+    ...handOver(seats, member),
+    { kind: "remove", member, via: workingVoters(without(seats, member)) },
+  ];
+}
+
+/** The first part of a join. A learner cannot cost the quorum, even if it never starts. */
+export function addLearner(seats: readonly Seat[], node: EtcdNode): ClusterOperation[] {
+  refuseIf(whyNotAdd(node, seats));
+  return [{ kind: "addLearner", node, via: workingVoters(seats) }];
+}
+
+/** The last part of a join. */
+export function promoteLearner(
+  seats: readonly Seat[],
+  node: EtcdNode & { id?: string },
+): ClusterOperation[] {
+  return [{ kind: "promote", node, id: node.id, via: workingVoters(seats) }];
+}
+
+/** Leaves a node stopped, with a data dir that etcd takes for empty. */
+export function emptyNode(node: EtcdNode, hasData = false): Operation[] {
+  const backUp: Operation[] = hasData ? [{ kind: "backUp", node }] : [];
+  return [{ kind: "stop", node }, ...backUp, { kind: "moveAside", node }];
+}
+
+/** Joins a stopped node with an empty dir to a cluster of exactly these members. */
+export function joinNode(seats: readonly Seat[], node: EtcdNode): Operation[] {
+  return [
+    ...addLearner(seats, node),
+    { kind: "start", node, how: { kind: "join", members: seats } },
+    ...promoteLearner(seats, node),
+    { kind: "checkServes", node },
+  ];
+}
+
+/** A node that a recipe has made a working voter. */
+export function seatOf(node: EtcdNode, id = ""): Seat {
+  return { ...node, id, isLearner: false, isUp: true };
+}
+
+/** Records a member's new peer URLs. */
+export function updateUrls(
+  seats: readonly Seat[],
+  member: ClusterMember,
+  node: EtcdNode,
+): ClusterOperation[] {
+  refuseIf(whyNotReaddress(member));
+  const others = workingVoters(without(seats, member));
+  return [
+    { kind: "updateUrls", member, node, via: others.length > 0 ? others : workingVoters(seats) },
+  ];
+}
+
+/** Moves a member to a new address, on the same data. */
+export function moveMember(
+  seats: readonly Seat[],
+  member: ClusterMember,
+  node: EtcdNode,
+): Operation[] {
+  const update = updateUrls(seats, member, node);
+  refuseIf(whyNotStop(member, seats));
+  return [
+    ...update,
+    { kind: "stop", node },
+    {
+      kind: "start",
+      node,
+      how: { kind: "join", members: without(seats, member) },
+      keepsData: true,
+    },
+    { kind: "checkServes", node },
+  ];
+}
+
+/** The one member with this name or id. */
+export function findMember(
+  members: readonly ClusterMember[],
+  label: string,
+): ClusterMember | undefined {
+  const found = members.filter(({ id, name }) => name === label || id === label);
+  if (found.length < 2) return found[0];
+  const ids = found.map(({ id }) => id).join(", ");
+  throw new Unplannable(`several members are called ${label}: give one of the ids ${ids}`);
+}

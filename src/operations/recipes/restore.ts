@@ -1,0 +1,134 @@
+import {
+  corruptMembers,
+  type Quorum,
+  seatsOf,
+  whyNotForce,
+  workingVoters,
+} from "../../etcd/cluster.ts";
+import type { DataDirReport } from "../../etcd/data-dir/report.ts";
+import type { LiveCluster } from "../../etcd/live/clusters.ts";
+import type { EtcdNode } from "../../etcd/member.ts";
+import type { Peer } from "../../etcd/peer.ts";
+import { type ForcibleDir, type Operation, type SnapshotFile, Unplannable } from "../operation.ts";
+import { clearAlarms } from "./alarms.ts";
+import { joinNode, seatOf, without } from "./members.ts";
+
+/** Stops every old and new node. A node that ran on could crash the new ones, or serve old data. */
+export function stopAll(nodes: readonly EtcdNode[], old: readonly EtcdNode[]): Operation[] {
+  const dropped = old.filter(({ name }) => name && !nodes.some((node) => node.name === name));
+  return [
+    ...dropped.map((node): Operation => ({ kind: "stop", node, forGood: true })),
+    ...nodes.map(
+      (node): Operation => ({
+        kind: "stop",
+        node,
+        formerUrls: old.find(({ name }) => name === node.name)?.peerUrls,
+      }),
+    ),
+  ];
+}
+
+/** With all nodes stopped, founds a cluster on one snapshot. A fresh seed makes etcd reject stale dirs. */
+export function refound(
+  file: SnapshotFile,
+  seed: string,
+  nodes: readonly EtcdNode[],
+  peers: readonly Peer[] = nodes,
+): Operation[] {
+  return [
+    ...nodes.flatMap((node): Operation[] => [
+      { kind: "moveAside", node },
+      { kind: "restoreSnapshot", node, file, seed, peers },
+    ]),
+    ...nodes.map(
+      (node): Operation => ({
+        kind: "start",
+        node,
+        how: { kind: "join", members: peers },
+        keepsData: true,
+      }),
+    ),
+    { kind: "checkWhole", members: nodes, via: nodes },
+    ...clearAlarms(file.alarms, nodes),
+  ];
+}
+
+/** The dir, if etcd can be forced to start from it. */
+export function requireForcible(dir: DataDirReport | null): ForcibleDir {
+  if (!dir?.exists)
+    throw new Unplannable(
+      `${dir?.path ?? "the dir"} does not exist: run this on the machine that has it`,
+    );
+  const fault = whyNotForce(dir);
+  if (fault === undefined && dir.wal) return { ...dir, wal: dir.wal };
+  throw new Unplannable(
+    `${fault}. Use another member's dir, or \`muster plan restore --snapshot\``,
+  );
+}
+
+/** With all nodes stopped and the source in the first one's data dir, builds the cluster from it. */
+export function regrow(
+  source: ForcibleDir,
+  first: EtcdNode,
+  others: readonly EtcdNode[],
+): Operation[] {
+  const whole = (nodes: EtcdNode[]): Operation => ({
+    kind: "checkWhole",
+    members: nodes,
+    via: nodes,
+  });
+  return [
+    { kind: "forceNewCluster", node: first, source },
+    { kind: "start", node: first, how: { kind: "join", members: [] }, keepsData: true },
+    whole([first]),
+    ...clearAlarms(source.db?.alarms ?? [], [first]),
+    ...others.flatMap((node, index): Operation[] => [
+      { kind: "moveAside", node },
+      ...joinNode(
+        [first, ...others.slice(0, index)].map((each) => seatOf(each)),
+        node,
+      ),
+    ]),
+    ...(others.length > 0 ? [whole([first, ...others])] : []),
+  ];
+}
+
+/**
+ * Rebuilds a cluster around one member's data dir, which can lose writes. So quorum must be proven
+ * lost, unless a person has declared that and nothing speaks against it.
+ */
+export function rebuild(
+  quorum: Quorum,
+  source: ForcibleDir,
+  first: EtcdNode,
+  others: readonly EtcdNode[],
+  isDeclaredLost = false,
+): Operation[] {
+  if (quorum.state === "held")
+    throw new Unplannable(
+      "the cluster has quorum, and forcing a new one would split it. Use `muster plan replace` for a broken member, or `muster plan change-urls`",
+    );
+  if (quorum.state === "unknown" && (quorum.isShutOut || !isDeclaredLost))
+    throw new Unplannable(`quorum is unknown, and nothing proves that it is lost: ${quorum.doubt}`);
+  return [
+    ...stopAll([first, ...others], source.membership?.members ?? []),
+    { kind: "backUp", node: first },
+    ...regrow(source, first, others),
+  ];
+}
+
+/** Saves a snapshot of a live cluster, from its most current voter that is not corrupt. */
+export function snapshotOf(
+  cluster: LiveCluster,
+  path: string,
+): { save: Extract<Operation, { kind: "saveSnapshot" }>; file: SnapshotFile } {
+  const sound = corruptMembers(cluster).reduce(without, seatsOf(cluster));
+  const [from] = workingVoters(sound);
+  if (!from)
+    throw new Unplannable("no sound voter answers, so there is none to save a snapshot from");
+  const alarms = cluster.alarms.map(({ kind }) => kind);
+  return {
+    save: { kind: "saveSnapshot", from, path },
+    file: { path, hasHash: true, sha256: null, alarms },
+  };
+}

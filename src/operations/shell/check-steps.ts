@@ -1,0 +1,81 @@
+import { type EtcdNode, labelOf, namesOf } from "../../etcd/member.ts";
+import { type Code, sh } from "../../text/shell.ts";
+import type { CheckOperation } from "../operation.ts";
+import { isIntact, revisionAt, tokenCommand } from "./data-steps.ts";
+import { allServe, etcdctl, rowOf, statusField } from "./etcdctl.ts";
+import { machineCheck } from "./machine-check.ts";
+import { retried, type ShellStep, type Site, stepOn } from "./site.ts";
+
+/** The last word on a cluster: these members, and the same keys on all of them that run. */
+function isWhole(site: Site, members: readonly EtcdNode[], via: readonly EtcdNode[]): Code {
+  const asked = etcdctl(site, via);
+  const listed = members.map((node) => sh`${rowOf(asked, node)} &&`);
+  const counted = sh`[ "$(${asked} member list | wc -l)" -eq ${String(members.length)} ]`;
+  const agreeAt = (revision: Code): Code =>
+    sh`{ h=$(${asked} endpoint hashkv --rev=${revision}) && [ "$(echo "$h" | cut -d, -f2 | sort -u | wc -l)" -eq 1 ]; }`;
+  // Under writes the present differs from call to call. An older revision would miss extra keys.
+  const newest = sh`"$(${statusField(asked, "Revision")} | sort -n | tail -n 1)"`;
+  return sh`${allServe(site, via)} && ${listed} ${counted} && { ${agreeAt(sh`0`)} || ${agreeAt(newest)}; }`;
+}
+
+/** The step that only checks. */
+export function checkStep(site: Site, operation: CheckOperation): ShellStep {
+  const here = (text: string, check: Code): ShellStep => stepOn(null, text, null, check);
+  switch (operation.kind) {
+    case "checkMachine":
+      return machineCheck(site, operation.node, operation.needs);
+    case "checkSnapshot": {
+      const {
+        node,
+        file: { path, sha256 },
+      } = operation;
+      return sha256 === null
+        ? stepOn(
+            node,
+            `Copy ${path} and ${path}.sha256 to the same place on this node.`,
+            null,
+            isIntact(path),
+          )
+        : stepOn(
+            node,
+            `Copy the snapshot to ${path} on this node.`,
+            null,
+            sh`sha256sum < ${path} | grep ${`^${sha256} `}`,
+          );
+    }
+    case "checkBackup": {
+      const { path } = operation.source;
+      return stepOn(
+        operation.node,
+        `Have the backup at ${path} on this node.`,
+        null,
+        sh`ls ${path}/member/wal/*.wal`,
+      );
+    }
+    case "checkUnchanged":
+      return here(
+        "Make sure that nothing was written since. If it was, go back and save the snapshot again.",
+        sh`${revisionAt(site, operation.from)} | cmp - ${operation.path}.revision`,
+      );
+    case "checkServes":
+      return here(
+        `Wait for ${labelOf(operation.node)} to serve.`,
+        retried(allServe(site, [operation.node])),
+      );
+    case "checkWhole":
+      return here(
+        `Make sure that the members are ${namesOf(operation.members)}, and that their keys hash alike: health alone does not prove that.`,
+        retried(isWhole(site, operation.members, operation.via)),
+      );
+    case "checkKey":
+      return here(
+        "Export the token's key as DISC_KEY. The last step needs it.",
+        sh`printenv DISC_KEY | grep -q .`,
+      );
+    case "checkToken":
+      return here(
+        "Make sure that the token shows this cluster.",
+        retried(tokenCommand(site, "verify", operation.url, operation.via)),
+      );
+  }
+}

@@ -1,0 +1,97 @@
+import type { Step } from "../../api/diagnosis.ts";
+import type { DataPaths } from "../../etcd/command-line.ts";
+import type { Survey } from "../../etcd/live/clusters.ts";
+import { labelOf } from "../../etcd/member.ts";
+import type { Peer } from "../../etcd/peer.ts";
+import { splitUrl } from "../../etcd/urls.ts";
+import { type Code, sh, variable, type Word } from "../../text/shell.ts";
+
+/** What starts and stops etcd on a machine. */
+export type Supervisor =
+  /** A unit whose command line the steps replace, with a drop-in. */
+  | { kind: "systemd"; unit: string; unitDir: string }
+  | { kind: "nohup" }
+  /** A unit, or with `container` something else, whose settings the operator changes by hand. */
+  | { kind: "by-hand"; unit: string | null; container: boolean; tokenPlace: string };
+
+/** How machines run etcd. `{name}` and `{host}` stand for each node's own. An empty `dataDir` is not known. */
+export interface Host extends DataPaths {
+  supervisor: Supervisor;
+  program: string;
+  /** The operator's other etcd flags, each as `--flag` or `--flag=value`. */
+  flags: string[];
+}
+
+/** All that steps are filled in from, besides their operations. */
+export interface Site {
+  hosts: Host;
+  survey: Survey | null;
+  /** Null if it is not known. */
+  version: string | null;
+  etcdctlFlags: readonly string[];
+  /** Names the files that must be fresh. */
+  nonce: string;
+}
+
+/** A step for a person. One without a command is done by hand, or only checks. */
+export interface ShellStep extends Step {
+  /** Null for the machine that rendered it. */
+  node: string | null;
+  /** Exits with 0 only once the step has worked. */
+  check: string;
+}
+
+/** A step on a node, or with null on the operator's machine. */
+export function stepOn(
+  node: Peer | null,
+  text: string,
+  command: Code | null,
+  check: Code,
+): ShellStep {
+  return { node: node && labelOf(node), text, command: command?.code ?? null, check: check.code };
+}
+
+/** The hosts' settings for one node. */
+export function hostOf(hosts: Host, { name, peerUrls }: Peer): Host {
+  const { supervisor, program } = hosts;
+  // These paths were read off the machine, and are no patterns.
+  if (supervisor.kind === "by-hand") return hosts;
+  const { host } = splitUrl(peerUrls[0] ?? "");
+  const fill = (text: string): string =>
+    text.replace(/\{(name|host)\}/g, (_, part) => (part === "name" ? name : host));
+  return {
+    supervisor:
+      supervisor.kind === "systemd" ? { ...supervisor, unit: fill(supervisor.unit) } : supervisor,
+    program,
+    dataDir: fill(hosts.dataDir),
+    walDir: hosts.walDir && fill(hosts.walDir),
+    flags: hosts.flags.map(fill),
+  };
+}
+
+/** The data dir, or a variable for it. */
+export function dataDirOf({ dataDir }: Host): Word {
+  return dataDir || variable("DATA_DIR");
+}
+
+/** A node's peer URLs, or a variable for them. */
+export function peerUrlsOf({ peerUrls }: Peer): Word {
+  return peerUrls.toSorted().join(",") || variable("PEER_URL");
+}
+
+/** Repeats a command for up to a minute. etcd refuses a membership change until every voter has been connected for 5 s. */
+export function retried(command: Code): Code {
+  return sh`(n=0; until ${command}; do n=$((n + 1)); [ $n -lt 60 ] || exit 1; sleep 1; done)`;
+}
+
+/** Succeeds if no etcd holds the dir. The first test keeps flock from creating a db. */
+export function isUnlocked(host: Host): Code {
+  const db = sh`${dataDirOf(host)}/member/snap/db`;
+  return sh`{ [ ! -e ${db} ] || flock -n ${db} true; }`;
+}
+
+/** Succeeds if the dirs hold a member's db and WAL. */
+export function holdsMember(host: Host): Code {
+  const member = sh`${dataDirOf(host)}/member`;
+  return sh`test -s ${member}/snap/db && ls ${host.walDir ?? sh`${member}/wal`}/*.wal > /dev/null`;
+}

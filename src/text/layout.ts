@@ -1,0 +1,24 @@
+import { printable } from "./printable.ts";
+
+const width = 100;
+
+/** Lines of columns. Users' text is escaped here, so no caller can forget to. */
+export function table(rows: readonly (readonly string[])[]): string[] {
+  const cells = rows.map((row) => row.map(printable));
+  const widths = (cells[0] ?? []).map((_, column) =>
+    Math.max(...cells.map((row) => row[column]?.length ?? 0)),
+  );
+  return cells.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join("  ")
+      .trimEnd(),
+  );
+}
+
+/** Lines of escaped, wrapped text behind a label. */
+export function paragraph(label: string, text: string): string[] {
+  const lines =
+    printable(text).match(new RegExp(`\\S.{0,${width - label.length - 1}}(?= |$)|\\S+`, "g")) ?? [];
+  return lines.map((line, index) => (index === 0 ? label : " ".repeat(label.length)) + line);
+}

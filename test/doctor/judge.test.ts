@@ -1,0 +1,220 @@
+import { expect, test } from "vitest";
+import { verdictOfReason } from "../../src/api/diagnosis.ts";
+import { diagnoseToken, evidenceOfView } from "../../src/doctor/diagnose-token.ts";
+import { noEvidence } from "../../src/doctor/evidence.ts";
+import { examine } from "../../src/doctor/examine.ts";
+import { unreadToken } from "../../src/doctor/read-token.ts";
+import {
+  agentRecord,
+  blankDir,
+  endedLife,
+  liveCluster,
+  member,
+  memberDir,
+  peerProbes,
+  tokenView,
+} from "../support/made-up.ts";
+
+const three = ["a", "b", "c"].map((name) => member(name));
+const [a, b, c] = three;
+const dir = (changes?) => memberDir(c, three, changes);
+const token = (view?, changes = {}) => ({ ...evidenceOfView(tokenView(view)), ...changes });
+const unused = { state: "unused", clusterId: null };
+const nextLife = {
+  life: 2,
+  clusterLife: 2,
+  clusterLifeId: "aaaaaaaaaaaaaaaa-2",
+  lineage: [endedLife()],
+};
+const live = (changes?, members = three) => ({
+  probes: [],
+  clusters: [liveCluster(members, members, changes)],
+});
+const ports = (state, others = [a, b]) => ({
+  probes: [...peerProbes(others, state), ...peerProbes([c], "closed")],
+  clusters: [],
+});
+const logOf = (code) => ({
+  name: null,
+  memberId: null,
+  signs: [{ code, isCurrent: true, clusterIds: [] }],
+});
+const moved = { name: "c", peerUrls: ["http://moved:2380"], clientUrls: [], faults: [] };
+const alarm = (kind, memberId) => ({ alarms: [{ kind, memberId }] });
+const chosen = { url: "http://muster/v2/keys/t", createdAt: "2030-01-01T00:00:00Z" };
+
+function judged({ dir: own = dir(), ...evidence }) {
+  return examine({ ...noEvidence, dirs: [own], ...evidence }).nodes[0];
+}
+
+const rows = [
+  ["nothing-to-wipe", "an empty dir", { dir: blankDir }],
+  ["never-booted", "a db without a WAL or data", { dir: { ...blankDir, hasMember: true } }],
+  [
+    "lost-disk",
+    "an empty dir that registered before",
+    { dir: blankDir, log: logOf("previously-registered") },
+  ],
+  ["proxy-dir", "a proxy", { dir: { ...blankDir, hasProxy: true } }],
+  ["proxy-and-wal", "a proxy beside a member", { dir: dir({ hasProxy: true }) }],
+  ["wal-missing", "data without a WAL", { dir: { ...blankDir, mayHoldData: true } }],
+  ["db-missing", "a snapshot without a db", { dir: dir({ snapshot: {} }) }],
+  ["unreadable", "damage", { dir: dir({ faults: [{ message: "bad" }] }) }],
+  ["nothing-to-compare", "a dir alone", {}],
+  ["token-member", "the token's cluster, not reached", { token: token() }],
+  ["live-member", "the token's cluster, reached", { token: token(), survey: live() }],
+  [
+    "token-ignored",
+    "another token in the config",
+    { token: token(unused, { isNamed: false }), survey: live() },
+  ],
+  ["token-gone", "a deleted token", { token: token({}, { view: null, isMissing: true }) }],
+  ["token-rotated", "a rotated token", { token: token({ state: "rotated", endedAt: "then" }) }],
+  [
+    "token-unverified",
+    "a token that was not read",
+    { token: unreadToken("http://muster/t", "", true) },
+  ],
+  ["blocks-token", "a new token, all stopped", { token: token(unused), survey: ports("closed") }],
+  [
+    "blocks-token",
+    "a rotation, all running",
+    { token: token({ ...unused, lineage: [endedLife({ token: "old" })] }), survey: live() },
+  ],
+  [
+    "blocks-token",
+    "a new token that the others wait on",
+    {
+      dir: dir({ holder: { isHeld: true } }),
+      token: token({ ...unused, state: "forming", members: [a, b] }),
+      survey: ports("hung"),
+    },
+  ],
+  ["cluster-in-use", "a new token, all running", { token: token(unused), survey: live() }],
+  [
+    "cluster-in-use",
+    "a new token, the others behind TLS",
+    { token: token(unused), survey: ports("rejected") },
+  ],
+  [
+    "token-ignored",
+    "a configured token with a newcomer, the others behind TLS",
+    {
+      token: token({ ...unused, state: "forming", members: [member("x")] }, { isNamed: false }),
+      survey: ports("rejected"),
+    },
+  ],
+  ["earlier-life", "a reset", { token: token({ ...unused, ...nextLife }) }],
+  [
+    "earlier-life",
+    "a reset, formed again, and a record",
+    { dir: dir({ record: agentRecord() }), token: token(nextLife) },
+  ],
+  ["life-unproven", "a reset, formed again, and no record", { token: token(nextLife) }],
+  [
+    "life-unproven",
+    "a dir older than its token",
+    { dir: dir({ wal: { bootedAt: 1 } }), token: token(chosen) },
+  ],
+  [
+    "token-member",
+    "a dir older than the token that adopted it",
+    { dir: dir({ wal: { bootedAt: 1 } }), token: token({ ...chosen, isAdopted: true }) },
+  ],
+  [
+    "other-life",
+    "a token that was made again",
+    { dir: dir({ record: agentRecord() }), token: token({ clusterLifeId: "bbbbbbbbbbbbbbbb-1" }) },
+  ],
+  [
+    "other-life",
+    "more commits than the leader",
+    { dir: dir({ wal: { commit: 500 } }), survey: live() },
+  ],
+  [
+    "other-cluster",
+    "the token's other cluster, live",
+    { token: token({ clusterId: "c2" }), survey: live({ clusterId: "c2" }) },
+  ],
+  [
+    "other-cluster-empty",
+    "the same without data",
+    {
+      dir: dir({ mayHoldData: false }),
+      token: token({ clusterId: "c2" }),
+      survey: live({ clusterId: "c2" }),
+    },
+  ],
+  [
+    "no-cluster-to-join",
+    "the token's other cluster, dead",
+    { token: token({ clusterId: "c2" }), survey: ports("closed") },
+  ],
+  [
+    "several-clusters",
+    "the same with its own live",
+    { token: token({ clusterId: "c2" }), survey: live() },
+  ],
+  ["diverged", "members with different keys", { survey: live({ keysAgree: false }) }],
+  ["removed-member", "a cluster without it", { survey: live({}, [a, b]) }],
+  ["lost-log", "nothing committed", { dir: dir({ wal: { commit: 0 } }), survey: live() }],
+  ["peer-url-changed", "a new address", { config: moved, survey: live() }],
+  [
+    "learner-moved",
+    "a learner's new address",
+    { config: moved, survey: live({}, [a, b, { ...c, isLearner: true }]) },
+  ],
+  ["out-of-space", "NOSPACE", { survey: live(alarm("NOSPACE", "a")) }],
+  ["corrupt-member", "CORRUPT, for it", { survey: live(alarm("CORRUPT", "c")) }],
+  ["live-member", "CORRUPT, for another", { survey: live(alarm("CORRUPT", "b")) }],
+  [
+    "live-member",
+    "CORRUPT, for most",
+    { survey: live({ alarms: ["b", "c"].map((memberId) => ({ kind: "CORRUPT", memberId })) }) },
+  ],
+];
+
+test.for(rows)("%s: %s", ([reason, , evidence]) => {
+  expect(judged(evidence)).toMatchObject({ reason, verdict: verdictOfReason[reason] });
+});
+
+const inferred = [
+  ["registered", { members: [a] }],
+  ["overflow", { overflow: [a] }],
+  ["not-back", { lineage: [endedLife({ members: [a], overflow: [] })] }],
+  [
+    "token-never-completed",
+    { lineage: [endedLife({ members: [a], overflow: [], completedAt: null })] },
+  ],
+];
+
+test.for(inferred)("the service infers %s", ([reason, view]) => {
+  const record = {
+    view: tokenView({ ...unused, overflow: [], ...view }),
+    timeline: [],
+    watchers: 0,
+  };
+  expect(diagnoseToken(record).nodes).toMatchObject([{ name: "a", reason }]);
+});
+
+test("every reason has a row", () => {
+  const covered = new Set([...rows, ...inferred].map(([reason]) => reason));
+  expect(Object.keys(verdictOfReason).filter((reason) => !covered.has(reason))).toEqual([]);
+});
+
+test.for([
+  ["closed", true],
+  ["hung", false],
+  ["rejected", false],
+  ["unreachable", false],
+])(
+  "with the others' ports %s, a moved node is told to force a new cluster: %s",
+  ([state, isForced]) => {
+    for (const evidence of [{ config: moved }, { token: token(unused) }])
+      expect(
+        JSON.stringify(judged({ ...evidence, survey: ports(state) })).includes(
+          "--force-new-cluster",
+        ),
+      ).toBe(isForced);
+  },
+);

@@ -1,0 +1,154 @@
+import { expect, test } from "vitest";
+import { Unplannable } from "../../src/operations/operation.ts";
+import { planChangeUrls } from "../../src/operations/plans/change-urls.ts";
+import { planReplace } from "../../src/operations/plans/replace.ts";
+import { planRestore } from "../../src/operations/plans/restore.ts";
+import { planRetoken } from "../../src/operations/plans/retoken.ts";
+import { planScale } from "../../src/operations/plans/scale.ts";
+import {
+  dir,
+  leaderless,
+  live,
+  member,
+  probe,
+  request,
+  situation,
+  three,
+  token,
+} from "./situations.ts";
+
+const scale = (given, add = [], remove = []) => planScale(given, { add, remove });
+const replace = (given, name) => planReplace(given, { member: name });
+const move = (given, survivor?) =>
+  planChangeUrls(given, { nodes: [request(1, "moved")], survivor });
+const restore = (given, survivor?, nodes = []) => planRestore(given, { nodes, survivor });
+const retoken = (given, carryIn?) => planRetoken(given, { nodes: [], carryIn });
+const commandsOf = ({ steps }) => steps.map(({ command }) => command).join("\n");
+
+const withLearner = [...three, member(4, { isLearner: true })];
+const denied = probe("http://n1.example:2379", "rejected", { failure: "user name is empty" });
+const snapshot = {
+  path: "/s.db",
+  sha256: "00",
+  hasHash: true,
+  alarms: [],
+  clusterVersion: "3.5.0",
+};
+const withDir = (changes) => leaderless("closed", { dir: dir(changes) });
+
+test.for([
+  [
+    "removing a working voter beside a dead one",
+    () => scale(live({ down: ["n3"] }), [], ["n2"]),
+    /loses quorum/,
+  ],
+  ["removing everyone", () => scale(live(), [], ["n1", "n2", "n3"]), /last voter/],
+  ["adding while a voter is down", () => scale(live({ down: ["n3"] }), [request(4)]), /n3 is down/],
+  [
+    "adding beside a learner",
+    () => scale(live({ members: withLearner }), [request(5)]),
+    /learner n4/,
+  ],
+  ["a name in use", () => scale(live(), [request(1, "other")]), /n1 would be used twice/],
+  ["a URL in use", () => scale(live(), [request(4, "n1")]), /used twice/],
+  [
+    "members that have diverged",
+    () => scale(live({ keysAgree: false }), [request(4)]),
+    /different keys/,
+  ],
+  [
+    "another cluster's token",
+    () => scale(live({ token: token({ state: "complete", clusterId: "c2" }) }), [request(4)]),
+    /belongs to cluster c2/,
+  ],
+  ["an old etcd", () => scale(live({ version: "3.3.1" }), [request(4)]), /3.4 to 3.7/],
+  ["replacing without quorum", () => replace(leaderless("closed"), "n2"), /plan restore/],
+  ["replacing a stranger", () => replace(live(), "n9"), /not a member/],
+  ["replacing the only member", () => replace(live({ members: [member(1)] }), "n1"), /last voter/],
+  ["a restart that costs quorum", () => move(live({ down: ["n3"] })), /would lose quorum/],
+  ["a rebuild on time-outs alone", () => move(leaderless("unreachable"), "n1"), /nothing proves/],
+  ["a rebuild without credentials", () => move(leaderless("closed", {}, denied), "n1"), /--user/],
+  ["a rebuild that was not asked for", () => move(leaderless("closed")), /--survivor NAME/],
+  ["forcing beside a quorum", () => restore(live({ dir: dir() }), "n1"), /has quorum/],
+  ["forcing without credentials", () => restore(leaderless("closed", {}, denied), "n1"), /--user/],
+  ["another member's dir", () => restore(withDir({}), "n2"), /dir of n1/],
+  [
+    "a learner's dir",
+    () => restore(withDir({ membership: { members: [member(1, { isLearner: true })] } }), "n1"),
+    /learner/,
+  ],
+  ["a dir without a WAL", () => restore(withDir({ wal: null }), "n1"), /--wal-dir/],
+  ["a damaged dir", () => restore(withDir({ faults: [{ message: "bad CRC" }] }), "n1"), /bad CRC/],
+  ["leaving the survivor out", () => restore(withDir({}), "n1", [request(2)]), /must be among/],
+  [
+    "a v2 backup on 3.6",
+    () => restore(situation({ dir: dir({ path: "/backup" }), version: "3.6" })),
+    /no v2 store/,
+  ],
+  [
+    "a snapshot that would be moved aside",
+    () => restore(live({ snapshot: { ...snapshot, path: "/data/member/snap/db" } })),
+    /copy it elsewhere/,
+  ],
+  ["a snapshot with no nodes", () => restore(situation({ snapshot })), /--node/],
+  [
+    "a token that is forming",
+    () => retoken(live({ token: token({ state: "forming" }) })),
+    /must be unused/,
+  ],
+  ["a token of another size", () => retoken(live({ token: token({ size: 5 }) })), /token resize/],
+  [
+    "3.7 without v3 discovery",
+    () => retoken(live({ version: "3.7.0", token: token({}, { v3: null }) })),
+    /only v3/,
+  ],
+  [
+    "carrying keys to a foreign service",
+    () => retoken(live({ token: token({}, null) }), "/"),
+    /not at a Muster/,
+  ],
+])("refuses %s", ([, plan, cause]) => {
+  expect(plan).toThrow(Unplannable);
+  expect(plan).toThrow(cause);
+});
+
+test("a dead member goes first, and a working one last, after its leadership", () => {
+  const plan = scale(live({ down: ["n3"] }), [request(4), request(5)], ["n1", "n3"]);
+  expect(commandsOf(plan).match(/member (remove \w+|add|promote)|move-leader/g)).toEqual([
+    ...["member remove a3", "member add", "member promote", "member add", "member promote"],
+    ...["move-leader", "member remove a1"],
+  ]);
+});
+
+test("a learner that runs is promoted, and keeps its data", () => {
+  const commands = commandsOf(scale(live({ members: withLearner }), [request(4)]));
+  expect(commands).toContain("member promote");
+  expect(commands).not.toMatch(/member add|muster wipe/);
+});
+
+test.for([
+  ["retoken", retoken(live({ token: token() }))],
+  ["a carry", retoken(live({ token: token() }), "/tmp")],
+  ["a snapshot", restore(live({ snapshot }))],
+  ["a rebuild", move(leaderless("closed"), "n1")],
+])("%s stops all nodes before it starts any, and leaves no force in a unit", ([, plan]) => {
+  expect(
+    commandsOf(plan)
+      .match(/systemctl (stop|--no-block)/g)
+      .join(),
+  ).toMatch(/^(systemctl stop,){3}(systemctl --no-block,?){3}$/);
+  expect(commandsOf(plan)).not.toMatch(
+    /--force-new-cluster.*muster\.sh|muster\.sh.*--force-new-cluster/,
+  );
+});
+
+test("a forced start moves the log past a db that is far ahead", () => {
+  expect(commandsOf(restore(withDir({ db: { consistentIndex: 30 } }), "n1"))).toContain("seq 13");
+});
+
+test.for([
+  ["3.5.1", "--discovery=http://muster.example/t"],
+  ["3.7.0", "--discovery-token=t --discovery-endpoints=muster.example:8088"],
+])("etcd %s gets %s", ([version, flags]) => {
+  expect(commandsOf(retoken(live({ version, token: token() })))).toContain(flags);
+});
