@@ -1,23 +1,27 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
-import { TokenClient } from "../api/token-client.ts";
 import { tokenNameOf } from "../api/token-url.ts";
-import { type Bootstrap, bootstrapSettings, toFlags } from "../etcd/command-line.ts";
+import { bootstrapSettings, toFlags } from "../etcd/command-line.ts";
 import { writeRecord } from "../etcd/data-dir/agent-record.ts";
-import type { DataDirReport } from "../etcd/data-dir/report.ts";
+import { readLog } from "../etcd/log.ts";
 import { execute, type LocalNode } from "../operations/execute.ts";
 import type { NodeOperation } from "../operations/operation.ts";
+import { randomKey } from "../tokens/keys.ts";
 import { makeChange } from "./changes.ts";
 import { decide } from "./decide.ts";
 import { EtcdProcess, type Program, stopOrphan } from "./etcd-process.ts";
-import { type Decision, type Facts, isChange } from "./facts.ts";
+import { type Decision, type Facts, isChange, type Memory } from "./facts.ts";
+import { MemberWatch } from "./member-watch.ts";
 import { nextRecord } from "./next-record.ts";
 import { type NodeSettings, type Timing, timingOf } from "./node.ts";
-import { Observer } from "./observer.ts";
+import { RunningObserver } from "./observe-running.ts";
+import { StoppedObserver } from "./observe-stopped.ts";
+import { Reporter } from "./reporter.ts";
 
 /** What an agent is built from. */
 export interface AgentOptions {
-  node: NodeSettings;
+  /** Called at every turn, since certificates are renewed and etcd is upgraded in place. */
+  readNode(): NodeSettings;
   program: Program;
   log: Logger;
   /** Aborted, with a signal's name as its reason, to stop the agent and its etcd. */
@@ -25,84 +29,99 @@ export interface AgentOptions {
 }
 
 const idleKinds: readonly Decision["kind"][] = ["supervise", "stand-by"];
+const warningKinds: readonly Decision["kind"][] = [
+  "refuse",
+  "archive",
+  "no-quorum",
+  "cut-off",
+  "crash-loop",
+  "stop",
+];
+// An etcd that serves for so many ticks is no longer crashing.
+const ticksToStayUp = 10;
 
 /** What the agent would do now. It changes nothing, and sends no heartbeat. */
 export async function preview(node: NodeSettings): Promise<Decision> {
-  return decide(
-    await new Observer(
-      node,
-      new TokenClient(node.url, node.access, node.access.timeout),
-    ).observeStopped(null),
-  );
+  const observer = new StoppedObserver(node, {
+    reporter: new Reporter(),
+    watch: new MemberWatch(),
+  });
+  return decide(await observer.observe(node, null, { refusal: null }));
 }
 
 /** Looks after one node: observes, decides and acts, turn after turn. */
 export class Agent {
+  /** Of the running etcd, once it is known. */
+  memberId: string | null = null;
   readonly #options: AgentOptions;
   readonly #timing: Timing;
-  readonly #link: TokenClient;
-  readonly #observer: Observer;
-  #etcd: EtcdProcess | undefined;
-  /** The dir as it was when etcd started. */
-  #dir: DataDirReport | null = null;
+  readonly #instruments = { reporter: new Reporter(), watch: new MemberWatch() };
+  readonly #whileStopped: StoppedObserver;
+  readonly #memory: Omit<Memory, "refusal"> = {};
+  #running: { etcd: EtcdProcess; observer: RunningObserver } | undefined;
   #last: Decision = { kind: "wait", reason: "starting" };
   #lastFailure = "";
-  #refusal: string | null = null;
-  #completeLife: number | undefined;
-  #quickExits = 0;
+  /** How often etcd has ended since it last served for a while. */
+  #exits = 0;
 
   constructor(options: AgentOptions) {
-    const { node } = options;
+    const node = options.readNode();
     this.#options = options;
     this.#timing = timingOf(node.deadAfter);
-    this.#link = new TokenClient(node.url, node.access, node.access.timeout);
-    this.#observer = new Observer(node, this.#link);
+    this.#whileStopped = new StoppedObserver(node, this.#instruments);
   }
 
   /** Runs until it is stopped, or until a decision is final. Resolves to the last decision. */
   async run(): Promise<Decision> {
     const { signal } = this.#options;
     const stopEtcd = (): Promise<void> | undefined =>
-      this.#etcd?.stop(signal.aborted ? signal.reason : "SIGTERM");
+      this.#running?.etcd.stop(signal.aborted ? signal.reason : "SIGTERM");
     // At once, since a turn may be waiting on a time-out.
     signal.addEventListener("abort", stopEtcd);
     try {
       while (!signal.aborted) {
         await this.#reap();
         const facts = await this.#observe(false);
-        if (signal.aborted || this.#etcd?.hasEnded) continue;
-        if (facts.view?.state === "complete") this.#completeLife = facts.view.life;
-        const decision = this.#announce(
-          decide({ ...facts, refusal: this.#refusal, completeLife: this.#completeLife }),
-        );
+        if (signal.aborted || this.#running?.etcd.hasEnded) continue;
+        const decision = this.#announce(decide(facts));
+        await this.#keepRecord(decision, facts);
         if (decision.kind === "refuse" || decision.kind === "left") break;
-        const isDone = await this.#act(decision, facts).catch((error: Error) =>
-          this.#noteFailure(decision, error),
-        );
-        if (!isDone)
-          await this.#pause(
-            idleKinds.includes(decision.kind) ? this.#timing.tick : this.#timing.busyTick,
-          );
+        this.#memory.failedKind = undefined;
+        const isDone = await this.#act(decision, facts).catch((error: Error) => {
+          this.#memory.failedKind = decision.kind;
+          return this.#noteFailure(decision, error);
+        });
+        // An etcd that is not checked yet has not been reported either.
+        const isIdle =
+          idleKinds.includes(decision.kind) &&
+          (facts.state === "stopped" || facts.isChecked || !facts.view);
+        if (!isDone) await this.#pause(isIdle ? this.#timing.tick : this.#timing.busyTick);
       }
       return this.#last;
     } finally {
-      await (signal.aborted ? this.#etcd?.ended : stopEtcd());
+      await (signal.aborted ? this.#running?.etcd.ended : stopEtcd());
     }
   }
 
-  #observe(isThorough: boolean): Promise<Facts> {
-    return this.#etcd
-      ? this.#observer.observeRunning(this.#last, this.#dir, isThorough)
-      : this.#observer.observeStopped(this.#last);
+  async #observe(isThorough: boolean): Promise<Facts> {
+    const node = this.#options.readNode();
+    const memory = { ...this.#memory, refusal: this.#instruments.reporter.refusal };
+    const facts = this.#running
+      ? await this.#running.observer.observe(node, this.#last, memory, isThorough)
+      : await this.#whileStopped.observe(node, this.#last, memory);
+    if (facts.view?.state === "complete") this.#memory.completeLife = facts.view.life;
+    this.memberId = facts.state === "running" ? facts.memberId : null;
+    const upFor = Date.now() - (this.#running?.etcd.startedAt ?? Date.now());
+    if (facts.state === "running" && facts.isServing && upFor > ticksToStayUp * this.#timing.tick)
+      this.#forgetCrashes();
+    return facts;
   }
 
   #announce(decision: Decision): Decision {
     const { kind, reason } = decision;
     if (kind !== this.#last.kind || reason !== this.#last.reason) {
-      this.#options.log[["refuse", "archive", "no-quorum"].includes(kind) ? "warn" : "info"](
-        { decision: kind },
-        reason,
-      );
+      const isWarning = warningKinds.includes(kind) || "isUnfit" in decision;
+      this.#options.log[isWarning ? "warn" : "info"]({ decision: kind }, reason);
       this.#lastFailure = "";
     }
     this.#last = decision;
@@ -119,79 +138,108 @@ export class Agent {
     return false;
   }
 
-  /** Resolves to whether the next turn should follow at once. */
-  async #act(decision: Decision, facts: Facts): Promise<boolean> {
-    const { node, signal } = this.#options;
-    const record = nextRecord(decision, facts, tokenNameOf(node.url));
+  async #keepRecord(decision: Decision, facts: Facts): Promise<void> {
+    const { url, dataDir } = facts.node;
+    const record = nextRecord(decision, facts, { token: tokenNameOf(url), secret: randomKey() });
     // A full disk is etcd's to report, and no reason not to start it.
     if (record)
-      await writeRecord(node.dataDir, record).catch((error: Error) =>
+      await writeRecord(dataDir, record).catch((error: Error) =>
         this.#noteFailure(decision, error),
       );
+  }
+
+  /** Resolves to whether the next turn should follow at once. */
+  async #act(decision: Decision, facts: Facts): Promise<boolean> {
+    const { node } = facts;
     if (isChange(decision)) {
       await makeChange(decision, facts, {
-        link: this.#link,
         observe: () => this.#observe(true),
-        signal,
+        signal: this.#options.signal,
       });
       return false;
     }
-    const perform = (operation: NodeOperation): Promise<void> =>
-      execute([operation], node.access, this.#localNode(facts.dir));
-    const start = (how: Bootstrap): Promise<boolean> =>
-      perform({ kind: "start", node, how }).then(() => false);
+    const perform = (operation: NodeOperation): Promise<boolean> =>
+      execute([operation], node.access, this.#localNode(facts)).then(
+        () => operation.kind !== "start",
+      );
     switch (decision.kind) {
       case "register": {
-        const { view, refusal } = await this.#observer.register(this.#last);
-        this.#refusal = refusal;
-        return view !== null && !view.endedAt && refusal === null;
+        const { reporter } = this.#instruments;
+        const { view } = await reporter.send(node, decision, { register: node.url });
+        return view !== null && !view.endedAt && reporter.refusal === null;
       }
       case "found":
-        return start({ kind: "found", founders: decision.founders, seed: decision.seed });
+        return perform({
+          kind: "start",
+          node,
+          how: { kind: "found", founders: decision.founders, seed: decision.seed },
+        });
       case "join":
-        return start({ kind: "join", members: decision.members });
+        return perform({ kind: "start", node, how: { kind: "join", members: decision.members } });
       case "start":
-        return start({ kind: "join", members: [] });
+        return perform({ kind: "start", node, how: { kind: "join", members: [] } });
+      case "stop":
+        return perform({ kind: "stop", node });
+      case "archive":
+        return perform({ kind: "moveAside", node });
       case "stop-orphan":
         await stopOrphan(decision.pid);
-        return true;
-      case "archive":
-        await perform({ kind: "moveAside", node });
         return true;
       default:
         return false;
     }
   }
 
-  #localNode(dir: DataDirReport | null): LocalNode {
-    const { node, program, signal, log } = this.#options;
+  #localNode(facts: Facts): LocalNode {
+    const { program, signal, log } = this.#options;
+    const { node } = facts;
     return {
       dataDir: node.dataDir,
       walDir: node.walDir,
       start: (how) => {
-        if (signal.aborted) return;
-        this.#dir = dir?.wal ? dir : null;
-        this.#etcd = new EtcdProcess(program, toFlags(bootstrapSettings(node, how)), Date.now());
+        if (signal.aborted || facts.state === "running") return;
+        const flags = toFlags(bootstrapSettings(node, how));
+        this.#running = {
+          etcd: new EtcdProcess(program, flags, Date.now(), this.#exits > 0),
+          observer: new RunningObserver(facts.dir.wal, this.#instruments),
+        };
       },
-      stop: async () => this.#etcd?.stop("SIGTERM"),
-      onMovedAside: ({ moves, undo }) => log.warn({ moves, undo }, "moved the stale data aside"),
+      stop: async () => {
+        await this.#running?.etcd.stop("SIGTERM");
+        this.#running = undefined;
+      },
+      onMovedAside: ({ moves, undo }) => {
+        this.#forgetCrashes();
+        log.warn({ moves, undo }, "moved the stale data aside");
+      },
     };
+  }
+
+  #forgetCrashes(): void {
+    this.#memory.crash = undefined;
+    this.#exits = 0;
   }
 
   /** After an exit, waits the longer the more often etcd has failed to stay up. */
   async #reap(): Promise<void> {
-    const etcd = this.#etcd;
+    const etcd = this.#running?.etcd;
     if (!etcd?.hasEnded) return;
-    this.#etcd = undefined;
+    this.#running = undefined;
     const { busyTick, tick } = this.#timing;
-    this.#quickExits = Date.now() - etcd.startedAt > 10 * tick ? 0 : this.#quickExits + 1;
-    this.#announce({ kind: "wait", reason: `etcd ended with ${await etcd.ended}` });
-    await this.#pause(Math.min(busyTick * 2 ** this.#quickExits, 5 * tick));
+    const ending = `etcd ended with ${await etcd.ended}`;
+    this.#announce({ kind: "wait", reason: ending });
+    if (this.#exits > 0) {
+      const cause = etcd.fatalText ?? ending;
+      const { signs } = await readLog([cause]);
+      this.#memory.crash = { cause, hasLostLog: signs.some(({ code }) => code === "lost-log") };
+      this.#announce({ kind: "crash-loop", reason: `etcd keeps crashing: ${cause}` });
+    }
+    await this.#pause(Math.min(busyTick * 2 ** this.#exits++, 5 * tick));
   }
 
   /** Ends early when etcd ends or the agent is stopped. */
   async #pause(time: number): Promise<void> {
-    const signals = [this.#options.signal, ...(this.#etcd ? [this.#etcd.exit] : [])];
+    const signals = [this.#options.signal, ...(this.#running ? [this.#running.etcd.exit] : [])];
     const early = new AbortController();
     for (const each of signals)
       each.addEventListener("abort", () => early.abort(), { signal: early.signal });

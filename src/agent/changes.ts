@@ -1,14 +1,12 @@
 import pRetry from "p-retry";
-import type { TokenClient } from "../api/token-client.ts";
 import { execute } from "../operations/execute.ts";
 import { confirm } from "../operations/reach-cluster.ts";
 import { decide } from "./decide.ts";
 import { type Change, type Facts, isChange } from "./facts.ts";
-import { timingOf } from "./node.ts";
+import { timingOf, tokenClientOf } from "./node.ts";
 
 /** What a change needs besides the decision. */
 export interface ChangeContext {
-  link: TokenClient;
   observe(): Promise<Facts>;
   signal: AbortSignal;
 }
@@ -48,13 +46,16 @@ export async function makeChange(
   { node, view }: Facts,
   context: ChangeContext,
 ): Promise<void> {
-  const { link, signal } = context;
+  const { signal } = context;
+  const link = tokenClientOf(node);
   const { lease, busyTick } = timingOf(node.deadAfter);
   const holder = `${node.name} at ${node.peerUrls.join(",")}`;
   // A member's own address concerns nobody else, and it must be able to start without the service.
   const needsLease = change.kind !== "update-url" || (view !== null && !view.endedAt);
   const hold = async (): Promise<void> =>
-    needsLease ? link.holdLease({ holder, duration: lease }) : undefined;
+    needsLease
+      ? link.holdLease({ holder, duration: lease, ignoresDrain: change.kind === "update-url" })
+      : undefined;
   try {
     if (!(await attempt(change, context, hold)) || change.kind !== "replace") return;
     // The lease is kept, so that the freed place goes to the node that freed it.

@@ -1,18 +1,19 @@
 import type { TokenView } from "../api/token-view.ts";
-import { seatsOf, votersOf } from "../etcd/cluster.ts";
+import { seatsOf, whyNotJoin } from "../etcd/cluster.ts";
 import type { LiveCluster } from "../etcd/live/clusters.ts";
+import { isDenied } from "../etcd/live/failure.ts";
 import { type ClusterMember, hasStarted, labelOf } from "../etcd/member.ts";
 import { isSamePeer, sameUrls, sharesUrl } from "../etcd/peer.ts";
 import { addLearner, removeMember } from "../operations/recipes/members.ts";
 import { relateLife } from "../tokens/life-id.ts";
-import { changeBy, type Decision, type Facts } from "./facts.ts";
-import { answers, isDead, withoutQuorum } from "./liveness.ts";
+import { changeBy, type Decision, type StoppedFacts } from "./facts.ts";
+import { isDead, stayingVoters, withoutQuorum } from "./liveness.ts";
 
 /**
  * A founder that lost its disk must not bootstrap again: two such would form an empty cluster with
  * the ids of the real one. So it needs proof that it has not booted yet, and none that it has.
  */
-function mayFound(facts: Facts, view: TokenView): boolean {
+function mayFound(facts: StoppedFacts, view: TokenView): boolean {
   const { node, survey } = facts;
   const record = facts.record && relateLife(facts.record, view) === "current" ? facts.record : null;
   const lists = [
@@ -32,11 +33,33 @@ function mayFound(facts: Facts, view: TokenView): boolean {
   );
 }
 
-function decideOnCluster(facts: Facts, view: TokenView, cluster: LiveCluster): Decision {
+/** Why this node could not join a cluster, even if it were needed. */
+export function whyUnfit({ node, denial }: StoppedFacts, cluster: LiveCluster): string | undefined {
+  return whyNotJoin(node.version, cluster) ?? (denial === null ? undefined : explainDenial(denial));
+}
+
+function explainDenial(denial: string): string {
+  return `etcd refuses this agent (${denial}). It needs a user with the root role: give --user, or a certificate of that name`;
+}
+
+function unfit(obstacle: string): Decision {
+  return {
+    kind: "stand-by",
+    isUnfit: true,
+    reason: `this node cannot join, and changes nothing: ${obstacle}`,
+  };
+}
+
+function decideOnCluster(facts: StoppedFacts, view: TokenView, cluster: LiveCluster): Decision {
   const { node, survey } = facts;
   const { members, clusterId } = cluster;
+  const obstacle = whyUnfit(facts, cluster);
+  if (obstacle) return unfit(obstacle);
   const self = members.find((member) => sharesUrl(member, node));
-  if (self && answers(self, clusterId, survey)) {
+  if (
+    self &&
+    survey.probes.some((seen) => seen.state === "answered" && node.peerUrls.includes(seen.url))
+  ) {
     return {
       kind: "wait",
       reason: `another etcd is running at this node's peer URL, as ${labelOf(self)}: give each node its own --peer-url`,
@@ -49,6 +72,11 @@ function decideOnCluster(facts: Facts, view: TokenView, cluster: LiveCluster): D
       reason: `cluster ${clusterId} lists this node, which has not started yet`,
     };
   }
+  if (view.drain && view.drain.name !== node.name)
+    return {
+      kind: "stand-by",
+      reason: `${view.drain.name} is drained, so no member changes until it is back`,
+    };
   const seats = seatsOf(cluster, facts.survey.probes);
   const replace = (member: ClusterMember, reason: string): Decision =>
     changeBy(() => removeMember(seats, member), { kind: "replace", member, reason });
@@ -61,7 +89,7 @@ function decideOnCluster(facts: Facts, view: TokenView, cluster: LiveCluster): D
   }
   if (self) return replace(self, `this node is member ${self.id}, but has lost its data`);
 
-  const voters = votersOf(members);
+  const voters = stayingVoters(members, view);
   const dead = members.filter((member) => isDead(member, facts));
   const namesake = members.find(({ name }) => name === node.name);
   const count = `the cluster has ${voters.length} of ${view.targetSize} members`;
@@ -69,7 +97,7 @@ function decideOnCluster(facts: Facts, view: TokenView, cluster: LiveCluster): D
   const [member] = dead;
   if (
     member &&
-    voters.length - votersOf(dead).length < view.targetSize &&
+    voters.filter((voter) => !dead.includes(voter)).length < view.targetSize &&
     (!namesake || dead.includes(namesake))
   )
     return replace(member, `${labelOf(member)} is dead, by its heartbeats and by direct probes`);
@@ -78,7 +106,7 @@ function decideOnCluster(facts: Facts, view: TokenView, cluster: LiveCluster): D
 }
 
 /** What a node with no data does. */
-export function decideBlank(facts: Facts): Decision {
+export function decideBlank(facts: StoppedFacts): Decision {
   const { view, failure, refusal, cluster, node } = facts;
   if (!view) {
     return failure?.isMissing
@@ -110,6 +138,10 @@ export function decideBlank(facts: Facts): Decision {
     };
   }
   if (cluster) return decideOnCluster(facts, view, cluster);
+  const denied = facts.survey.probes.find(
+    ({ failure }) => failure !== null && isDenied(new Error(failure)),
+  );
+  if (denied?.failure) return unfit(explainDenial(denied.failure));
   if (mayFound(facts, view)) {
     return {
       kind: "found",

@@ -3,10 +3,14 @@ import type { TokenView } from "../api/token-view.ts";
 import { isRetired } from "../doctor/index.ts";
 import { presenceOf, votersOf } from "../etcd/cluster.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
-import type { Decision, Facts } from "./facts.ts";
+import { whyUnfit } from "./decide-blank.ts";
+import type { Decision, StoppedFacts } from "./facts.ts";
 
 /** Why the dir's own cluster may still need it. Only proof that every other member has gone says otherwise. */
-function whyStillNeeded({ survey }: Facts, { wal, membership }: DataDirReport): string | undefined {
+function whyStillNeeded(
+  { survey }: StoppedFacts,
+  { wal, membership }: DataDirReport,
+): string | undefined {
   const others = membership?.members.filter(({ id }) => id !== wal?.memberId) ?? [];
   const present = others.filter(
     (member) => presenceOf(member, wal?.clusterId ?? "", survey.probes) !== "absent",
@@ -19,7 +23,7 @@ function whyStillNeeded({ survey }: Facts, { wal, membership }: DataDirReport): 
 
 /** `--on-stale archive`: only if the node can then join, and nobody may be using the dir's cluster. */
 function decideOnArchive(
-  facts: Facts,
+  facts: StoppedFacts,
   view: TokenView,
   dir: DataDirReport,
   stale: Decision & { verdict: NodeReport },
@@ -28,30 +32,38 @@ function decideOnArchive(
   const isGivenUp = !dir.mayHoldData || isRetired(clusterId, view);
   // Nothing but a person says that a new, empty cluster is to take the place of this one.
   if (view.endedAt || (view.state !== "complete" && !isGivenUp)) return stale;
-  const hasLeader = facts.survey.clusters.some((cluster) => cluster.clusterId === view.clusterId);
+  const target = facts.survey.clusters.find((cluster) => cluster.clusterId === view.clusterId);
+  const unfitness = target && whyUnfit(facts, target);
   const obstacle =
-    view.state === "complete" && !hasLeader
+    view.state === "complete" && !target
       ? `no leader of cluster ${view.clusterId} can be reached, so it may be the last copy. If it was restored, start etcd on it and use \`muster token adopt\``
       : isGivenUp || clusterId === view.clusterId
-        ? undefined
-        : whyStillNeeded(facts, dir);
+        ? unfitness
+        : (whyStillNeeded(facts, dir) ?? unfitness);
   return obstacle === undefined
     ? { ...stale, kind: "archive" }
     : {
         kind: "wait",
-        reason: `the data dir is not the token's (${stale.verdict.reason}), and stays where it is: ${obstacle}`,
+        reason: `the data dir cannot be used (${stale.verdict.reason}), and stays where it is: ${obstacle}`,
       };
 }
 
 /** What to do with a data dir that etcd must not start on. */
-export function decideOnStale(facts: Facts, dir: DataDirReport, verdict: NodeReport): Decision {
-  const { node, view, failure, record } = facts;
+export function decideOnStale(facts: StoppedFacts, verdict: NodeReport): Decision {
+  const { dir, node, view, failure, record } = facts;
   const isKnownStale = verdict.verdict !== "unknown";
   const refusal = {
     kind: "refuse",
     verdict,
     reason: `the data dir ${isKnownStale ? "is stale" : "cannot be judged"} (${verdict.reason}): ${verdict.explanation}`,
   } as const;
+  // The other side's agents stop it once they learn of this, and then this dir is needed.
+  if (verdict.reason === "newer-than-cluster") return { kind: "wait", reason: refusal.reason };
+  if (verdict.reason === "rolled-back" && node.onStale === "archive")
+    return {
+      kind: "wait",
+      reason: `${refusal.reason} If the rollback is meant, see \`muster token rollback\``,
+    };
   if (!isKnownStale && verdict.reason !== "no-cluster-to-join") return refusal;
   const everVoted = votersOf(dir.membership?.members ?? []).some(
     ({ id }) => id === dir.wal?.memberId,

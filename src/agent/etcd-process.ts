@@ -1,7 +1,9 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
+import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
+import { fatalTextOf } from "../etcd/log.ts";
 
 /** How to run etcd. */
 export interface Program {
@@ -23,13 +25,27 @@ export class EtcdProcess {
   readonly ended: Promise<string>;
   readonly #exit = new AbortController();
 
-  constructor({ path, flags, env }: Program, bootFlags: readonly string[], now: number) {
+  /** Its last fatal line, if its output was watched. */
+  fatalText: string | undefined;
+
+  /** Output that `isWatched` passes through the agent, so that etcd would not outlive it. That is only for a restart after a crash. */
+  constructor(
+    { path, flags, env }: Program,
+    bootFlags: readonly string[],
+    now: number,
+    isWatched: boolean,
+  ) {
     this.startedAt = now;
     this.#child = spawn(path, [...bootFlags, ...flags], {
       env: { ...env, [marker]: String(process.pid) },
-      stdio: ["ignore", "inherit", "inherit"],
+      stdio: ["ignore", "inherit", isWatched ? "pipe" : "inherit"],
     });
-    this.ended = once(this.#child, "exit")
+    const output = this.#child.stderr?.on("data", (chunk: Buffer) => process.stderr.write(chunk));
+    if (output)
+      createInterface({ input: output }).on("line", (line) => {
+        this.fatalText = fatalTextOf(line) ?? this.fatalText;
+      });
+    this.ended = once(this.#child, "close")
       .then(
         ([code, signal]) => signal ?? `exit code ${code}`,
         (error: Error) => error.message,

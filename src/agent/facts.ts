@@ -6,6 +6,7 @@ import type { LiveCluster, Survey } from "../etcd/live/clusters.ts";
 import type { ClusterMember } from "../etcd/member.ts";
 import type { Peer } from "../etcd/peer.ts";
 import { type ClusterOperation, orRefusal } from "../operations/operation.ts";
+import type { MissedMark } from "../tokens/marks.ts";
 import type { NodeSettings } from "./node.ts";
 
 /** What the service said this turn. */
@@ -13,33 +14,68 @@ export interface ServiceAnswer {
   view: TokenView | null;
   /** Why there is no view. */
   failure: { isMissing: boolean; message: string } | null;
-  /** Why a registration was refused. */
-  refusal: string | null;
 }
 
-/** All that one decision rests on. */
-export interface Facts extends ServiceAnswer {
+/** Why etcd keeps ending. */
+export interface Crash {
+  /** Its last fatal line, or else how it ended. */
+  cause: string;
+  hasLostLog: boolean;
+}
+
+/** What the agent itself remembers from earlier turns. */
+export interface Memory {
+  /** The life in which it has seen the token complete. */
+  completeLife?: number | undefined;
+  /** Why its last registration was refused. */
+  refusal: string | null;
+  crash?: Crash | undefined;
+  /** The decision that it has last tried and failed to carry out. */
+  failedKind?: string | undefined;
+}
+
+interface SharedFacts extends ServiceAnswer, Memory {
   node: NodeSettings;
   /** Null unless it is about this token and this dir. */
   record: AgentRecord | null;
-  /** The life in which this agent has seen the token complete. */
-  completeLife?: number | undefined;
-  /** Null while this agent's etcd runs. */
-  dir: DataDirReport | null;
-  /** An etcd that an earlier agent started and left behind. */
-  orphanPid: number | null;
   /** The cluster that the node's data is from, or with none the token's. */
   clusterId: string | null;
-  /** The running etcd's member id, once it answers. */
-  memberId: string | null;
-  /** Why the running etcd answers on neither port. */
-  ownFailure: string | null;
-  survey: Survey;
-  /** The node's own cluster, or with no data the token's, if it has a leader. */
+  /** That cluster, if it has a leader. */
   cluster: LiveCluster | undefined;
+  survey: Survey;
   /** For how long each member has failed this agent's own probes, in milliseconds. */
-  unreachableFor: ReadonlyMap<string, number>;
+  failingFor: ReadonlyMap<string, number>;
+  /** The members that the leader has a raft connection to; null if that is not known. */
+  connectedIds: ReadonlySet<string> | null;
 }
+
+/** While this agent runs no etcd. */
+export interface StoppedFacts extends SharedFacts {
+  state: "stopped";
+  dir: DataDirReport;
+  /** An etcd that an earlier agent started and left behind. */
+  orphanPid: number | null;
+  /** Why etcd would refuse this agent a membership change. */
+  denial: string | null;
+}
+
+/** While it does. */
+export interface RunningFacts extends SharedFacts {
+  state: "running";
+  /** Known once etcd answers, or from the dir. */
+  memberId: string | null;
+  /** Why etcd answers on neither port. */
+  ownFailure: string | null;
+  /** It is in touch with a quorum. Of a learner, only that it answers. */
+  isServing: boolean;
+  /** The mark that its dir was behind when it started. */
+  missedMark: MissedMark | undefined;
+  /** Its start has been compared with the token's marks and roster, and fits. */
+  isChecked: boolean;
+}
+
+/** All that one decision rests on. */
+export type Facts = StoppedFacts | RunningFacts;
 
 /** A change of membership, with the operations that make it. Each needs the lease. */
 export interface Change {
@@ -51,7 +87,19 @@ export interface Change {
 /** What to do next. */
 export type Action =
   | Change
-  | { kind: "supervise" | "stand-by" | "wait" | "no-quorum" | "register" | "start" | "left" }
+  | {
+      kind:
+        | "supervise"
+        | "wait"
+        | "no-quorum"
+        | "cut-off"
+        | "crash-loop"
+        | "register"
+        | "start"
+        | "stop"
+        | "left";
+    }
+  | { kind: "stand-by"; isUnfit?: boolean }
   | { kind: "found"; founders: Peer[]; seed: string }
   | { kind: "join"; members: ClusterMember[] }
   | { kind: "stop-orphan"; pid: number }

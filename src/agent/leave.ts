@@ -1,26 +1,30 @@
-import pRetry from "p-retry";
-import { TokenClient } from "../api/token-client.ts";
-import { seatsOf } from "../etcd/cluster.ts";
-import type { Access } from "../etcd/live/access.ts";
+import type { Logger } from "pino";
+import type { AgentView } from "../api/token-view.ts";
+import { seatsOf, votersOf, workingVoters } from "../etcd/cluster.ts";
 import type { LiveCluster } from "../etcd/live/clusters.ts";
-import { isDenied } from "../etcd/live/failure.ts";
-import { type ClusterMember, labelOf } from "../etcd/member.ts";
-import { type Peer, sharesUrl } from "../etcd/peer.ts";
+import { type ClusterMember, hasStarted } from "../etcd/member.ts";
+import { isSamePeer, type Peer, sharesUrl } from "../etcd/peer.ts";
 import { execute } from "../operations/execute.ts";
-import { type ClusterOperation, Unplannable } from "../operations/operation.ts";
-import { reachCluster } from "../operations/reach-cluster.ts";
-import { findMember, removeMember } from "../operations/recipes/members.ts";
-import { randomName } from "../tokens/names.ts";
-import { addressesOf } from "./addresses.ts";
-
-/** Who leaves which cluster. */
-export interface LeaveOptions {
-  url: string | undefined;
-  endpoints: readonly string[];
+import { type ClusterOperation, refuseIf } from "../operations/operation.ts";
+import { findMember, removeMember, without } from "../operations/recipes/members.ts";
+import {
+  ClusterSession,
+  type ClusterTarget,
+  findNamed,
+  keepTrying,
+  type Look,
+} from "./cluster-session.ts";
+import { stayingVoters } from "./liveness.ts";
+import type { NodeSettings } from "./node.ts";
+/** Who leaves which cluster. Times are in milliseconds. */
+export interface LeaveOptions extends ClusterTarget {
   /** The member's name or id. */
   name: string;
-  access: Access;
   dryRun: boolean;
+  /** How long a standby may take to join first. */
+  wait: number;
+  /** When the mark lapses; never, if it is not given. */
+  duration?: number | undefined;
 }
 
 /** What leaving takes. */
@@ -32,7 +36,12 @@ export interface Departure {
   remaining: ClusterMember[];
 }
 
-const leaseDuration = 20_000;
+/** A departure, with the standby that joined first if one did. */
+export interface Departed extends Departure {
+  successor: string | null;
+  warnings: string[];
+}
+
 const patience = 60_000;
 
 /** Plans a removal, or refuses one that is not safe. */
@@ -52,79 +61,128 @@ export function planDeparture(
   };
 }
 
-/** Removes a member: under the token's lease, leadership first, and marked so that its agent stays away. */
-export async function leave({
-  url,
-  endpoints,
-  name,
-  access,
-  dryRun,
-}: LeaveOptions): Promise<Departure> {
-  const link = url === undefined ? undefined : new TokenClient(url, access);
-  const holder = `muster leave ${randomName().slice(0, 6)}`;
-  let view = await link?.show();
-  if (view && view.state !== "complete")
-    throw new Error(`the token is ${view.state}, and so has no cluster to leave`);
-  const reach = (): Promise<LiveCluster> =>
-    reachCluster(
-      { ...addressesOf(view ?? null), named: endpoints },
-      view?.clusterId ?? undefined,
-      access,
-    );
-  const standbys = view?.agents.filter((agent) => agent.name === name) ?? [];
-  // A member that has just been added has no name yet.
-  const idIn = ({ members }: LiveCluster): string =>
-    members.find(
-      (member) => member.name === "" && standbys.some((agent) => sharesUrl(agent, member)),
-    )?.id ?? name;
-  const initial = await reach();
-  const first = planDeparture(
-    initial,
-    initial.members.some((member) => member.name === name) ? name : idIn(initial),
+/** A standby that can join beside the present members. A released agent does not join before a place is free. */
+function findReadyStandby({ view, cluster: { members } }: Look): AgentView | undefined {
+  return view?.agents.find(
+    (agent) =>
+      agent.isLive &&
+      agent.canJoin &&
+      !view.left.some((peer) => isSamePeer(peer, agent)) &&
+      !members.some((member) => member.name === agent.name && !sharesUrl(member, agent)),
   );
-  if (
-    view &&
-    !first.member &&
-    standbys.length === 0 &&
-    !view.left.some((peer) => peer.name === name)
-  ) {
-    throw new Error(
-      `no member or agent is named ${name}. The members are ${first.remaining.map(labelOf).join(", ")}`,
-    );
+}
+
+/** Whether the cluster would be below its size without this member, and somebody is on the way. */
+function isSuccessorComing(look: Look, member: ClusterMember): boolean {
+  const { view, cluster } = look;
+  const seats = without(seatsOf(cluster), member);
+  if (!view || workingVoters(stayingVoters(seats, view)).length >= view.targetSize) return false;
+  return (
+    findReadyStandby(look) !== undefined ||
+    seats.some((seat) => seat.isLearner || !hasStarted(seat))
+  );
+}
+
+function warningsOf({ view }: Look, remaining: readonly ClusterMember[]): string[] {
+  const count = votersOf(remaining).length;
+  return view && count < view.targetSize
+    ? [
+        `this leaves the cluster below its size, with ${count} of ${view.targetSize} voters. Start a standby, or use \`muster token resize\``,
+      ]
+    : [];
+}
+
+/** Removes a member: after a ready standby has joined, under the lease, leadership first, and marked so that its agent stays away. */
+export async function leave(options: LeaveOptions): Promise<Departed> {
+  const { name, access, duration } = options;
+  const session = new ClusterSession("leave", options);
+  const first = await session.look();
+  const member = findNamed(first, name);
+  const label = member?.name || name;
+  // etcd adds nobody while a voter is down.
+  const mayGrow =
+    member && !member.isLearner && votersOf(seatsOf(first.cluster)).every(({ isUp }) => isUp);
+  const awaitsSuccessor = mayGrow && isSuccessorComing(first, member);
+  const successor = (awaitsSuccessor && findReadyStandby(first)?.name) || null;
+  const plan = (look: Look): Departed & { operations: ClusterOperation[] } => {
+    const departure = planDeparture(look.cluster, member?.id ?? name);
+    const warnings = member && !member.isLearner ? warningsOf(look, departure.remaining) : [];
+    return { ...departure, member: member ?? null, successor, warnings };
+  };
+  const drained = first.view?.drain?.name;
+  refuseIf(
+    drained && drained !== label
+      ? `${drained} is drained: wait until it is back, or use \`muster drain --undo\``
+      : undefined,
+  );
+  if (options.dryRun && awaitsSuccessor) {
+    const remaining = first.cluster.members.filter((each) => each !== member);
+    return { member, newLeader: null, remaining, successor, warnings: [] };
   }
-  if (dryRun)
-    return { member: first.member, newLeader: first.newLeader, remaining: first.remaining };
+  if (!awaitsSuccessor) {
+    const { operations, ...departed } = plan(first);
+    if (options.dryRun) return departed;
+  }
 
   // A standby of the same name at another address is the member's successor.
-  const marks: Peer[] = first.member
-    ? [{ ...first.member, name: first.member.name || name }]
-    : standbys;
-  let { newLeader } = first;
-  const attempt = async (): Promise<Departure> => {
-    await link?.holdLease({ holder, duration: leaseDuration });
-    view = await link?.show();
-    const cluster = await reach();
-    const next = planDeparture(cluster, first.member?.id ?? idIn(cluster));
-    await link?.holdLease({ holder, duration: leaseDuration });
-    // Before the removal, or its agent could come straight back.
-    for (const peer of marks) await link?.markLeft(peer);
-    newLeader = next.newLeader ?? newLeader;
-    await execute(next.operations, access);
-    return { member: first.member, newLeader, remaining: next.remaining };
+  const marks: Peer[] = member
+    ? [{ ...member, name: label }]
+    : (first.view?.agents.filter((agent) => agent.name === name) ?? []);
+  const mark = async (): Promise<void> => {
+    for (const peer of marks) await session.token?.markLeft(peer, duration);
   };
   try {
-    // A request can time out and still have worked, so each try takes a fresh look.
-    return await pRetry(attempt, {
-      retries: Number.POSITIVE_INFINITY,
-      maxRetryTime: patience,
-      minTimeout: 500,
-      factor: 1,
-      shouldRetry: ({ error }) => !(error instanceof Unplannable || isDenied(error)),
-    });
+    if (awaitsSuccessor) {
+      // Standbys do not count a marked member, and so one joins.
+      await mark();
+      await keepTrying(options.wait, async () => {
+        if (isSuccessorComing(await session.look(), member))
+          throw new Error("no standby has joined");
+      }).catch(() => {});
+    }
+    let newLeader: ClusterMember | null = null;
+    return await keepTrying(patience, () =>
+      session.underLease(label, async (look, renew) => {
+        const { operations, ...departed } = plan(look);
+        newLeader ??= departed.newLeader;
+        await renew();
+        // Before the removal, or its agent could come straight back.
+        await mark();
+        await execute(operations, access);
+        const joined = departed.remaining.find(
+          ({ id }) => !first.cluster.members.some((each) => each.id === id),
+        );
+        return { ...departed, newLeader, successor: joined?.name || null };
+      }),
+    );
   } catch (error) {
-    if (first.member) await link?.allowBack(first.member.name || name).catch(() => {});
+    if (member) await session.token?.allowBack(label).catch(() => {});
     throw error;
-  } finally {
-    await link?.releaseLease(holder);
+  }
+}
+
+/** `--leave-on-stop`. The mark soon lapses, as a new machine may get this name and address. It never throws. */
+export async function leaveBeforeStop(
+  node: NodeSettings,
+  memberId: string,
+  log: Logger,
+): Promise<void> {
+  const { url, access, serviceAccess, clientUrls: endpoints } = node;
+  log.info({ decision: "leave" }, "leaving the cluster before etcd stops");
+  try {
+    // Half of the 90 s that systemd allows a stop.
+    const times = { wait: 45_000, duration: 120_000 };
+    const { warnings } = await leave({
+      url,
+      access,
+      serviceAccess,
+      endpoints,
+      name: memberId,
+      dryRun: false,
+      ...times,
+    });
+    for (const warning of warnings) log.warn({ decision: "leave" }, warning);
+  } catch (error) {
+    log.warn({ decision: "leave" }, `this node stays a member: ${(error as Error).message}`);
   }
 }

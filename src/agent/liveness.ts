@@ -1,48 +1,105 @@
-import type { AgentView } from "../api/token-view.ts";
-import { assessQuorum } from "../etcd/cluster.ts";
+import type { AgentView, TokenView } from "../api/token-view.ts";
+import { assessQuorum, leaderIndexOf, votersOf } from "../etcd/cluster.ts";
+import type { Status } from "../etcd/live/client.ts";
 import type { LiveCluster, Survey } from "../etcd/live/clusters.ts";
 import type { ClusterMember } from "../etcd/member.ts";
-import { sharesUrl } from "../etcd/peer.ts";
+import { isSamePeer, sharesUrl } from "../etcd/peer.ts";
 import { explainQuorum } from "../operations/reach-cluster.ts";
 import type { Decision, Facts } from "./facts.ts";
 
-/** Whether a member answered, on either port. */
-export function answers(member: ClusterMember, clusterId: string, { probes }: Survey): boolean {
-  return probes.some(
-    (seen) =>
-      seen.clusterId === clusterId &&
-      (seen.status?.memberId === member.id || member.peerUrls.includes(seen.url)),
-  );
+/** What an agent's own probes have shown of one member, turn after turn. */
+export interface Track {
+  /** Since when it has not been seen to work. */
+  failingSince: number | undefined;
+  index: number | undefined;
+  leaderIndex: number | undefined;
 }
 
-/** Since when each member has not answered. The clock runs only while the cluster has a leader. */
-export function trackSilence(
-  since: ReadonlyMap<string, number>,
-  cluster: LiveCluster | undefined,
-  survey: Survey,
-  now: number,
-): Map<string, number> {
-  const silent =
-    cluster?.members.filter((member) => !answers(member, cluster.clusterId, survey)) ?? [];
-  return new Map(silent.map(({ id }) => [id, since.get(id) ?? now]));
-}
-
-/** The agents that have reported from a member's address. */
-export function agentsOf(member: ClusterMember, { view }: Facts): AgentView[] {
-  return view?.agents.filter((agent) => sharesUrl(agent, member)) ?? [];
-}
-
-/** Dead by both signs: a member cut off from only the service, or from only this node, is not. */
-export function isDead(member: ClusterMember, facts: Facts): boolean {
-  const { deadAfter } = facts.node;
-  const reportsRunning = agentsOf(member, facts).some(
-    ({ downFor }) => downFor !== null && downFor < deadAfter,
-  );
+/** The agents that have reported for a member: by its id, or from its address. */
+export function agentsOf(member: ClusterMember, view: TokenView | null): AgentView[] {
   return (
-    facts.view !== null &&
-    !reportsRunning &&
-    (facts.unreachableFor.get(member.id) ?? 0) >= deadAfter
+    view?.agents.filter((agent) =>
+      agent.memberId ? agent.memberId === member.id : sharesUrl(agent, member),
+    ) ?? []
   );
+}
+
+/** What a member itself said on a client port. */
+function statusOf(
+  { id }: ClusterMember,
+  { clusterId }: LiveCluster,
+  { probes }: Survey,
+): Status | undefined {
+  return (
+    probes.find((seen) => seen.clusterId === clusterId && seen.status?.memberId === id)?.status ??
+    undefined
+  );
+}
+
+/** Follows each member for one more turn. One that answers without a leader, or stays behind it, does not work. */
+export function trackMembers(
+  before: ReadonlyMap<string, Track>,
+  cluster: LiveCluster,
+  survey: Survey,
+  view: TokenView | null,
+  now: number,
+): Map<string, Track> {
+  const leaderIndex = leaderIndexOf(cluster);
+  const track = (member: ClusterMember): Track => {
+    const [last, status] = [before.get(member.id), statusOf(member, cluster, survey)];
+    const index = status?.raftIndex;
+    // A learner stands still for as long as it takes to receive the db.
+    const isStalled =
+      !member.isLearner &&
+      index !== undefined &&
+      index === last?.index &&
+      index < (last.leaderIndex ?? 0);
+    // A peer port does not say whose it is, and addresses change hands.
+    const isTakenOver = view?.agents.some(
+      (agent) =>
+        agent.isLive && sharesUrl(agent, member) && (agent.memberId ?? member.id) !== member.id,
+    );
+    const answersPeers = survey.probes.some(
+      (seen) => seen.clusterId === cluster.clusterId && member.peerUrls.includes(seen.url),
+    );
+    const works = status ? status.leaderId !== null && !isStalled : answersPeers && !isTakenOver;
+    return { failingSince: works ? undefined : (last?.failingSince ?? now), index, leaderIndex };
+  };
+  return new Map(cluster.members.map((member) => [member.id, track(member)]));
+}
+
+/**
+ * Dead by this node's probes, by its own heartbeats, and by its cluster's word. So a member that is
+ * cut off from the service alone, or from this node alone, is not.
+ */
+export function isDead(member: ClusterMember, facts: Facts): boolean {
+  const {
+    node: { deadAfter },
+    view,
+    cluster,
+    survey,
+    failingFor,
+    connectedIds,
+  } = facts;
+  if (!view || !cluster || member.id === cluster.leaderId || view.drain?.name === member.name)
+    return false;
+  if ((failingFor.get(member.id) ?? 0) < deadAfter) return false;
+  const agents = agentsOf(member, view);
+  // A released service tells only whether etcd runs.
+  const silences = agents.map(({ notServingFor, downFor }) =>
+    notServingFor === undefined ? downFor : notServingFor,
+  );
+  if (silences.some((silence) => silence !== null && silence < deadAfter)) return false;
+  if (statusOf(member, cluster, survey)) return true;
+  return connectedIds ? !connectedIds.has(member.id) : agents.length > 0;
+}
+
+/** The voters that are not marked as leaving. */
+export function stayingVoters<Listed extends ClusterMember>(
+  members: readonly Listed[],
+  { left }: TokenView,
+): Listed[] {
+  return votersOf(members).filter((member) => !left.some((peer) => isSamePeer(peer, member)));
 }
 
 /** The decision when no leader of a cluster was reached. The agent never forces a new one. */

@@ -2,8 +2,12 @@ import { isDeepStrictEqual } from "node:util";
 import type { TokenView } from "../api/token-view.ts";
 import type { AgentRecord } from "../etcd/data-dir/agent-record.ts";
 import { isSamePeer } from "../etcd/peer.ts";
-import { governingView } from "./decide.ts";
-import type { Decision, Facts } from "./facts.ts";
+import { endOf } from "../etcd/position.ts";
+import type { Decision, Facts, RunningFacts, StoppedFacts } from "./facts.ts";
+import { governingView } from "./governing-view.ts";
+
+/** What a dir that has no record gets. */
+type FreshRecord = { token: string; secret: string };
 
 /** What ties a dir to the token's present cluster. */
 function lifeOf({
@@ -20,25 +24,51 @@ function lifeOf({
   };
 }
 
-function wantedRecord(decision: Decision, facts: Facts, token: string): AgentRecord | undefined {
-  const { view, node, cluster, memberId, dir, record } = facts;
-  if (view && dir && !dir.hasWal) {
-    const base = { token, ...lifeOf(view), clusterId: view.clusterId, peerUrls: node.peerUrls };
-    if (decision.kind === "join") return { ...base, phase: "joining" };
-    const isRegistered =
-      view.state === "forming" && view.members.some((member) => isSamePeer(member, node));
-    return decision.kind === "found" || (decision.kind === "wait" && isRegistered)
-      ? { ...base, phase: "registered" }
-      : undefined;
+function recordWhileStopped(
+  decision: Decision,
+  facts: StoppedFacts,
+  fresh: FreshRecord,
+): AgentRecord | undefined {
+  const { view, node, dir, record, crash } = facts;
+  if (dir.wal) {
+    if (!record) return undefined;
+    // Without the service, the comparison with the mark has to wait.
+    const isUnchecked = decision.kind === "start" && view === null;
+    return {
+      ...record,
+      ...(isUnchecked && { uncheckedFrom: record.uncheckedFrom ?? endOf(dir.wal) }),
+      ...(crash?.hasLostLog && { hasLostLog: true }),
+    };
   }
+  if (!view || dir.hasWal) return undefined;
+  const base = {
+    ...fresh,
+    secret: record?.secret ?? fresh.secret,
+    ...lifeOf(view),
+    clusterId: view.clusterId,
+    peerUrls: node.peerUrls,
+  };
+  if (decision.kind === "join") return { ...base, phase: "joining" };
+  const isRegistered =
+    view.state === "forming" && view.members.some((member) => isSamePeer(member, node));
+  return decision.kind === "found" || (decision.kind === "wait" && isRegistered)
+    ? { ...base, phase: "registered" }
+    : undefined;
+}
+
+function recordWhileRunning(facts: RunningFacts, fresh: FreshRecord): AgentRecord | undefined {
+  const { cluster, memberId, record, isChecked, isServing } = facts;
   const self = cluster?.members.find(({ id }) => id === memberId);
   if (!cluster || !self) return undefined;
   // A token that has moved on leaves the noted life as it is: that is what marks the dir after a reset.
-  const governing = governingView(facts, cluster.clusterId);
-  const noted = governing ? { ...record, ...lifeOf(governing) } : record;
+  const governing = isChecked ? governingView(facts, cluster.clusterId) : null;
+  const { uncheckedFrom, hasLostLog, ...lasting } = { ...fresh, ...record };
+  const noted = governing
+    ? { ...lasting, ...(hasLostLog && !isServing && { hasLostLog }), ...lifeOf(governing) }
+    : record;
   const phase = self.isLearner ? "joining" : "member";
   return noted
-    ? { ...noted, token, phase, clusterId: cluster.clusterId, peerUrls: self.peerUrls }
+    ? { ...noted, phase, clusterId: cluster.clusterId, peerUrls: self.peerUrls }
     : undefined;
 }
 
@@ -46,8 +76,11 @@ function wantedRecord(decision: Decision, facts: Facts, token: string): AgentRec
 export function nextRecord(
   decision: Decision,
   facts: Facts,
-  token: string,
+  fresh: FreshRecord,
 ): AgentRecord | undefined {
-  const wanted = wantedRecord(decision, facts, token);
+  const wanted =
+    facts.state === "stopped"
+      ? recordWhileStopped(decision, facts, fresh)
+      : recordWhileRunning(facts, fresh);
   return isDeepStrictEqual(wanted, facts.record) ? undefined : wanted;
 }

@@ -1,3 +1,4 @@
+import { TokenClient } from "../api/token-client.ts";
 import type { Access } from "../etcd/live/access.ts";
 import type { Peer } from "../etcd/peer.ts";
 
@@ -12,6 +13,10 @@ export interface NodeSettings extends Peer {
   deadAfter: number;
   onStale: "refuse" | "archive";
   access: Access;
+  /** For the service, which etcd's own `--auto-tls` says nothing about. */
+  serviceAccess: Access;
+  /** Of the etcd program; null if it does not tell. */
+  version: string | null;
 }
 
 /** Every interval, in milliseconds. They scale with `--dead-after`. */
@@ -39,4 +44,9 @@ export function timingOf(deadAfter: number): Timing {
     request,
     lease: clamp(deadAfter / 5, 3 * request, 60_000),
   };
+}
+
+/** A client of the node's token. */
+export function tokenClientOf({ url, serviceAccess }: NodeSettings): TokenClient {
+  return new TokenClient(url, serviceAccess, serviceAccess.timeout);
 }

@@ -31,6 +31,19 @@ export const heartbeatSchema = peerSchema.extend({
   detail: z.string().max(1024),
   deadAfter: span.describe("Milliseconds of silence after which it counts as gone"),
   isRunning: z.boolean().describe("Its etcd is running"),
+  isServing: z.boolean().optional().describe("Its etcd is in touch with a quorum"),
+  memberId: id.optional(),
+  runId: text.optional().describe("Differs at each start of its etcd"),
+  canJoin: z.boolean().optional().describe("It has no data, and nothing keeps it from joining"),
+  crash: z
+    .string()
+    .max(1024)
+    .optional()
+    .describe("etcd's last fatal line, while it keeps crashing"),
+  mark: z
+    .object({ term: z.int().nonnegative(), index: z.int().nonnegative(), secret: text.min(16) })
+    .optional()
+    .describe("What its WAL surely holds, with the secret that it keeps beside its data"),
   life: z.int().optional().describe("The life of the token that its data dir is from"),
   lifeId: text.optional().describe("The id of that life"),
   origin: z
@@ -50,4 +63,19 @@ export const heartbeatSchema = peerSchema.extend({
 export const leaseRequestSchema = z.object({
   holder: z.string().min(1).max(limits.valueBytes),
   duration: z.int().nonnegative().max(limits.leaseDuration).describe("Milliseconds; 0 gives it up"),
+  node: text
+    .optional()
+    .describe("The node that the change concerns, whose own drain is no obstacle"),
+  ignoresDrain: z.boolean().optional().describe("The change only gives a member its new address"),
+});
+
+/** Marking a node as having left. */
+export const leaveRequestSchema = peerSchema.extend({
+  duration: span.optional().describe("Milliseconds until the mark lapses"),
+});
+
+/** Draining a node, or ending that. */
+export const drainRequestSchema = z.object({
+  name: peerSchema.shape.name,
+  duration: span.or(z.literal(0)).describe("Milliseconds; 0 ends the drain"),
 });

@@ -1,6 +1,7 @@
 import type { LiveCluster } from "../etcd/live/clusters.ts";
 import { sameUrls } from "../etcd/peer.ts";
-import { isLive, noAgents } from "../tokens/agents.ts";
+import { isLive, leftNodes, noAgents } from "../tokens/agents.ts";
+import { activeDrain } from "../tokens/drain.ts";
 import { expiresAt } from "../tokens/expiry.ts";
 import { lifeIdOf, livesOf } from "../tokens/life-id.ts";
 import { membersOf, seedOf } from "../tokens/members.ts";
@@ -33,7 +34,9 @@ function viewMember({ at, ...member }: Member): MemberView {
 /** Shows a token. It holds neither the key nor the successor. */
 export function viewToken(token: Token, baseUrl: string, moment: Moment): TokenView {
   const { now, policy } = moment;
-  const { agents, roster, lease, left } = token.crew ?? noAgents;
+  const state = token.crew ?? noAgents;
+  const { agents, roster, lease, marks = [] } = state;
+  const drain = activeDrain(state, now);
   const { lineage, ...lives } = livesOf(token);
   return {
     token: token.name,
@@ -58,15 +61,22 @@ export function viewToken(token: Token, baseUrl: string, moment: Moment): TokenV
     inGrace: foundersInGrace(token, moment) !== undefined,
     roster: roster ? { members: roster.members, reportedAt: iso(roster.at) } : null,
     agents: agents.map((agent) => {
-      const { deadAfter, runningAt, seenAt, ...shown } = agent;
+      const { deadAfter, runningAt, servingAt, runId, seenAt, ...shown } = agent;
       return {
         ...shown,
         seenAt: iso(seenAt),
         isLive: isLive(agent, now),
         downFor: runningAt === null ? null : now - runningAt,
+        notServingFor: servingAt === undefined ? null : now - servingAt,
       };
     }),
-    left: left.map((peer) => ({ ...peer, at: iso(peer.at) })),
+    left: leftNodes(state, now).map((peer) => ({
+      ...peer,
+      at: iso(peer.at),
+      until: isoOrNull(peer.until),
+    })),
+    drain: drain ? { name: drain.name, until: iso(drain.until) } : null,
+    marks,
     leaseHolder: lease && lease.until > now ? lease.holder : null,
     lineage: token.ancestors.map(
       ({ name, completedAt, endedAt, members, overflow, ...ancestor }, index) => ({

@@ -45,8 +45,13 @@ export class TokenClient {
     return this.holdLease({ holder, duration: 0 }).catch(() => {});
   }
 
-  markLeft({ name, peerUrls }: Peer): Promise<void> {
-    return this.#post("leave", { name, peerUrls });
+  markLeft({ name, peerUrls }: Peer, duration?: number): Promise<void> {
+    return this.#post("leave", { name, peerUrls, duration });
+  }
+
+  /** With no duration it ends the drain. */
+  drain(name: string, duration: number): Promise<void> {
+    return this.#post("drain", { name, duration });
   }
 
   allowBack(name: string): Promise<void> {

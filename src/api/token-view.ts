@@ -43,6 +43,14 @@ const agentSchema = z
       .int()
       .nullable()
       .describe("Milliseconds since it last reported etcd running; null if it never has"),
+    notServingFor: z
+      .int()
+      .nullable()
+      .optional()
+      .describe("The same, since it was last in touch with a quorum"),
+    memberId: hexId.optional(),
+    canJoin: z.boolean().optional().describe("It stands by, and nothing keeps it from joining"),
+    crash: z.string().optional().describe("etcd's last fatal line, while it keeps crashing"),
   })
   .meta({ id: "Agent" });
 
@@ -86,7 +94,23 @@ export const tokenViewSchema = z.object({
     .nullable()
     .describe("The current members, where agents report them"),
   agents: z.array(agentSchema),
-  left: z.array(z.object({ name: z.string(), peerUrls: z.array(z.string()), at: time })),
+  left: z.array(
+    z.object({
+      name: z.string(),
+      peerUrls: z.array(z.string()),
+      at: time,
+      until: time.nullable().optional(),
+    }),
+  ),
+  drain: z
+    .object({ name: z.string(), until: time })
+    .nullable()
+    .optional()
+    .describe("The node that may be stopped now"),
+  marks: z
+    .array(z.object({ memberId: hexId, owner: z.string(), term: z.int(), index: z.int() }))
+    .optional()
+    .describe("Members' high-water marks, each with the hash of the secret that raised it"),
   leaseHolder: z.string().nullable().describe("Who is changing the membership"),
   lineage: z.array(ancestorSchema).describe("Earlier lives and predecessors, newest first"),
 });

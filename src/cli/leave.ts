@@ -1,4 +1,5 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
+import { TokenClient } from "../api/token-client.ts";
 import {
   type AccessFlags,
   addAccessOptions,
@@ -6,21 +7,22 @@ import {
   readEndpoints,
   splitList,
 } from "./access.ts";
-import { repeated, type TokenArgument, tokenArgument } from "./arguments.ts";
+import { periodArgument, repeated, type TokenArgument, tokenArgument } from "./arguments.ts";
 import { UsageError } from "./exit.ts";
-import { type JsonFlag, print } from "./output.ts";
+import { type JsonFlag, print, tell } from "./output.ts";
 
 interface LeaveFlags extends AccessFlags, JsonFlag {
   name: string;
   endpoints?: string[];
   dryRun?: boolean;
   undo?: boolean;
+  for?: number;
+  wait: number;
 }
 
 async function undo(token: TokenArgument | undefined, flags: LeaveFlags): Promise<void> {
   if (!token || flags.dryRun)
     throw new UsageError("--undo needs the token's URL, and has no --dry-run");
-  const { TokenClient } = await import("../api/token-client.ts");
   const link = new TokenClient(token.url, readAccess(flags));
   const { left, agents } = await link.show();
   if (![...left, ...agents].some(({ name }) => name === flags.name))
@@ -45,9 +47,12 @@ async function runLeave(token: TokenArgument | undefined, flags: LeaveFlags): Pr
     name,
     access: readAccess(flags),
     dryRun,
+    wait: flags.wait,
+    duration: flags.for,
   });
-  const { member, newLeader, remaining } = departure;
+  const { member, newLeader, remaining, successor, warnings } = departure;
   print(flags, { ...departure, dryRun }, () => [
+    ...(successor ? [`${successor} ${dryRun ? "would join" : "joined"} first.`] : []),
     ...(newLeader ? [`${dryRun ? "Would move" : "Moved"} leadership to ${newLeader.name}.`] : []),
     member
       ? `${dryRun ? "Would remove" : "Removed"} ${name} (${member.id}). Its data dir is not touched.`
@@ -57,6 +62,7 @@ async function runLeave(token: TokenArgument | undefined, flags: LeaveFlags): Pr
       : ["No token was given, so nothing keeps an agent on that node from joining again."]),
     `Remaining: ${remaining.map((each) => each.name || each.id).join(", ")}`,
   ]);
+  for (const warning of warnings) tell(`warning: ${warning}`);
 }
 
 /** `muster leave` */
@@ -70,6 +76,16 @@ export function addLeaveCommand(program: Command): void {
       "--endpoints <urls>",
       "client or peer URLs, if the token does not know them",
       repeated(splitList),
+    )
+    .option(
+      "--for <duration>",
+      "let a node of this name and address join again after this",
+      periodArgument,
+    )
+    .addOption(
+      new Option("--wait <duration>", "how long a standby may take to join first")
+        .argParser(periodArgument)
+        .default(300_000, "5m"),
     )
     .option("--dry-run", "only say what would be done")
     .option("--undo", "let a node that left join again")

@@ -12,12 +12,12 @@ import {
   parseFlags,
   toFlags,
 } from "../etcd/command-line.ts";
-import type { Access } from "../etcd/live/access.ts";
 import { findPeerFault, formatPeers } from "../etcd/peer.ts";
 import { findUrlFault } from "../etcd/urls.ts";
 import { isAtLeast } from "../etcd/version.ts";
-import { type AccessFlags, readAccess, readFlagFile } from "./access.ts";
+import type { AccessFlags } from "./access.ts";
 import { UsageError } from "./exit.ts";
+import { readNodeAccess } from "./run-access.ts";
 
 /** The flags of `muster run` that describe the node. */
 export interface NodeFlags extends Omit<AccessFlags, "commandTimeout"> {
@@ -66,43 +66,8 @@ function checkNode({ name, peerUrl, clientUrl, deadAfter }: NodeFlags): void {
   if (deadAfter < 1000) throw new UsageError("--dead-after must be at least 1s");
 }
 
-/** The agent talks to etcd with etcd's own certificates, unless it is given others. */
-function accessOf(
-  flags: NodeFlags,
-  settings: ReadonlyMap<string, string>,
-  timeout: number,
-): Access {
-  const fromEtcd = (prefix: "" | "peer-"): Access => {
-    const file = (...names: string[]): Buffer | undefined => {
-      const name = names.map((each) => prefix + each).find((each) => settings.has(each));
-      return name === undefined ? undefined : readFlagFile(`--${name}`, settings.get(name));
-    };
-    return {
-      ca: file("trusted-ca-file"),
-      cert: file("client-cert-file", "cert-file"),
-      key: file("client-key-file", "key-file"),
-      insecure: settings.get(`${prefix}auto-tls`) === "true" || flags.insecureSkipTlsVerify,
-      timeout,
-    };
-  };
-  const [own, given, peer] = [
-    fromEtcd(""),
-    readAccess({ ...flags, commandTimeout: timeout }),
-    fromEtcd("peer-"),
-  ];
-  const ca = given.ca ?? own.ca;
-  return {
-    ...own,
-    ca,
-    cert: given.cert ?? own.cert,
-    key: given.key ?? own.key,
-    user: given.user,
-    peer: { ...peer, ca: peer.ca ?? ca },
-  };
-}
-
 /** A node is added to the cluster before its etcd starts, so etcd must be known to run, and to have learners. */
-function checkProgram({ path, env }: Program): void {
+function readVersion({ path, env }: Program): string | null {
   const { stdout, error } = spawnSync(path, ["--version"], {
     encoding: "utf8",
     env,
@@ -113,6 +78,22 @@ function checkProgram({ path, env }: Program): void {
   const version = /Version: (\d+\.\d+)/.exec(stdout)?.[1];
   if (!isAtLeast(version, 4))
     throw new UsageError(`${path} is etcd ${version}, and the agent needs 3.4 or later`);
+  return version ?? null;
+}
+
+/** Reads now, and again when asked after `lifetime`. Later failures leave the last good value, as a file may be half replaced. */
+function rereading<Value>(lifetime: number, read: () => Value): () => Value {
+  let [value, readAt] = [read(), performance.now()];
+  return () => {
+    if (performance.now() - readAt < lifetime) return value;
+    readAt = performance.now();
+    try {
+      value = read();
+    } catch {
+      // The next turn tries again.
+    }
+    return value;
+  };
 }
 
 /** Checks the command line, and names the etcd variables that are dropped because a flag takes their place. */
@@ -121,7 +102,7 @@ export function readRunSettings(
   etcdFlags: readonly string[],
   flags: NodeFlags,
   env: Record<string, string | undefined>,
-): { node: NodeSettings; program: Program; dropped: string[] } {
+): { readNode: () => NodeSettings; program: Program; dropped: string[] } {
   checkNode(flags);
   const given = parseFlags(etcdFlags);
   const decided = [...given.keys()].find(isDecidedByAgent);
@@ -137,7 +118,8 @@ export function readRunSettings(
     ...given,
   ]);
   const walDir = settings.get("wal-dir");
-  const node: NodeSettings = {
+  const { request, tick } = timingOf(flags.deadAfter);
+  const node = {
     url,
     name: flags.name,
     peerUrls: flags.peerUrl,
@@ -146,7 +128,6 @@ export function readRunSettings(
     walDir: walDir && resolve(walDir),
     deadAfter: flags.deadAfter,
     onStale: flags.onStale,
-    access: accessOf(flags, settings, timingOf(flags.deadAfter).request),
   };
   const allFlags = [
     ...toFlags({
@@ -166,6 +147,7 @@ export function readRunSettings(
     flags: allFlags,
     env: Object.fromEntries(Object.entries(env).filter(([name]) => !dropped.includes(name))),
   };
-  checkProgram(program);
-  return { node, program, dropped };
+  const access = rereading(0, () => readNodeAccess(flags, settings, request));
+  const version = rereading(Math.max(6 * tick, 5000), () => readVersion(program));
+  return { readNode: () => ({ ...node, ...access(), version: version() }), program, dropped };
 }

@@ -1,5 +1,7 @@
+import { once } from "node:events";
 import { type Command, Option } from "commander";
 import type { Decision } from "../agent/facts.ts";
+import { tokenClientOf } from "../agent/node.ts";
 import { harmlessOffers, renderReport } from "../doctor/index.ts";
 import { credentialOptions, splitList } from "./access.ts";
 import {
@@ -16,6 +18,7 @@ import { type NodeFlags, readRunSettings } from "./run-settings.ts";
 
 interface RunFlags extends NodeFlags, JsonFlag {
   dryRun?: boolean;
+  leaveOnStop?: boolean;
 }
 
 function verdictText(decision: Decision): string[] {
@@ -29,10 +32,11 @@ async function runAgent(
   etcdFlags: string[],
   flags: RunFlags,
 ): Promise<void> {
-  const { node, program, dropped } = readRunSettings(url, etcdFlags, flags, process.env);
+  const { readNode, program, dropped } = readRunSettings(url, etcdFlags, flags, process.env);
   const { Agent, preview } = await import("../agent/agent.ts");
+  const { leaveBeforeStop } = await import("../agent/leave.ts");
   if (flags.dryRun) {
-    const decision = await preview(node);
+    const decision = await preview(readNode());
     const { kind, operations: _, ...details } = { operations: null, ...decision };
     print(flags, { decision: kind, ...details }, () => [
       `${kind}: ${decision.reason}`,
@@ -46,9 +50,25 @@ async function runAgent(
   if (dropped.length > 0)
     log.warn({ variables: dropped }, "these are not passed on to etcd: flags take their place");
   const stopper = new AbortController();
+  const agent = new Agent({ readNode, program, log, signal: stopper.signal });
+  let leaving: Promise<void> | undefined;
   for (const signal of ["SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT"] as const)
-    process.on(signal, () => stopper.abort(signal));
-  const last = await new Agent({ node, program, log, signal: stopper.signal }).run();
+    process.on(signal, () => {
+      const stop = (): void => stopper.abort(signal);
+      // SIGHUP asks for a restart, and a second signal for haste.
+      if (!flags.leaveOnStop || signal !== "SIGTERM" || leaving || agent.memberId === null)
+        return stop();
+      leaving = leaveBeforeStop(readNode(), agent.memberId, log).finally(stop);
+    });
+  const last = await agent.run();
+  if (leaving) {
+    if (!stopper.signal.aborted) await once(stopper.signal, "abort");
+    // This agent has ended, so the mark has nobody left to keep away.
+    const node = readNode();
+    return tokenClientOf(node)
+      .allowBack(node.name)
+      .catch(() => {});
+  }
   if (last.kind !== "refuse") return;
   tell(...verdictText(last));
   if (!last.verdict || last.verdict.verdict === "unknown") throw new Error(last.reason);
@@ -84,6 +104,10 @@ export function addRunCommand(program: Command): void {
       new Option("--on-stale <action>", "for a data dir that does not belong")
         .choices(["refuse", "archive"])
         .default("refuse"),
+    )
+    .option(
+      "--leave-on-stop",
+      "leave the cluster on SIGTERM, for a machine that its group terminates",
     )
     .option("--dry-run", "print the next decision, and do nothing")
     .option("--json", "print that as JSON")

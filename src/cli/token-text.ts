@@ -21,11 +21,11 @@ export function tokenLines(view: TokenView): string[] {
     peerUrls.join(","),
     isLearner ? "learner" : "",
   ]);
-  const agents = view.agents.map(({ name, activity, seenAt, isLive, detail }) => [
+  const agents = view.agents.map(({ name, activity, seenAt, isLive, detail, crash }) => [
     name,
-    isLive ? activity : "silent",
+    isLive ? (crash ? "crash-loop" : activity) : "silent",
     seenAt,
-    detail,
+    crash ?? detail,
   ]);
   return [
     ...table([
@@ -38,6 +38,9 @@ export function tokenLines(view: TokenView): string[] {
       view.endedAt
         ? ["Ended", view.endedAt]
         : ["Expires", view.expiresAt ?? (view.pinned ? "never: pinned" : "never")],
+      ...(view.drain
+        ? [["Drained", `${view.drain.name}, until it is back or ${view.drain.until}`]]
+        : []),
       ...view.lineage.map(({ token, life, endedBy, endedAt, clusterId }) => [
         "Before",
         `${token}, life ${life}, ${clusterId ? `cluster ${clusterId}, ` : ""}until its ${endedBy} at ${endedAt}`,

@@ -234,6 +234,10 @@ export function addTokenCommand(program: Command): void {
     "verify",
     "exit with 0 only if a token shows a running cluster's id and members",
   ).action(verify);
+  onToken(
+    "rollback",
+    "let members start on old copies of their data, and lose the later writes",
+  ).action((url: TokenArgument, flags: TokenFlags) => showAfter("rollback", url, flags));
   onToken("pin", "keep a token from expiring").action((url: TokenArgument, flags: TokenFlags) =>
     showAfter("pin", url, flags),
   );

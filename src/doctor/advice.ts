@@ -1,5 +1,7 @@
 import { type Reason, verdictOfReason } from "../api/diagnosis.ts";
+import { namesOf } from "../etcd/member.ts";
 import { sharesUrl } from "../etcd/peer.ts";
+import { endOf } from "../etcd/position.ts";
 import { sh, variable } from "../text/shell.ts";
 import type { Case } from "./evidence.ts";
 import { traceCluster } from "./relation.ts";
@@ -22,6 +24,14 @@ const ignoresToken = "etcd ignores its discovery URL once its data dir holds a W
 
 function clusterOf({ subject, evidence }: Case): string {
   return traceCluster(subject.clusterId, evidence.token?.view);
+}
+
+function describeOldCopy({ subject: { dir, missedMark } }: Case): string {
+  const end = dir?.record?.uncheckedFrom ?? (dir?.wal && endOf(dir.wal));
+  const proof = missedMark
+    ? `its log reached term ${end?.term}, index ${end?.index}, and this member had reached term ${missedMark.term}, index ${missedMark.index}`
+    : "it is from before the other members joined";
+  return `It is an old copy, as from a VM snapshot or a restored volume: ${proof}. Started as it is, it can crash, or undo acknowledged writes.`;
 }
 
 const advisers: Record<Reason, (context: Case) => Advice> = {
@@ -85,6 +95,30 @@ const advisers: Record<Reason, (context: Case) => Advice> = {
       ? { explanation, steps: rejoinSteps(context, "has-data") }
       : startOver(context, explanation);
   },
+  "old-copy": (context) => ({
+    explanation: `${describeOldCopy(context)} The cluster runs without it, and holds all that it lacks.`,
+    steps: rejoinSteps(context, "has-data"),
+  }),
+  "rolled-back": (context) => ({
+    explanation: `${describeOldCopy(context)} ${context.subject.missedMark?.isProven ? "No running cluster is known to hold what it lacks" : "The dir is too old to prove that its own agent reported that"}, so do not start it or wipe it yet.`,
+    steps: [
+      step(
+        "If the newer data exists, put it back, or start the members that have it. Then run this again.",
+      ),
+      step(
+        "If the rollback is meant, and the later writes are to be lost, stop every agent and wipe each node that has newer data. Then, with the token's key in DISC_KEY, let the old copies start.",
+        sh`muster token rollback ${context.evidence.token?.url ?? variable("URL")}`,
+      ),
+    ],
+  }),
+  "newer-than-cluster": (context) => ({
+    explanation: `The running members of ${clusterOf(context)} have never had this member, so they run on older copies of their data. This dir may hold writes that they lack.`,
+    steps: [
+      step(
+        `Stop ${namesOf(context.cluster?.members ?? [])}, unless that rollback was meant. If it was, back up and wipe this node.`,
+      ),
+    ],
+  }),
   "out-of-space": (context) => ({
     explanation: `It is a member of ${clusterOf(context)}, which refuses writes because a db has reached its quota (NOSPACE). A wipe would not help. Run these steps once, from any machine.`,
     steps: freeSpaceSteps(context),

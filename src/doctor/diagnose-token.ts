@@ -163,7 +163,11 @@ function explainAgents({ view }: TokenRecord): Finding[] {
     // Every member is without a leader for a moment when it starts.
     const hasLasted =
       view.roster === null || Date.parse(view.roster.reportedAt) < Date.parse(seenAt) - 15_000;
-    if (isLive && activity === "no-quorum" && hasLasted && !(view.inGrace && !view.roster)) {
+    const isCutOff = activity === "cut-off" && (agent.notServingFor ?? 0) > 5000;
+    if (
+      isLive &&
+      (isCutOff || (activity === "no-quorum" && hasLasted && !(view.inGrace && !view.roster)))
+    ) {
       return [{ code: "agent-without-quorum", severity: "error", message: `${name}: ${detail}` }];
     }
     return !isLive && isMember(agent)

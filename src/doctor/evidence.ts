@@ -7,6 +7,7 @@ import type { LiveCluster, Survey } from "../etcd/live/clusters.ts";
 import type { LogReport } from "../etcd/log-report.ts";
 import type { ClusterMember } from "../etcd/member.ts";
 import type { Peer } from "../etcd/peer.ts";
+import type { MissedMark } from "../tokens/marks.ts";
 
 /** A token, and what its service says of it. */
 export interface TokenEvidence {
@@ -62,7 +63,9 @@ export interface Subject {
   kind: DirKind | null;
   running: boolean | null;
   /** What an agent noted of its life. */
-  record: Pick<AgentRecord, "token" | "life" | "lifeId" | "clusterId"> | null;
+  record: Pick<AgentRecord, "token" | "life" | "lifeId" | "clusterId" | "hasLostLog"> | null;
+  /** Its member's high-water mark, if the dir is behind it. */
+  missedMark: MissedMark | null;
   /** A time at which its cluster is known to have existed: the first boot, or else a later write. */
   existedAt: number | null;
   dir: DataDirReport | null;
@@ -79,6 +82,7 @@ export const blankSubject: Subject = {
   kind: null,
   running: null,
   record: null,
+  missedMark: null,
   existedAt: null,
   dir: null,
   config: null,

@@ -1,10 +1,8 @@
 import type { Finding } from "../api/diagnosis.ts";
-import { alarmKinds } from "../etcd/alarms.ts";
-import { assessQuorum, corruptMembers } from "../etcd/cluster.ts";
 import { isBookkeeping } from "../etcd/data-dir/move-aside.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
-import type { LiveCluster, Survey } from "../etcd/live/clusters.ts";
 import type { LogSign } from "../etcd/log-report.ts";
+import { explainAgentReports, explainSurvey } from "./cluster-findings.ts";
 import type { Evidence, Subject } from "./evidence.ts";
 import { findMovedUrls } from "./judge.ts";
 import { traceCluster } from "./relation.ts";
@@ -119,90 +117,6 @@ function fromDir({
   }));
 }
 
-function explainAlarms(cluster: LiveCluster): Finding[] {
-  const { clusterId, alarms, members } = cluster;
-  return alarmKinds.flatMap((kind): Finding[] => {
-    const ids = alarms.filter((alarm) => alarm.kind === kind).map(({ memberId }) => memberId);
-    if (ids.length === 0) return [];
-    const named = ids
-      .map((id) => members.find((member) => member.id === id)?.name || id)
-      .join(", ");
-    const raised = `Cluster ${clusterId} refuses writes: the alarm ${kind} is raised for ${named}`;
-    if (kind === "NOSPACE")
-      return [
-        {
-          code: "alarm-nospace",
-          severity: "error",
-          message: `${raised}. Compact, defragment one member at a time, and disarm it`,
-        },
-      ];
-    const cure =
-      corruptMembers(cluster).length > 0
-        ? "Replace that, and then disarm it"
-        : "That does not show which member is wrong: compare `etcdctl endpoint hashkv --cluster`, replace any that differs from the majority with `muster plan replace`, and then run `etcdctl alarm disarm`";
-    return [{ code: "alarm-corrupt", severity: "error", message: `${raised}. ${cure}` }];
-  });
-}
-
-function explainNoLeader(clusterId: string, survey: Survey): Finding {
-  const members = survey.probes.find(
-    (seen) => seen.clusterId === clusterId && seen.members.length > 0,
-  )?.members;
-  const quorum = assessQuorum(clusterId, members ?? [], survey);
-  const state =
-    quorum.state === "unknown" ? `Quorum is unknown: ${quorum.doubt}` : "Quorum is lost";
-  return {
-    code: "no-leader",
-    severity: "warning",
-    message: `Cluster ${clusterId} answers, but no leader was reached. ${state}`,
-  };
-}
-
-function fromSurvey(survey: Survey): Finding[] {
-  const { probes, clusters } = survey;
-  const leaderless = new Set(probes.flatMap(({ clusterId }) => clusterId ?? []));
-  for (const { clusterId } of clusters) leaderless.delete(clusterId);
-  const answers = (urls: readonly string[]): boolean =>
-    probes.some(({ url, state }) => state === "answered" && urls.includes(url));
-  return [
-    ...[...leaderless].map((id) => explainNoLeader(id, survey)),
-    ...clusters.flatMap(explainAlarms),
-    ...clusters.flatMap(({ members, nodes }) =>
-      members
-        .filter(
-          ({ id, peerUrls }) =>
-            !nodes.some(({ memberId }) => memberId === id) && !answers(peerUrls),
-        )
-        .map(
-          ({ id, name, peerUrls }): Finding => ({
-            code: "member-down",
-            severity: "warning",
-            message: `Member ${name || id} ${name ? "did not answer" : "was added but has never started"} at ${peerUrls.join(",")}`,
-          }),
-        ),
-    ),
-  ];
-}
-
-/** What an endpoint that the operator named did instead of answering. */
-export function explainEndpoints({ probes }: Survey, named: readonly string[]): Finding[] {
-  return probes
-    .filter(({ url, state }) => named.includes(url) && state !== "answered")
-    .map(({ url, state, failure }) =>
-      state === "hung" || state === "rejected"
-        ? {
-            code: "endpoint-silent",
-            severity: "error",
-            message: `${url} connects but gives no answer (${failure}). etcd does that while it waits in discovery, when it started without quorum, or as a proxy; or it needs TLS or user flags`,
-          }
-        : {
-            code: "endpoint-unreachable",
-            severity: "error",
-            message: `${url} cannot be reached (${failure})`,
-          },
-    );
-}
-
 function fromConfig({ config, token, dirs }: Evidence, subjects: readonly Subject[]): Finding[] {
   if (!config) return [];
   const findings: Finding[] = [...config.faults];
@@ -230,8 +144,9 @@ export function collectFindings(evidence: Evidence, subjects: readonly Subject[]
     ...evidence.findings,
     ...fromConfig(evidence, subjects),
     ...(evidence.token?.diagnosis?.findings ?? []),
+    ...explainAgentReports(evidence.token?.view),
     ...evidence.dirs.flatMap(fromDir),
-    ...(evidence.survey ? fromSurvey(evidence.survey) : []),
+    ...(evidence.survey ? explainSurvey(evidence.survey) : []),
     ...fromLog(evidence),
   ];
 }

@@ -11,8 +11,8 @@ import { type Addresses, survey } from "../etcd/live/survey.ts";
 import { readLog } from "../etcd/log.ts";
 import type { LogReport } from "../etcd/log-report.ts";
 import { findUrlFault } from "../etcd/urls.ts";
+import { explainEndpoints } from "./cluster-findings.ts";
 import type { Evidence, TokenEvidence } from "./evidence.ts";
-import { explainEndpoints } from "./findings.ts";
 import { readToken, unreadToken } from "./read-token.ts";
 
 /** The evidence to look at. Every part is optional. */
@@ -106,13 +106,17 @@ function findAddresses(
   const recorded = dirs.flatMap(({ membership }) => membership?.members ?? []);
   const previous =
     token?.view?.lineage.find(({ completedAt }) => completedAt !== null)?.members ?? [];
+  // An agent that runs etcd and is on no roster may be in a second cluster.
+  const running =
+    token?.view?.agents.filter(({ isLive, downFor }) => isLive && downFor !== null) ?? [];
   const registered = token?.isNamed
-    ? [...(token.view?.roster?.members ?? token.view?.members ?? []), ...previous]
+    ? [...(token.view?.roster?.members ?? token.view?.members ?? []), ...running, ...previous]
     : [];
   const usable = (urls: readonly string[] = []): string[] =>
     urls.filter((url) => !findUrlFault(url));
   return {
     named,
+    members: dirs.flatMap(({ wal }) => wal ?? []),
     peerUrls: usable([
       ...[...recorded, ...registered].flatMap(({ peerUrls }) => peerUrls),
       ...dirs.flatMap(({ proxyPeerUrls }) => proxyPeerUrls),

@@ -2,6 +2,7 @@ import type { Reason } from "../api/diagnosis.ts";
 import {
   corruptMembers,
   isQuorum,
+  leaderIndexOf,
   presenceOf,
   votersOf,
   whyNotReaddress,
@@ -145,15 +146,31 @@ function judgeAgainstCluster(
   const isProvenByKeys = isServing && (cluster.keysAgree || cluster.members.length === 1);
   if (relation === "life-unproven" && !isProvenByKeys) return "life-unproven";
   const self = selfIn(cluster.members, subject);
-  if (!self) return "removed-member";
+  const { dir, missedMark, memberId } = subject;
+  const leaderIndex = leaderIndexOf(cluster);
+  if (!self)
+    return cluster.unlisted?.[memberId ?? ""] === "never-known"
+      ? "newer-than-cluster"
+      : "removed-member";
   // The dir was read first, so in one history it cannot have committed more than the leader.
-  const leaderIndex = cluster.nodes.find(
-    ({ memberId }) => memberId === cluster.leaderId,
-  )?.raftIndex;
-  if (leaderIndex && (subject.dir?.wal?.commit ?? 0) > leaderIndex) return "other-life";
+  if (leaderIndex && (dir?.wal?.commit ?? 0) > leaderIndex && !missedMark) return "other-life";
+  if (missedMark) {
+    const isHeldByOthers =
+      cluster.leaderId !== memberId &&
+      cluster.nodes.some(
+        (node) => node.memberId !== memberId && node.raftIndex >= missedMark.index,
+      );
+    return missedMark.isProven && isHeldByOthers ? "old-copy" : "rolled-back";
+  }
+  // A sole member has logged every join that its cluster has had.
+  const wasAlone =
+    dir?.membership?.members.length === 1 &&
+    selfIn(subject.members, subject) &&
+    dir.membership.pending.length === 0;
+  if (wasAlone && !isServing && cluster.leaderId !== memberId) return "old-copy";
   // A joiner that is still running has simply not caught up yet.
-  if (logShows(subject, "lost-log") || (subject.dir?.wal?.commit === 0 && !subject.running))
-    return "lost-log";
+  const hasLostLog = logShows(subject, "lost-log") || (subject.record?.hasLostLog && !isServing);
+  if (hasLostLog || (dir?.wal?.commit === 0 && !subject.running)) return "lost-log";
   if (corruptMembers(cluster).includes(self)) return "corrupt-member";
   if (findMovedUrls(subject, cluster))
     return whyNotReaddress(self) ? "learner-moved" : "peer-url-changed";
@@ -165,6 +182,7 @@ function judgeAlone(subject: Subject, { token }: Evidence, relation: Relation | 
   if (relation === "life-unproven") return "life-unproven";
   const knowsItWasRemoved = subject.dir?.membership?.removedIds.includes(subject.memberId ?? "");
   if (knowsItWasRemoved || logShows(subject, "member-removed")) return "removed-member";
+  if (subject.missedMark) return "rolled-back";
   if (logShows(subject, "lost-log")) return "lost-log";
   if (findMovedUrls(subject, undefined)) return "peer-url-changed";
   if (relation === "current") return "token-member";

@@ -10,6 +10,8 @@ const doubtsLiveCopy: readonly Reason[] = [
   "life-unproven",
   "several-clusters",
   "removed-member",
+  "rolled-back",
+  "newer-than-cluster",
 ];
 
 function isLastCopy(reason: Reason, { subject, evidence }: Case): boolean {

@@ -18,19 +18,15 @@ export interface OwnDir {
   view: TokenView | null;
   isTokenMissing: boolean;
   survey: Survey;
+  /** etcd has just panicked on it, for lack of entries. */
+  hasLostLog: boolean;
   /** The dir's own cluster, if it has a leader. */
   cluster: LiveCluster | undefined;
 }
 
 /** The verdict on an agent's dir. One that it has recorded as this token's needs no token to be kept. */
-export function judgeOwnDir({
-  dir,
-  url,
-  view,
-  isTokenMissing,
-  survey,
-  cluster,
-}: OwnDir): NodeReport | undefined {
+export function judgeOwnDir(own: OwnDir): NodeReport | undefined {
+  const { dir, url, view, isTokenMissing, survey, cluster, hasLostLog } = own;
   const token = view
     ? evidenceOfView(view, url)
     : { ...unreadToken(url, url, true), isMissing: isTokenMissing };
@@ -40,7 +36,11 @@ export function judgeOwnDir({
   const isRecorded = dir.wal !== null && ownRecord(dir, url) !== null;
   // etcd's own checks have the last word on damage to a recorded dir.
   const kind = isRecorded && found.kind === "unreadable" ? "member" : found.kind;
-  const subject = { ...found, kind, running: false };
+  const record = found.record && {
+    ...found.record,
+    hasLostLog: hasLostLog || found.record.hasLostLog,
+  };
+  const subject = { ...found, kind, record, running: false };
   const life = relateRecord(subject, token);
   const mayBeOfAnotherLife =
     view &&

@@ -1,10 +1,13 @@
 import { resolve } from "node:path";
+import type { TokenView } from "../api/token-view.ts";
 import { assessQuorum, type Quorum } from "../etcd/cluster.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
 import type { Survey } from "../etcd/live/clusters.ts";
 import type { LogSign } from "../etcd/log-report.ts";
 import type { ClusterMember } from "../etcd/member.ts";
+import { endOf } from "../etcd/position.ts";
 import { findUrlFault } from "../etcd/urls.ts";
+import { findMissedMark, type MissedMark } from "../tokens/marks.ts";
 import { blankSubject, type DirKind, type Evidence, type Subject } from "./evidence.ts";
 
 /** Sorts a data dir by what etcd would make of it. The first match wins. */
@@ -97,8 +100,20 @@ function findOwner(
   );
 }
 
+/** A running etcd moves on after its dir is read, so only where it started from can be compared. */
+function missedMarkOf(
+  { dir, clusterId, memberId }: Subject,
+  running: boolean | null,
+  view: TokenView | null | undefined,
+): MissedMark | undefined {
+  if (!dir?.wal || view?.clusterId !== clusterId) return undefined;
+  const end =
+    dir.record?.uncheckedFrom ?? ((dir.holder.isHeld ?? running) ? undefined : endOf(dir.wal));
+  return end && findMissedMark(view.marks ?? [], memberId, dir.record?.secret, end);
+}
+
 /** Joins the evidence into nodes: those with a data dir first. */
-export function findSubjects({ dirs, config, log, survey }: Evidence): Subject[] {
+export function findSubjects({ dirs, config, log, survey, token }: Evidence): Subject[] {
   const subjects = dirs.map(fromDir);
   const onlyDir = subjects.length === 1 ? subjects[0] : undefined;
   const isSame = (a: Subject, b: Subject): boolean =>
@@ -133,10 +148,12 @@ export function findSubjects({ dirs, config, log, survey }: Evidence): Subject[]
     ]
       .map((members) => selfIn(members, subject)?.name)
       .find(Boolean);
+    const running = subject.running ?? isRunning(subject, survey);
     return {
       ...subject,
+      missedMark: missedMarkOf(subject, running, token?.view) ?? null,
       name: recorded ?? subject.log?.name ?? subject.config?.name ?? null,
-      running: subject.running ?? isRunning(subject, survey),
+      running,
     };
   });
 }

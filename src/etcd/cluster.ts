@@ -3,7 +3,7 @@ import type { LiveCluster, LiveNode, Survey } from "./live/clusters.ts";
 import type { Probe } from "./live/probe.ts";
 import { type ClusterMember, type EtcdNode, labelOf, namesOf } from "./member.ts";
 import { type Peer, sharesUrl } from "./peer.ts";
-import { isAtLeast } from "./version.ts";
+import { isAtLeast, minorOf } from "./version.ts";
 
 // The rules of a cluster. The doctor, the plans and the agent have none of their own.
 
@@ -164,6 +164,45 @@ export function whyNotAdd(node: Peer, seats: readonly Seat[]): string | undefine
   return blocker.isLearner
     ? `the learner ${labelOf(blocker)} is in the way, until it is promoted or removed`
     : `etcd adds no member while ${labelOf(blocker)} is down, until that is back or removed`;
+}
+
+/** Why a member cannot be stopped now with no outage, and with no other fault in the way. */
+export function whyNotDrain(member: ClusterMember, seats: readonly Seat[]): string | undefined {
+  const rest = seats.filter(({ id }) => id !== member.id);
+  const learner = seats.find(({ isLearner }) => isLearner);
+  if (learner) return `${labelOf(learner)} is still joining`;
+  if (downVoters(rest).length > 0) return `${namesOf(downVoters(rest))} does not serve`;
+  return isQuorum(rest.length, seats)
+    ? undefined
+    : `a cluster of ${seats.length} has no quorum without ${labelOf(member)}`;
+}
+
+/** Why a node with this version of etcd may not join. etcd supports one minor step, and itself checks only downwards. */
+export function whyNotJoin(version: string | null, { nodes }: LiveCluster): string | undefined {
+  const minorNumber = (text: string): number => Number(text.split(".")[1]);
+  const [oldest] = nodes
+    .map((node) => node.version)
+    .sort((a, b) => minorNumber(a) - minorNumber(b));
+  if (version === null || oldest === undefined) return undefined;
+  const step = minorNumber(version) - minorNumber(oldest);
+  return step < 0 || step > 1
+    ? `this node has etcd ${minorOf(version)} and the cluster ${minorOf(oldest)}, and a member may be only of that version or the next`
+    : undefined;
+}
+
+/** Whether a cluster runs on data that another with the same id has left behind. */
+export function isLeftBehind(cluster: LiveCluster, other: LiveCluster): boolean {
+  const isOlder = (a: LiveCluster, b: LiveCluster): boolean =>
+    a.members.some(({ id }) => b.unlisted?.[id] === "removed") ||
+    b.members.some(({ id }) => a.unlisted?.[id] === "never-known");
+  return (
+    cluster.clusterId === other.clusterId && isOlder(cluster, other) && !isOlder(other, cluster)
+  );
+}
+
+/** The leader's commit index, if the leader answered. */
+export function leaderIndexOf({ nodes, leaderId }: LiveCluster): number | undefined {
+  return nodes.find(({ memberId }) => memberId === leaderId)?.raftIndex;
 }
 
 /** Why a member may not be given a new address. */

@@ -1,6 +1,7 @@
 import type { Origin } from "../etcd/ids.ts";
 import type { ClusterMember } from "../etcd/member.ts";
 import type { Peer } from "../etcd/peer.ts";
+import type { Position } from "../etcd/position.ts";
 
 // `AgentState` and its parts are stored with the token, and so belong to the database format.
 
@@ -14,6 +15,30 @@ export interface StoredAgent extends Peer {
   /** The last heartbeat at which its etcd was running. */
   runningAt: number | null;
   deadAfter: number;
+  /** The last heartbeat at which its etcd served, in touch with a quorum. */
+  servingAt?: number | undefined;
+  memberId?: string | undefined;
+  /** Differs at each start of its etcd. */
+  runId?: string | undefined;
+  canJoin?: boolean | undefined;
+  /** etcd's last fatal line, while it keeps crashing. */
+  crash?: string | undefined;
+}
+
+/** How far a member's log had come, by its own agent's word. */
+export interface HighWaterMark extends Position {
+  memberId: string;
+  /** The hash of the secret that it came with. A mark under any other is not that dir's. */
+  owner: string;
+}
+
+/** A node that may be stopped, and is not to be replaced meanwhile. */
+export interface Drain {
+  name: string;
+  until: number;
+  /** The run of etcd that was drained. */
+  runId?: string | undefined;
+  hasRestarted?: boolean;
 }
 
 /** The cluster's members as an agent last saw them. */
@@ -30,7 +55,10 @@ export interface AgentState {
   /** Whoever holds it may change the membership. */
   lease?: { holder: string; until: number };
   /** Nodes that left, and must not rejoin unasked. */
-  left: (Peer & { at: number })[];
+  left: (Peer & { at: number; until?: number | undefined })[];
+  /** The last one raised comes last. */
+  marks?: HighWaterMark[];
+  drain?: Drain | undefined;
 }
 
 /** The state of a token that has had no agents. */
@@ -55,8 +83,21 @@ export interface ClusterReport {
 
 /** What an agent sends at every turn. `heartbeatSchema` describes each field. */
 export interface Heartbeat
-  extends Pick<StoredAgent, keyof Peer | "clientUrls" | "activity" | "detail" | "deadAfter"> {
+  extends Pick<
+    StoredAgent,
+    | keyof Peer
+    | "clientUrls"
+    | "activity"
+    | "detail"
+    | "deadAfter"
+    | "memberId"
+    | "runId"
+    | "canJoin"
+    | "crash"
+  > {
   isRunning: boolean;
+  isServing?: boolean | undefined;
+  mark?: (Position & { secret: string }) | undefined;
   life?: number | undefined;
   lifeId?: string | undefined;
   origin?: Origin | undefined;
@@ -69,4 +110,11 @@ export interface Heartbeat
 export interface LeaseRequest {
   holder: string;
   duration: number;
+  node?: string | undefined;
+  ignoresDrain?: boolean | undefined;
+}
+
+/** The nodes that have left, and whose marks have not lapsed. */
+export function leftNodes({ left }: AgentState, now: number): AgentState["left"] {
+  return left.filter(({ until }) => until === undefined || until > now);
 }

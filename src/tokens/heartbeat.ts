@@ -11,8 +11,10 @@ import {
   type StoredAgent,
 } from "./agents.ts";
 import { deleteEntry } from "./delete-entry.ts";
+import { activeDrain, drainAfter } from "./drain.ts";
 import { livesOf, relateLife } from "./life-id.ts";
 import { limits } from "./limits.ts";
+import { raiseMark } from "./marks.ts";
 import { seedOf } from "./members.ts";
 import { urlOf } from "./names.ts";
 import type { Moment } from "./policy.ts";
@@ -32,18 +34,27 @@ export interface HeartbeatResult {
 const forgetAfterSilences = 10;
 
 function noteAgent(crew: AgentState, beat: Heartbeat, now: number): AgentState {
-  const { name, peerUrls, clientUrls, activity, detail, deadAfter } = beat;
-  const before = crew.agents.find((agent) => isSamePeer(agent, beat));
-  const runningAt = beat.isRunning ? now : (before?.runningAt ?? null);
-  const agent: StoredAgent = {
+  const {
     name,
     peerUrls,
     clientUrls,
     activity,
     detail,
     deadAfter,
+    memberId,
+    runId,
+    canJoin,
+    crash,
+  } = beat;
+  // A released agent reports its cluster only while it has a leader.
+  const isServing = beat.isServing ?? beat.cluster !== undefined;
+  const before = crew.agents.find((agent) => isSamePeer(agent, beat));
+  const runningAt = beat.isRunning ? now : (before?.runningAt ?? null);
+  const agent: StoredAgent = {
+    ...{ name, peerUrls, clientUrls, activity, detail, deadAfter, memberId, runId, canJoin, crash },
     seenAt: now,
     runningAt,
+    servingAt: isServing ? now : before?.servingAt,
   };
   const isKept = (other: StoredAgent): boolean =>
     crew.agents.length < limits.agents
@@ -52,7 +63,12 @@ function noteAgent(crew: AgentState, beat: Heartbeat, now: number): AgentState {
   const others = crew.agents.filter((other) => other !== before && isKept(other));
   if (others.length >= limits.agents)
     throw new Refusal("too-many-entries", `a token has at most ${limits.agents} agents`);
-  return { ...crew, agents: [...others, agent].sort((a, b) => (a.name < b.name ? -1 : 1)) };
+  return {
+    ...crew,
+    agents: [...others, agent].sort((a, b) => (a.name < b.name ? -1 : 1)),
+    marks: raiseMark(crew.marks ?? [], beat),
+    drain: drainAfter(activeDrain(crew, now), beat, isServing),
+  };
 }
 
 function describeChanges(
@@ -74,12 +90,13 @@ function noteRoster(
   token: Token,
   crew: AgentState,
   { members, raftIndex }: ClusterReport,
-  staleAfter: number,
+  { mark, deadAfter }: Heartbeat,
   now: number,
 ): Token {
   const { roster } = crew;
-  // A lagging member must not undo a newer report, but a forced new cluster does lower the index.
-  if (roster && raftIndex < roster.raftIndex && now - roster.at < staleAfter)
+  // Neither a lagging member nor an old copy may undo a newer report. But a forced new cluster
+  // lowers the index, and a faked one must not stand for ever. A mark shows a checked dir.
+  if (roster && raftIndex < roster.raftIndex && (!mark || now - roster.at < deadAfter))
     return { ...token, crew };
   const timeline = describeChanges(roster?.members ?? members, members).reduce(
     (events, message) => record(events, { at: now, kind: "membership", message }),
@@ -140,10 +157,10 @@ export function applyHeartbeat(
   if (token.tombstone || isForeign) return { result: { token, refusal: null } };
   const crew = noteAgent(token.crew ?? noAgents, beat, now);
   const used = { ...token, crew, usedAt: now };
-  const reported = beat.cluster ? noteRoster(used, crew, beat.cluster, beat.deadAfter, now) : used;
+  const reported = beat.cluster ? noteRoster(used, crew, beat.cluster, beat, now) : used;
   const result =
     beat.register !== undefined && !token.founding
       ? register(reported, beat, beat.register, source, moment)
       : { token: reported, refusal: null };
-  return { result: result, token: result.token };
+  return { result, token: result.token };
 }

@@ -1,5 +1,6 @@
 import { formatPeers, isSamePeer, type Peer } from "../etcd/peer.ts";
-import { type ClusterReport, type LeaseRequest, noAgents } from "./agents.ts";
+import { type ClusterReport, type LeaseRequest, leftNodes, noAgents } from "./agents.ts";
+import { refuseWhileDrained } from "./drain.ts";
 import { type Requester, refuseWhileAgentsRun, withEvent } from "./lifecycle.ts";
 import { limits } from "./limits.ts";
 import { beginNextLife } from "./lives.ts";
@@ -9,7 +10,7 @@ import { type Entry, isHidden, type Outcome, stateOf, type Token } from "./token
 /** Grants the lease unless another holds it. It expires, so a holder that dies blocks nobody for long. */
 export function holdLease(
   token: Token,
-  { holder, duration }: LeaseRequest,
+  { holder, duration, node, ignoresDrain }: LeaseRequest,
   now: number,
 ): Outcome<void> {
   const { lease, ...crew } = token.crew ?? noAgents;
@@ -18,6 +19,8 @@ export function holdLease(
     return isTaken || !lease
       ? { result: undefined }
       : { result: undefined, token: { ...token, crew } };
+  if (!ignoresDrain)
+    refuseWhileDrained(token, (name) => name === node || holder.startsWith(`${name} at `), now);
   if (isTaken) throw new Refusal("conflict", `${lease.holder} is changing the membership`);
   return {
     result: undefined,
@@ -25,17 +28,23 @@ export function holdLease(
   };
 }
 
-/** Marks a node as having left, so that its agent does not bring it back. */
-export function markLeft(token: Token, peer: Peer, requester: Requester): Outcome<Token> {
-  const crew = token.crew ?? noAgents;
-  if (crew.left.some((other) => isSamePeer(other, peer))) return { result: token };
-  const left = [...crew.left, { ...peer, at: requester.now }].slice(-limits.agents);
-  const next = withEvent(
-    { ...token, crew: { ...crew, left } },
-    requester,
-    "membership",
-    `${peer.name} is leaving`,
+/** Marks a node as having left, so that its agent does not bring it back. With a duration the mark lapses. */
+export function markLeft(
+  token: Token,
+  { duration, ...peer }: Peer & { duration?: number | undefined },
+  requester: Requester,
+): Outcome<Token> {
+  const { now } = requester;
+  const state = token.crew ?? noAgents;
+  const before = leftNodes(state, now).find((other) => isSamePeer(other, peer));
+  const mark = { ...peer, at: before?.at ?? now, until: duration && now + duration };
+  const left = [...leftNodes(state, now).filter((other) => other !== before), mark].slice(
+    -limits.agents,
   );
+  const marked = { ...token, crew: { ...state, left } };
+  const next = before
+    ? marked
+    : withEvent(marked, requester, "membership", `${peer.name} is leaving`);
   return { result: next, token: next };
 }
 
@@ -104,7 +113,9 @@ export function adopt(
     ancestors: isKnown
       ? token.ancestors
       : token.ancestors.filter((ancestor) => ancestor.clusterId !== clusterId),
-    ...(token.crew ? { crew: { ...token.crew, roster: { members, raftIndex, at: now } } } : {}),
+    ...(token.crew
+      ? { crew: { ...token.crew, marks: [], roster: { members, raftIndex, at: now } } }
+      : {}),
   };
   const next = withEvent(
     adopted,

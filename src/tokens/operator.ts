@@ -2,6 +2,7 @@ import type { ClusterReport } from "./agents.ts";
 import { keyMatches } from "./keys.ts";
 import { type Requester, type Rotation, reset, resize, rotate, setPinned } from "./lifecycle.ts";
 import { type ListQuery, listTokens, type Page } from "./list.ts";
+import { acceptRollback } from "./marks.ts";
 import { adopt } from "./membership.ts";
 import type { Caller } from "./mint.ts";
 import { randomName } from "./names.ts";
@@ -48,6 +49,12 @@ export class Operator {
   adopt(name: string, caller: Caller, cluster: ClusterReport, force: boolean): Promise<Token> {
     return this.#apply(name, caller, (token, requester) =>
       adopt(requireLive(token), cluster, force, requester),
+    );
+  }
+
+  acceptRollback(name: string, caller: Caller): Promise<Token> {
+    return this.#apply(name, caller, (token, requester) =>
+      acceptRollback(requireLive(token), requester),
     );
   }
 

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { decide } from "../../src/agent/decide.ts";
 import { planDeparture } from "../../src/agent/leave.ts";
+import { hashKey } from "../../src/tokens/keys.ts";
 import {
   blankDir,
   endedLife,
@@ -26,19 +27,23 @@ function facts({
   node = {},
   probes = [],
   clusterId = "c1",
+  clusters = [],
+  unlisted = {},
   ...changes
 } = {}) {
   const up = members.filter(({ id }) => !(id in down));
-  const cluster = liveCluster(members, up, { clusterId });
+  const cluster = liveCluster(members, up, { clusterId, unlisted });
   return {
-    node: { ...me, url: "http://muster/t", deadAfter, onStale: "refuse", ...node },
+    node: { ...me, url: "http://muster/t", deadAfter, onStale: "refuse", version: "3.6", ...node },
     view: view && tokenView({ founders: [a, b, c], roster: { members }, ...view }),
     survey: {
       probes: [...peerProbes(up, "answered", { clusterId, members }), ...probes],
-      clusters: hasLeader ? [cluster] : [],
+      clusters: hasLeader ? [cluster, ...clusters] : [],
     },
     cluster: hasLeader && clusterId === "c1" ? cluster : undefined,
-    unreachableFor: new Map(Object.entries(down)),
+    failingFor: new Map(Object.entries(down)),
+    connectedIds: new Set(up.map(({ id }) => id)),
+    ...{ state: "stopped", denial: null, isServing: true },
     ...{
       failure: null,
       refusal: null,
@@ -53,7 +58,7 @@ function facts({
 const founders = [a, b, me];
 const nobodyUp = { hasLeader: false, members: [], view: { founders, roster: null } };
 const learner = member("d", { isLearner: true });
-const running = { dir: null, memberId: "e" };
+const running = { state: "running", memberId: "e" };
 
 const nextLife = {
   life: 2,
@@ -85,7 +90,120 @@ const serviceDown = { view: null, failure: { isMissing: false, message: "timed o
 const newAddress = { node: { peerUrls: ["http://moved:2380"] } };
 const asLearner = [a, b, { ...me, isLearner: true }];
 
+const marked = (secret) => ({
+  marks: [{ memberId: "e", owner: hashKey(secret), term: 2, index: 80 }],
+});
+/** Its log ends at 50, and it had reported 80. */
+const oldCopy = {
+  dir: ownDir({ record: record("member", { secret: "own" }) }),
+  view: marked("own"),
+};
+const realCluster = (standing) => ({
+  clusters: [liveCluster(others, others, { unlisted: { e: standing } })],
+});
+const answering = (each, status) =>
+  peerProbes([each], "answered", { clusterId: "c1", status: { memberId: each.id, ...status } });
+
 test.each([
+  ["its dir is an old copy", { ...stopped, ...oldCopy }, "refuse"],
+  ["its dir is an old copy, and it may archive", { ...stopped, ...oldCopy, ...archive }, "archive"],
+  ["its dir is an old copy, and there is no leader", { ...allStopped, ...oldCopy }, "refuse"],
+  [
+    "its dir is an old copy, there is no leader, and it may archive",
+    { ...allStopped, ...oldCopy, ...archive },
+    "wait",
+  ],
+  [
+    "somebody else has set a mark for it",
+    { ...stopped, ...oldCopy, ...archive, view: marked("forged") },
+    "start",
+  ],
+  [
+    "its dir has no secret to prove a mark",
+    { ...stopped, ...archive, view: marked("any") },
+    "wait",
+  ],
+  [
+    "it was the only member when its dir was copied",
+    { ...stopped, dir: memberDir(me, [me]) },
+    "refuse",
+  ],
+  ["etcd has panicked for a lost log", { ...stopped, crash: { hasLostLog: true } }, "refuse"],
+  ["etcd keeps crashing for another cause", { ...stopped, crash: { hasLostLog: false } }, "start"],
+  [
+    "the live cluster never knew it",
+    { dir: ownDir(), ...archive, unlisted: { e: "never-known" } },
+    "wait",
+  ],
+  ["it runs on an old copy", { ...running, missedMark: { isProven: true } }, "stop"],
+  [
+    "it runs behind a mark that it cannot prove",
+    { ...running, members: founders, missedMark: { isProven: false } },
+    "supervise",
+  ],
+  [
+    "it runs, and the real cluster has removed it",
+    { ...running, members: founders, ...realCluster("removed") },
+    "stop",
+  ],
+  [
+    "it runs, and the other cluster is the older one",
+    { ...running, members: founders, ...realCluster("never-known") },
+    "supervise",
+  ],
+  [
+    "it runs out of touch with the leader",
+    { ...running, members: founders, isServing: false },
+    "cut-off",
+  ],
+  ["its address has changed, and there is no leader", { ...allStopped, ...newAddress }, "start"],
+  [
+    "its address could not be updated",
+    { ...stopped, ...newAddress, failedKind: "update-url" },
+    "start",
+  ],
+  [
+    "it has the address of a stopped member",
+    {
+      ...stopped,
+      node: { peerUrls: b.peerUrls },
+      members: [a, b, c, member("d"), me],
+      down: { b: 0, e: 0 },
+    },
+    "update-url",
+  ],
+  [
+    "it has the address of a running member",
+    { ...running, node: { peerUrls: b.peerUrls }, members: founders },
+    "wait",
+  ],
+  [
+    "it alone cannot reach a member",
+    { down: { c: 5000 }, connectedIds: new Set(["b", "c"]) },
+    "stand-by",
+  ],
+  ["it alone cannot reach the leader", { down: { a: 5000 } }, "stand-by"],
+  [
+    "nobody can vouch that a member without an agent is dead",
+    { down: { c: 5000 }, connectedIds: null },
+    "stand-by",
+  ],
+  ["a member without an agent is dead to the leader too", { down: { c: 5000 } }, "replace"],
+  [
+    "a member answers without a leader",
+    {
+      down: { c: 5000 },
+      probes: answering(c, { leaderId: null }),
+      view: { agents: [{ ...agent(c, 0), notServingFor: 5000 }] },
+    },
+    "replace",
+  ],
+  ["a dead member is drained", { down: { c: 5000 }, view: { drain: { name: "c" } } }, "stand-by"],
+  ["a member is leaving", { view: { left: [c] } }, "add-learner"],
+  ["its etcd is too old", { down: { c: 5000 }, node: { version: "3.5" } }, "stand-by"],
+  ["its etcd is two steps ahead", { down: { c: 5000 }, node: { version: "3.8" } }, "stand-by"],
+  ["its etcd is one step ahead", { down: { c: 5000 }, node: { version: "3.7" } }, "replace"],
+  ["it lacks the root role", { down: { c: 5000 }, denial: "permission denied" }, "stand-by"],
   ["the token is forming", { view: { state: "forming" } }, "register"],
   ["it has no data and no service", serviceDown, "wait"],
   ["an earlier agent left its etcd", { ...stopped, orphanPid: 7 }, "stop-orphan"],

@@ -4,6 +4,7 @@ import { diagnoseToken, evidenceOfView } from "../../src/doctor/diagnose-token.t
 import { noEvidence } from "../../src/doctor/evidence.ts";
 import { examine } from "../../src/doctor/examine.ts";
 import { unreadToken } from "../../src/doctor/read-token.ts";
+import { hashKey } from "../../src/tokens/keys.ts";
 import {
   agentRecord,
   blankDir,
@@ -42,6 +43,11 @@ const logOf = (code) => ({
 const moved = { name: "c", peerUrls: ["http://moved:2380"], clientUrls: [], faults: [] };
 const alarm = (kind, memberId) => ({ alarms: [{ kind, memberId }] });
 const chosen = { url: "http://muster/v2/keys/t", createdAt: "2030-01-01T00:00:00Z" };
+
+const behindMark = {
+  dir: dir({ record: agentRecord("member", { secret: "own" }) }),
+  token: token({ marks: [{ memberId: "c", owner: hashKey("own"), term: 2, index: 80 }] }),
+};
 
 function judged({ dir: own = dir(), ...evidence }) {
   return examine({ ...noEvidence, dirs: [own], ...evidence }).nodes[0];
@@ -157,6 +163,28 @@ const rows = [
   ],
   ["diverged", "members with different keys", { survey: live({ keysAgree: false }) }],
   ["removed-member", "a cluster without it", { survey: live({}, [a, b]) }],
+  [
+    "newer-than-cluster",
+    "a cluster that never knew it",
+    { survey: live({ unlisted: { c: "never-known" } }, [a, b]) },
+  ],
+  ["old-copy", "behind its mark, beside a leader", { ...behindMark, survey: live() }],
+  ["rolled-back", "behind its mark, alone", behindMark],
+  [
+    "rolled-back",
+    "behind a mark that it has no secret for",
+    { ...behindMark, dir: dir(), survey: live() },
+  ],
+  [
+    "live-member",
+    "running, and read before its mark was",
+    { ...behindMark, dir: { ...behindMark.dir, holder: { isHeld: true } }, survey: live() },
+  ],
+  [
+    "lost-log",
+    "a panic that its agent noted",
+    { dir: dir({ record: { hasLostLog: true } }), survey: live() },
+  ],
   ["lost-log", "nothing committed", { dir: dir({ wal: { commit: 0 } }), survey: live() }],
   ["peer-url-changed", "a new address", { config: moved, survey: live() }],
   [

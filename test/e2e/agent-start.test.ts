@@ -68,12 +68,11 @@ test("it supervises etcd, passes signals on, and starts without the service or t
   }
 });
 
-test("a member whose address has changed tells the cluster first, if it has a quorum", async () => {
+test("a member whose address has changed tells the cluster once that has a quorum", async () => {
   const { token, nodes, run, expectWhole } = await agentCluster("3.4", 3);
   await Promise.all(nodes.slice(1).map((node) => node.kill()));
   nodes[2].peerUrl = `http://127.0.0.1:${await freePort()}`;
   await run(nodes[2])[0].logged(/muster plan change-urls/);
-  expect(nodes[2].process.stderr).toBe("");
   run(nodes[1]);
   await decides(nodes[2], "update-url");
   await expectWhole(nodes);

@@ -19,6 +19,12 @@ const recordSchema = z.object({
   lifeId: z.string().optional(),
   /** What the cluster's id derives from, for a service that has forgotten the cluster. */
   origin: z.object({ seed: z.string(), peerUrls: z.array(z.array(z.string())) }).optional(),
+  /** Shows the service that a high-water mark comes from this dir's agent. */
+  secret: z.string().optional(),
+  /** Where the log ended when etcd was started without the service, until that is compared with the mark. */
+  uncheckedFrom: z.object({ term: z.int(), index: z.int() }).optional(),
+  /** etcd has panicked for lack of entries that this member had acknowledged. */
+  hasLostLog: z.boolean().optional(),
 });
 
 /** What the agent notes about a data dir. */

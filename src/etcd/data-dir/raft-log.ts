@@ -1,3 +1,4 @@
+import type { Position } from "../position.ts";
 import {
   type ClusterChange,
   decodeEntry,
@@ -11,12 +12,6 @@ import { fingerprintOf, sample, startTimeOf } from "./lives.ts";
 import { Message } from "./protobuf.ts";
 import type { Fingerprint, WalReport } from "./report.ts";
 import { recordTypes, type WalRecord } from "./segment.ts";
-
-/** A place in the raft log. */
-export interface Position {
-  term: number;
-  index: number;
-}
 
 const origin: Position = { term: 0, index: 0 };
 const samplingInterval = 2048;

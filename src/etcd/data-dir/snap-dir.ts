@@ -1,6 +1,6 @@
 import { join } from "node:path";
+import type { Position } from "../position.ts";
 import { listNames } from "./files.ts";
-import type { Position } from "./raft-log.ts";
 import { isSnapshotName, readSnapshot, type Snapshot } from "./snapshot.ts";
 
 /** What the `.snap` files of a data dir say together. */

@@ -1,8 +1,8 @@
+import type { Position } from "../position.ts";
 import { checksum } from "./checksum.ts";
 import { withFile } from "./files.ts";
 import { limits } from "./limits.ts";
 import { Message, readPrefix } from "./protobuf.ts";
-import type { Position } from "./raft-log.ts";
 import { parseV2Store, type V2Store } from "./v2-store.ts";
 
 /** What one `.snap` file holds. */

@@ -15,7 +15,9 @@ export interface Status {
   leaderId: string | null;
   version: string;
   revision: number;
+  /** The commit index, which etcd tells before its WAL has it. */
   raftIndex: number;
+  raftTerm: number;
   /** 0 before etcd 3.4. */
   appliedIndex: number;
   /** None before etcd 3.4, where only `listAlarms` tells. */
@@ -97,7 +99,7 @@ export class EtcdClient {
   async status(): Promise<Status> {
     const answer = await this.#call<
       { header: Header; errors: string[] } & Record<
-        "version" | "leader" | "raftIndex" | "raftAppliedIndex",
+        "version" | "leader" | "raftIndex" | "raftTerm" | "raftAppliedIndex",
         string
       >
     >("Maintenance", "Status");
@@ -108,6 +110,7 @@ export class EtcdClient {
       version: answer.version,
       revision: Number(answer.header.revision),
       raftIndex: Number(answer.raftIndex),
+      raftTerm: Number(answer.raftTerm),
       appliedIndex: Number(answer.raftAppliedIndex),
       alarms: parseAlarms(answer.errors),
     };
@@ -142,6 +145,11 @@ export class EtcdClient {
           throw error;
       },
     );
+  }
+
+  /** Changes nothing, and needs the root role as a membership change does. */
+  async checkIsRoot(): Promise<void> {
+    await this.#call("Auth", "UserList");
   }
 
   async addLearner(peerUrls: readonly string[]): Promise<void> {

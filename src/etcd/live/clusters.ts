@@ -8,6 +8,9 @@ export interface LiveNode extends Status {
   url: string;
 }
 
+/** Why a cluster does not list a member. `never-known` means that its data is older than that member. */
+export type Standing = "removed" | "never-known";
+
 /** A cluster with a leader, which was really reached. */
 export interface LiveCluster {
   clusterId: string;
@@ -17,6 +20,8 @@ export interface LiveCluster {
   /** It was reached through an endpoint that the operator named. */
   isNamed: boolean;
   alarms: Alarm[];
+  /** What it says of members that it does not list, by id, where it was asked and answered. */
+  unlisted?: Record<string, Standing | undefined>;
   /** Whether its members hold the same keys, apart from `corruptMembers`; null if fewer than two could be compared. */
   keysAgree: boolean | null;
 }

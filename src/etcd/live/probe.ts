@@ -86,6 +86,7 @@ async function askEtcd2(url: string, access: Access): Promise<PortAnswer> {
       version,
       revision: 0,
       raftIndex: 0,
+      raftTerm: 0,
       appliedIndex: 0,
       alarms: [],
     },

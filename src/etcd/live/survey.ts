@@ -1,6 +1,7 @@
 import { corruptMembers } from "../cluster.ts";
 import { isAtLeast } from "../version.ts";
 import type { Access } from "./access.ts";
+import { askStanding } from "./ask-leader.ts";
 import { EtcdClient } from "./client.ts";
 import { groupClusters, type LiveCluster, type Survey } from "./clusters.ts";
 import { type Probe, probe } from "./probe.ts";
@@ -11,6 +12,8 @@ export interface Addresses {
   named: readonly string[];
   peerUrls: readonly string[];
   clientUrls: readonly string[];
+  /** Members to ask their cluster about, should it not list them. */
+  members?: readonly { clusterId: string; memberId: string }[];
 }
 
 /** Equal ids, indexes and green health do not prove equal data, so this compares the data. */
@@ -72,7 +75,23 @@ export async function findClusters(addresses: Addresses, access: Access): Promis
     }),
   );
   const all = await Promise.all(probes.values());
-  return { probes: all, clusters: groupClusters(all, addresses.named) };
+  const clusters = groupClusters(all, addresses.named);
+  const known = [
+    ...(addresses.members ?? []),
+    ...clusters.flatMap(({ clusterId, members }) =>
+      members.map(({ id }) => ({ clusterId, memberId: id })),
+    ),
+  ];
+  const withStandings = async (cluster: LiveCluster): Promise<LiveCluster> => {
+    const asked = known
+      .filter(
+        ({ clusterId, memberId }) =>
+          clusterId === cluster.clusterId && !cluster.members.some(({ id }) => id === memberId),
+      )
+      .map(async ({ memberId }) => [memberId, await askStanding(cluster, memberId, access)]);
+    return { ...cluster, unlisted: Object.fromEntries(await Promise.all(asked)) };
+  };
+  return { probes: all, clusters: await Promise.all(clusters.map(withStandings)) };
 }
 
 /** Finds the clusters, and compares the keys of each one's members. */

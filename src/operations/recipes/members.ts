@@ -6,7 +6,9 @@ import {
   whyNotStop,
   workingVoters,
 } from "../../etcd/cluster.ts";
-import type { ClusterMember, EtcdNode } from "../../etcd/member.ts";
+import { type ClusterMember, type EtcdNode, labelOf } from "../../etcd/member.ts";
+import { sharesUrl } from "../../etcd/peer.ts";
+import { splitUrl } from "../../etcd/urls.ts";
 import { type ClusterOperation, type Operation, refuseIf, Unplannable } from "../operation.ts";
 
 /** The members, once one has gone. */
@@ -71,6 +73,11 @@ export function updateUrls(
   node: EtcdNode,
 ): ClusterOperation[] {
   refuseIf(whyNotReaddress(member));
+  const holder = without(seats, member).find((seat) => sharesUrl(seat, node));
+  refuseIf(
+    holder &&
+      `${node.peerUrls.join(",")} would be used twice: it is still the address of ${labelOf(holder)}`,
+  );
   const others = workingVoters(without(seats, member));
   return [
     { kind: "updateUrls", member, node, via: others.length > 0 ? others : workingVoters(seats) },
@@ -107,4 +114,26 @@ export function findMember(
   if (found.length < 2) return found[0];
   const ids = found.map(({ id }) => id).join(", ");
   throw new Unplannable(`several members are called ${label}: give one of the ids ${ids}`);
+}
+
+/** Takes over the address of a member that is no longer there. etcd lets no two share one, so that member is parked first. */
+export function takeAddress(
+  seats: readonly Seat[],
+  member: ClusterMember,
+  node: EtcdNode,
+  holder: ClusterMember,
+): ClusterOperation[] {
+  // A closed port on loopback, of the holder's own. Its agent gives it a real address again.
+  const bytes = Buffer.from(holder.id.padStart(16, "0").slice(-6), "hex");
+  const parked = {
+    ...holder,
+    peerUrls: [`${splitUrl(node.peerUrls[0] ?? "").scheme}://127.${bytes.join(".")}:1`],
+  };
+  const freeing = whyNotReaddress(holder)
+    ? removeMember(seats, holder)
+    : updateUrls(seats, holder, parked);
+  const after = seats.map((seat) =>
+    seat.id === holder.id ? { ...seat, peerUrls: parked.peerUrls } : seat,
+  );
+  return [...freeing, ...updateUrls(after, member, node)];
 }

@@ -128,6 +128,7 @@ export function addActionRoutes(api: Api, service: Service): void {
   for (const [verb, summary] of [
     ["pin", "Keep a token from expiring"],
     ["unpin", "Let a token expire"],
+    ["rollback", "Forget the high-water marks, so that old copies of data dirs may start"],
   ] as const) {
     api.openapi(
       {
@@ -139,7 +140,10 @@ export function addActionRoutes(api: Api, service: Service): void {
         responses: shown,
       },
       async (context) => {
-        const token = await operator.setPinned(...(await target(context)), verb === "pin");
+        const [name, caller] = await target(context);
+        const token = await (verb === "rollback"
+          ? operator.acceptRollback(name, caller)
+          : operator.setPinned(name, caller, verb === "pin"));
         return context.json(show(service, context, token), 200);
       },
     );

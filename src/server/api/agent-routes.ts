@@ -1,7 +1,14 @@
 import type { Context } from "hono";
-import { z } from "zod";
-import { heartbeatSchema, leaseRequestSchema, peerSchema } from "../../api/agent-requests.ts";
+import type { z } from "zod";
+import {
+  drainRequestSchema,
+  heartbeatSchema,
+  leaseRequestSchema,
+  leaveRequestSchema,
+  peerSchema,
+} from "../../api/agent-requests.ts";
 import { heartbeatAnswerSchema, shownTokenSchema } from "../../api/token-view.ts";
+import { setDrain } from "../../tokens/drain.ts";
 import { applyHeartbeat } from "../../tokens/heartbeat.ts";
 import type { Requester } from "../../tokens/lifecycle.ts";
 import { allowBack, holdLease, markLeft } from "../../tokens/membership.ts";
@@ -11,7 +18,7 @@ import { baseUrlOf, callerOf } from "../caller.ts";
 import type { Service } from "../service.ts";
 import { type Api, type ApiEnv, findToken, json, problems, show, tokenParams } from "./routing.ts";
 
-/** What `muster run` and `muster leave` use. As in discovery, the token's URL is the credential. */
+/** What `muster run`, `leave` and `drain` use. As in discovery, the token's URL is the credential. */
 export function addAgentRoutes(api: Api, service: Service): void {
   const apply = async <Result>(
     context: Context<ApiEnv>,
@@ -64,37 +71,40 @@ export function addAgentRoutes(api: Api, service: Service): void {
       return context.body(null, 204);
     },
   );
-  api.openapi(
-    {
-      method: "post",
-      path: "/api/v1/tokens/{token}/leave",
-      summary: "Keep a node's agent from joining",
-      request: { params: tokenParams, body: { ...json("The node", peerSchema), required: true } },
-      responses: shown,
-    },
-    async (context) => {
-      const token = await apply(context, (current, requester) =>
-        markLeft(requireLive(current), context.req.valid("json"), requester),
-      );
-      return context.json(show(service, context, token), 200);
-    },
-  );
-  api.openapi(
-    {
-      method: "post",
-      path: "/api/v1/tokens/{token}/rejoin",
-      summary: "Let a node that left join again",
-      request: {
-        params: tokenParams,
-        body: { ...json("The node", z.object({ name: peerSchema.shape.name })), required: true },
+  const addNodeRoute = <Body>(
+    verb: string,
+    summary: string,
+    schema: z.ZodType<Body>,
+    rule: (token: Token, body: Body, requester: Requester) => Outcome<Token>,
+  ): void => {
+    const body = { ...json("The node", schema as z.ZodType), required: true };
+    api.openapi(
+      {
+        method: "post",
+        path: `/api/v1/tokens/{token}/${verb}`,
+        summary,
+        request: { params: tokenParams, body },
+        responses: shown,
       },
-      responses: shown,
-    },
-    async (context) => {
-      const token = await apply(context, (current, requester) =>
-        allowBack(requireLive(current), context.req.valid("json").name, requester),
-      );
-      return context.json(show(service, context, token), 200);
-    },
+      async (context) => {
+        const token = await apply(context, (current, requester) =>
+          rule(requireLive(current), context.req.valid("json") as Body, requester),
+        );
+        return context.json(show(service, context, token), 200);
+      },
+    );
+  };
+  addNodeRoute("leave", "Keep a node's agent from joining", leaveRequestSchema, markLeft);
+  addNodeRoute(
+    "rejoin",
+    "Let a node that left join again",
+    peerSchema.pick({ name: true }),
+    (token, { name }, requester) => allowBack(token, name, requester),
+  );
+  addNodeRoute(
+    "drain",
+    "Keep a node from being replaced while it is stopped. 409 while another is drained",
+    drainRequestSchema,
+    (token, { name, duration }, requester) => setDrain(token, name, duration, requester),
   );
 }

@@ -1,0 +1,103 @@
+import pRetry from "p-retry";
+import { TokenClient } from "../api/token-client.ts";
+import type { TokenView } from "../api/token-view.ts";
+import type { Access } from "../etcd/live/access.ts";
+import { isDenied } from "../etcd/live/failure.ts";
+import { type ClusterMember, namesOf } from "../etcd/member.ts";
+import { sharesUrl } from "../etcd/peer.ts";
+import { Unplannable } from "../operations/operation.ts";
+import { type ConfirmedCluster, reachCluster } from "../operations/reach-cluster.ts";
+import { findMember } from "../operations/recipes/members.ts";
+import { randomName } from "../tokens/names.ts";
+import { addressesOf } from "./addresses.ts";
+
+/** How a command finds its cluster. */
+export interface ClusterTarget {
+  url: string | undefined;
+  endpoints: readonly string[];
+  access: Access;
+  /** For the service, if not `access`. */
+  serviceAccess?: Access;
+}
+
+/** One look at a token and its cluster. */
+export interface Look {
+  view: TokenView | undefined;
+  cluster: ConfirmedCluster;
+}
+
+const leaseDuration = 20_000;
+
+/** Tries again every half second. A request can time out and still have worked, so each try must look first. */
+export function keepTrying<Result>(
+  patience: number,
+  attempt: () => Promise<Result>,
+): Promise<Result> {
+  return pRetry(attempt, {
+    retries: Number.POSITIVE_INFINITY,
+    maxRetryTime: patience,
+    minTimeout: 500,
+    factor: 1,
+    shouldRetry: ({ error }) => !(error instanceof Unplannable || isDenied(error)),
+  });
+}
+
+/** What `muster leave` and `muster drain` share: a cluster, its token if it has one, and the lease. */
+export class ClusterSession {
+  readonly token: TokenClient | undefined;
+  readonly #target: ClusterTarget;
+  readonly #holder: string;
+
+  constructor(command: string, target: ClusterTarget) {
+    const { url, access, serviceAccess = access } = target;
+    this.token = url === undefined ? undefined : new TokenClient(url, serviceAccess);
+    this.#target = target;
+    this.#holder = `muster ${command} ${randomName().slice(0, 6)}`;
+  }
+
+  async look(): Promise<Look> {
+    const { endpoints: named, access } = this.#target;
+    const view = await this.token?.show();
+    if (view && view.state !== "complete")
+      throw new Unplannable(`the token is ${view.state}, and so has no cluster`);
+    return {
+      view,
+      cluster: await reachCluster(
+        { ...addressesOf(view ?? null), named },
+        view?.clusterId ?? undefined,
+        access,
+      ),
+    };
+  }
+
+  /** Makes a change for one node under the lease, on a fresh look. `renew` is for just before the change. */
+  async underLease<Result>(
+    node: string,
+    change: (look: Look, renew: () => Promise<void>) => Promise<Result>,
+  ): Promise<Result> {
+    const renew = async (): Promise<void> =>
+      this.token?.holdLease({ holder: this.#holder, duration: leaseDuration, node });
+    await renew();
+    try {
+      return await change(await this.look(), renew);
+    } finally {
+      await this.token?.releaseLease(this.#holder);
+    }
+  }
+}
+
+/** The member that a name or id means. One that has just been added has only its agent's name. */
+export function findNamed(
+  { view, cluster: { members } }: Look,
+  name: string,
+): ClusterMember | undefined {
+  const agents = view?.agents.filter((agent) => agent.name === name) ?? [];
+  const member =
+    findMember(members, name) ??
+    members.find((each) => each.name === "" && agents.some((agent) => sharesUrl(agent, each)));
+  if (view && !member && agents.length === 0 && !view.left.some((peer) => peer.name === name))
+    throw new Unplannable(
+      `no member or agent is named ${name}. The members are ${namesOf(members)}`,
+    );
+  return member;
+}

@@ -1,0 +1,87 @@
+import { type Seat, seatsOf, whyNotDrain } from "../etcd/cluster.ts";
+import type { Access } from "../etcd/live/access.ts";
+import { EtcdClient } from "../etcd/live/client.ts";
+import type { LiveCluster } from "../etcd/live/clusters.ts";
+import type { ClusterMember } from "../etcd/member.ts";
+import { execute } from "../operations/execute.ts";
+import { Unplannable } from "../operations/operation.ts";
+import { confirm } from "../operations/reach-cluster.ts";
+import { handOver } from "../operations/recipes/members.ts";
+import {
+  ClusterSession,
+  type ClusterTarget,
+  findNamed,
+  keepTrying,
+  type Look,
+} from "./cluster-session.ts";
+
+/** Which node to drain. Times are in milliseconds. */
+export interface DrainOptions extends ClusterTarget {
+  name: string;
+  /** How long it is not replaced. */
+  duration: number;
+  /** How long to wait for a safe moment. */
+  wait: number;
+  /** Told each new reason for waiting. */
+  onWait(reason: string): void;
+}
+
+/** A node that may now be stopped. */
+export interface Drained {
+  /** Null for a standby, which needs no drain. */
+  member: ClusterMember | null;
+  newLeader: string | null;
+}
+
+/** The members, of which only those are up that can answer a read. */
+function servingSeats(cluster: LiveCluster, access: Access): Promise<Seat[]> {
+  const serves = ({ endpoint, isLearner }: Seat): Promise<boolean> | boolean =>
+    endpoint !== undefined &&
+    !isLearner &&
+    EtcdClient.use(endpoint, access, (client) => client.catchUp()).then(
+      () => true,
+      () => false,
+    );
+  return Promise.all(seatsOf(cluster).map(async (seat) => ({ ...seat, isUp: await serves(seat) })));
+}
+
+/** Resolves once a node can be stopped without an outage, and keeps it from being replaced meanwhile. */
+export async function drain(options: DrainOptions): Promise<Drained> {
+  const { name, access } = options;
+  const session = new ClusterSession("drain", options);
+  const attempt = async (look: Look, renew: () => Promise<void>): Promise<Drained> => {
+    const member = findNamed(look, name);
+    if (!member) return { member: null, newLeader: null };
+    const seats = await servingSeats(look.cluster, access);
+    const obstacle = whyNotDrain(member, seats);
+    // No waiting makes a cluster of one or two survive a stop.
+    if (obstacle && Math.max(seats.length, look.view?.targetSize ?? 0) < 3)
+      throw new Unplannable(obstacle);
+    if (obstacle) throw new Error(obstacle);
+    const operations = handOver(seats, member);
+    await renew();
+    await execute(operations, access);
+    const after = await confirm(look.cluster, access);
+    if (after.leaderId === member.id) throw new Error(`${name} still leads`);
+    await session.token?.drain(member.name, options.duration);
+    const heir =
+      look.cluster.leaderId === member.id
+        ? after.members.find(({ id }) => id === after.leaderId)
+        : undefined;
+    return { member, newLeader: heir?.name ?? null };
+  };
+  // A wrong URL, name or certificate is told at once.
+  const member = findNamed(await session.look(), name);
+  if (!member) return { member: null, newLeader: null };
+  let lastReason = "";
+  return keepTrying(options.wait, () =>
+    session.underLease(member.name || name, attempt).catch((error: Error) => {
+      if (error.message !== lastReason && !(error instanceof Unplannable))
+        options.onWait(error.message);
+      lastReason = error.message;
+      throw error;
+    }),
+  ).catch((error: Error) => {
+    throw new Error(`${name} was not drained, so do not stop it: ${error.message}`);
+  });
+}

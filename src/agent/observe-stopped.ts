@@ -1,0 +1,87 @@
+import { ownRecord } from "../api/token-url.ts";
+import { seatsOf, workingVoters } from "../etcd/cluster.ts";
+import { cachedInspection } from "../etcd/data-dir/cached.ts";
+import type { DataDirReport } from "../etcd/data-dir/report.ts";
+import { EtcdClient } from "../etcd/live/client.ts";
+import type { LiveCluster } from "../etcd/live/clusters.ts";
+import { describeFailure, isDenied } from "../etcd/live/failure.ts";
+import { findClusters } from "../etcd/live/survey.ts";
+import { addressesOf } from "./addresses.ts";
+import { isOrphan } from "./etcd-process.ts";
+import type { Decision, Memory, StoppedFacts } from "./facts.ts";
+import type { MemberWatch } from "./member-watch.ts";
+import { type NodeSettings, timingOf } from "./node.ts";
+import type { Reporter } from "./reporter.ts";
+
+/** What both observers work with. */
+export interface Instruments {
+  reporter: Reporter;
+  watch: MemberWatch;
+}
+
+// Asking for the role adds an entry to etcd's log, so it is not done at every turn.
+const ticksBetweenRoleChecks = { granted: 30, denied: 3 };
+
+/** Gathers the facts while the agent runs no etcd, and sends the heartbeat on the way. */
+export class StoppedObserver {
+  readonly #instruments: Instruments;
+  readonly #inspect: () => Promise<DataDirReport>;
+  #role = { denial: null as string | null, validUntil: 0 };
+  #hasSeenCluster = false;
+
+  constructor({ dataDir, walDir }: NodeSettings, instruments: Instruments) {
+    this.#instruments = instruments;
+    this.#inspect = cachedInspection(dataDir, walDir);
+  }
+
+  async observe(node: NodeSettings, last: Decision | null, memory: Memory): Promise<StoppedFacts> {
+    const { reporter, watch } = this.#instruments;
+    const dir = await this.#inspect();
+    const { wal, holder } = dir;
+    const record = ownRecord(dir, node.url);
+    const isUnfit = last?.kind === "stand-by" && last.isUnfit === true;
+    const answer = await reporter.send(node, last, {
+      ...(wal
+        ? {
+            clusterId: wal.clusterId,
+            memberId: wal.memberId,
+            life: record?.life,
+            lifeId: record?.lifeId,
+          }
+        : { canJoin: this.#hasSeenCluster && !isUnfit }),
+      crash: memory.crash?.cause,
+    });
+    const view = answer.view ?? reporter.lastView;
+    const addresses = addressesOf(view, [...(dir.membership?.members ?? []), ...watch.members]);
+    const survey = await findClusters({ ...addresses, members: wal ? [wal] : [] }, node.access);
+    const clusterId = wal?.clusterId ?? view?.clusterId ?? null;
+    const located = await watch.locate(node, survey, {
+      clusterId,
+      memberId: wal?.memberId ?? null,
+      wereAllAsked: true,
+      view,
+    });
+    const target = survey.clusters.find((cluster) => cluster.clusterId === view?.clusterId);
+    this.#hasSeenCluster = target !== undefined;
+    return {
+      ...{ ...memory, ...answer, ...located, state: "stopped", node, record, dir },
+      orphanPid: holder.pid !== null && (await isOrphan(holder.pid)) ? holder.pid : null,
+      denial: target ? await this.#findDenial(node, target) : null,
+    };
+  }
+
+  async #findDenial(
+    { access, deadAfter }: NodeSettings,
+    cluster: LiveCluster,
+  ): Promise<string | null> {
+    const url = workingVoters(seatsOf(cluster))[0]?.endpoint;
+    if (url === undefined || performance.now() < this.#role.validUntil) return this.#role.denial;
+    const denial = await EtcdClient.use(url, access, (client) => client.checkIsRoot()).then(
+      () => null,
+      (error: unknown) => (isDenied(error) ? describeFailure(error) : null),
+    );
+    const ticks = ticksBetweenRoleChecks[denial === null ? "granted" : "denied"];
+    this.#role = { denial, validUntil: performance.now() + ticks * timingOf(deadAfter).tick };
+    return denial;
+  }
+}

@@ -1,0 +1,73 @@
+import { type Command, Option } from "commander";
+import { TokenClient } from "../api/token-client.ts";
+import {
+  type AccessFlags,
+  addAccessOptions,
+  readAccess,
+  readEndpoints,
+  splitList,
+} from "./access.ts";
+import { periodArgument, repeated, type TokenArgument, tokenArgument } from "./arguments.ts";
+import { type JsonFlag, print, tell } from "./output.ts";
+
+interface DrainFlags extends AccessFlags, JsonFlag {
+  name: string;
+  endpoints?: string[];
+  for: number;
+  wait: number;
+  undo?: boolean;
+}
+
+async function undo({ url }: TokenArgument, flags: DrainFlags): Promise<void> {
+  const { name } = flags;
+  const token = new TokenClient(url, readAccess(flags));
+  const { drain } = await token.show();
+  if (drain && drain.name !== name) throw new Error(`${name} is not drained, but ${drain.name} is`);
+  await token.drain(name, 0);
+  print(flags, { name, isDrained: false }, () => `${name} is not drained.`);
+}
+
+async function runDrain(token: TokenArgument, flags: DrainFlags): Promise<void> {
+  if (flags.undo) return undo(token, flags);
+  const { drain } = await import("../agent/drain.ts");
+  const { name, wait } = flags;
+  const { member, newLeader } = await drain({
+    ...{ url: token.url, name, wait, duration: flags.for },
+    endpoints: readEndpoints(flags.endpoints, flags),
+    access: readAccess(flags),
+    onWait: (reason) => tell(`Waiting: ${reason}`),
+  });
+  const until = member && new Date(Date.now() + flags.for).toISOString();
+  print(flags, { name, isDrained: member !== null, until, newLeader }, () => [
+    ...(newLeader ? [`Moved leadership to ${newLeader}.`] : []),
+    member
+      ? `${name} may be stopped now. It is not replaced until it is back, or until ${until}.`
+      : `${name} is no member, and may be stopped at any time.`,
+  ]);
+}
+
+/** `muster drain` */
+export function addDrainCommand(program: Command): void {
+  const period = (flag: string, help: string, minutes: number): Option =>
+    new Option(flag, help).argParser(periodArgument).default(minutes * 60_000, `${minutes}m`);
+  const command = program
+    .command("drain")
+    .description("wait until a node can be stopped without an outage, and keep its place")
+    .argument("<url>", "the cluster's token", tokenArgument)
+    .requiredOption("--name <name>", "the member's name")
+    .addOption(period("--for <duration>", "how long it may stay away", 30))
+    .addOption(period("--wait <duration>", "how long to wait for a safe moment", 5))
+    .option(
+      "--endpoints <urls>",
+      "client or peer URLs, if the token does not know them",
+      repeated(splitList),
+    )
+    .option("--undo", "end the drain now")
+    .option("--json", "print JSON")
+    .addHelpText(
+      "after",
+      '\nExample, on each node in turn or all at once:\n  muster drain "$URL" --name "$(hostname)" && systemctl restart muster-node',
+    )
+    .action(runDrain);
+  addAccessOptions(command);
+}

@@ -1,0 +1,137 @@
+import type { Finding } from "../api/diagnosis.ts";
+import type { TokenView } from "../api/token-view.ts";
+import { alarmKinds } from "../etcd/alarms.ts";
+import {
+  assessQuorum,
+  corruptMembers,
+  isLeftBehind,
+  seatsOf,
+  workingVoters,
+} from "../etcd/cluster.ts";
+import type { LiveCluster, Survey } from "../etcd/live/clusters.ts";
+import { namesOf } from "../etcd/member.ts";
+
+function explainAlarms(cluster: LiveCluster): Finding[] {
+  const { clusterId, alarms, members } = cluster;
+  return alarmKinds.flatMap((kind): Finding[] => {
+    const ids = alarms.filter((alarm) => alarm.kind === kind).map(({ memberId }) => memberId);
+    if (ids.length === 0) return [];
+    const named = ids
+      .map((id) => members.find((member) => member.id === id)?.name || id)
+      .join(", ");
+    const raised = `Cluster ${clusterId} refuses writes: the alarm ${kind} is raised for ${named}`;
+    if (kind === "NOSPACE")
+      return [
+        {
+          code: "alarm-nospace",
+          severity: "error",
+          message: `${raised}. Compact, defragment one member at a time, and disarm it`,
+        },
+      ];
+    const cure =
+      corruptMembers(cluster).length > 0
+        ? "Replace that, and then disarm it"
+        : "That does not show which member is wrong: compare `etcdctl endpoint hashkv --cluster`, replace any that differs from the majority with `muster plan replace`, and then run `etcdctl alarm disarm`";
+    return [{ code: "alarm-corrupt", severity: "error", message: `${raised}. ${cure}` }];
+  });
+}
+
+function explainSplits(clusters: readonly LiveCluster[]): Finding[] {
+  const sideOf = (cluster: LiveCluster): string => namesOf(workingVoters(seatsOf(cluster)));
+  return clusters.flatMap((cluster, index) =>
+    clusters
+      .slice(index + 1)
+      .filter(({ clusterId }) => clusterId === cluster.clusterId)
+      .map((other): Finding => {
+        const old = [cluster, other].find((side) =>
+          isLeftBehind(side, side === cluster ? other : cluster),
+        );
+        const cure = old
+          ? `${sideOf(old)} run on old data: stop etcd there, and keep their dirs`
+          : "Stop the clients, and choose one";
+        const message = `A second cluster runs under the id ${cluster.clusterId}, and both take writes: ${sideOf(cluster)}, and ${sideOf(other)}. ${cure}`;
+        return { code: "second-cluster", severity: "error", message };
+      }),
+  );
+}
+
+function explainNoLeader(clusterId: string, survey: Survey): Finding {
+  const members = survey.probes.find(
+    (seen) => seen.clusterId === clusterId && seen.members.length > 0,
+  )?.members;
+  const quorum = assessQuorum(clusterId, members ?? [], survey);
+  const state =
+    quorum.state === "unknown" ? `Quorum is unknown: ${quorum.doubt}` : "Quorum is lost";
+  return {
+    code: "no-leader",
+    severity: "warning",
+    message: `Cluster ${clusterId} answers, but no leader was reached. ${state}`,
+  };
+}
+
+/** What is wrong with the clusters that answered. */
+export function explainSurvey(survey: Survey): Finding[] {
+  const { probes, clusters } = survey;
+  const leaderless = new Set(probes.flatMap(({ clusterId }) => clusterId ?? []));
+  for (const { clusterId } of clusters) leaderless.delete(clusterId);
+  const answers = (urls: readonly string[]): boolean =>
+    probes.some(({ url, state }) => state === "answered" && urls.includes(url));
+  return [
+    ...[...leaderless].map((id) => explainNoLeader(id, survey)),
+    ...clusters.flatMap(explainAlarms),
+    ...explainSplits(clusters),
+    ...clusters.flatMap(({ members, nodes }) =>
+      members
+        .filter(
+          ({ id, peerUrls }) =>
+            !nodes.some(({ memberId }) => memberId === id) && !answers(peerUrls),
+        )
+        .map(
+          ({ id, name, peerUrls }): Finding => ({
+            code: "member-down",
+            severity: "warning",
+            message: `Member ${name || id} ${name ? "did not answer" : "was added but has never started"} at ${peerUrls.join(",")}`,
+          }),
+        ),
+    ),
+  ];
+}
+
+/** What an endpoint that the operator named did instead of answering. */
+export function explainEndpoints({ probes }: Survey, named: readonly string[]): Finding[] {
+  return probes
+    .filter(({ url, state }) => named.includes(url) && state !== "answered")
+    .map(({ url, state, failure }) =>
+      state === "hung" || state === "rejected"
+        ? {
+            code: "endpoint-silent",
+            severity: "error",
+            message: `${url} connects but gives no answer (${failure}). etcd does that while it waits in discovery, when it started without quorum, or as a proxy; or it needs TLS or user flags`,
+          }
+        : {
+            code: "endpoint-unreachable",
+            severity: "error",
+            message: `${url} cannot be reached (${failure})`,
+          },
+    );
+}
+
+/** What agents report of themselves. The service's own diagnosis keeps to the released codes. */
+export function explainAgentReports(view: TokenView | null | undefined): Finding[] {
+  return (view?.agents ?? []).flatMap(
+    ({ name, isLive, crash, canJoin, activity, detail }): Finding[] => {
+      if (isLive && crash)
+        return [
+          {
+            code: "agent-crash-loop",
+            severity: "error",
+            message: `etcd keeps crashing on ${name}: ${crash}`,
+          },
+        ];
+      const isUnfit = isLive && activity === "stand-by" && canJoin === false;
+      return isUnfit
+        ? [{ code: "agent-cannot-join", severity: "warning", message: `${name}: ${detail}` }]
+        : [];
+    },
+  );
+}
