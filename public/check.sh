@@ -1,6 +1,6 @@
 #!/bin/sh
 # Asks a Muster service whether this node's etcd data dir must be wiped. It only reads the dir, and
-# sends nothing but the dir's kind and ids, when it was last written, and whether etcd holds it.
+# sends nothing but the dir's kind and ids, when it was made, and whether etcd holds it.
 #
 #   curl -fsS HOST/check.sh | sh -s -- URL DATA_DIR [WAL_DIR]
 #
@@ -110,7 +110,9 @@ describe_use() {
   # shellcheck disable=SC2012
   inode=$(ls -i "$segment" | awk '{ print $1 }')
   ! grep -qs ":$inode " /proc/locks || printf '&running=true'
-  date -r "$segment" '+&writtenAt=%s' 2>/dev/null | tr -d '\n'
+  # Without fractions the second's end is taken, so that the dir never seems older than it is.
+  LC_ALL=C stat -c '%.3W %.3Y' "$wal_dir"/*.wal 2>/dev/null | tr ' ' '\n' | grep -E '^[1-9][0-9]{9}' | sort -n |
+    awk 'NR == 1 { printf "&madeAt=%s%s", $1, index($1, ".") ? "" : ".999" }'
   grep -qsF "\"token\":\"$2\"" "$1" && grep -qF "\"clusterId\":\"$cluster_id\"" "$1" &&
     sed -n 's/.*"lifeId":"\([0-9a-f-]*\)".*/\&lifeId=\1/p' "$1"
 }

@@ -1,7 +1,7 @@
 import type { NodeReport } from "../api/diagnosis.ts";
 import type { TokenView } from "../api/token-view.ts";
 import { isRetired } from "../doctor/index.ts";
-import { presenceOf, votersOf } from "../etcd/cluster.ts";
+import { mayBeRunning, votersOf } from "../etcd/cluster.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
 import { whyUnfit } from "./decide-blank.ts";
 import type { Decision, StoppedFacts } from "./facts.ts";
@@ -12,11 +12,8 @@ function whyStillNeeded(
   { wal, membership }: DataDirReport,
 ): string | undefined {
   const others = membership?.members.filter(({ id }) => id !== wal?.memberId) ?? [];
-  const present = others.filter(
-    (member) => presenceOf(member, wal?.clusterId ?? "", survey.probes) !== "absent",
-  );
   const isLive = survey.clusters.some(({ clusterId }) => clusterId === wal?.clusterId);
-  return isLive || present.length > 0
+  return isLive || mayBeRunning(others, wal?.clusterId ?? null, survey)
     ? `its own cluster ${wal?.clusterId} is live, or not proven to have stopped`
     : undefined;
 }

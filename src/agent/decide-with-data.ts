@@ -9,8 +9,9 @@ const startable: readonly Reason[] = [
   "token-unverified",
   "token-rotated",
   "nothing-to-compare",
-  // The alarm stops all writes, and the member may be needed for the quorum that replaces it.
+  // A CORRUPT alarm stops all writes, and the member may be needed for the quorum that replaces it.
   "corrupt-member",
+  "diverged",
 ];
 
 /** What to do with a data dir that is not blank. Nothing if it is. */

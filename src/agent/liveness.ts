@@ -1,10 +1,9 @@
 import type { AgentView, TokenView } from "../api/token-view.ts";
-import { assessQuorum, leaderIndexOf, votersOf } from "../etcd/cluster.ts";
+import { assessQuorum, explainQuorum, leaderIndexOf, votersOf } from "../etcd/cluster.ts";
 import type { Status } from "../etcd/live/client.ts";
 import type { LiveCluster, Survey } from "../etcd/live/clusters.ts";
 import type { ClusterMember } from "../etcd/member.ts";
 import { isSamePeer, sharesUrl } from "../etcd/peer.ts";
-import { explainQuorum } from "../operations/reach-cluster.ts";
 import type { Decision, Facts } from "./facts.ts";
 
 /** What an agent's own probes have shown of one member, turn after turn. */

@@ -74,6 +74,10 @@ export const tokenViewSchema = z.object({
     .boolean()
     .optional()
     .describe("Its cluster was running before the token stood for it"),
+  adoptedLifeIds: z
+    .array(z.string())
+    .optional()
+    .describe("The lives that an adopted cluster's data dirs are from"),
   pinned: z.boolean(),
   clusterId: hexId.nullable(),
   createdAt: time,

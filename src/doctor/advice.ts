@@ -87,7 +87,7 @@ const advisers: Record<Reason, (context: Case) => Advice> = {
   "cluster-in-use": (context) =>
     keepRunning(
       context,
-      `It belongs to ${clusterOf(context)}, which is running, and of which this token knows nothing.`,
+      `It belongs to ${clusterOf(context)}, which is running or not proven to have stopped, and of which this token knows nothing.`,
     ),
   "earlier-life": (context) => {
     const explanation = `It belongs to ${clusterOf(context)}, in a life of the token that has ended, and ${ignoresToken}. A new cluster at the same addresses has the same ids, so etcd cannot reject this dir: started as it is, it can silently corrupt that cluster.`;

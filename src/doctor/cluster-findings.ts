@@ -4,6 +4,7 @@ import { alarmKinds } from "../etcd/alarms.ts";
 import {
   assessQuorum,
   corruptMembers,
+  explainQuorum,
   isLeftBehind,
   seatsOf,
   workingVoters,
@@ -17,7 +18,11 @@ function explainAlarms(cluster: LiveCluster): Finding[] {
     const ids = alarms.filter((alarm) => alarm.kind === kind).map(({ memberId }) => memberId);
     if (ids.length === 0) return [];
     const named = ids
-      .map((id) => members.find((member) => member.id === id)?.name || id)
+      .map(
+        (id) =>
+          members.find((member) => member.id === id)?.name ||
+          (id === "0" ? "an unnamed member" : id),
+      )
       .join(", ");
     const raised = `Cluster ${clusterId} refuses writes: the alarm ${kind} is raised for ${named}`;
     if (kind === "NOSPACE")
@@ -60,12 +65,10 @@ function explainNoLeader(clusterId: string, survey: Survey): Finding {
     (seen) => seen.clusterId === clusterId && seen.members.length > 0,
   )?.members;
   const quorum = assessQuorum(clusterId, members ?? [], survey);
-  const state =
-    quorum.state === "unknown" ? `Quorum is unknown: ${quorum.doubt}` : "Quorum is lost";
   return {
     code: "no-leader",
     severity: "warning",
-    message: `Cluster ${clusterId} answers, but no leader was reached. ${state}`,
+    message: `Cluster ${clusterId} answers, but no leader was reached. ${explainQuorum(quorum)}`,
   };
 }
 

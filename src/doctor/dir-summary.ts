@@ -14,15 +14,15 @@ export interface DirSummary {
   clusterId?: string | undefined;
   /** etcd holds it. */
   running?: boolean | undefined;
-  /** When its WAL was last written, in Unix seconds. */
-  writtenAt?: number | undefined;
+  /** When its oldest WAL file was made, or else last written, in Unix seconds. */
+  madeAt?: number | undefined;
   /** From an agent's record. */
   lifeId?: string | undefined;
 }
 
 /** Judges a summary by the doctor's own rules. The token's record fills in the node's name and peers. */
 export function judgeDirSummary(summary: DirSummary, view: TokenView): Report {
-  const { kind, memberId, clusterId = null, running = null, writtenAt, lifeId } = summary;
+  const { kind, memberId, clusterId = null, running = null, madeAt, lifeId } = summary;
   const lives = [{ clusterId: view.clusterId, members: view.founders }, ...view.lineage];
   const token = evidenceOfView(view);
   // A snapshot that was restored under this token has its old addresses, and ids derived anew.
@@ -46,7 +46,7 @@ export function judgeDirSummary(summary: DirSummary, view: TokenView): Report {
     running,
     record:
       lifeId === undefined ? null : { token: tokenNameOf(view.url), life: 0, lifeId, clusterId },
-    existedAt: writtenAt === undefined ? null : (writtenAt + 1) * 1000,
+    existedAt: madeAt === undefined ? null : madeAt * 1000,
   };
   const evidence = { ...noEvidence, token };
   const { reason, cluster } = judge(subject, evidence);

@@ -66,7 +66,7 @@ export interface Subject {
   record: Pick<AgentRecord, "token" | "life" | "lifeId" | "clusterId" | "hasLostLog"> | null;
   /** Its member's high-water mark, if the dir is behind it. */
   missedMark: MissedMark | null;
-  /** A time at which its cluster is known to have existed: the first boot, or else a later write. */
+  /** A time at which its cluster is known to have existed: the first boot, or else the time of its oldest file. */
   existedAt: number | null;
   dir: DataDirReport | null;
   config: NodeConfig | null;

@@ -3,13 +3,12 @@ import {
   corruptMembers,
   isQuorum,
   leaderIndexOf,
-  presenceOf,
+  mayBeRunning,
   votersOf,
   whyNotReaddress,
 } from "../etcd/cluster.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
 import type { LiveCluster } from "../etcd/live/clusters.ts";
-import type { ClusterMember } from "../etcd/member.ts";
 import { sameUrls, sharesUrl } from "../etcd/peer.ts";
 import type { DirKind, Evidence, Subject, TokenEvidence } from "./evidence.ts";
 import { isRetired, type Relation, relate } from "./relation.ts";
@@ -37,7 +36,7 @@ function isUsable(token: TokenEvidence): boolean {
 }
 
 /** The live clusters that the node is meant to be in: the token's, the operator's, its own, or the one at its peers' addresses. */
-function findClusters(
+function intendedClusters(
   subject: Subject,
   { survey, token }: Evidence,
   relation: Relation | undefined,
@@ -89,11 +88,15 @@ function isInUse(subject: Subject, evidence: Evidence): boolean {
   const { members, clusterId, dir } = subject;
   const quorum = ownQuorum(subject, evidence);
   if (quorum.state === "held") return true;
-  const runs = (member: ClusterMember): boolean =>
-    ["running", "leaderless"].includes(
-      presenceOf(member, clusterId, evidence.survey?.probes ?? []),
-    );
-  if (!((dir ? dir.holder.isHeld : subject.running) || members.some(runs))) return false;
+  const { survey } = evidence;
+  const others = members.filter(({ id }) => id !== subject.memberId);
+  if (
+    !(
+      (dir ? dir.holder.isHeld : subject.running) ||
+      (survey && mayBeRunning(others, clusterId, survey))
+    )
+  )
+    return false;
   const registered = evidence.token?.view?.members ?? [];
   if (registered.length === 0 || members.length === 0) return true;
   const staying = votersOf(members).filter(
@@ -171,7 +174,9 @@ function judgeAgainstCluster(
   // A joiner that is still running has simply not caught up yet.
   const hasLostLog = logShows(subject, "lost-log") || (subject.record?.hasLostLog && !isServing);
   if (hasLostLog || (dir?.wal?.commit === 0 && !subject.running)) return "lost-log";
-  if (corruptMembers(cluster).includes(self)) return "corrupt-member";
+  // The accuser may be the corrupt one, so the others must be seen to agree.
+  if (corruptMembers(cluster).includes(self))
+    return cluster.keysAgree ? "corrupt-member" : "diverged";
   if (findMovedUrls(subject, cluster))
     return whyNotReaddress(self) ? "learner-moved" : "peer-url-changed";
   if (cluster.alarms.some(({ kind }) => kind === "NOSPACE")) return "out-of-space";
@@ -201,7 +206,7 @@ export function judge(subject: Subject, evidence: Evidence): Ruling {
     clusterId !== null && evidence.token && isUsable(evidence.token)
       ? relate(subject, evidence.token)
       : undefined;
-  const clusters = findClusters(subject, evidence, relation);
+  const clusters = intendedClusters(subject, evidence, relation);
   const cluster = clusters.length === 1 ? clusters[0] : undefined;
   const decide = (): Reason => {
     if (kind !== null && kind !== "member") {

@@ -45,14 +45,19 @@ function relateByIds(subject: Subject, { seeds }: TokenEvidence): Relation {
 }
 
 /** Two lives have the same ids, so only the time of the first boot can tell them apart. */
-function relateByClock({ dir }: Subject, view: TokenView, earlier: AncestorView): Relation {
+function relateByClock(
+  { dir, kind, existedAt }: Subject,
+  view: TokenView,
+  earlier: AncestorView,
+): Relation {
   const bootedAt = dir?.wal?.bootedAt ?? null;
-  const wasBeforeReset = bootedAt !== null && bootedAt < Date.parse(earlier.endedAt);
+  const isBeforeReset = (time: number | null): boolean =>
+    time !== null && time < Date.parse(earlier.endedAt);
   if (view.clusterId !== earlier.clusterId) {
-    // A dir that booted after the reset was restored under this URL, or the clocks are wrong.
-    return wasBeforeReset || bootedAt === null ? "earlier-life" : "life-unproven";
+    // A dir that was made after the reset was restored under this URL, or the clocks are wrong.
+    return isBeforeReset(existedAt) || kind === null ? "earlier-life" : "life-unproven";
   }
-  if (wasBeforeReset) return "other-life";
+  if (isBeforeReset(bootedAt)) return "other-life";
   const delay = (bootedAt ?? Number.NaN) - Date.parse(view.completedAt ?? "");
   return delay >= -bootWindow.before && delay <= bootWindow.after ? "current" : "life-unproven";
 }

@@ -117,10 +117,10 @@ function rebuildSteps(context: Case, quorum: Quorum): Step[] {
   const peerUrls = findMovedUrls(subject, undefined) ?? [];
   return [
     step(
-      "If the old addresses can come back for a moment, do that and use `member update` instead: only that keeps every acknowledged write.",
+      "First try what loses nothing: start the other members, at their old addresses if only for a moment, and run this again. With quorum, `member update` is enough.",
     ),
     step(
-      `Otherwise stop etcd on every member, wherever it now runs, and keep it stopped. Do the rest on one voter only, the one with the highest term and then index.${lastTerm === undefined ? "" : ` This one's log ends at term ${lastTerm}, index ${lastIndex}.`}`,
+      `Only if a majority cannot come back, go on, and risk the last writes. Stop etcd on every member, wherever it now runs, and keep it stopped. Do the rest on one voter only, the one with the highest term and then index.${lastTerm === undefined ? "" : ` This one's log ends at term ${lastTerm}, index ${lastIndex}.`}`,
     ),
     ...stepsOf(context, (node) =>
       rebuild(quorum, requireForcible(subject.dir), { ...node, peerUrls }, []),
@@ -196,7 +196,7 @@ export function startOver(context: Case, explanation: string): Advice {
         ),
       ];
   return {
-    explanation: `${explanation} These steps, on every node, start a new and empty cluster.`,
+    explanation: `${explanation} ${offer.length > 0 ? `To keep it, ${harmlessOffers}. ` : ""}These steps, on every node, start a new and empty cluster.`,
     steps: [...offer, ...registerSteps(context, true)],
     alternatives: waysToKeepData(context),
   };

@@ -69,7 +69,7 @@ function fromDir(dir: DataDirReport): Subject {
     members: dir.membership?.members ?? [],
     kind: kindOf(dir),
     record: dir.record,
-    existedAt: dir.wal?.bootedAt ?? null,
+    existedAt: dir.wal?.bootedAt ?? dir.oldestFileAt,
     dir,
   };
 }
@@ -158,7 +158,11 @@ export function findSubjects({ dirs, config, log, survey, token }: Evidence): Su
   });
 }
 
-/** Whether the node's own cluster has quorum. */
-export function ownQuorum({ clusterId, members }: Subject, { survey }: Evidence): Quorum {
-  return assessQuorum(clusterId ?? "", members, survey);
+/** Whether the node's own cluster has quorum. A stopped node's member list may be older than the roster. */
+export function ownQuorum({ clusterId, members }: Subject, { survey, token }: Evidence): Quorum {
+  const quorum = assessQuorum(clusterId ?? "", members, survey);
+  const roster = token?.view?.clusterId === clusterId ? token?.view?.roster : null;
+  return quorum.state === "lost" && roster
+    ? assessQuorum(clusterId, roster.members, survey)
+    : quorum;
 }

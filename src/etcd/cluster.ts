@@ -106,12 +106,40 @@ export function assessQuorum(
   const possible = votersOf(members).filter((voter) =>
     ["running", "unseen"].includes(presence(voter)),
   );
-  if (members.length > 0 && !isQuorum(possible.length, members)) return { state: "lost" };
+  // Silence at an address that no known member has may be the cluster's, after a move.
+  const known = members.flatMap(({ peerUrls, clientUrls }) => [...peerUrls, ...clientUrls]);
+  const mayHaveMoved = probes.some(
+    ({ url, state }) =>
+      survey?.named?.includes(url) &&
+      !known.includes(url) &&
+      (state === "hung" || state === "unreachable"),
+  );
+  if (members.length > 0 && !mayHaveMoved && !isQuorum(possible.length, members))
+    return { state: "lost" };
   const doubt =
     probes.length === 0
       ? "no member was asked. Give --endpoints and any --cacert, --cert, --key and --user, and not --offline"
       : `${namesOf(possible) || "the members"} did not say whether there is a leader (${describeProbes(probes)}). Give --endpoints that can be reached, or stop etcd there so that its port refuses`;
   return { state: "unknown", doubt, isShutOut: false };
+}
+
+/** Whether any of these members may be running. Only proof that each has gone says otherwise. */
+export function mayBeRunning(
+  members: readonly ClusterMember[],
+  clusterId: string | null,
+  { probes }: Survey,
+): boolean {
+  return members.some((member) => presenceOf(member, clusterId ?? "", probes) !== "absent");
+}
+
+/** Why there is no leader to be had, and what to do about it. */
+export function explainQuorum(quorum: Quorum): string {
+  if (quorum.state !== "unknown")
+    return "Quorum is lost: start the members that are down. If most are gone for good, see `muster plan restore`";
+  const advice = quorum.isShutOut
+    ? ""
+    : ". If you know that most members are gone for good, see `muster plan restore`";
+  return `Quorum is unknown, and nothing proves that it is lost: ${quorum.doubt}${advice}`;
 }
 
 /** What each address did. */

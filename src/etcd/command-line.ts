@@ -59,7 +59,7 @@ export function toFlags(settings: Record<string, string>): string[] {
 }
 
 /** Where to listen for an advertised URL. etcd binds only to addresses, so a host name means every interface. */
-export function listenUrl(url: string): string {
+function listenUrl(url: string): string {
   const { scheme, host, port } = splitUrl(url);
   const isBindable = port === "" || host === "localhost" || isIP(host.replace(/^\[|\]$/g, ""));
   return isBindable ? url : `${scheme}://0.0.0.0:${port}`;

@@ -1,4 +1,4 @@
-import { assessQuorum, type Quorum, seatsOf, workingVoters } from "../etcd/cluster.ts";
+import { assessQuorum, explainQuorum, seatsOf, workingVoters } from "../etcd/cluster.ts";
 import type { Access } from "../etcd/live/access.ts";
 import { EtcdClient } from "../etcd/live/client.ts";
 import type { LiveCluster } from "../etcd/live/clusters.ts";
@@ -22,13 +22,6 @@ export async function confirm(cluster: LiveCluster, access: Access): Promise<Con
     const members = await client.members();
     return { ...cluster, leaderId, members, report: { clusterId, members, raftIndex } };
   });
-}
-
-/** Why no leader was reached, and what to do about it. */
-export function explainQuorum(quorum: Quorum): string {
-  return quorum.state === "unknown"
-    ? `Quorum is unknown: ${quorum.doubt}${quorum.isShutOut ? "" : ". If most members are gone for good, see `muster plan restore`"}`
-    : "Quorum is lost: start the members that are down. If most are gone for good, see `muster plan restore`";
 }
 
 /** The one working cluster at these addresses, of this id if one is given. */

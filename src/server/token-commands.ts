@@ -29,7 +29,7 @@ const dirSummarySchema = z
     memberId: id,
     clusterId: id,
     running: z.stringbool().optional(),
-    writtenAt: z.coerce.number().optional(),
+    madeAt: z.coerce.number().optional(),
     lifeId: z.string().max(64).optional(),
   })
   .refine(({ kind, memberId, clusterId }) => kind !== "member" || (memberId && clusterId));

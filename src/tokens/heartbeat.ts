@@ -140,6 +140,16 @@ function register(
   return { token: next ?? token, refusal: result instanceof Refusal ? result.message : null };
 }
 
+/** Notes which life an adopted cluster is from, so that dirs of any other stay out. */
+function noteAdoptedLife(token: Token, { lifeId, isServing, clusterId }: Heartbeat): Token {
+  const { founding } = token;
+  const known = founding?.adoptedLifeIds ?? [];
+  if (!founding?.adopted || !isServing || clusterId !== founding.clusterId) return token;
+  if (lifeId === undefined || known.includes(lifeId) || known.length >= limits.ancestors)
+    return token;
+  return { ...token, founding: { ...founding, adoptedLifeIds: [...known, lifeId] } };
+}
+
 /** Takes an agent's heartbeat. One from another life or cluster is answered, and counts for nothing. */
 export function applyHeartbeat(
   stored: Token,
@@ -148,7 +158,8 @@ export function applyHeartbeat(
   moment: Moment,
 ): Outcome<HeartbeatResult> {
   const { now } = moment;
-  const token = recoverFounding(stored, beat, urlOf(stored, baseUrl), { source, now });
+  const recovered = recoverFounding(stored, beat, urlOf(stored, baseUrl), { source, now });
+  const token = noteAdoptedLife(recovered, beat);
   const { life, lifeId } = beat;
   const clusterId = beat.cluster?.clusterId ?? beat.clusterId;
   const isForeign =

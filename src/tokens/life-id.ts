@@ -15,6 +15,8 @@ export interface Lives {
   clusterLife: number;
   clusterLifeId?: string | undefined;
   isAdopted?: boolean | undefined;
+  /** The lives that the adopted cluster's running members have named. */
+  adoptedLifeIds?: string[] | undefined;
   lineage: readonly { lifeId?: string | undefined }[];
 }
 
@@ -33,7 +35,7 @@ export function firstLifeId(random: string): string {
 }
 
 /** The id of one of a token's lives, where none is stored. A minted name is random already. */
-export function impliedLifeId({ name, createdAt }: Token, life: number): string {
+function impliedLifeId({ name, createdAt }: Token, life: number): string {
   return `${digest(name, createdAt)}-${digest(name, createdAt, life)}`;
 }
 
@@ -58,6 +60,7 @@ export function livesOf(token: Token): Lives {
       founding?.lifeId ??
       (clusterLife === life ? lifeIdOf(token) : impliedLifeId(token, clusterLife)),
     isAdopted: founding?.adopted ?? false,
+    adoptedLifeIds: founding?.adoptedLifeIds ?? [],
     lineage: ancestors.map((ancestor) => ({
       lifeId:
         ancestor.lifeId ??
@@ -75,8 +78,10 @@ export function relateLife({ life, lifeId }: NotedLife, lives: Lives): LifeRelat
   }
   if (lifeId === clusterLifeId) return "current";
   if (lives.lineage.some((ancestor) => ancestor.lifeId === lifeId)) return "earlier";
-  // Whoever adopted the cluster vouched for it, wherever it formed.
-  if (lives.isAdopted) return "current";
+  // Whoever adopted the cluster vouched for it, wherever it formed. Its running members tell where.
+  const { isAdopted, adoptedLifeIds = [] } = lives;
+  if (isAdopted && (adoptedLifeIds.length === 0 || adoptedLifeIds.includes(lifeId)))
+    return "current";
   return tokenHalf(lifeId) === tokenHalf(clusterLifeId) && life > lives.life
     ? "forgotten"
     : "other";

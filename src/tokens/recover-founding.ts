@@ -1,11 +1,12 @@
 import { clusterIdFrom, deriveMemberId, type Origin } from "../etcd/ids.ts";
+import { parsePeer, sameUrls } from "../etcd/peer.ts";
 import type { ClusterReport, Heartbeat } from "./agents.ts";
 import { livesOf, relateLife } from "./life-id.ts";
 import type { Requester } from "./lifecycle.ts";
 import { seedOf } from "./members.ts";
 import { adopt } from "./membership.ts";
 import { isSeedOf, v3TokenOf } from "./names.ts";
-import { isHidden, type Token } from "./token.ts";
+import { isHidden, memberEntries, type Token } from "./token.ts";
 
 /** The origins that a heartbeat offers. A released agent sends none, so its members must be the founders still. */
 function originsOf(
@@ -38,11 +39,19 @@ export function recoverFounding(
 ): Token {
   const { cluster, life, lifeId } = beat;
   if (token.founding || token.tombstone || !cluster || life === undefined) return token;
+  // Another life of a chosen name has the same ids, so without its id no registration may be lost.
+  const isLifeKnown = token.minted || lifeId !== undefined;
+  const losesNobody = ({ peerUrls }: Origin): boolean =>
+    memberEntries(token).every(({ value }) =>
+      peerUrls.some((urls) => sameUrls(urls, parsePeer(value).peerUrls)),
+    );
   const isProven =
     relateLife({ life, lifeId }, livesOf(token)) === "current" &&
     originsOf(token, beat, cluster, url).some(
       (origin) =>
-        origin.peerUrls.length === token.size && clusterIdFrom(origin) === cluster.clusterId,
+        origin.peerUrls.length === token.size &&
+        clusterIdFrom(origin) === cluster.clusterId &&
+        (isLifeKnown || losesNobody(origin)),
     );
   if (!isProven) return token;
   const entries = token.entries.filter(({ key }) => isHidden(key));

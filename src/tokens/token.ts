@@ -37,6 +37,7 @@ export interface Founding {
   clusterId: string | null;
   /** The cluster was already running, so no founder is still booting. */
   adopted?: true;
+  adoptedLifeIds?: string[];
   /** The earlier life in which it formed, if adopting it undid a reset. */
   life?: number;
   lifeId?: string | undefined;

@@ -96,6 +96,33 @@ const rows = [
       survey: ports("hung"),
     },
   ],
+  [
+    "cluster-in-use",
+    "a new token, the others timing out",
+    { token: token(unused), survey: ports("unreachable") },
+  ],
+  [
+    "life-unproven",
+    "files older than its token",
+    { dir: dir({ oldestFileAt: 1 }), token: token(chosen) },
+  ],
+  [
+    "other-life",
+    "another life than the one that the token adopted",
+    {
+      dir: dir({ record: agentRecord() }),
+      token: token({
+        clusterLifeId: "bbbbbbbbbbbbbbbb-1",
+        isAdopted: true,
+        adoptedLifeIds: ["cccccccccccccccc-1"],
+      }),
+    },
+  ],
+  [
+    "diverged",
+    "CORRUPT, for it, with no keys compared",
+    { survey: live({ ...alarm("CORRUPT", "c"), keysAgree: null }) },
+  ],
   ["cluster-in-use", "a new token, all running", { token: token(unused), survey: live() }],
   [
     "cluster-in-use",
@@ -110,7 +137,16 @@ const rows = [
       survey: ports("rejected"),
     },
   ],
-  ["earlier-life", "a reset", { token: token({ ...unused, ...nextLife }) }],
+  [
+    "life-unproven",
+    "a reset, and a dir that was restored since",
+    { dir: dir({ oldestFileAt: Date.UTC(2031, 0) }), token: token({ ...unused, ...nextLife }) },
+  ],
+  [
+    "earlier-life",
+    "a reset",
+    { dir: dir({ oldestFileAt: 1 }), token: token({ ...unused, ...nextLife }) },
+  ],
   [
     "earlier-life",
     "a reset, formed again, and a record",
@@ -246,3 +282,13 @@ test.for([
       ).toBe(isForced);
   },
 );
+
+test("closed old addresses prove nothing while a named endpoint is silent", () => {
+  const { probes } = ports("closed");
+  const survey = {
+    probes: [...probes, ...peerProbes([member("new")], "hung")],
+    clusters: [],
+    named: ["http://new:2380"],
+  };
+  expect(judged({ config: moved, survey }).explanation).toContain("Quorum is unknown");
+});

@@ -68,13 +68,13 @@ test("it supervises etcd, passes signals on, and starts without the service or t
   }
 });
 
-test("a member whose address has changed tells the cluster once that has a quorum", async () => {
+test("a member whose address has changed makes a quorum with the one that is left, and tells it", async () => {
   const { token, nodes, run, expectWhole } = await agentCluster("3.4", 3);
   await Promise.all(nodes.slice(1).map((node) => node.kill()));
   nodes[2].peerUrl = `http://127.0.0.1:${await freePort()}`;
-  await run(nodes[2])[0].logged(/muster plan change-urls/);
-  run(nodes[1]);
+  run(nodes[2]);
   await decides(nodes[2], "update-url");
+  run(nodes[1]);
   await expectWhole(nodes);
   expect((await token.show()).life).toBe(1);
 });

@@ -5,7 +5,7 @@ import { parseEtcdFlags, parseNode } from "../../src/operations/plans/arguments.
 import { planReplace } from "../../src/operations/plans/replace.ts";
 import { planScale } from "../../src/operations/plans/scale.ts";
 import { renderPlan } from "../../src/operations/plans/text.ts";
-import { muster } from "../support/muster.ts";
+import { cli, muster } from "../support/muster.ts";
 import { output, run } from "../support/processes.ts";
 import { scratchDir } from "../support/scratch.ts";
 import { live, member } from "./situations.ts";
@@ -112,5 +112,35 @@ test("checks fail on a data dir that a live member holds, or that is not the sto
   expect(await run("flock", [db, "sh", "-c", check])).toMatchObject({
     code: 1,
     stderr: expect.stringContaining("an etcd runs on this data dir"),
+  });
+});
+
+test.for([
+  ["data that was moved away by hand", "member.bak/snap/db"],
+  ["a member without a WAL", "member/snap/db"],
+])("a plan's move aside gets past %s", async ([, file]) => {
+  const given = live({ down: ["n3"] });
+  const dataDir = scratchDir();
+  given.hosts = { ...given.hosts, supervisor: { kind: "nohup" }, dataDir };
+  mkdirSync(dirname(join(dataDir, file)), { recursive: true });
+  writeFileSync(join(dataDir, file), "");
+  const { command, check } = planReplace(given, { member: "n3" }).steps.find(({ text }) =>
+    text.startsWith("Move"),
+  );
+  const script = `muster() { '${process.execPath}' '${cli}' "$@"; }; ${command} && ${check}`;
+  expect(await run("sh", ["-c", script])).toMatchObject({ code: 0 });
+});
+
+test.for([
+  '/bin/bash -c "GOMAXPROCS=$(nproc) /usr/bin/etcd"',
+  "/bin/sh -c 'exec $ETCD_BIN --name=$(hostname -s) >>log 2>&1'",
+  "/usr/bin/flock -n /run/lock /usr/bin/etcd --name=a",
+  "/bin/bash --login -c '/usr/bin/etcd --name=a'",
+])("the first check takes nothing in %s for a flag of etcd's", async (line) => {
+  const [{ check }] = planReplace(live({ down: ["n3"] }), { member: "n3" }).steps;
+  const stubs = `etcd() { echo Version: 3.5.1; }; muster() { :; }; systemctl() { [ "$3" != ExecStart ] || printf '%s\\n' "{ argv[]=$LINE ; }"; }`;
+  expect(await run("sh", ["-c", `${stubs}; ${check}`], { env: { LINE: line } })).toMatchObject({
+    code: 0,
+    stdout: "",
   });
 });

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { deriveClusterId } from "../../src/etcd/ids.ts";
 import { limits } from "../../src/tokens/limits.ts";
-import { call, peer } from "../support/client.ts";
+import { call, peer, tokenAt } from "../support/client.ts";
 import { day, startService } from "../support/service.ts";
 
 const member = (name) => ({
@@ -157,5 +157,39 @@ test("a member's heartbeat completes a token that was restored from before its c
     state: "complete",
     clusterId,
     roster: { members: { length: 3 } },
+  });
+});
+
+test("an adoption covers the life that running members name, and no other", async () => {
+  const { token, beat } = await setUp();
+  await token.order("adopt", { clusterId: "abc", raftIndex: 1, members: [member("a")] });
+  const from = (lifeId, isServing) => ({ clusterId: "abc", life: 1, lifeId, isServing });
+  await beat("a", from("running", true));
+  expect((await beat("b", from("older", false))).agents).toMatchObject([{ name: "a" }]);
+});
+
+test("a released agent of a deleted name does not displace the new token's registrations", async () => {
+  const { origin } = await startService();
+  const token = tokenAt(`${origin}/v2/keys/discovery/prod`);
+  await call(`${token.url}/_config/size`, { method: "PUT", form: { value: 2 } });
+  await token.register("newcomer");
+  const members = ["a", "b"].map((name) => ({ ...member(name), id: peer(name, token.url).id }));
+  const cluster = {
+    clusterId: deriveClusterId(members.map(({ id }) => id)),
+    raftIndex: 1,
+    members,
+  };
+  const json = {
+    ...members[0],
+    activity: "supervise",
+    detail: "",
+    deadAfter: 1000,
+    isRunning: true,
+    life: 1,
+    cluster,
+  };
+  expect((await call(`${token.api}/heartbeat`, { method: "POST", json })).body).toMatchObject({
+    state: "forming",
+    members: [{ name: "newcomer" }],
   });
 });

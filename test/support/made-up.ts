@@ -19,6 +19,7 @@ export const blankDir = {
   db: null,
   snapshot: null,
   record: null,
+  oldestFileAt: null,
   proxyPeerUrls: [],
   otherNames: [],
   mayHoldData: false,

@@ -1,3 +1,4 @@
+import { stat } from "node:fs/promises";
 import { join } from "node:path";
 import { readRecord } from "./agent-record.ts";
 import type { DbContents } from "./buckets.ts";
@@ -81,6 +82,7 @@ async function inspectOnce(dataDir: string, walDir?: string): Promise<DataDirRep
       ? { term: snapshot.term, index: snapshot.index, hasV2Keys: snapshot.hasV2Keys }
       : null,
     membership,
+    oldestFileAt: await findOldestTime([layout.walDir, snapDir]).catch(() => null),
     record: await readRecord(layout.path),
     proxyPeerUrls: proxyPeerUrls ?? [],
     clusterVersion: clusterVersionOf(parts),
@@ -92,4 +94,15 @@ async function inspectOnce(dataDir: string, walDir?: string): Promise<DataDirRep
 
 async function readDbIn(snapDir: string): Promise<DbContents | null> {
   return (await listNames(snapDir))?.includes("db") ? readDbContents(join(snapDir, "db")) : null;
+}
+
+/** The db is left out, as a restore may bring an old one. A file system without birth times gives 0. */
+async function findOldestTime(folders: readonly string[]): Promise<number | null> {
+  const times: number[] = [];
+  for (const folder of folders) {
+    const oldest = (await listNames(folder))?.find((name) => /\.(wal|snap)$/.test(name));
+    const file = oldest === undefined ? undefined : await stat(join(folder, oldest));
+    if (file) times.push(file.mtimeMs, file.birthtimeMs || file.mtimeMs);
+  }
+  return times.length > 0 ? Math.min(...times) : null;
 }

@@ -95,6 +95,8 @@ export interface DataDirReport extends Layout {
   db: DbReport | null;
   snapshot: SnapshotReport | null;
   membership: Membership | null;
+  /** When its oldest WAL or `.snap` file was made, or else last written, in Unix ms. */
+  oldestFileAt: number | null;
   /** What `muster run` noted, if it ran here. */
   record: AgentRecord | null;
   /** The peers that `proxy/cluster` lists. */

@@ -30,6 +30,8 @@ export interface LiveCluster {
 export interface Survey {
   probes: Probe[];
   clusters: LiveCluster[];
+  /** The URLs at which the operator said that the cluster is. */
+  named?: readonly string[];
 }
 
 const lists = (members: readonly ClusterMember[], id: string | null | undefined): boolean =>

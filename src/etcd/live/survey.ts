@@ -91,12 +91,16 @@ export async function findClusters(addresses: Addresses, access: Access): Promis
       .map(async ({ memberId }) => [memberId, await askStanding(cluster, memberId, access)]);
     return { ...cluster, unlisted: Object.fromEntries(await Promise.all(asked)) };
   };
-  return { probes: all, clusters: await Promise.all(clusters.map(withStandings)) };
+  return {
+    probes: all,
+    named: addresses.named,
+    clusters: await Promise.all(clusters.map(withStandings)),
+  };
 }
 
 /** Finds the clusters, and compares the keys of each one's members. */
 export async function survey(addresses: Addresses, access: Access): Promise<Survey> {
-  const { probes, clusters } = await findClusters(addresses, access);
+  const { clusters, ...rest } = await findClusters(addresses, access);
   const compared = clusters.map(async (found) => {
     const [node] = found.nodes;
     const alarms =
@@ -106,5 +110,5 @@ export async function survey(addresses: Addresses, access: Access): Promise<Surv
     const cluster = { ...found, alarms };
     return { ...cluster, keysAgree: await compareKeys(cluster, access) };
   });
-  return { probes, clusters: await Promise.all(compared) };
+  return { ...rest, clusters: await Promise.all(compared) };
 }

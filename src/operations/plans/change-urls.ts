@@ -1,4 +1,4 @@
-import { seatsOf, votersOf, workingVoters } from "../../etcd/cluster.ts";
+import { explainQuorum, seatsOf, votersOf, workingVoters } from "../../etcd/cluster.ts";
 import type { LiveCluster } from "../../etcd/live/clusters.ts";
 import { type ClusterMember, type EtcdNode, namesOf } from "../../etcd/member.ts";
 import { type Operation, Unplannable } from "../operation.ts";
@@ -78,10 +78,7 @@ function withQuorum(situation: Situation, cluster: LiveCluster, targets: Targets
 export function planChangeUrls(situation: Situation, { nodes, survivor }: Moving): Plan {
   const quorum = quorumOf(situation);
   const members = knownMembers(situation);
-  if (quorum.state === "unknown")
-    throw new Unplannable(
-      `quorum is unknown, and nothing proves that it is lost: ${quorum.doubt}${quorum.isShutOut ? "" : ". If you know that it is lost, use `muster plan restore --survivor`"}`,
-    );
+  if (quorum.state === "unknown") throw new Unplannable(explainQuorum(quorum));
   const targets = targetsOf(nodes, members);
   if (quorum.state === "held") return withQuorum(situation, quorum.cluster, targets);
   if (survivor === undefined)

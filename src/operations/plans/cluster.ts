@@ -1,4 +1,4 @@
-import { assessQuorum, describeProbes, type Quorum } from "../../etcd/cluster.ts";
+import { assessQuorum, describeProbes, explainQuorum, type Quorum } from "../../etcd/cluster.ts";
 import type { LiveCluster, Survey } from "../../etcd/live/clusters.ts";
 import { type ClusterMember, namesOf } from "../../etcd/member.ts";
 import { Unplannable } from "../operation.ts";
@@ -32,12 +32,8 @@ export function quorumOf(situation: Situation): Quorum {
 export function requireCluster(situation: Situation): LiveCluster {
   const quorum = quorumOf(situation);
   const seen = describeProbes(situation.survey.probes);
-  if (quorum.state === "unknown")
-    throw new Unplannable(`this needs quorum, which is unknown: ${quorum.doubt}`);
-  if (quorum.state === "lost")
-    throw new Unplannable(
-      `this needs quorum, which is lost (${seen}). Start the members that are down. If a majority is gone for good, use \`muster plan restore\``,
-    );
+  if (quorum.state !== "held")
+    throw new Unplannable(`this needs a leader. ${explainQuorum(quorum)}`);
   const { cluster } = quorum;
   if (!cluster.isNamed)
     throw new Unplannable(

@@ -81,6 +81,11 @@ export function planOf(
   const etcdVersion = versionOf(situation);
   const steps = renderSteps({ ...situation, version: etcdVersion }, operations);
   const compacts = operations.some(({ kind }) => kind === "compact");
+  const alarms = situation.snapshot?.alarms ?? situation.dir?.db?.alarms ?? [];
+  const doubt =
+    "This data was under a CORRUPT alarm, which the plan disarms. If this is the corrupt member's, every node gets its keys: prefer another's.";
+  if (alarms.includes("CORRUPT") && operations.some(({ kind }) => kind === "disarm"))
+    notes.unshift(doubt);
   return {
     summary,
     etcdVersion,

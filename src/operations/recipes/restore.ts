@@ -1,5 +1,6 @@
 import {
   corruptMembers,
+  explainQuorum,
   type Quorum,
   seatsOf,
   whyNotForce,
@@ -109,7 +110,7 @@ export function rebuild(
       "the cluster has quorum, and forcing a new one would split it. Use `muster plan replace` for a broken member, or `muster plan change-urls`",
     );
   if (quorum.state === "unknown" && (quorum.isShutOut || !isDeclaredLost))
-    throw new Unplannable(`quorum is unknown, and nothing proves that it is lost: ${quorum.doubt}`);
+    throw new Unplannable(explainQuorum(quorum));
   return [
     ...stopAll([first, ...others], source.membership?.members ?? []),
     { kind: "backUp", node: first },

@@ -22,7 +22,7 @@ import {
 function settleDir(host: Host): Code {
   const [wal, { walDir }] = [sh`${dataDirOf(host)}/member/wal`, host];
   const move = walDir ? sh` && mkdir -p ${walDir} && mv ${wal}/* ${walDir} && rmdir ${wal}` : [];
-  return sh`${move}${platformOf(host).handOver}`;
+  return sh`${move}${platformOf(host).giveToOwner}`;
 }
 
 /** The db alone lags the WAL, so the whole dir is the backup. */

@@ -51,7 +51,7 @@ export function forceStep(site: Site, node: EtcdNode, { wal, db }: ForcibleDir):
   return stepOn(
     node,
     `Run etcd once with --force-new-cluster${host.supervisor.kind === "by-hand" ? ", as the user that owns the data dir" : ""}, to make it a cluster of one at its right address. It takes a snapshot, so that the others get its db and cannot diverge from it.`,
-    sh`test ! -e ${mark} && ${isUnlocked(host)} && ${once} && touch ${mark}${platformOf(host).handOver}`,
+    sh`test ! -e ${mark} && ${isUnlocked(host)} && ${once} && touch ${mark}${platformOf(host).giveToOwner}`,
     sh`test -e ${mark} && ls ${host.dataDir}/member/snap/*.snap && ${isUnlocked(host)}`,
   );
 }

@@ -21,7 +21,8 @@ function dropsNothing(host: Host, node: EtcdNode): Code {
   const listening = Object.entries(listenSettings(node, given));
   // Listen URLs at an address that stays count with their values, which may be wider than ours.
   const compared = node.hasNewAddress ? [] : listening;
-  const pattern = ` --?(${compared.map(([name]) => `${name} [^ ]+|`).join("")}[a-z][a-z0-9-]*)| ETCD_CONFIG_FILE`;
+  // No flag of etcd's is shorter than `name`, unlike those of `bash -c` or `$(hostname -s)`.
+  const pattern = ` --?(${compared.map(([name]) => `${name} [^ ]+|`).join("")}[a-z][a-z0-9-]{3,})| ETCD_CONFIG_FILE`;
   // The flag's own variable stays in force, so a unit may pass that on.
   const sameValues = ([name, urls]: [string, string]): string[] =>
     [urls, `$${variableOf(name)}`, `\${${variableOf(name)}}`].map((value) => `${name} ${value}`);

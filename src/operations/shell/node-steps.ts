@@ -1,7 +1,7 @@
 import { bootstrapSettings } from "../../etcd/command-line.ts";
 import type { EtcdNode } from "../../etcd/member.ts";
 import { sameUrls } from "../../etcd/peer.ts";
-import { sh } from "../../text/shell.ts";
+import { type Code, sh, type Word } from "../../text/shell.ts";
 import type { NodeOperation } from "../operation.ts";
 import { platformOf } from "./platform.ts";
 import {
@@ -48,20 +48,28 @@ function stopSteps({ survey }: Site, host: Host, operation: OfKind<"stop">): She
 function moveAsideStep(host: Host, node: EtcdNode): ShellStep {
   const dataDir = dataDirOf(host);
   const { walDir } = host;
-  const walFlag = host.dataDir
-    ? walDir
-      ? ["--wal-dir", walDir]
-      : []
-    : { code: `\${WAL_DIR:+--wal-dir "$WAL_DIR"}` };
   const parts = [sh`${dataDir}/member`, sh`${dataDir}/proxy`, ...(walDir ? [walDir] : [])];
-  const hint = ` Set DATA_DIR to etcd's --data-dir, and WAL_DIR if it has a --wal-dir. If the machine has no \`muster\`, ${howToGetMuster}; or move \`member\`, \`proxy\` and the WAL dir away by hand, all or none.`;
-  // A plan's node may be a new machine. Elsewhere a missing dir is a typing error.
-  const create = host.supervisor.kind === "by-hand" ? [] : sh`mkdir -p -m 700 ${dataDir} &&`;
+  const isEmpty = sh`test -d ${dataDir} ${parts.map((part) => sh`&& test ! -e ${part}`)}`;
+  const wipe = (walFlag: Word): Code =>
+    sh`muster wipe ${["--data-dir", dataDir, walFlag, "--yes"]}`;
+  const text = "Move any old data aside. Nothing is deleted.";
+  if (host.supervisor.kind !== "by-hand") {
+    // A plan's node may be a new machine, or have lost its WAL. The plan was told where that belongs.
+    const move = wipe(["--wal-dir", walDir ?? sh`${dataDir}/member/wal`]);
+    return stepOn(
+      node,
+      text,
+      sh`mkdir -p -m 700 ${dataDir} && { ${isEmpty} || ${move}; }${platformOf(host).giveToOwner}`,
+      isEmpty,
+    );
+  }
+  if (host.dataDir) return stepOn(node, text, wipe(walDir ? ["--wal-dir", walDir] : []), isEmpty);
+  const hint = `Set DATA_DIR to etcd's --data-dir, and WAL_DIR if it has a --wal-dir. If the machine has no \`muster\`, ${howToGetMuster}; or move \`member\`, \`proxy\` and the WAL dir away by hand, all or none.`;
   return stepOn(
     node,
-    `Move any old data aside. Nothing is deleted.${host.dataDir ? "" : hint}`,
-    sh`${[create, "muster", "wipe", "--data-dir", dataDir, walFlag, "--yes"]}${platformOf(host).handOver}`,
-    sh`test -d ${dataDir} ${parts.map((part) => sh`&& test ! -e ${part}`)}`,
+    `${text} ${hint}`,
+    wipe({ code: `\${WAL_DIR:+--wal-dir "$WAL_DIR"}` }),
+    isEmpty,
   );
 }
 

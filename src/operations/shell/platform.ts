@@ -25,7 +25,7 @@ export interface Platform {
   /** Lists what would start it again. */
   dependants?: Code | null;
   /** Follows a command that made files, and gives them to the user that etcd runs as. */
-  handOver: Word;
+  giveToOwner: Word;
 }
 
 /** Becomes etcd, without the variables that it would refuse beside these flags. */
@@ -48,7 +48,7 @@ function launch(host: Host, node: EtcdNode, how: Bootstrap): Code {
   return sh`${[defaults, execEtcd(host, [...flags, ...host.flags])]}`;
 }
 
-// The flags of a program that starts etcd, as in `bash -c` or `nice -n 5`, are not etcd's.
+// The flags of a program that starts etcd, as in `bash --login`, are not etcd's.
 const withoutWrapper = String.raw`/argv\[]=([^ ]*\/)?((ba|da)?sh|env|sudo|nice|ionice|chrt|taskset|numactl) /{s/[ /"]etcd[^ /]* +([-$])/\n\1/;s/.*\n/ /}`;
 
 function underSystemd(host: Host, name: string, unitDir: string): Platform {
@@ -69,7 +69,7 @@ function underSystemd(host: Host, name: string, unitDir: string): Platform {
     stop: sh`systemctl stop ${unit}`,
     disable: sh`systemctl disable --now ${unit}`,
     isStopped: sh`[ "$(${show("MainPID")})" = 0 ] && ${isUnlocked(host)}`,
-    handOver: sh`${give(host.dataDir)}${host.walDir ? give(host.walDir) : []}`,
+    giveToOwner: sh`${give(host.dataDir)}${host.walDir ? give(host.walDir) : []}`,
   };
 }
 
@@ -86,7 +86,7 @@ function underNohup(host: Host): Platform {
     stop,
     disable: stop,
     isStopped: isUnlocked(host),
-    handOver: [],
+    giveToOwner: [],
   };
 }
 

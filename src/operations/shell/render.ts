@@ -12,7 +12,7 @@ function isCheck(operation: Operation): operation is CheckOperation {
   return operation.kind.startsWith("check");
 }
 
-function stepsOf(site: Site, operation: Operation): ShellStep[] {
+function renderOperation(site: Site, operation: Operation): ShellStep[] {
   if (isCheck(operation)) return [checkStep(site, operation)];
   switch (operation.kind) {
     case "addLearner":
@@ -41,7 +41,7 @@ export function renderSteps(site: Site, operations: readonly Operation[]): Shell
           ? { ...operation, needs: [...operation.needs, "muster"] }
           : operation,
     )
-    .flatMap((operation) => stepsOf(site, operation))
+    .flatMap((operation) => renderOperation(site, operation))
     .map(({ command, check, ...step }) => ({
       ...step,
       command: command && withoutConflicts(site, command),
