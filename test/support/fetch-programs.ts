@@ -96,6 +96,10 @@ const sources = {
   ],
   wrk: [apt("wrk"), () => onPath("wrk")],
   prlimit: [apt("util-linux"), () => onPath("prlimit")],
+  unshare: [apt("util-linux"), () => onPath("unshare")],
+  nsenter: [apt("util-linux"), () => onPath("nsenter")],
+  ip: [apt("iproute2"), () => onPath("ip")],
+  nft: [apt("nftables"), () => onPath("nft")],
 };
 
 function find(ways) {

@@ -1,0 +1,65 @@
+import { expect, test } from "vitest";
+import { checkKeys, checkOneCluster, checkWhole } from "./checker.ts";
+
+const kinds = (violations) => violations.map(({ kind }) => kind);
+const write = (key, revision, start, end, clusterId = "c") => ({
+  key,
+  revision,
+  start,
+  end,
+  clusterId,
+});
+const reading = (keys, hash = 1) => ({ node: "n1", start: 10, keys, hash });
+
+test.for([
+  ["all keys", [reading(["a"]), reading(["a", "unacknowledged"])], []],
+  ["a key missing on one member", [reading(["a"]), reading([])], ["lost key"]],
+  ["two hashes", [reading(["a"]), reading(["a"], 2)], ["unlike hashes"]],
+])("keys: %s", ([, readings, expected]) => {
+  const writes = [write("a", 2, 0, 1), write("answered after the read began", 3, 9, 11)];
+  expect(kinds(checkKeys(writes, readings))).toEqual(expected);
+});
+
+test.for([
+  ["a later write", write("b", 6, 4, 5), []],
+  ["an overlapping write that came first", write("b", 4, 2, 5), []],
+  ["a revision given twice", write("b", 5, 2, 5), ["two clusters"]],
+  ["a revision that goes back", write("b", 4, 4, 5), ["two clusters"]],
+  ["another cluster id", write("b", 6, 4, 5, "d"), ["two clusters"]],
+])("one cluster: %s", ([, second, expected]) => {
+  expect(kinds(checkOneCluster([write("a", 5, 1, 3), second]))).toEqual(expected);
+});
+
+function wholeCluster() {
+  const roster = () => [{ name: "n1", peerUrls: ["u1"], isLearner: false }];
+  const agent = (name, url, activity) => ({ name, peerUrls: [url], isLive: true, activity });
+  return {
+    size: 1,
+    nodes: [
+      { name: "n1", peerUrl: "u1", hasWritten: true, roster: roster() },
+      { name: "n2", peerUrl: "u2", hasWritten: false },
+    ],
+    token: {
+      roster: { members: roster() },
+      agents: [agent("n1", "u1", "supervise"), agent("n2", "u2", "stand-by")],
+    },
+  };
+}
+
+test("a member and a standby are whole", () => {
+  expect(checkWhole(wholeCluster())).toEqual([]);
+});
+
+test.for([
+  ["too few members", (seen) => seen, { size: 2 }],
+  ["a standby that takes writes", (seen) => seen.nodes[1], { hasWritten: true }],
+  ["a member listed at an old address", (seen) => seen.nodes[0].roster[0], { peerUrls: ["old"] }],
+  ["a learner", (seen) => seen.nodes[0].roster[0], { isLearner: true }],
+  ["a token with no roster", (seen) => seen.token, { roster: null }],
+  ["a standby that is stuck", (seen) => seen.token.agents[1], { activity: "wait" }],
+  ["a silent agent", (seen) => seen.token.agents[0], { isLive: false }],
+])("not whole: %s", ([, partOf, change]) => {
+  const seen = wholeCluster();
+  Object.assign(partOf(seen), change);
+  expect(kinds(checkWhole(seen))).toEqual(["not whole"]);
+});

@@ -1,0 +1,45 @@
+import { readFileSync } from "node:fs";
+import { Client, credentials } from "@grpc/grpc-js";
+import { onTestFinished } from "vitest";
+import { serviceDefinition } from "../../../src/etcd/grpc.ts";
+import { keyRange } from "../../support/grpc.ts";
+
+/** A client of one etcd, on its Unix socket, which no partition cuts. A failed call gives nothing. */
+export function etcdClient(socket, { ca, key, cert }) {
+  const client = new Client(
+    `unix:${socket}`,
+    credentials.createSsl(...[ca, key, cert].map((file) => readFileSync(file))),
+    {
+      "grpc.ssl_target_name_override": "localhost",
+      "grpc.initial_reconnect_backoff_ms": 200,
+      "grpc.max_reconnect_backoff_ms": 200,
+      "grpc.max_receive_message_length": -1,
+    },
+  );
+  onTestFinished(() => client.close());
+  const call = (service, method, request = {}, timeout = 1000) =>
+    new Promise((resolve) => {
+      const { path, requestSerialize, responseDeserialize } = serviceDefinition(service)[method];
+      const options = { deadline: Date.now() + timeout };
+      client.makeUnaryRequest(
+        path,
+        requestSerialize,
+        responseDeserialize,
+        request,
+        options,
+        (_, answer) => resolve(answer),
+      );
+    });
+  return {
+    put: (key) => call("KV", "Put", { key: Buffer.from(key), value: Buffer.from(key) }),
+    status: () => call("Maintenance", "Status"),
+    members: async () => (await call("Cluster", "MemberList"))?.members,
+    hash: async (revision) => (await call("Maintenance", "HashKV", { revision }, 5000))?.hash,
+    /** Read through a quorum. */
+    async keys(prefix) {
+      const answer = await call("KV", "Range", { ...keyRange(prefix, true), keysOnly: true }, 5000);
+      const keys = answer?.kvs.map(({ key }) => key.toString());
+      return answer && { keys, revision: Number(answer.header.revision) };
+    },
+  };
+}

@@ -1,0 +1,163 @@
+import { rmSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { clientPort, deadAfter, peerPort } from "./machine.ts";
+import { awaitWhole, Violated } from "./observe.ts";
+import { servicePort } from "./service.ts";
+
+const etcdPorts = [clientPort, peerPort];
+const heartbeat = deadAfter / 10;
+const allOf = (machines, act) => Promise.all(machines.map(act));
+const startAll = (machines) => allOf(machines, (machine) => machine.start());
+const killAll = (machines) => allOf(machines, (machine) => machine.kill());
+
+// How long a fault lasts.
+
+const briefly = ({ random }) => sleep(random.below(deadAfter / 2));
+
+/** Ends at any point of a replacement that it may have set off. */
+const pastDeadAfter = ({ random }) => sleep(deadAfter + random.below(deadAfter));
+
+function untilReplaced(turn) {
+  const { world, victim } = turn;
+  const rest = world.machines.filter((machine) => machine !== victim);
+  return rest.length < world.size ? pastDeadAfter(turn) : awaitWhole(world, rest);
+}
+
+// What it does meanwhile.
+
+const kill = (hold) => async (turn) => {
+  await turn.victim.kill();
+  await hold(turn);
+  turn.victim.start();
+};
+
+const pause = (hold) => async (turn) => {
+  turn.victim.pause();
+  await hold(turn);
+  turn.victim.resume();
+};
+
+const cut = (ports, hold) => async (turn) => {
+  const mend = await turn.victim.cut(ports);
+  await hold(turn);
+  await mend();
+};
+
+function cutOneWay(turn) {
+  return cut({ [turn.random.pick(["inbound", "outbound"])]: etcdPorts }, pastDeadAfter)(turn);
+}
+
+async function cutService(turn) {
+  const { world, victim, random } = turn;
+  const machines = random.chance(0.5) ? world.machines : [victim];
+  const mends = await allOf(machines, (machine) => machine.cut({ outbound: [servicePort] }));
+  await pastDeadAfter(turn);
+  await Promise.all(mends.map((mend) => mend()));
+}
+
+async function cutPower({ world, random }) {
+  await killAll(world.machines);
+  await allOf(world.machines, (machine) => sleep(random.below(1000)).then(machine.start));
+}
+
+async function emptyDisk({ victim }) {
+  await victim.kill();
+  await victim.replaceDisk();
+  victim.start();
+}
+
+async function restoreOldCopy({ victim }) {
+  const copy = await victim.copyDisk();
+  // The high-water mark lags by a heartbeat, so a newer copy need not be caught.
+  await sleep(6 * heartbeat);
+  await victim.kill();
+  await victim.replaceDisk(copy);
+  rmSync(copy, { recursive: true });
+  victim.start();
+}
+
+/** The founder comes back first, on a disk from when it was a quorum by itself. */
+async function restoreFirstCopy({ world: { machines, firstCopy } }) {
+  const [founder] = machines;
+  await sleep(6 * heartbeat);
+  await killAll(machines);
+  await founder.replaceDisk(firstCopy);
+  founder.start();
+  await sleep(deadAfter);
+  await startAll(machines);
+}
+
+async function move(machines, addresses) {
+  await killAll(machines);
+  await allOf(machines, (machine, index) => machine.moveTo(addresses[index]));
+  await startAll(machines);
+}
+
+/** An agent that kept the certificate that it started with is locked out once that expires. */
+async function renewCertificate({ world: { authority }, victim }) {
+  await victim.kill();
+  const expiresAt = Date.now() + 4000;
+  await authority.issue(victim, expiresAt);
+  victim.start();
+  await sleep(2500);
+  await authority.issue(victim);
+  await sleep(expiresAt + 1000 - Date.now());
+}
+
+async function order({ service }, verb, machine, ...flags) {
+  const { code, stderr } = await service.order(verb, machine, ...flags);
+  const detail = `${[verb, machine.name, ...flags].join(" ")} exited with ${code}: ${stderr}`;
+  if (code !== 0) throw new Violated([{ kind: "failed command", detail }]);
+}
+
+async function drain(turn) {
+  const { world, victim, random } = turn;
+  await order(world, "drain", victim, "--wait", "30s");
+  await victim.stop();
+  await random.pick([briefly, pastDeadAfter])(turn);
+  victim.start();
+}
+
+async function resize({ world, victim, other }) {
+  world.size = world.size === 3 ? 5 : 3;
+  await world.service.resize(world.size);
+  if (world.size === 5) return;
+  for (const machine of [victim, other]) await order(world, "leave", machine);
+  for (const machine of [victim, other]) await order(world, "leave", machine, "--undo");
+}
+
+/** Faults that harm no disk and end by themselves, so that any may come on top of another. */
+export const passing = {
+  "short kill": kill(briefly),
+  "short pause": pause(briefly),
+  "service partition": cutService,
+};
+
+/** Faults of one member, which leave a quorum of true disks even with a passing one on top. */
+export const overlappable = {
+  ...passing,
+  "long kill": kill(pastDeadAfter),
+  "kill until replaced": kill(untilReplaced),
+  "long pause": pause(pastDeadAfter),
+  "pause until replaced": pause(untilReplaced),
+  partition: cut({ inbound: etcdPorts, outbound: [...etcdPorts, servicePort] }, untilReplaced),
+  "one-way partition": cutOneWay,
+  "raft partition": cut({ inbound: [peerPort], outbound: [peerPort] }, untilReplaced),
+  "empty disk": emptyDisk,
+  "new address": ({ world, victim }) => move([victim], [world.network.newAddress()]),
+  "renewed certificate": renewCertificate,
+};
+
+/** Each resolves when it has ended. Old copies come alone, as only the service can tell them. */
+export const faults = {
+  ...overlappable,
+  "power cut": cutPower,
+  "old copy": restoreOldCopy,
+  "first copy": restoreFirstCopy,
+  "two new addresses": ({ world: { network }, victim, other }) =>
+    move([victim, other], [network.newAddress(), network.newAddress()]),
+  "swapped addresses": ({ victim, other }) =>
+    move([victim, other], [other.address, victim.address]),
+  drain,
+  resize,
+};

@@ -1,0 +1,143 @@
+import {
+  appendFileSync,
+  closeSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { join } from "node:path";
+import { onTestFinished } from "vitest";
+import { output, start } from "../../support/processes.ts";
+import { pathOf } from "../../support/programs.ts";
+import { scratchDir } from "../../support/scratch.ts";
+import { etcdClient } from "./etcd-client.ts";
+
+export const [clientPort, peerPort] = [2379, 2380];
+export const deadAfter = 3000;
+const restartDelay = 1000;
+// etcd wants a port even here, and makes the socket in its working folder.
+const socket = "localhost:1";
+
+function signalGroup(pid, signal) {
+  try {
+    process.kill(-pid, signal);
+  } catch (error) {
+    if (error.code !== "ESRCH") throw error;
+  }
+}
+
+/** etcd 3.4 will not start where a killed one has left its socket. */
+function wrapEtcd(folder, version) {
+  const path = join(folder, "etcd");
+  const script = `[ "$1" = --version ] || rm -f ${socket}\nexec '${pathOf(`etcd-${version}`)}' "$@"`;
+  writeFileSync(path, `#!/bin/sh\n${script}\n`, { mode: 0o755 });
+  return path;
+}
+
+function runArgs({ name, dataDir, address, peerUrl, cert, key }, etcd, { url, authority }) {
+  const clientUrl = `https://${address}:${clientPort}`;
+  const tls = (prefix) => [
+    ...[`--${prefix}cert-file`, cert, `--${prefix}key-file`, key],
+    ...[`--${prefix}trusted-ca-file`, authority.operator.ca, `--${prefix}client-cert-auth`],
+  ];
+  return [
+    ...["run", url, "--name", name, "--data-dir", dataDir],
+    ...["--peer-url", peerUrl, "--client-url", clientUrl, "--etcd", etcd],
+    ...["--dead-after", `${deadAfter}ms`, "--on-stale", "archive", "--"],
+    ...["--listen-client-urls", `${clientUrl},unixs://${socket}`, ...tls(""), ...tls("peer-")],
+    // Low, so that data dirs come to hold snapshots.
+    ...["--snapshot-count", "1000"],
+  ];
+}
+
+/** A host with a disk, whose agent is restarted whenever it exits, as by systemd. */
+export async function createMachine(name, site) {
+  const { network, authority, program, logs } = site;
+  const host = await network.addHost(name);
+  const folder = scratchDir();
+  const disk = join(folder, "disk");
+  const logFile = join(logs, `${name}.log`);
+  mkdirSync(disk);
+  const etcd = wrapEtcd(folder, site.version);
+  let agent = null;
+  let restart = null;
+  let isOn = false;
+  let isScrapped = false;
+  let copies = 0;
+
+  const signal = (name) => agent?.hasExited === false && signalGroup(agent.pid, name);
+
+  function launch() {
+    const log = openSync(logFile, "a");
+    const command = host.command(process.execPath, program, ...runArgs(machine, etcd, site));
+    const started = start(...command, { cwd: folder, stdio: ["ignore", log, log], quiet: true });
+    closeSync(log);
+    agent = started;
+    started.exited.then((ending) => {
+      signalGroup(started.pid, "SIGKILL");
+      if (!isOn || isScrapped) return;
+      appendFileSync(logFile, `the agent exited with ${ending}\n`);
+      restart = setTimeout(() => isScrapped || launch(), restartDelay);
+    });
+  }
+
+  async function switchOff(end) {
+    isOn = false;
+    clearTimeout(restart);
+    await end();
+  }
+
+  const machine = {
+    name,
+    address: "",
+    peerUrl: "",
+    dataDir: join(disk, "etcd"),
+    cert: join(folder, "cert.pem"),
+    key: join(folder, "key.pem"),
+    client: etcdClient(join(folder, socket), authority.operator),
+    cut: host.cut,
+    start() {
+      if (isOn || isScrapped) return;
+      isOn = true;
+      launch();
+    },
+    kill: () => switchOff(() => agent?.kill()),
+    stop: () => switchOff(() => agent?.stop()),
+    /** For good, even if a fault is still under way. */
+    scrap() {
+      isScrapped = true;
+      return machine.kill();
+    },
+    pause: () => signal("SIGSTOP"),
+    resume: () => signal("SIGCONT"),
+    async moveTo(address) {
+      Object.assign(machine, { address, peerUrl: `https://${address}:${peerPort}` });
+      await Promise.all([host.setAddress(address), authority.issue(machine)]);
+    },
+    /** Of one instant, as a volume's snapshot is. */
+    async copyDisk() {
+      const copy = join(folder, `copy-${copies++}`);
+      machine.pause();
+      await output("cp", ["-a", "--sparse=always", disk, copy]).finally(machine.resume);
+      return copy;
+    },
+    /** With a copy of a copy, or with an empty one. */
+    async replaceDisk(copy?) {
+      rmSync(disk, { recursive: true });
+      if (copy) await output("cp", ["-a", copy, disk]);
+      else mkdirSync(disk);
+    },
+    /** Each holds over 100 MB of preallocated log. */
+    dropArchives() {
+      const { dataDir } = machine;
+      for (const entry of existsSync(dataDir) ? readdirSync(dataDir) : [])
+        if (entry.startsWith("muster-wiped-")) rmSync(join(dataDir, entry), { recursive: true });
+    },
+  };
+  onTestFinished(machine.scrap);
+  await machine.moveTo(network.newAddress());
+  return machine;
+}

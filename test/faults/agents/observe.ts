@@ -1,0 +1,62 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { checkWhole } from "./checker.ts";
+import { keyPrefix } from "./writer.ts";
+
+/** Ends a run at once, as the faults that follow assume a whole cluster. */
+export class Violated extends Error {
+  constructor(violations) {
+    super(violations.map(({ kind, detail }) => `${kind}: ${detail}`).join("\n"));
+    this.violations = violations;
+  }
+}
+
+async function observe({ service, size, writer }, machines, since) {
+  const recent = writer.writes.filter(({ start }) => start > since);
+  const nodes = machines.map(async ({ name, peerUrl, client }) => {
+    const hasWritten = recent.some(({ node }) => node === name);
+    const members = hasWritten ? await client.members() : undefined;
+    const roster = members?.map((each) => ({ ...each, peerUrls: each.peerURLs }));
+    return { name, peerUrl, hasWritten, roster };
+  });
+  return { size, nodes: await Promise.all(nodes), token: await service.show() };
+}
+
+/** Waits until these machines are a whole cluster and its standbys, and notes who the members are. */
+export async function awaitWhole(world, machines = world.machines, within = world.wholeWithin) {
+  const start = performance.now();
+  let violations = [];
+  while (performance.now() - start < within) {
+    await sleep(250);
+    // Only fresh writes count, as a member may be removed after the fault has ended.
+    const seen = await observe(world, machines, Math.max(start, performance.now() - 1000));
+    violations = checkWhole(seen);
+    if (violations.length > 0) continue;
+    world.members = machines.filter((_, index) => seen.nodes[index].hasWritten);
+    return performance.now() - start;
+  }
+  throw new Violated(violations);
+}
+
+/** The keys of every machine that serves reads, with their hashes at one revision. */
+export async function readKeys(machines) {
+  const start = performance.now();
+  const answers = await Promise.all(
+    machines.map(async (machine) => ({ machine, ...(await machine.client.keys(keyPrefix)) })),
+  );
+  const served = answers.filter(({ keys }) => keys);
+  const revision = Math.min(...served.map((each) => each.revision));
+  const readings = await Promise.all(
+    served.map(async ({ machine: { name, client }, keys }) => {
+      return { node: name, start, keys, hash: await client.hash(revision) };
+    }),
+  );
+  return readings.filter(({ hash }) => hash !== undefined);
+}
+
+/** The member that says it leads. */
+export async function leaderOf(members) {
+  const statuses = await Promise.all(members.map(({ client }) => client.status()));
+  return members[
+    statuses.findIndex((status) => status && status.leader === status.header.memberId)
+  ];
+}

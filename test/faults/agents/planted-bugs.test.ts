@@ -1,0 +1,59 @@
+import { cpSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect } from "vitest";
+import { root } from "../../support/muster.ts";
+import { scratchDir } from "../../support/scratch.ts";
+import { testInNamespaces } from "./needs.ts";
+import { runAgentFaults } from "./run.ts";
+
+const version = "3.4";
+const test = testInNamespaces(version);
+
+/** The kinds of violation that one fault leads to in a copy of the build, with one piece replaced. */
+async function violationsWith({ file, sound, broken, fault, wholeWithin }) {
+  const copy = scratchDir();
+  for (const part of ["dist", "package.json"])
+    cpSync(join(root, part), join(copy, part), { recursive: true });
+  for (const part of ["node_modules", "migrations", "proto", "public"])
+    symlinkSync(join(root, part), join(copy, part));
+  const path = join(copy, "dist", file);
+  const pieces = readFileSync(path, "utf8").split(sound);
+  expect(pieces, `${file} must hold \`${sound}\` once`).toHaveLength(2);
+  writeFileSync(path, pieces.join(broken));
+  const program = join(copy, "dist/cli/main.js");
+  const run = { version, seed: "planted", steps: [[fault]], program, wholeWithin };
+  return (await runAgentFaults({ ...run, isQuiet: true })).map(({ kind }) => kind);
+}
+
+test("a service that keeps no high-water marks lets an old copy lose keys", async () => {
+  const kinds = await violationsWith({
+    file: "tokens/marks.js",
+    sound: "export function raiseMark(",
+    broken: "export const raiseMark = () => []; function unused(",
+    fault: "first copy",
+    wholeWithin: 15_000,
+  });
+  expect(kinds).toContain("lost key");
+});
+
+test("agents that force a new cluster at a restart make two clusters", async () => {
+  const kinds = await violationsWith({
+    file: "agent/etcd-process.js",
+    sound: "...bootFlags,",
+    broken: '...bootFlags, `--force-new-cluster=${bootFlags.join().includes("existing")}`,',
+    fault: "power cut",
+    wholeWithin: 15_000,
+  });
+  expect(kinds).toContain("two clusters");
+});
+
+test("standbys that take nobody for dead leave the cluster short", async () => {
+  const kinds = await violationsWith({
+    file: "agent/liveness.js",
+    sound: "export function isDead(",
+    broken: "export const isDead = () => false; function unused(",
+    fault: "kill until replaced",
+    wholeWithin: 20_000,
+  });
+  expect(kinds).toEqual(["not whole"]);
+});

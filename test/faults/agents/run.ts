@@ -1,0 +1,125 @@
+import { appendFileSync, cpSync, mkdtempSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { cli } from "../../support/muster.ts";
+import { scratchDir } from "../../support/scratch.ts";
+import { randomFrom } from "../random.ts";
+import { checkKeys, checkOneCluster } from "./checker.ts";
+import { faults } from "./faults.ts";
+import { deadAfter } from "./machine.ts";
+import { awaitWhole, leaderOf, readKeys, Violated } from "./observe.ts";
+import { createWorld, formCluster } from "./world.ts";
+
+const inSeconds = (time) => (time / 1000).toFixed(1);
+
+/** The first fault hits a member, often the leader. One on top of it hits any other machine. */
+async function inject(world, [kind, onTop], seed, note) {
+  const random = randomFrom(seed, "victims");
+  const { members, machines } = world;
+  const leader = await leaderOf(members);
+  const anyMember = random.pick(members);
+  const victim = (random.chance(0.25) && leader) || anyMember;
+  const [other, bystander] = [members, machines].map((some) =>
+    random.pick(some.filter((machine) => machine !== victim)),
+  );
+  const label = (machine) => `${machine.name}${machine === leader ? ", the leader" : ""}`;
+  const extra = onTop ? ` with ${onTop} (${label(bystander)})` : "";
+  const target = ["power cut", "first copy"].includes(kind) ? "all" : label(victim);
+  note(`${kind} (${target})${extra}; members ${members.map(({ name }) => name).join(" ")}`);
+  const second = async () => {
+    await sleep(random.below(deadAfter));
+    await faults[onTop]({ world, victim: bystander, random: randomFrom(seed, "on top") });
+  };
+  await Promise.all([
+    faults[kind]({ world, victim, other, random: randomFrom(seed, "first") }),
+    onTop && second(),
+  ]);
+}
+
+/** Every member must be read, or a check could pass by seeing nothing. */
+async function audit({ members, writer }) {
+  let readings = [];
+  for (let tries = 0; tries < 5 && readings.length < members.length; tries++) {
+    if (tries > 0) await sleep(500);
+    readings = await readKeys(members);
+  }
+  const violations = [...checkKeys(writer.writes, readings), ...checkOneCluster(writer.writes)];
+  if (readings.length < members.length)
+    violations.push({ kind: "not whole", detail: `only ${readings.length} members serve reads` });
+  if (violations.length > 0) throw new Violated(violations);
+}
+
+/** All that is wrong, as a cluster that is not whole may have split or lost keys too. */
+async function inquest({ machines, writer }, found) {
+  const readings = await readKeys(machines);
+  const more = [...checkKeys(writer.writes, readings), ...checkOneCluster(writer.writes)];
+  return [...found, ...more.filter(({ kind }) => !found.some((each) => each.kind === kind))];
+}
+
+async function keepLogs(logs, { service }) {
+  const kept = mkdtempSync(join(tmpdir(), "muster-agent-faults-"));
+  cpSync(logs, kept, { recursive: true });
+  writeFileSync(join(kept, "service.log"), service.server.log);
+  writeFileSync(
+    join(kept, "token.json"),
+    JSON.stringify(await service.show().catch(String), null, 2),
+  );
+  return kept;
+}
+
+/** Takes a cluster through the steps, and judges it after each. It ends at the first violation. */
+export async function runAgentFaults({
+  version,
+  seed,
+  steps,
+  program = cli,
+  wholeWithin = 60_000,
+  isQuiet = false,
+}) {
+  const print = (line) => isQuiet || process.stdout.write(`${line}\n`);
+  const start = performance.now();
+  const logs = scratchDir();
+  const size = steps.flat().includes("first copy") ? 1 : 3;
+  const world = await createWorld({ version, program, logs, size, wholeWithin });
+  const note = (line) => {
+    print(`etcd ${version}, ${inSeconds(performance.now() - start)} s: ${line}`);
+    // In every machine's log, to place its lines among the faults.
+    for (const { name } of world.machines)
+      appendFileSync(join(logs, `${name}.log`), `=== ${new Date().toISOString()} ${line}\n`);
+  };
+  const counts = {};
+  let longest = 0;
+  let violations = [];
+  try {
+    await formCluster(world);
+    for (const [index, step] of steps.entries()) {
+      for (const kind of step) counts[kind] = (counts[kind] ?? 0) + 1;
+      await inject(world, step, `${seed} ${index}`, (line) => note(`${index + 1}. ${line}`));
+      const time = await awaitWhole(world);
+      longest = Math.max(longest, time);
+      note(`whole ${inSeconds(time)} s after its end`);
+      await audit(world);
+      for (const machine of world.machines) machine.dropArchives();
+    }
+  } catch (error) {
+    if (!isQuiet) print(`The logs are in ${await keepLogs(logs, world)}`);
+    if (!(error instanceof Violated)) throw error;
+    violations = await inquest(world, error.violations);
+  } finally {
+    await Promise.all([world.writer.stop(), ...world.machines.map(({ scrap }) => scrap())]);
+  }
+  const figures = [
+    `etcd ${version}, seed ${seed}`,
+    Object.keys(counts)
+      .sort()
+      .map((kind) => `${kind} ${counts[kind]}`)
+      .join(", "),
+    `${world.writer.writes.length} acknowledged keys`,
+    `${violations.length} violations`,
+    `${inSeconds(performance.now() - start)} s`,
+    `whole within ${inSeconds(longest)} s`,
+  ];
+  print(`| ${figures.join(" | ")} |`);
+  return violations;
+}
