@@ -11,6 +11,7 @@ import { makeChange } from "./changes.ts";
 import { decide } from "./decide.ts";
 import { EtcdProcess, type Program, stopOrphan } from "./etcd-process.ts";
 import { type Decision, type Facts, isChange, type Memory } from "./facts.ts";
+import { governingView } from "./governing-view.ts";
 import { MemberWatch } from "./member-watch.ts";
 import { nextRecord } from "./next-record.ts";
 import { type NodeSettings, type Timing, timingOf } from "./node.ts";
@@ -94,7 +95,7 @@ export class Agent {
         // An etcd that is not checked yet has not been reported either.
         const isIdle =
           idleKinds.includes(decision.kind) &&
-          (facts.state === "stopped" || facts.isChecked || !facts.view);
+          (facts.state === "stopped" || facts.isChecked || !governingView(facts, facts.clusterId));
         if (!isDone) await this.#pause(isIdle ? this.#timing.tick : this.#timing.busyTick);
       }
       return this.#last;

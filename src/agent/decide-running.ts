@@ -1,6 +1,6 @@
 import type { TokenView } from "../api/token-view.ts";
 import { harmlessOffers } from "../doctor/index.ts";
-import { isLeftBehind, seatsOf } from "../etcd/cluster.ts";
+import { isLeftBehind, leaderIndexOf, seatsOf } from "../etcd/cluster.ts";
 import type { LiveCluster } from "../etcd/live/clusters.ts";
 import { labelOf, namesOf } from "../etcd/member.ts";
 import { isSamePeer, sameUrls } from "../etcd/peer.ts";
@@ -76,6 +76,11 @@ export function decideRunning(facts: RunningFacts): Decision {
     return withoutQuorum(facts, facts.clusterId, `etcd is running, but has no leader yet${hint}`);
   }
   if (hasMoved) return decideOnMove(facts, cluster, self);
+  if (!facts.isServing && (cluster.leaderId === memberId || leaderIndexOf(cluster) === undefined))
+    return {
+      kind: "wait",
+      reason: "etcd names a leader that does not answer, as before an election",
+    };
   if (!facts.isServing)
     return {
       kind: "cut-off",

@@ -45,7 +45,7 @@ interface SharedFacts extends ServiceAnswer, Memory {
   survey: Survey;
   /** For how long each member has failed this agent's own probes, in milliseconds. */
   failingFor: ReadonlyMap<string, number>;
-  /** The members that the leader has a raft connection to; null if that is not known. */
+  /** The failing members that the leader still hears; null if that is not known. */
   connectedIds: ReadonlySet<string> | null;
 }
 

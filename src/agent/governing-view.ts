@@ -5,7 +5,7 @@ import type { Facts } from "./facts.ts";
 /** The token, if it stands for the cluster that this node is in. Any other has no say over it. */
 export function governingView(
   { view, record }: Pick<Facts, "view" | "record">,
-  clusterId: string,
+  clusterId: string | null,
 ): TokenView | null {
   const isOwn =
     view?.state === "complete" &&

@@ -1,6 +1,6 @@
 import type { TokenView } from "../api/token-view.ts";
-import { askConnected } from "../etcd/live/ask-leader.ts";
-import type { LiveNode, Survey } from "../etcd/live/clusters.ts";
+import { askBytesReceived } from "../etcd/live/ask-leader.ts";
+import type { LiveCluster, LiveNode, Survey } from "../etcd/live/clusters.ts";
 import type { ClusterMember } from "../etcd/member.ts";
 import type { Facts } from "./facts.ts";
 import { type Track, trackMembers } from "./liveness.ts";
@@ -11,6 +11,7 @@ type Located = Pick<Facts, "survey" | "cluster" | "clusterId" | "failingFor" | "
 /** Follows the members of a node's cluster from survey to survey. */
 export class MemberWatch {
   #tracks = new Map<string, Track>();
+  #traffic = new Map<string, { count: string; changedAt: number }>();
   /** Where the cluster was last seen. */
   members: readonly ClusterMember[] = [];
 
@@ -42,8 +43,30 @@ export class MemberWatch {
         failingSince === undefined ? [] : [[id, now - failingSince]],
       ),
     );
-    const hasSuspect = [...failingFor.values()].some((time) => time >= node.deadAfter);
-    const connectedIds = cluster && hasSuspect ? await askConnected(cluster, node.access) : null;
+    const connectedIds = await this.#findConnected(node, cluster, [...failingFor.keys()]);
     return { survey, cluster, clusterId, failingFor, connectedIds };
+  }
+
+  /** Of the suspects, those that the leader has heard within `--dead-after`, or has not been watched for so long. */
+  async #findConnected(
+    { access, deadAfter }: NodeSettings,
+    cluster: LiveCluster | undefined,
+    suspects: readonly string[],
+  ): Promise<Set<string> | null> {
+    if (suspects.length === 0) this.#traffic = new Map();
+    const bytes = cluster && suspects.length > 0 ? await askBytesReceived(cluster, access) : null;
+    if (!bytes) return null;
+    const now = performance.now();
+    this.#traffic = new Map(
+      suspects.map((id) => {
+        const [count, before] = [`${cluster?.leaderId} ${bytes.get(id)}`, this.#traffic.get(id)];
+        return [id, before?.count === count ? before : { count, changedAt: now }];
+      }),
+    );
+    return new Set(
+      [...this.#traffic]
+        .filter(([, { changedAt }]) => now - changedAt < deadAfter)
+        .map(([id]) => id),
+    );
   }
 }

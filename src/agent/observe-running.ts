@@ -101,7 +101,7 @@ export class RunningObserver {
           : undefined,
     });
 
-    const view = governingView({ view: answer.view, record }, clusterId ?? "");
+    const view = governingView({ view: answer.view, record }, clusterId);
     const start = this.#isChecked
       ? undefined
       : (record?.uncheckedFrom ?? (wal ? endOf(wal) : undefined));
@@ -151,9 +151,10 @@ export class RunningObserver {
     own: Probe,
     memberId: string | null,
   ): Promise<boolean> {
-    // A learner refuses the read, and on its client port the member list too.
+    // A learner refuses the read.
     const isLearner =
-      own.members.find(({ id }) => id === memberId)?.isLearner ?? own.state === "answered";
+      own.status?.isLearner ??
+      own.members.some(({ id, isLearner }) => id === memberId && isLearner);
     if (isLearner || !own.status?.leaderId) return isLearner;
     return EtcdClient.use(own.url, access, (client) => client.catchUp()).then(
       () => true,

@@ -32,9 +32,14 @@ export function runArgs(node, url, flags = [], etcdFlags = []) {
 
 /** Starts a node under its agent. */
 export function startAgent(node, url, flags?, etcdFlags?) {
-  node.process = start(process.execPath, [cli, ...runArgs(node, url, flags, etcdFlags)], {
-    tail: "stdout",
-  });
+  node.process = start(
+    process.execPath,
+    [node.cli ?? cli, ...runArgs(node, url, flags, etcdFlags)],
+    {
+      env: node.env,
+      tail: "stdout",
+    },
+  );
   return node.process;
 }
 
@@ -95,7 +100,7 @@ export async function agentCluster(version, size, total = size) {
   const writer = startWriter(nodes);
   await until(() => writer.acknowledged.length > 5, "the first writes");
   return {
-    ...{ service, token, nodes, run },
+    ...{ service, token, nodes, run, writer },
     /** These nodes are the cluster, each has every acknowledged write, and their hashes are equal. */
     async expectWhole(members) {
       await rosterIs(token, members);

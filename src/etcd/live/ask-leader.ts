@@ -25,14 +25,19 @@ export async function askStanding(
     : undefined;
 }
 
-/** The ids of the members that the leader, or else another voter, has a raft connection to. Null if none tells. */
-export async function askConnected(
-  cluster: LiveCluster,
+/**
+ * How many bytes the leader has had from each member, by id. Null if it does not tell. Its gauge of
+ * active peers would not do: from 3.5 that stays up for a frozen member.
+ */
+export async function askBytesReceived(
+  { nodes, leaderId }: LiveCluster,
   access: Access,
-): Promise<Set<string> | null> {
-  const [voter] = workingVoters(seatsOf(cluster));
-  const answer = await exchange(`${voter?.endpoint}/metrics`, access).catch(() => undefined);
-  if (!answer?.text.includes("etcd_server_has_leader 1")) return null;
-  const series = answer.text.matchAll(/^etcd_network_active_peers\{.*Remote="(\w+)".*\} [1-9]/gm);
-  return new Set(Array.from(series, ([, id = ""]) => id));
+): Promise<Map<string, string> | null> {
+  const leader = nodes.find(({ memberId }) => memberId === leaderId);
+  const answer = leader && (await exchange(`${leader.url}/metrics`, access).catch(() => undefined));
+  if (!answer?.text.includes("etcd_server_is_leader 1")) return null;
+  const series = answer.text.matchAll(
+    /^etcd_network_peer_received_bytes_total\{From="(\w+)"\} (.+)/gm,
+  );
+  return new Map(Array.from(series, ([, id = "", bytes = ""]) => [id, bytes]));
 }

@@ -18,6 +18,7 @@ export interface Status {
   /** The commit index, which etcd tells before its WAL has it. */
   raftIndex: number;
   raftTerm: number;
+  isLearner: boolean;
   /** 0 before etcd 3.4. */
   appliedIndex: number;
   /** None before etcd 3.4, where only `listAlarms` tells. */
@@ -98,7 +99,7 @@ export class EtcdClient {
 
   async status(): Promise<Status> {
     const answer = await this.#call<
-      { header: Header; errors: string[] } & Record<
+      { header: Header; errors: string[]; isLearner: boolean } & Record<
         "version" | "leader" | "raftIndex" | "raftTerm" | "raftAppliedIndex",
         string
       >
@@ -111,6 +112,7 @@ export class EtcdClient {
       revision: Number(answer.header.revision),
       raftIndex: Number(answer.raftIndex),
       raftTerm: Number(answer.raftTerm),
+      isLearner: answer.isLearner,
       appliedIndex: Number(answer.raftAppliedIndex),
       alarms: parseAlarms(answer.errors),
     };

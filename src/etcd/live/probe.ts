@@ -87,6 +87,7 @@ async function askEtcd2(url: string, access: Access): Promise<PortAnswer> {
       revision: 0,
       raftIndex: 0,
       raftTerm: 0,
+      isLearner: false,
       appliedIndex: 0,
       alarms: [],
     },

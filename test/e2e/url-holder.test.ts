@@ -1,0 +1,152 @@
+import { readdirSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect } from "vitest";
+import { agentCluster, decides, rosterIs, startAgent } from "../support/agents.ts";
+import { call } from "../support/client.ts";
+import { root, serve } from "../support/muster.ts";
+import { until } from "../support/processes.ts";
+import { testWith } from "../support/programs.ts";
+import { dryRun } from "../support/scenes.ts";
+import { freePort } from "../support/scratch.ts";
+
+// One test for each row of the table in docs/agent.md, under the row's own first words.
+
+const post = (token, route, json) => call(`${token.api}/${route}`, { method: "POST", json });
+const peerOf = ({ name, peerUrl }) => ({ name, peerUrls: [peerUrl] });
+const beatAs = (token, node, changes) =>
+  post(token, "heartbeat", {
+    ...peerOf(node),
+    clientUrls: [],
+    activity: "supervise",
+    detail: "",
+    deadAfter: 3000,
+    isRunning: true,
+    ...changes,
+  });
+const changes = /"decision":"(replace|remove|add-learner|stop|archive|refuse|left)"/;
+
+/** Repeats a request for some seconds, faster than real heartbeats come. */
+async function keepUp(seconds, send) {
+  for (const end = Date.now() + seconds * 1000; Date.now() < end; await sleep(100)) await send();
+}
+
+async function highMarkFor(token, node) {
+  const { memberId } = await node.cluster();
+  return () =>
+    beatAs(token, node, { memberId, mark: { term: 99, index: 1e9, secret: "a guessed secret!" } });
+}
+
+const rows = {
+  async "Read members"() {
+    const { token, nodes } = await agentCluster("3.6", 1);
+    const { secret } = JSON.parse(
+      readFileSync(join(nodes[0].dataDir, "member/muster.json"), "utf8"),
+    );
+    await until(async () => (await token.show()).marks.length > 0, "a mark");
+    const shown = JSON.stringify([
+      await token.show(),
+      await token.timeline(),
+      await token.diagnosis(),
+    ]);
+    expect(shown).toContain(nodes[0].peerUrl);
+    for (const hidden of [secret, token.key, "written/"]) expect(shown).not.toContain(hidden);
+  },
+  async "Register or delete entries"() {
+    const token = await (await serve()).newToken(2);
+    await token.register("a");
+    await token.remove("a");
+    await token.fill("b", "c");
+    expect((await token.show()).founders).toMatchObject([{ name: "b" }, { name: "c" }]);
+    for (const name of ["b", "c"]) await token.remove(name);
+    expect(await token.show()).toMatchObject({ state: "unused", life: 2 });
+  },
+  async "Hold the lease or drain"() {
+    const { token, nodes, run } = await agentCluster("3.6", 1, 2);
+    await post(token, "lease", { holder: "stranger", duration: 60_000 });
+    await token.order("resize", { size: 2 });
+    await run(nodes[1])[0].logged(/stranger is changing the membership/);
+    await post(token, "drain", { name: "n1", duration: 60_000 });
+    await post(token, "lease", { holder: "stranger", duration: 0 });
+    await nodes[1].process.logged(/n1 is drained/);
+    expect((await nodes[0].cluster()).members).toHaveLength(1);
+    await post(token, "drain", { name: "n1", duration: 0 });
+    await rosterIs(token, nodes);
+  },
+  async "Mark nodes as left"() {
+    const { token, nodes, run, expectWhole } = await agentCluster("3.6", 1, 3);
+    for (const node of nodes.slice(0, 2)) await post(token, "leave", peerOf(node));
+    expect(await run(nodes[1])[0].exited).toBe(0);
+    run(nodes[2]);
+    await expectWhole([nodes[0], nodes[2]]);
+  },
+  async "Fake heartbeats that keep a dead member"() {
+    const { token, nodes, run } = await agentCluster("3.6", 3, 4);
+    await nodes[2].kill();
+    run(nodes[3]);
+    await keepUp(7, () => beatAs(token, nodes[2], { isServing: true }));
+    expect(nodes[3].process.stdout).not.toMatch(changes);
+    await decides(nodes[3], "replace");
+  },
+  async "Fake heartbeats and the roster"() {
+    const { token, nodes, run, expectWhole } = await agentCluster("3.6", 3, 4);
+    run(nodes[3]);
+    await decides(nodes[3], "stand-by");
+    const { clusterId } = await token.show();
+    const nowhere = [`http://127.0.0.1:${await freePort()}`];
+    const members = [
+      { id: "f", name: "fake", peerUrls: nowhere, clientUrls: nowhere, isLearner: false },
+    ];
+    const fake = {
+      isRunning: false,
+      isServing: false,
+      deadAfter: 1,
+      cluster: { clusterId, members, raftIndex: 1e9 },
+    };
+    await keepUp(6, () => Promise.all(nodes.slice(0, 3).map((node) => beatAs(token, node, fake))));
+    expect((await token.show()).roster.members).toMatchObject([{ name: "fake" }]);
+    for (const node of nodes) expect(node.process.stdout).not.toMatch(changes);
+    await expectWhole(nodes.slice(0, 3));
+  },
+  async "Set a mark"() {
+    const { token, nodes } = await agentCluster("3.6", 1);
+    const [node] = nodes;
+    await keepUp(1, await highMarkFor(token, node));
+    await node.stop();
+    expect(node.process.stdout).not.toMatch(changes);
+    expect(await dryRun(node, token.url, "--on-stale", "archive")).toMatchObject({
+      decision: "start",
+    });
+    rmSync(join(node.dataDir, "member/muster.json"));
+    await startAgent(node, token.url, ["--on-stale", "archive"]).logged(/muster token rollback/);
+    expect(readdirSync(node.dataDir)).toEqual(["member"]);
+    await token.order("rollback");
+    await decides(node, "supervise");
+  },
+  async "Nothing that needs the key"() {
+    const { token } = await agentCluster("3.6", 1);
+    const { roster, clusterId } = await token.show();
+    const bodies = {
+      resize: { size: 3 },
+      adopt: { clusterId, members: roster.members, raftIndex: 1 },
+    };
+    for (const verb of ["rotate", "reset", "resize", "adopt", "rollback", "pin", "unpin"])
+      expect((await post(token, verb, bodies[verb])).status).toBe(401);
+    expect((await call(token.api, { method: "DELETE" })).status).toBe(401);
+    await token.remove({ id: roster.members[0].id });
+    expect(await token.show()).toMatchObject({ state: "complete", life: 1, members: [] });
+  },
+};
+
+for (const [row, check] of Object.entries(rows))
+  testWith("etcd-3.6")(`the holder of a URL: ${row}`, check);
+
+testWith()("every row of the table has a test", () => {
+  const [, section] = readFileSync(join(root, "docs/agent.md"), "utf8").split(
+    "## What the holder of a token's URL can do",
+  );
+  const documented = section.match(/^\| .*/gm).slice(1);
+  expect(
+    documented.map((line) => Object.keys(rows).find((row) => line.startsWith(`| ${row}`))),
+  ).toEqual(Object.keys(rows));
+});

@@ -1,0 +1,19 @@
+import { symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { root } from "./muster.ts";
+import { output } from "./processes.ts";
+import { scratchDir } from "./scratch.ts";
+
+const released = "1f8e029";
+
+/** Builds the released command from the repository's history, and returns its path. */
+export async function releasedCli() {
+  const cwd = scratchDir();
+  await output("git", ["archive", "-o", join(cwd, "source.tar"), released], { cwd: root });
+  await output("tar", ["-xf", "source.tar"], { cwd });
+  symlinkSync(join(root, "node_modules"), join(cwd, "node_modules"));
+  await output(join(root, "node_modules/.bin/tsc"), ["--noCheck", "--declaration", "false"], {
+    cwd,
+  });
+  return join(cwd, "dist/cli/main.js");
+}
