@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import { fatalTextOf } from "../etcd/log.ts";
+import { LastWords } from "../etcd/last-words.ts";
 
 /** How to run etcd. */
 export interface Program {
@@ -25,8 +25,7 @@ export class EtcdProcess {
   readonly ended: Promise<string>;
   readonly #exit = new AbortController();
 
-  /** Its last fatal line, if its output was watched. */
-  fatalText: string | undefined;
+  readonly #lastWords = new LastWords();
 
   /** Output that `isWatched` passes through the agent, so that etcd would not outlive it. That is only for a restart after a crash. */
   constructor(
@@ -41,10 +40,7 @@ export class EtcdProcess {
       stdio: ["ignore", "inherit", isWatched ? "pipe" : "inherit"],
     });
     const output = this.#child.stderr?.on("data", (chunk: Buffer) => process.stderr.write(chunk));
-    if (output)
-      createInterface({ input: output }).on("line", (line) => {
-        this.fatalText = fatalTextOf(line) ?? this.fatalText;
-      });
+    if (output) createInterface({ input: output }).on("line", (line) => this.#lastWords.take(line));
     this.ended = once(this.#child, "close")
       .then(
         ([code, signal]) => signal ?? `exit code ${code}`,
@@ -56,6 +52,11 @@ export class EtcdProcess {
   /** Aborted when it has ended. */
   get exit(): AbortSignal {
     return this.#exit.signal;
+  }
+
+  /** Why it ended, in its own words, if its output was watched. */
+  get fatalText(): string | undefined {
+    return this.#lastWords.textAfter(this.#child.signalCode ? "signal" : "exit");
   }
 
   get hasEnded(): boolean {

@@ -152,10 +152,7 @@ export async function readLog(lines: AsyncIterable<string> | Iterable<string>): 
   return { ...start, signs: [...signs.values()] };
 }
 
-const fatalLine =
-  /^(?:panic|fatal error): |"level":"(?:fatal|panic)"| C \| |\t(?:fatal|panic)\t|flag provided but not|^invalid value /;
-
-/** The words of a line on which etcd gives up. Nothing for any other line. */
-export function fatalTextOf(line: string): string | undefined {
-  return fatalLine.test(line) ? shorten(unwrap(line.slice(0, limits.lineRead)).text) : undefined;
+/** A line's own words, short and safe to show. */
+export function messageOf(line: string): string {
+  return shorten(unwrap(line.slice(0, limits.lineRead)).text);
 }

@@ -73,8 +73,13 @@ testWith("etcd-3.7")(
     await nodes[0].stop();
     startAgent(nodes[0], url);
     await decides(nodes[0], "supervise");
+    expect(await judgeDir(nodes[1], token.url, "--command-timeout=20s")).toMatchObject({
+      verdict: "unknown",
+      reason: "newer-than-cluster",
+    });
     for (const node of nodes.slice(1)) startAgent(node, token.url, archive);
-    await nodes[1].process.logged(/newer-than-cluster|"archive"/);
+    await nodes[1].process.logged(/"decision"/);
+    await sleep(1000);
     expect(readdirSync(nodes[1].dataDir)).toEqual(["member"]);
     isCut = false;
     expect(await nodes[0].process.exited).toBe(1);
