@@ -1,6 +1,6 @@
 import { type Seat, seatsOf, whyNotDrain } from "../etcd/cluster.ts";
 import type { Access } from "../etcd/live/access.ts";
-import { EtcdClient } from "../etcd/live/client.ts";
+import { isServingAt } from "../etcd/live/client.ts";
 import type { LiveCluster } from "../etcd/live/clusters.ts";
 import type { ClusterMember } from "../etcd/member.ts";
 import { execute } from "../operations/execute.ts";
@@ -36,12 +36,7 @@ export interface Drained {
 /** The members, of which only those are up that can answer a read. */
 function servingSeats(cluster: LiveCluster, access: Access): Promise<Seat[]> {
   const serves = ({ endpoint, isLearner }: Seat): Promise<boolean> | boolean =>
-    endpoint !== undefined &&
-    !isLearner &&
-    EtcdClient.use(endpoint, access, (client) => client.catchUp()).then(
-      () => true,
-      () => false,
-    );
+    endpoint !== undefined && !isLearner && isServingAt(endpoint, access);
   return Promise.all(seatsOf(cluster).map(async (seat) => ({ ...seat, isUp: await serves(seat) })));
 }
 

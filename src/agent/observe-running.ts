@@ -2,7 +2,7 @@ import { ownRecord } from "../api/token-url.ts";
 import type { TokenView } from "../api/token-view.ts";
 import { readRecord } from "../etcd/data-dir/agent-record.ts";
 import type { WalReport } from "../etcd/data-dir/report.ts";
-import { EtcdClient, type Status } from "../etcd/live/client.ts";
+import { isServingAt, type Status } from "../etcd/live/client.ts";
 import { groupClusters, type LiveCluster, type Survey } from "../etcd/live/clusters.ts";
 import { type Probe, probe } from "../etcd/live/probe.ts";
 import { findClusters } from "../etcd/live/survey.ts";
@@ -156,10 +156,7 @@ export class RunningObserver {
       own.status?.isLearner ??
       own.members.some(({ id, isLearner }) => id === memberId && isLearner);
     if (isLearner || !own.status?.leaderId) return isLearner;
-    return EtcdClient.use(own.url, access, (client) => client.catchUp()).then(
-      () => true,
-      () => false,
-    );
+    return isServingAt(own.url, access);
   }
 
   #sample(status: Status | null): void {

@@ -79,3 +79,6 @@ export const drainRequestSchema = z.object({
   name: peerSchema.shape.name,
   duration: span.or(z.literal(0)).describe("Milliseconds; 0 ends the drain"),
 });
+
+/** A name and peer URLs, as answers show them. */
+export const namedPeer = { name: z.string(), peerUrls: z.array(z.string()) };

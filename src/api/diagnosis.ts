@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { configFaultCodes } from "../etcd/config/node-config.ts";
 import { logSignCodes } from "../etcd/log-report.ts";
+import { namedPeer } from "./agent-requests.ts";
 import { shownTokenSchema } from "./token-view.ts";
 
 /** What to do with a node's data dir. */
@@ -111,14 +112,7 @@ const nodeSchema = z
         term: z.int().nullable(),
         commitIndex: z.int().nullable(),
         lastIndex: z.int().nullable(),
-        members: z.array(
-          z.object({
-            id: z.string(),
-            name: z.string(),
-            peerUrls: z.array(z.string()),
-            isLearner: z.boolean(),
-          }),
-        ),
+        members: z.array(z.object({ ...namedPeer, id: z.string(), isLearner: z.boolean() })),
       })
       .nullable()
       .describe("What the data dir holds, if it was read"),
@@ -169,3 +163,12 @@ export function needsAction({ nodes, findings }: Report): boolean {
 export const restartedSchema = shownTokenSchema.extend({ diagnosis: reportSchema });
 
 export type Restarted = z.infer<typeof restartedSchema>;
+
+/** A finding. */
+export function finding(
+  severity: Finding["severity"],
+  code: Finding["code"],
+  message: string,
+): Finding {
+  return { code, severity, message };
+}

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { timelineKinds } from "../tokens/timeline.ts";
 import { tokenStates } from "../tokens/token.ts";
-import { clusterMemberSchema } from "./agent-requests.ts";
+import { clusterMemberSchema, namedPeer } from "./agent-requests.ts";
 
 const time = z.iso.datetime();
 const hexId = z.string().regex(/^[0-9a-f]{1,16}$/);
@@ -9,8 +9,7 @@ const hexId = z.string().regex(/^[0-9a-f]{1,16}$/);
 const memberSchema = z
   .object({
     id: hexId.nullable().describe("As etcd prints it; null for a script's entry that reveals none"),
-    name: z.string(),
-    peerUrls: z.array(z.string()),
+    ...namedPeer,
     source: z.string().describe("The address that it registered from"),
     registeredAt: time,
   })
@@ -32,8 +31,7 @@ const ancestorSchema = z
 
 const agentSchema = z
   .object({
-    name: z.string(),
-    peerUrls: z.array(z.string()),
+    ...namedPeer,
     clientUrls: z.array(z.string()),
     activity: z.string().describe("Its last decision"),
     detail: z.string().describe("The reason for it"),
@@ -100,8 +98,7 @@ export const tokenViewSchema = z.object({
   agents: z.array(agentSchema),
   left: z.array(
     z.object({
-      name: z.string(),
-      peerUrls: z.array(z.string()),
+      ...namedPeer,
       at: time,
       until: time.nullable().optional(),
     }),

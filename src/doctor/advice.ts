@@ -34,37 +34,23 @@ function describeOldCopy({ subject: { dir, missedMark } }: Case): string {
   return `It is an old copy, as from a VM snapshot or a restored volume: ${proof}. Started as it is, it can crash, or undo acknowledged writes.`;
 }
 
-const advisers: Record<Reason, (context: Case) => Advice> = {
-  "nothing-to-wipe": () => ({
-    explanation:
-      "It holds no member, no proxy and no WAL, so etcd will bootstrap from its token or flags. If etcd has a --wal-dir, give that too.",
-  }),
-  "never-booted": () => ({
-    explanation:
-      "etcd has started here but never joined a cluster. The dir blocks nothing: a wipe is safe, and will not help. If the node is stuck, the cause is in the token or its settings.",
-  }),
-  "live-member": (context) => ({
-    explanation: `It is a member of ${clusterOf(context)}, which has a leader.`,
-  }),
-  "token-member": ({ subject, evidence: { token } }) => ({
-    explanation: `Its cluster ${subject.clusterId} belongs to this token.${token?.knowsResets ? "" : " That holds unless the token was since emptied and filled again, which only a Muster service could tell."}`,
-  }),
-  "token-ignored": (context) => ({
-    explanation: `It belongs to ${clusterOf(context)}, and ${ignoresToken}, so a new token changes nothing. To start a new and empty cluster instead, run the doctor with the new token's URL as its argument.`,
-  }),
-  "token-gone": () => ({
-    explanation:
-      "The token no longer exists, so a wiped node could not register. A formed cluster does not need its token.",
-  }),
+const advisers: Record<Reason, (context: Case) => Advice | string> = {
+  "nothing-to-wipe": () =>
+    "It holds no member, no proxy and no WAL, so etcd will bootstrap from its token or flags. If etcd has a --wal-dir, give that too.",
+  "never-booted": () =>
+    "etcd has started here but never joined a cluster. The dir blocks nothing: a wipe is safe, and will not help. If the node is stuck, the cause is in the token or its settings.",
+  "live-member": (context) => `It is a member of ${clusterOf(context)}, which has a leader.`,
+  "token-member": ({ subject, evidence: { token } }) =>
+    `Its cluster ${subject.clusterId} belongs to this token.${token?.knowsResets ? "" : " That holds unless the token was since emptied and filled again, which only a Muster service could tell."}`,
+  "token-ignored": (context) =>
+    `It belongs to ${clusterOf(context)}, and ${ignoresToken}, so a new token changes nothing. To start a new and empty cluster instead, run the doctor with the new token's URL as its argument.`,
+  "token-gone": () =>
+    "The token no longer exists, so a wiped node could not register. A formed cluster does not need its token.",
   "peer-url-changed": adviseMove,
-  registered: () => ({
-    explanation:
-      "It has registered or joined in this life of the token, which a node does only with no old WAL in its data dir.",
-  }),
-  "token-never-completed": () => ({
-    explanation:
-      "The token that it last registered on never filled, so it never booted and has nothing to wipe. It only needs a restart with this token's URL.",
-  }),
+  registered: () =>
+    "It has registered or joined in this life of the token, which a node does only with no old WAL in its data dir.",
+  "token-never-completed": () =>
+    "The token that it last registered on never filled, so it never booted and has nothing to wipe. It only needs a restart with this token's URL.",
   "lost-disk": (context) => ({
     explanation:
       "It registered before and came back with no data, so there is nothing to wipe. If its cluster formed, it cannot return through discovery and must be added again. If not, delete its entry from the token and restart it.",
@@ -279,7 +265,8 @@ function isSuperseded({ subject, cluster }: Case): boolean {
 
 /** Explains a reason, and fills in its steps. */
 export function advise(reason: Reason, context: Case): Advice {
-  const advice = advisers[reason](context);
+  const given = advisers[reason](context);
+  const advice = typeof given === "string" ? { explanation: given } : given;
   const verdict = verdictOfReason[reason];
   if (verdict === "keep" || verdict === "unknown" || !isSuperseded(context)) return advice;
   return {

@@ -1,4 +1,4 @@
-import type { Finding } from "../api/diagnosis.ts";
+import { type Finding, finding } from "../api/diagnosis.ts";
 import type { TokenView } from "../api/token-view.ts";
 import { alarmKinds } from "../etcd/alarms.ts";
 import {
@@ -27,17 +27,17 @@ function explainAlarms(cluster: LiveCluster): Finding[] {
     const raised = `Cluster ${clusterId} refuses writes: the alarm ${kind} is raised for ${named}`;
     if (kind === "NOSPACE")
       return [
-        {
-          code: "alarm-nospace",
-          severity: "error",
-          message: `${raised}. Compact, defragment one member at a time, and disarm it`,
-        },
+        finding(
+          "error",
+          "alarm-nospace",
+          `${raised}. Compact, defragment one member at a time, and disarm it`,
+        ),
       ];
     const cure =
       corruptMembers(cluster).length > 0
         ? "Replace that, and then disarm it"
         : "That does not show which member is wrong: compare `etcdctl endpoint hashkv --cluster`, replace any that differs from the majority with `muster plan replace`, and then run `etcdctl alarm disarm`";
-    return [{ code: "alarm-corrupt", severity: "error", message: `${raised}. ${cure}` }];
+    return [finding("error", "alarm-corrupt", `${raised}. ${cure}`)];
   });
 }
 
@@ -55,7 +55,7 @@ function explainSplits(clusters: readonly LiveCluster[]): Finding[] {
           ? `${sideOf(old)} run on old data: stop etcd there, and keep their dirs`
           : "Stop the clients, and choose one";
         const message = `A second cluster runs under the id ${cluster.clusterId}, and both take writes: ${sideOf(cluster)}, and ${sideOf(other)}. ${cure}`;
-        return { code: "second-cluster", severity: "error", message };
+        return finding("error", "second-cluster", message);
       }),
   );
 }
@@ -65,11 +65,11 @@ function explainNoLeader(clusterId: string, survey: Survey): Finding {
     (seen) => seen.clusterId === clusterId && seen.members.length > 0,
   )?.members;
   const quorum = assessQuorum(clusterId, members ?? [], survey);
-  return {
-    code: "no-leader",
-    severity: "warning",
-    message: `Cluster ${clusterId} answers, but no leader was reached. ${explainQuorum(quorum)}`,
-  };
+  return finding(
+    "warning",
+    "no-leader",
+    `Cluster ${clusterId} answers, but no leader was reached. ${explainQuorum(quorum)}`,
+  );
 }
 
 /** What is wrong with the clusters that answered. */
@@ -90,11 +90,12 @@ export function explainSurvey(survey: Survey): Finding[] {
             !nodes.some(({ memberId }) => memberId === id) && !answers(peerUrls),
         )
         .map(
-          ({ id, name, peerUrls }): Finding => ({
-            code: "member-down",
-            severity: "warning",
-            message: `Member ${name || id} ${name ? "did not answer" : "was added but has never started"} at ${peerUrls.join(",")}`,
-          }),
+          ({ id, name, peerUrls }): Finding =>
+            finding(
+              "warning",
+              "member-down",
+              `Member ${name || id} ${name ? "did not answer" : "was added but has never started"} at ${peerUrls.join(",")}`,
+            ),
         ),
     ),
   ];
@@ -106,16 +107,12 @@ export function explainEndpoints({ probes }: Survey, named: readonly string[]): 
     .filter(({ url, state }) => named.includes(url) && state !== "answered")
     .map(({ url, state, failure }) =>
       state === "hung" || state === "rejected"
-        ? {
-            code: "endpoint-silent",
-            severity: "error",
-            message: `${url} connects but gives no answer (${failure}). etcd does that while it waits in discovery, when it started without quorum, or as a proxy; or it needs TLS or user flags`,
-          }
-        : {
-            code: "endpoint-unreachable",
-            severity: "error",
-            message: `${url} cannot be reached (${failure})`,
-          },
+        ? finding(
+            "error",
+            "endpoint-silent",
+            `${url} connects but gives no answer (${failure}). etcd does that while it waits in discovery, when it started without quorum, or as a proxy; or it needs TLS or user flags`,
+          )
+        : finding("error", "endpoint-unreachable", `${url} cannot be reached (${failure})`),
     );
 }
 
@@ -124,17 +121,9 @@ export function explainAgentReports(view: TokenView | null | undefined): Finding
   return (view?.agents ?? []).flatMap(
     ({ name, isLive, crash, canJoin, activity, detail }): Finding[] => {
       if (isLive && crash)
-        return [
-          {
-            code: "agent-crash-loop",
-            severity: "error",
-            message: `etcd keeps crashing on ${name}: ${crash}`,
-          },
-        ];
+        return [finding("error", "agent-crash-loop", `etcd keeps crashing on ${name}: ${crash}`)];
       const isUnfit = isLive && activity === "stand-by" && canJoin === false;
-      return isUnfit
-        ? [{ code: "agent-cannot-join", severity: "warning", message: `${name}: ${detail}` }]
-        : [];
+      return isUnfit ? [finding("warning", "agent-cannot-join", `${name}: ${detail}`)] : [];
     },
   );
 }

@@ -1,4 +1,4 @@
-import type { Finding, Reason, Report } from "../api/diagnosis.ts";
+import { type Finding, finding, type Reason, type Report } from "../api/diagnosis.ts";
 import type { EventView, MemberView, TokenView } from "../api/token-view.ts";
 import { type Peer, sharesUrl } from "../etcd/peer.ts";
 import { v3TokenOf } from "../tokens/names.ts";
@@ -99,13 +99,7 @@ function explainWait({ view }: TokenRecord, knownNodes: readonly KnownNode[]): F
       ? `${new Intl.ListFormat("en-GB").format(absent)} ${absent.length > 1 ? "have" : "has"} not come back since the ${view.lineage[0]?.endedBy}`
       : `waiting since ${view.changedAt}. A node whose data dir holds a WAL ignores its token and never registers`;
   const isStuck = absent.length > 0 || view.isStuck;
-  return [
-    {
-      code: "token-forming",
-      severity: isStuck ? "warning" : "info",
-      message: `${count}; ${cause}`,
-    },
-  ];
+  return [finding(isStuck ? "warning" : "info", "token-forming", `${count}; ${cause}`)];
 }
 
 function explainEvents(record: TokenRecord): Finding[] {
@@ -120,17 +114,16 @@ function explainEvents(record: TokenRecord): Finding[] {
     const { kind, node, source, at, message } = event;
     const who = `${node ? `${node} (${source})` : source} at ${at}`;
     if (kind === "read-while-full")
-      return [{ code: "read-while-full", severity: "info", message: `${who}: ${message}` }];
+      return [finding("info", "read-while-full", `${who}: ${message}`)];
     if (isSettled(event, index)) return [];
-    if (kind === "warning")
-      return [{ code: "registration-warning", severity: "info", message: `${who}: ${message}` }];
+    if (kind === "warning") return [finding("info", "registration-warning", `${who}: ${message}`)];
     return kind === "refused"
       ? [
-          {
-            code: "registration-refused",
-            severity: isComplete ? "warning" : "error",
-            message: `${who} was refused: ${message}`,
-          },
+          finding(
+            isComplete ? "warning" : "error",
+            "registration-refused",
+            `${who} was refused: ${message}`,
+          ),
         ]
       : [];
   });
@@ -139,20 +132,20 @@ function explainEvents(record: TokenRecord): Finding[] {
 function explainState({ view, watchers }: TokenRecord): Finding[] {
   if (view.state === "rotated") {
     return [
-      {
-        code: "token-rotated",
-        severity: "error",
-        message: `The token was rotated at ${view.endedAt}. Get the new URL from whoever rotated it`,
-      },
+      finding(
+        "error",
+        "token-rotated",
+        `The token was rotated at ${view.endedAt}. Get the new URL from whoever rotated it`,
+      ),
     ];
   }
   if (view.state === "expired") {
     const message = `The token expired at ${view.endedAt}. A formed cluster does not need it, but no node can register on it`;
-    return [{ code: "token-expired", severity: view.completedAt ? "info" : "error", message }];
+    return [finding(view.completedAt ? "info" : "error", "token-expired", message)];
   }
   if (view.state === "complete" || watchers <= view.members.length) return [];
   const message = `${watchers} are waiting but ${view.members.length} are registered. A node whose entry was removed waits forever: restart etcd on each waiting node that is not listed`;
-  return [{ code: "waiter-without-entry", severity: "warning", message }];
+  return [finding("warning", "waiter-without-entry", message)];
 }
 
 function explainAgents({ view }: TokenRecord): Finding[] {
@@ -168,15 +161,15 @@ function explainAgents({ view }: TokenRecord): Finding[] {
       isLive &&
       (isCutOff || (activity === "no-quorum" && hasLasted && !(view.inGrace && !view.roster)))
     ) {
-      return [{ code: "agent-without-quorum", severity: "error", message: `${name}: ${detail}` }];
+      return [finding("error", "agent-without-quorum", `${name}: ${detail}`)];
     }
     return !isLive && isMember(agent)
       ? [
-          {
-            code: "agent-silent",
-            severity: "warning",
-            message: `The agent of member ${name} was last heard at ${seenAt}`,
-          },
+          finding(
+            "warning",
+            "agent-silent",
+            `The agent of member ${name} was last heard at ${seenAt}`,
+          ),
         ]
       : [];
   });

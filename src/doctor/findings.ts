@@ -1,4 +1,4 @@
-import type { Finding } from "../api/diagnosis.ts";
+import { type Finding, finding } from "../api/diagnosis.ts";
 import { isBookkeeping } from "../etcd/data-dir/move-aside.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
 import type { LogSign } from "../etcd/log-report.ts";
@@ -60,11 +60,11 @@ const meanings: Record<LogSign["code"], [Finding["severity"], string]> = {
 function fromLog({ log, token }: Evidence): Finding[] {
   if (log?.signs.length === 0) {
     return [
-      {
-        code: "log-inconclusive",
-        severity: "info",
-        message: "The log shows none of the known reasons why a node does not join",
-      },
+      finding(
+        "info",
+        "log-inconclusive",
+        "The log shows none of the known reasons why a node does not join",
+      ),
     ];
   }
   return (log?.signs ?? []).map(({ code, line, isCurrent, clusterIds }) => {
@@ -75,24 +75,16 @@ function fromLog({ log, token }: Evidence): Finding[] {
         ? ` It concerns ${ids.map((id) => traceCluster(id, token?.view)).join(" and ")}.`
         : "";
     const isPast = !isCurrent || (code === "discovery-unreachable" && log?.becameReady);
-    return {
-      code: `log-${code}`,
-      severity: isPast ? "info" : severity,
-      message: `${isPast ? "Earlier: " : ""}${meaning}.${traced} The log says: ${line}`,
-    };
+    return finding(
+      isPast ? "info" : severity,
+      `log-${code}`,
+      `${isPast ? "Earlier: " : ""}${meaning}.${traced} The log says: ${line}`,
+    );
   });
 }
 
-function fromDir({
-  path,
-  exists,
-  hasMember,
-  hasProxy,
-  hasWal,
-  otherNames,
-  membership,
-  faults,
-}: DataDirReport): Finding[] {
+function fromDir(dir: DataDirReport): Finding[] {
+  const { path, exists, hasMember, hasProxy, hasWal, otherNames, membership, faults } = dir;
   const strangers = otherNames.filter((name) => !isBookkeeping(name));
   if (
     faults.length === 0 &&
@@ -103,18 +95,20 @@ function fromDir({
       ? `holds no etcd data, but does hold ${strangers.slice(0, 5).join(", ")}`
       : "does not exist";
     return [
-      {
-        code: "data-dir-suspect",
-        severity: strangers.some((name) => /^default$|\.etcd$/.test(name)) ? "error" : "warning",
-        message: `${path} ${why}. Check that it is etcd's --data-dir, which by default is NAME.etcd`,
-      },
+      finding(
+        strangers.some((name) => /^default$|\.etcd$/.test(name)) ? "error" : "warning",
+        "data-dir-suspect",
+        `${path} ${why}. Check that it is etcd's --data-dir, which by default is NAME.etcd`,
+      ),
     ];
   }
-  return (membership?.pending ?? []).map(({ action, id }) => ({
-    code: "pending-change",
-    severity: "info",
-    message: `${path} has logged "${action} ${id}" but not that it was committed, which is normal for the last change`,
-  }));
+  return (membership?.pending ?? []).map(({ action, id }) =>
+    finding(
+      "info",
+      "pending-change",
+      `${path} has logged "${action} ${id}" but not that it was committed, which is normal for the last change`,
+    ),
+  );
 }
 
 function fromConfig({ config, token, dirs }: Evidence, subjects: readonly Subject[]): Finding[] {
@@ -123,17 +117,17 @@ function fromConfig({ config, token, dirs }: Evidence, subjects: readonly Subjec
   const configured = config.discovery ?? config.discoveryToken;
   if (token?.isNamed && configured !== null && !token.seeds.includes(configured)) {
     const message = `The node is configured with ${configured}, not with ${token.url}. Even a slash changes every id`;
-    findings.push({ code: "token-differs", severity: "warning", message });
+    findings.push(finding("warning", "token-differs", message));
   }
   if (dirs.length === 0) {
     const message =
       "The node's data dir was not found on this machine. For a verdict, run this on the node, with --data-dir";
-    findings.push({ code: "data-dir-not-examined", severity: "info", message });
+    findings.push(finding("info", "data-dir-not-examined", message));
   }
   if (token && subjects.some((subject) => findMovedUrls(subject, undefined))) {
     const message =
       "The node's address has changed. That alone needs no new token and no wipe: use `etcdctl member update` while quorum holds, and rebuild from one member if it is lost";
-    findings.push({ code: "no-new-token-needed", severity: "info", message });
+    findings.push(finding("info", "no-new-token-needed", message));
   }
   return findings;
 }

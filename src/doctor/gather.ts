@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
-import type { Finding } from "../api/diagnosis.ts";
+import { type Finding, finding } from "../api/diagnosis.ts";
 import type { NodeConfig } from "../etcd/config/node-config.ts";
 import { readNodeConfig } from "../etcd/config/read.ts";
 import { inspectDataDir } from "../etcd/data-dir/inspect.ts";
@@ -69,11 +69,9 @@ async function readLogFrom(
       createInterface({ input: typeof source === "string" ? createReadStream(source) : source }),
     );
   } catch (error) {
-    findings.push({
-      code: "log-unreadable",
-      severity: "error",
-      message: `The log cannot be read: ${(error as Error).message}`,
-    });
+    findings.push(
+      finding("error", "log-unreadable", `The log cannot be read: ${(error as Error).message}`),
+    );
     return null;
   }
 }

@@ -26,13 +26,8 @@ function isLastCopy(reason: Reason, { subject, evidence }: Case): boolean {
   return mayHoldData && (!isHeldElsewhere || doubtsLiveCopy.includes(reason));
 }
 
-function describeDisk({
-  walDir,
-  mayHoldData,
-  clusterVersion,
-  wal,
-  membership,
-}: DataDirReport): NodeReport["disk"] {
+function describeDisk(dir: DataDirReport): NodeReport["disk"] {
+  const { walDir, mayHoldData, clusterVersion, wal, membership } = dir;
   return {
     walDir,
     mayHoldData,
@@ -40,12 +35,7 @@ function describeDisk({
     term: wal?.term ?? null,
     commitIndex: wal?.commit ?? null,
     lastIndex: wal?.lastIndex ?? null,
-    members: (membership?.members ?? []).map(({ id, name, peerUrls, isLearner }) => ({
-      id,
-      name,
-      peerUrls,
-      isLearner,
-    })),
+    members: (membership?.members ?? []).map(({ clientUrls, ...member }) => member),
   };
 }
 

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { ServiceError } from "../api/client.ts";
-import type { Finding } from "../api/diagnosis.ts";
+import { type Finding, finding } from "../api/diagnosis.ts";
 import { readAnyToken, readV3Token } from "../api/read-token.ts";
 import { TokenClient } from "../api/token-client.ts";
 import type { TokenView } from "../api/token-view.ts";
@@ -25,9 +25,7 @@ export function unreadToken(url: string | null, seed: string, isNamed: boolean):
 function evidenceOfBare(unread: TokenEvidence, view: TokenView): TokenEvidence {
   const { nodes } = diagnoseToken({ view, timeline: [], watchers: 0 });
   const message = `${view.members.length} of ${view.size}. A node whose data dir holds a WAL ignores its token and never registers`;
-  const findings: Finding[] = view.completedAt
-    ? []
-    : [{ code: "token-forming", severity: "info", message }];
+  const findings: Finding[] = view.completedAt ? [] : [finding("info", "token-forming", message)];
   // The steps for overflow ask for check.sh, which only Muster serves.
   return {
     ...unread,
@@ -64,17 +62,17 @@ export async function readToken(
   } catch (error) {
     const isMissing = error instanceof ServiceError && error.code === "token-not-found";
     const severity = unread.isNamed ? "error" : "warning";
-    const finding: Finding = isMissing
-      ? {
-          code: "token-not-found",
+    const cause = isMissing
+      ? finding(
           severity,
-          message: `${seed} does not exist, so no node can register on it`,
-        }
-      : {
-          code: "token-unreachable",
+          "token-not-found",
+          `${seed} does not exist, so no node can register on it`,
+        )
+      : finding(
           severity,
-          message: `The token could not be read: ${describeFailure(error)}`,
-        };
-    return { token: { ...unread, isMissing }, findings: [finding] };
+          "token-unreachable",
+          `The token could not be read: ${describeFailure(error)}`,
+        );
+    return { token: { ...unread, isMissing }, findings: [cause] };
   }
 }

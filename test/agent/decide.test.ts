@@ -152,6 +152,11 @@ test.each([
     "supervise",
   ],
   [
+    "its leader has just died",
+    { ...running, members: founders, down: { a: 0 }, isServing: false },
+    "wait",
+  ],
+  [
     "it runs out of touch with the leader",
     { ...running, members: founders, isServing: false },
     "cut-off",

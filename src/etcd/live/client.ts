@@ -247,3 +247,10 @@ export class EtcdClient {
     });
   }
 }
+
+/** Whether the node at a client URL is in touch with a quorum. */
+export function isServingAt(url: string, access: Access): Promise<boolean> {
+  return EtcdClient.use(url, access, (client) => client.catchUp().then(() => true)).catch(
+    () => false,
+  );
+}

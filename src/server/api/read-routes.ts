@@ -1,51 +1,29 @@
 import { reportSchema } from "../../api/diagnosis.ts";
 import { viewTimeline } from "../../api/show-token.ts";
-import { shownTokenSchema, timelineSchema } from "../../api/token-view.ts";
+import { timelineSchema } from "../../api/token-view.ts";
 import type { Service } from "../service.ts";
-import { type Api, diagnose, findToken, json, problems, show, tokenParams } from "./routing.ts";
+import { type Api, diagnose, show } from "./routing.ts";
+import { addTokenRoute, type TokenCall, theToken } from "./token-route.ts";
 
 /** What anyone with a token's URL may read. None of it counts as use of the token. */
 export function addReadRoutes(api: Api, service: Service): void {
-  api.openapi(
-    {
-      method: "get",
-      path: "/api/v1/tokens/{token}",
-      summary: "Show a token",
-      request: { params: tokenParams },
-      responses: { 200: json("The token", shownTokenSchema), ...problems },
-    },
-    async (context) => {
-      const token = await findToken(service, context.req.valid("param").token);
-      return context.json(show(service, context, token), 200);
-    },
+  const add = (
+    path: string,
+    summary: string,
+    answer: typeof theToken,
+    read: (call: TokenCall<unknown>) => object,
+  ): void => addTokenRoute(api, service, { method: "get", path, summary, answer }, read);
+  add("", "Show a token", theToken, ({ context, token }) => show(service, context, token));
+  add(
+    "/timeline",
+    "Show what happened to a token",
+    ["Its events, oldest first", timelineSchema],
+    ({ token }) => ({ events: viewTimeline(token) }),
   );
-  api.openapi(
-    {
-      method: "get",
-      path: "/api/v1/tokens/{token}/timeline",
-      summary: "Show what happened to a token",
-      request: { params: tokenParams },
-      responses: {
-        200: json("Its events, oldest first", timelineSchema),
-        ...problems,
-      },
-    },
-    async (context) => {
-      const token = await findToken(service, context.req.valid("param").token);
-      return context.json({ events: viewTimeline(token) }, 200);
-    },
-  );
-  api.openapi(
-    {
-      method: "get",
-      path: "/api/v1/tokens/{token}/diagnosis",
-      summary: "Say which nodes to wipe, and why a token is stuck",
-      request: { params: tokenParams },
-      responses: { 200: json("What the service can infer", reportSchema), ...problems },
-    },
-    async (context) => {
-      const token = await findToken(service, context.req.valid("param").token);
-      return context.json(diagnose(service, context, token), 200);
-    },
+  add(
+    "/diagnosis",
+    "Say which nodes to wipe, and why a token is stuck",
+    ["What the service can infer", reportSchema],
+    ({ context, token }) => diagnose(service, context, token),
   );
 }
