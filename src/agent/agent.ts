@@ -35,6 +35,7 @@ const warningKinds: readonly Decision["kind"][] = [
   "archive",
   "no-quorum",
   "cut-off",
+  "suspect",
   "crash-loop",
   "stop",
 ];

@@ -86,6 +86,10 @@ export function decideRunning(facts: RunningFacts): Decision {
       kind: "cut-off",
       reason: `cluster ${cluster.clusterId} has a leader, but this member is not in touch with it. If that lasts, check the peer ports`,
     };
+  if (facts.missedMark) {
+    const reason = `etcd may run on an old copy: it started behind the mark of term ${facts.missedMark.term}, index ${facts.missedMark.index}, and its dir has no secret to prove that mark. Stop it, unless \`muster token rollback\` is meant`;
+    return { kind: "suspect", reason };
+  }
   const role = `a ${self?.isLearner ? "learner in" : "member of"} cluster ${cluster.clusterId}`;
   const governing = governingView(facts, cluster.clusterId);
   if (governing)

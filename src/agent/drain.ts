@@ -1,3 +1,4 @@
+import { requireDrains } from "../api/token-client.ts";
 import { type Seat, seatsOf, whyNotDrain } from "../etcd/cluster.ts";
 import type { Access } from "../etcd/live/access.ts";
 import { isServingAt } from "../etcd/live/client.ts";
@@ -44,39 +45,53 @@ function servingSeats(cluster: LiveCluster, access: Access): Promise<Seat[]> {
 export async function drain(options: DrainOptions): Promise<Drained> {
   const { name, access } = options;
   const session = new ClusterSession("drain", options);
-  const attempt = async (look: Look, renew: () => Promise<void>): Promise<Drained> => {
-    const member = findNamed(look, name);
-    if (!member) return { member: null, newLeader: null };
-    const seats = await servingSeats(look.cluster, access);
+  // A wrong URL, name or certificate is told at once.
+  const first = await session.look();
+  if (first.view) requireDrains(first.view, "`muster drain`");
+  const member = findNamed(first, name);
+  if (!member) return { member: null, newLeader: null };
+  const requireSafe = async ({ view, cluster }: Look): Promise<Seat[]> => {
+    const seats = await servingSeats(cluster, access);
+    if (!seats.some(({ id }) => id === member.id))
+      throw new Unplannable("it is no longer a member");
     const obstacle = whyNotDrain(member, seats);
     // No waiting makes a cluster of one or two survive a stop.
-    if (obstacle && Math.max(seats.length, look.view?.targetSize ?? 0) < 3)
+    if (obstacle && Math.max(seats.length, view?.targetSize ?? 0) < 3)
       throw new Unplannable(obstacle);
     if (obstacle) throw new Error(obstacle);
+    return seats;
+  };
+  const attempt = async (look: Look, renew: () => Promise<void>): Promise<Drained> => {
+    const seats = await requireSafe(look);
     const operations = handOver(seats, member);
     await renew();
     await execute(operations, access);
     const after = await confirm(look.cluster, access);
     if (after.leaderId === member.id) throw new Error(`${name} still leads`);
-    await session.token?.drain(member.name, options.duration);
+    await session.token?.drain(member.name || name, options.duration);
     const heir =
       look.cluster.leaderId === member.id
         ? after.members.find(({ id }) => id === after.leaderId)
         : undefined;
     return { member, newLeader: heir?.name ?? null };
   };
-  // A wrong URL, name or certificate is told at once.
-  const member = findNamed(await session.look(), name);
-  if (!member) return { member: null, newLeader: null };
   let lastReason = "";
-  return keepTrying(options.wait, () =>
-    session.underLease(member.name || name, attempt).catch((error: Error) => {
-      if (error.message !== lastReason && !(error instanceof Unplannable))
-        options.onWait(error.message);
-      lastReason = error.message;
+  return keepTrying(options.wait, async () => {
+    try {
+      const look = await session.look();
+      const drained = look.view?.drain?.name;
+      if (drained && drained !== member.name)
+        throw new Error(`${drained} is drained, and not back yet`);
+      // First without the lease, which the replacement that this waits for needs.
+      await requireSafe(look);
+      return await session.underLease(member.name || name, attempt);
+    } catch (error) {
+      const { message } = error as Error;
+      if (message !== lastReason && !(error instanceof Unplannable)) options.onWait(message);
+      lastReason = message;
       throw error;
-    }),
-  ).catch((error: Error) => {
+    }
+  }).catch((error: Error) => {
     throw new Error(`${name} was not drained, so do not stop it: ${error.message}`);
   });
 }

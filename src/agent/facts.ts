@@ -93,6 +93,7 @@ export type Action =
         | "wait"
         | "no-quorum"
         | "cut-off"
+        | "suspect"
         | "crash-loop"
         | "register"
         | "start"

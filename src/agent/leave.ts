@@ -15,7 +15,7 @@ import {
   type Look,
 } from "./cluster-session.ts";
 import { stayingVoters } from "./liveness.ts";
-import type { NodeSettings } from "./node.ts";
+import { type NodeSettings, tokenClientOf } from "./node.ts";
 /** Who leaves which cluster. Times are in milliseconds. */
 export interface LeaveOptions extends ClusterTarget {
   /** The member's name or id. */
@@ -25,6 +25,9 @@ export interface LeaveOptions extends ClusterTarget {
   wait: number;
   /** When the mark lapses; never, if it is not given. */
   duration?: number | undefined;
+  /** How long the removal itself is tried. */
+  patience?: number;
+  onWait?(reason: string): void;
 }
 
 /** What leaving takes. */
@@ -41,8 +44,6 @@ export interface Departed extends Departure {
   successor: string | null;
   warnings: string[];
 }
-
-const patience = 60_000;
 
 /** Plans a removal, or refuses one that is not safe. */
 export function planDeparture(
@@ -94,7 +95,7 @@ function warningsOf({ view }: Look, remaining: readonly ClusterMember[]): string
 
 /** Removes a member: after a ready standby has joined, under the lease, leadership first, and marked so that its agent stays away. */
 export async function leave(options: LeaveOptions): Promise<Departed> {
-  const { name, access, duration } = options;
+  const { name, access, duration, wait, patience = 60_000 } = options;
   const session = new ClusterSession("leave", options);
   const first = await session.look();
   const member = findNamed(first, name);
@@ -128,14 +129,17 @@ export async function leave(options: LeaveOptions): Promise<Departed> {
   const marks: Peer[] = member
     ? [{ ...member, name: label }]
     : (first.view?.agents.filter((agent) => agent.name === name) ?? []);
-  const mark = async (): Promise<void> => {
-    for (const peer of marks) await session.token?.markLeft(peer, duration);
+  const mark = async (lapse: number | undefined): Promise<void> => {
+    for (const peer of marks) await session.token?.markLeft(peer, lapse);
   };
   try {
+    // It will not be back, and its drain would hold back its successor.
+    if (drained) await session.token?.drain(drained, 0);
     if (awaitsSuccessor) {
-      // Standbys do not count a marked member, and so one joins.
-      await mark();
-      await keepTrying(options.wait, async () => {
+      options.onWait?.(`${successor ?? "a standby"} is joining first`);
+      // Standbys do not count a marked member, and so one joins. If this command dies, the mark lapses.
+      await mark(Math.min(wait + patience, 2 ** 31));
+      await keepTrying(wait, async () => {
         if (isSuccessorComing(await session.look(), member))
           throw new Error("no standby has joined");
       }).catch(() => {});
@@ -147,7 +151,7 @@ export async function leave(options: LeaveOptions): Promise<Departed> {
         newLeader ??= departed.newLeader;
         await renew();
         // Before the removal, or its agent could come straight back.
-        await mark();
+        await mark(duration);
         await execute(operations, access);
         const joined = departed.remaining.find(
           ({ id }) => !first.cluster.members.some((each) => each.id === id),
@@ -168,10 +172,12 @@ export async function leaveBeforeStop(
   log: Logger,
 ): Promise<void> {
   const { url, access, serviceAccess, clientUrls: endpoints } = node;
-  log.info({ decision: "leave" }, "leaving the cluster before etcd stops");
   try {
-    // Half of the 90 s that systemd allows a stop.
-    const times = { wait: 45_000, duration: 120_000 };
+    if ((await tokenClientOf(node).show()).drain?.name === node.name)
+      throw new Error("it is drained, and so is meant to come back");
+    log.info({ decision: "leave" }, "leaving the cluster before etcd stops");
+    // Within the 90 s that systemd allows a stop.
+    const times = { wait: 40_000, patience: 25_000, duration: 120_000 };
     const { warnings } = await leave({
       url,
       access,

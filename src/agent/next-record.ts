@@ -3,6 +3,7 @@ import type { TokenView } from "../api/token-view.ts";
 import type { AgentRecord } from "../etcd/data-dir/agent-record.ts";
 import { isSamePeer } from "../etcd/peer.ts";
 import { endOf } from "../etcd/position.ts";
+import { findMissedMark, type MissedMark } from "../tokens/marks.ts";
 import type { Decision, Facts, RunningFacts, StoppedFacts } from "./facts.ts";
 import { governingView } from "./governing-view.ts";
 
@@ -24,6 +25,16 @@ function lifeOf({
   };
 }
 
+/** Only a proven mark is noted: anyone with the URL can set the others. */
+function withMissedMark(
+  { missedMark, ...record }: AgentRecord,
+  mark: MissedMark | undefined,
+): AgentRecord {
+  return mark?.isProven
+    ? { ...record, missedMark: { term: mark.term, index: mark.index } }
+    : record;
+}
+
 function recordWhileStopped(
   decision: Decision,
   facts: StoppedFacts,
@@ -34,9 +45,11 @@ function recordWhileStopped(
     if (!record) return undefined;
     // Without the service, the comparison with the mark has to wait.
     const isUnchecked = decision.kind === "start" && view === null;
+    const end = record.uncheckedFrom ?? endOf(dir.wal);
+    const mark = findMissedMark(view?.marks ?? [], dir.wal.memberId, record.secret, end);
     return {
-      ...record,
-      ...(isUnchecked && { uncheckedFrom: record.uncheckedFrom ?? endOf(dir.wal) }),
+      ...(view ? withMissedMark(record, mark) : record),
+      ...(isUnchecked && { uncheckedFrom: end }),
       ...(crash?.hasLostLog && { hasLostLog: true }),
     };
   }
@@ -58,11 +71,12 @@ function recordWhileStopped(
 
 function recordWhileRunning(facts: RunningFacts, fresh: FreshRecord): AgentRecord | undefined {
   const { cluster, memberId, record, isChecked, isServing } = facts;
+  if (record && facts.missedMark) return withMissedMark(record, facts.missedMark);
   const self = cluster?.members.find(({ id }) => id === memberId);
   if (!cluster || !self) return undefined;
   // A token that has moved on leaves the noted life as it is: that is what marks the dir after a reset.
   const governing = isChecked ? governingView(facts, cluster.clusterId) : null;
-  const { uncheckedFrom, hasLostLog, ...lasting } = { ...fresh, ...record };
+  const { uncheckedFrom, missedMark, hasLostLog, ...lasting } = { ...fresh, ...record };
   const noted = governing
     ? { ...lasting, ...(hasLostLog && !isServing && { hasLostLog }), ...lifeOf(governing) }
     : record;

@@ -87,14 +87,14 @@ export class RunningObserver {
     const [ownCluster] = local.clusters;
     // A service that has forgotten the cluster has nothing to check it against, and needs the report.
     const isForgotten = reporter.lastView !== null && reporter.lastView.completedAt === null;
-    const mayReport = isForgotten || (this.#isChecked && !record?.uncheckedFrom);
+    const mayReport = this.#isChecked && !record?.uncheckedFrom;
     const answer = await reporter.send(node, last, {
       ...{ isRunning, isServing, runId: this.#runId, life: record?.life, lifeId: record?.lifeId },
       clusterId: clusterId ?? undefined,
       memberId: memberId ?? undefined,
       crash: memory.crash?.cause,
       origin: isForgotten ? record?.origin : undefined,
-      cluster: mayReport && ownCluster ? reportOf(ownCluster) : undefined,
+      cluster: (mayReport || isForgotten) && ownCluster ? reportOf(ownCluster) : undefined,
       mark:
         mayReport && this.#saved && record?.secret
           ? { ...this.#saved, secret: record.secret }

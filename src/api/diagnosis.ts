@@ -78,6 +78,7 @@ export const findingCodes = [
   "second-cluster",
   "agent-crash-loop",
   "agent-cannot-join",
+  "agent-on-old-copy",
   "alarm-nospace",
   "alarm-corrupt",
   "log-unreadable",

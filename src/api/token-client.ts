@@ -5,7 +5,12 @@ import type { Heartbeat, LeaseRequest } from "../tokens/agents.ts";
 import { accessForService, ServiceClient } from "./client.ts";
 import { type Report, reportSchema } from "./diagnosis.ts";
 import { parseTokenUrl } from "./token-url.ts";
-import { heartbeatAnswerSchema, type ShownToken, shownTokenSchema } from "./token-view.ts";
+import {
+  heartbeatAnswerSchema,
+  type ShownToken,
+  shownTokenSchema,
+  type TokenView,
+} from "./token-view.ts";
 
 /** The routes of one token that need only its URL. */
 export class TokenClient {
@@ -61,4 +66,9 @@ export class TokenClient {
   async #post(route: string, body: object): Promise<void> {
     await this.#client.call("POST", `${this.#path}/${route}`, z.object({}), body);
   }
+}
+
+/** Refuses what a service from before drains and lapsing marks would ignore. */
+export function requireDrains({ drain }: TokenView, what: string): void {
+  if (drain === undefined) throw new Error(`this service is too old for ${what}: upgrade it first`);
 }

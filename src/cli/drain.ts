@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { TokenClient } from "../api/token-client.ts";
+import { requireDrains, TokenClient } from "../api/token-client.ts";
 import {
   type AccessFlags,
   addAccessOptions,
@@ -19,9 +19,11 @@ interface DrainFlags extends AccessFlags, JsonFlag {
 }
 
 async function undo({ url }: TokenArgument, flags: DrainFlags): Promise<void> {
-  const { name } = flags;
   const token = new TokenClient(url, readAccess(flags));
-  const { drain } = await token.show();
+  const view = await token.show();
+  requireDrains(view, "`muster drain`");
+  const { drain, roster } = view;
+  const name = roster?.members.find(({ id }) => id === flags.name)?.name ?? flags.name;
   if (drain && drain.name !== name) throw new Error(`${name} is not drained, but ${drain.name} is`);
   await token.drain(name, 0);
   print(flags, { name, isDrained: false }, () => `${name} is not drained.`);

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { TokenClient } from "../api/token-client.ts";
+import { requireDrains, TokenClient } from "../api/token-client.ts";
 import {
   type AccessFlags,
   addAccessOptions,
@@ -39,6 +39,8 @@ async function runLeave(token: TokenArgument | undefined, flags: LeaveFlags): Pr
   if (flags.undo) return undo(token, flags);
   if (!token && !flags.endpoints)
     throw new UsageError("give the token's URL, or for a cluster without agents --endpoints");
+  if (token && flags.for)
+    requireDrains(await new TokenClient(token.url, readAccess(flags)).show(), "--for");
   const { leave } = await import("../agent/leave.ts");
   const { name, dryRun = false } = flags;
   const departure = await leave({
@@ -49,6 +51,7 @@ async function runLeave(token: TokenArgument | undefined, flags: LeaveFlags): Pr
     dryRun,
     wait: flags.wait,
     duration: flags.for,
+    onWait: (reason) => tell(`Waiting: ${reason}`),
   });
   const { member, newLeader, remaining, successor, warnings } = departure;
   print(flags, { ...departure, dryRun }, () => [

@@ -41,6 +41,7 @@ export function tokenLines(view: TokenView): string[] {
       ...(view.drain
         ? [["Drained", `${view.drain.name}, until it is back or ${view.drain.until}`]]
         : []),
+      ...view.left.map(({ name, until }) => ["Left", until ? `${name}, until ${until}` : name]),
       ...view.lineage.map(({ token, life, endedBy, endedAt, clusterId }) => [
         "Before",
         `${token}, life ${life}, ${clusterId ? `cluster ${clusterId}, ` : ""}until its ${endedBy} at ${endedAt}`,

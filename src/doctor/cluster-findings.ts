@@ -122,6 +122,8 @@ export function explainAgentReports(view: TokenView | null | undefined): Finding
     ({ name, isLive, crash, canJoin, activity, detail }): Finding[] => {
       if (isLive && crash)
         return [finding("error", "agent-crash-loop", `etcd keeps crashing on ${name}: ${crash}`)];
+      if (isLive && activity === "suspect")
+        return [finding("error", "agent-on-old-copy", `${name}: ${detail}`)];
       const isUnfit = isLive && activity === "stand-by" && canJoin === false;
       return isUnfit ? [finding("warning", "agent-cannot-join", `${name}: ${detail}`)] : [];
     },

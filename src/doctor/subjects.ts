@@ -1,5 +1,4 @@
 import { resolve } from "node:path";
-import type { TokenView } from "../api/token-view.ts";
 import { assessQuorum, type Quorum } from "../etcd/cluster.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
 import type { Survey } from "../etcd/live/clusters.ts";
@@ -8,7 +7,13 @@ import type { ClusterMember } from "../etcd/member.ts";
 import { endOf } from "../etcd/position.ts";
 import { findUrlFault } from "../etcd/urls.ts";
 import { findMissedMark, type MissedMark } from "../tokens/marks.ts";
-import { blankSubject, type DirKind, type Evidence, type Subject } from "./evidence.ts";
+import {
+  blankSubject,
+  type DirKind,
+  type Evidence,
+  type Subject,
+  type TokenEvidence,
+} from "./evidence.ts";
 
 /** Sorts a data dir by what etcd would make of it. The first match wins. */
 function kindOf(dir: DataDirReport): DirKind {
@@ -104,9 +109,12 @@ function findOwner(
 function missedMarkOf(
   { dir, clusterId, memberId }: Subject,
   running: boolean | null,
-  view: TokenView | null | undefined,
+  token: TokenEvidence | null,
 ): MissedMark | undefined {
-  if (!dir?.wal || view?.clusterId !== clusterId) return undefined;
+  const view = token?.view;
+  const noted = token?.isMissing ? undefined : dir?.record?.missedMark;
+  if (!view) return noted && { ...noted, isProven: true };
+  if (!dir?.wal || view.clusterId !== clusterId) return undefined;
   const end =
     dir.record?.uncheckedFrom ?? ((dir.holder.isHeld ?? running) ? undefined : endOf(dir.wal));
   return end && findMissedMark(view.marks ?? [], memberId, dir.record?.secret, end);
@@ -151,7 +159,7 @@ export function findSubjects({ dirs, config, log, survey, token }: Evidence): Su
     const running = subject.running ?? isRunning(subject, survey);
     return {
       ...subject,
-      missedMark: missedMarkOf(subject, running, token?.view) ?? null,
+      missedMark: missedMarkOf(subject, running, token) ?? null,
       name: recorded ?? subject.log?.name ?? subject.config?.name ?? null,
       running,
     };

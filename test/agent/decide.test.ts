@@ -105,6 +105,23 @@ const answering = (each, status) =>
   peerProbes([each], "answered", { clusterId: "c1", status: { memberId: each.id, ...status } });
 
 test.each([
+  [
+    "it was found to be an old copy, and the service is down",
+    {
+      ...allStopped,
+      ...serviceDown,
+      dir: ownDir({ record: record("member", { missedMark: { term: 2, index: 80 } }) }),
+    },
+    "refuse",
+  ],
+  [
+    "it was found to be an old copy, and the rollback is accepted",
+    {
+      ...allStopped,
+      dir: ownDir({ record: record("member", { missedMark: { term: 2, index: 80 } }) }),
+    },
+    "start",
+  ],
   ["its dir is an old copy", { ...stopped, ...oldCopy }, "refuse"],
   ["its dir is an old copy, and it may archive", { ...stopped, ...oldCopy, ...archive }, "archive"],
   ["its dir is an old copy, and there is no leader", { ...allStopped, ...oldCopy }, "refuse"],
@@ -139,7 +156,7 @@ test.each([
   [
     "it runs behind a mark that it cannot prove",
     { ...running, members: founders, missedMark: { isProven: false } },
-    "supervise",
+    "suspect",
   ],
   [
     "it runs, and the real cluster has removed it",

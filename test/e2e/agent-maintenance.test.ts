@@ -125,6 +125,7 @@ testWith("etcd-3.6")(
     const { token, nodes, run, expectWhole } = await agentCluster("3.6", 3, 4);
     run(nodes[3]);
     await until(async () => (await token.show()).agents[3]?.canJoin, "a ready standby", 15_000);
+    expect((await drain(token, nodes[0])).code).toBe(0);
     const first = JSON.parse((await leave(token, nodes[0], "--json", "--for", "20s")).stdout);
     expect(first).toMatchObject({ successor: "n4", warnings: [], remaining: { length: 3 } });
     const both = await Promise.all([leave(token, nodes[1]), leave(token, nodes[2])]);
@@ -172,6 +173,11 @@ testWith("etcd-3.6", "git")(
   slow,
   async () => {
     const cli = await releasedCli();
+    const oldToken = await (await serve([], { command: [process.execPath, cli] })).newToken();
+    expect(await leave(oldToken, { name: "n1" }, "--for=1m")).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("too old"),
+    });
     const token = await (await serve()).newToken(3);
     const nodes = await etcdNodes("3.6", 5);
     const run = (node) => startAgent(node, token.url);

@@ -10,6 +10,7 @@ import { doctor } from "../support/operator.ts";
 import { until } from "../support/processes.ts";
 import { testWith } from "../support/programs.ts";
 import { dryRun, judgeDir, leaderFirst } from "../support/scenes.ts";
+import { scratchDir } from "../support/scratch.ts";
 
 const slow = { timeout: 300_000 };
 const archive = ["--on-stale", "archive"];
@@ -41,6 +42,9 @@ testWith("etcd-3.4")(
     });
     await startAgent(nodes[0], token.url, archive).logged(/old copy/);
     await sleep(4000);
+    expect(await dryRun(nodes[0], await tappedUrl(token, () => true))).toMatchObject({
+      decision: "refuse",
+    });
     expect([nodes[0].process.stderr, await rosterNames(token)]).toEqual(["", ["n1", "n2", "n3"]]);
     for (const node of nodes.slice(1)) startAgent(node, token.url, archive);
     await expectWhole(nodes);
@@ -195,5 +199,30 @@ testWith("etcd-3.4", "etcd-3.7").for(["3.4", "3.7"])(
           message: expect.stringContaining("at least as 5 times"),
         }),
       );
+  },
+);
+
+testWith("etcd-3.4")(
+  "a member that restarted while its service was being restored is no old copy",
+  slow,
+  async () => {
+    const service = await serve();
+    const token = await service.newToken(1);
+    const backup = join(scratchDir(), "backup.db");
+    await muster(["backup", backup, "--db", service.db]);
+    const node = await etcdNode("3.4", "n1");
+    startAgent(node, token.url);
+    await rosterIs(token, [node]);
+    await service.process.kill();
+    await node.stop();
+    startAgent(node, token.url);
+    await node.ctlEventually("put", "later", "1");
+    await sleep(3000);
+    service.db = join(scratchDir(), "restored.db");
+    await muster(["restore", backup, "--db", service.db]);
+    await service.start();
+    await until(async () => (await token.show()).marks?.length > 0, "a mark");
+    await sleep(1000);
+    expect(node.process.stdout).not.toContain('"stop"');
   },
 );

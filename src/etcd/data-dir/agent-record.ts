@@ -23,6 +23,8 @@ const recordSchema = z.object({
   secret: z.string().optional(),
   /** Where the log ended when etcd was started without the service, until that is compared with the mark. */
   uncheckedFrom: z.object({ term: z.int(), index: z.int() }).optional(),
+  /** The mark that it was found to be behind, which holds while the service cannot be asked. */
+  missedMark: z.object({ term: z.int(), index: z.int() }).optional(),
   /** etcd has panicked for lack of entries that this member had acknowledged. */
   hasLostLog: z.boolean().optional(),
 });
