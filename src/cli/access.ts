@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Command, Option } from "commander";
 import type { Access } from "../etcd/live/access.ts";
-import { periodArgument } from "./arguments.ts";
+import { periodOption, repeated } from "./arguments.ts";
 import { UsageError } from "./exit.ts";
 
 /** etcdctl's flags for reaching a cluster. */
@@ -34,9 +34,7 @@ export function credentialOptions(keyFlag: "key" | "cert-key" = "key"): Option[]
 /** Adds those, and a time-out. Where `--key` is the token's, the private key is `--cert-key`. */
 export function addAccessOptions(command: Command, keyFlag?: "cert-key"): Command {
   for (const option of credentialOptions(keyFlag)) command.addOption(option);
-  const timeout = new Option("--command-timeout <duration>", "for each request")
-    .argParser(periodArgument)
-    .default(2000, "2s");
+  const timeout = periodOption("--command-timeout", "for each request", "2s");
   return command.addOption(timeout.helpGroup("Reaching etcd:"));
 }
 
@@ -87,6 +85,13 @@ export function etcdctlFlagsOf(command: Command): string[] {
     ...(flags.insecureSkipTlsVerify ? ["--insecure-skip-tls-verify"] : []),
     ...(isTyped("user") ? [`--user=${readUser(flags)?.name}`] : []),
   ];
+}
+
+/** `--endpoints`, which may be repeated. */
+export function endpointsOption(
+  help = "client or peer URLs, if the token does not know them",
+): Option {
+  return new Option("--endpoints <urls>", help).argParser(repeated(splitList));
 }
 
 /** Endpoints as etcdctl takes them: the scheme is optional. */

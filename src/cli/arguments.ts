@@ -1,4 +1,4 @@
-import { InvalidArgumentError } from "commander";
+import { InvalidArgumentError, Option } from "commander";
 import { parseTokenUrl, type TokenAddress } from "../api/token-url.ts";
 import { parseSize } from "../tokens/size.ts";
 import { parseDuration } from "./duration.ts";
@@ -32,6 +32,12 @@ export function periodArgument(text: string): number {
   throw new InvalidArgumentError(
     "Give a duration with a unit, such as 500ms or 5m, of up to 24 days.",
   );
+}
+
+/** A flag that takes a time span, with its default as a person would type it. */
+export function periodOption(flag: string, help: string, usual?: string): Option {
+  const option = new Option(`${flag} <duration>`, help).argParser(periodArgument);
+  return usual ? option.default(periodArgument(usual), usual) : option;
 }
 
 /** Reads a path. An empty one comes from an unset variable, and would mean the working directory. */

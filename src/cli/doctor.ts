@@ -2,10 +2,10 @@ import type { Command } from "commander";
 import {
   type AccessFlags,
   addAccessOptions,
+  endpointsOption,
   etcdctlFlagsOf,
   readAccess,
   readEndpoints,
-  splitList,
 } from "./access.ts";
 import { pathArgument, repeated, type TokenArgument, tokenArgument } from "./arguments.ts";
 import { exitCodes, UsageError } from "./exit.ts";
@@ -63,11 +63,7 @@ export function addDoctorCommand(program: Command): void {
       "the node's configuration; repeat for drop-ins",
       repeated(pathArgument),
     )
-    .option(
-      "--endpoints <urls>",
-      "peer or client URLs of the cluster that the nodes are meant to be in",
-      repeated(splitList),
-    )
+    .addOption(endpointsOption("peer or client URLs of the cluster that the nodes should be in"))
     .option("--log <file>", "the node's etcd log, or - for standard input", pathArgument)
     .option("--offline", "make no connection at all")
     .option("--alternatives", "also print the steps that keep the data")

@@ -1,13 +1,13 @@
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import { requireDrains, TokenClient } from "../api/token-client.ts";
 import {
   type AccessFlags,
   addAccessOptions,
+  endpointsOption,
   readAccess,
   readEndpoints,
-  splitList,
 } from "./access.ts";
-import { periodArgument, repeated, type TokenArgument, tokenArgument } from "./arguments.ts";
+import { periodOption, type TokenArgument, tokenArgument } from "./arguments.ts";
 import { type JsonFlag, print, tell } from "./output.ts";
 
 interface DrainFlags extends AccessFlags, JsonFlag {
@@ -50,20 +50,14 @@ async function runDrain(token: TokenArgument, flags: DrainFlags): Promise<void> 
 
 /** `muster drain` */
 export function addDrainCommand(program: Command): void {
-  const period = (flag: string, help: string, minutes: number): Option =>
-    new Option(flag, help).argParser(periodArgument).default(minutes * 60_000, `${minutes}m`);
   const command = program
     .command("drain")
     .description("wait until a node can be stopped without an outage, and keep its place")
     .argument("<url>", "the cluster's token", tokenArgument)
     .requiredOption("--name <name>", "the member's name")
-    .addOption(period("--for <duration>", "how long it may stay away", 30))
-    .addOption(period("--wait <duration>", "how long to wait for a safe moment", 5))
-    .option(
-      "--endpoints <urls>",
-      "client or peer URLs, if the token does not know them",
-      repeated(splitList),
-    )
+    .addOption(periodOption("--for", "how long it may stay away", "30m"))
+    .addOption(periodOption("--wait", "how long to wait for a safe moment", "5m"))
+    .addOption(endpointsOption())
     .option("--undo", "end the drain now")
     .option("--json", "print JSON")
     .addHelpText(

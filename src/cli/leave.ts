@@ -1,13 +1,13 @@
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import { requireDrains, TokenClient } from "../api/token-client.ts";
 import {
   type AccessFlags,
   addAccessOptions,
+  endpointsOption,
   readAccess,
   readEndpoints,
-  splitList,
 } from "./access.ts";
-import { periodArgument, repeated, type TokenArgument, tokenArgument } from "./arguments.ts";
+import { periodOption, type TokenArgument, tokenArgument } from "./arguments.ts";
 import { UsageError } from "./exit.ts";
 import { type JsonFlag, print, tell } from "./output.ts";
 
@@ -75,21 +75,9 @@ export function addLeaveCommand(program: Command): void {
     .description("remove a member safely, and keep its agent from bringing it back")
     .argument("[url]", "the cluster's token", tokenArgument)
     .requiredOption("--name <name>", "the member's name or id, or a standby's name")
-    .option(
-      "--endpoints <urls>",
-      "client or peer URLs, if the token does not know them",
-      repeated(splitList),
-    )
-    .option(
-      "--for <duration>",
-      "let a node of this name and address join again after this",
-      periodArgument,
-    )
-    .addOption(
-      new Option("--wait <duration>", "how long a standby may take to join first")
-        .argParser(periodArgument)
-        .default(300_000, "5m"),
-    )
+    .addOption(endpointsOption())
+    .addOption(periodOption("--for", "let a node of this name and address join again after this"))
+    .addOption(periodOption("--wait", "how long a standby may take to join first", "5m"))
     .option("--dry-run", "only say what would be done")
     .option("--undo", "let a node that left join again")
     .option("--json", "print JSON")

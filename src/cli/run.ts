@@ -6,7 +6,7 @@ import { harmlessOffers, renderReport } from "../doctor/index.ts";
 import { credentialOptions, splitList } from "./access.ts";
 import {
   pathArgument,
-  periodArgument,
+  periodOption,
   repeated,
   type TokenArgument,
   tokenArgument,
@@ -95,11 +95,7 @@ export function addRunCommand(program: Command): void {
       repeated(splitList),
     )
     .option("--etcd <path>", "the etcd program, 3.4 or later", pathArgument, "etcd")
-    .addOption(
-      new Option("--dead-after <duration>", "when a silent member is replaced")
-        .argParser(periodArgument)
-        .default(300_000, "5m"),
-    )
+    .addOption(periodOption("--dead-after", "when a silent member is replaced", "5m"))
     .addOption(
       new Option("--on-stale <action>", "for a data dir that does not belong")
         .choices(["refuse", "archive"])

@@ -16,12 +16,12 @@ import { tokenStates } from "../tokens/token.ts";
 import {
   type AccessFlags,
   addAccessOptions,
+  endpointsOption,
   readAccess,
   readEndpoints,
   readFlagFile,
-  splitList,
 } from "./access.ts";
-import { repeated, sizeArgument, type TokenArgument, tokenArgument } from "./arguments.ts";
+import { sizeArgument, type TokenArgument, tokenArgument } from "./arguments.ts";
 import { exitCodes, UsageError } from "./exit.ts";
 import { type JsonFlag, print, tell } from "./output.ts";
 import { listLines, setupLines, timelineLines, tokenLines } from "./token-text.ts";
@@ -218,11 +218,7 @@ export function addTokenCommand(program: Command): void {
         .command(name)
         .description(description)
         .argument("<url>", "the token's URL", tokenArgument)
-        .requiredOption(
-          "--endpoints <urls>",
-          "client or peer URLs of the cluster",
-          repeated(splitList),
-        )
+        .addOption(endpointsOption("client or peer URLs of the cluster").makeOptionMandatory())
         .option("--json", "print JSON"),
       "cert-key",
     );
@@ -234,15 +230,13 @@ export function addTokenCommand(program: Command): void {
     "verify",
     "exit with 0 only if a token shows a running cluster's id and members",
   ).action(verify);
-  onToken(
-    "rollback",
-    "let members start on old copies of their data, and lose the later writes",
-  ).action((url: TokenArgument, flags: TokenFlags) => showAfter("rollback", url, flags));
-  onToken("pin", "keep a token from expiring").action((url: TokenArgument, flags: TokenFlags) =>
-    showAfter("pin", url, flags),
-  );
-  onToken("unpin", "let a token expire").action((url: TokenArgument, flags: TokenFlags) =>
-    showAfter("unpin", url, flags),
-  );
+  for (const [verb, description] of [
+    ["rollback", "let members start on old copies of their data, and lose the later writes"],
+    ["pin", "keep a token from expiring"],
+    ["unpin", "let a token expire"],
+  ] as const)
+    onToken(verb, description).action((url: TokenArgument, flags: TokenFlags) =>
+      showAfter(verb, url, flags),
+    );
   onToken("delete", "delete a token; a formed cluster runs on").action(remove);
 }

@@ -1,5 +1,5 @@
 import { type Finding, finding, type Reason, type Report } from "../api/diagnosis.ts";
-import type { EventView, MemberView, TokenView } from "../api/token-view.ts";
+import type { EventView, TokenView } from "../api/token-view.ts";
 import { type Peer, sharesUrl } from "../etcd/peer.ts";
 import { v3TokenOf } from "../tokens/names.ts";
 import { asMember, blankSubject, noEvidence, type TokenEvidence } from "./evidence.ts";
@@ -13,8 +13,10 @@ export interface TokenRecord {
   watchers: number;
 }
 
+type Node = Peer & { id: string | null };
+
 interface KnownNode {
-  member: MemberView;
+  member: Node;
   clusterId: string | null;
   reason: Reason;
 }
@@ -26,7 +28,7 @@ export function evidenceOfView(view: TokenView, url: string = view.url): TokenEv
 }
 
 /** Nodes change their address or their name between lives, but seldom both. */
-function isSameNode(a: MemberView, b: MemberView): boolean {
+function isSameNode(a: Node, b: Node): boolean {
   return a.name === b.name || sharesUrl(a, b);
 }
 
@@ -38,42 +40,28 @@ function eventsOfThisLife({ timeline }: TokenRecord): EventView[] {
 function findKnownNodes(record: TokenRecord): KnownNode[] {
   const { view } = record;
   const events = eventsOfThisLife(record);
-  const reasonNow = ({ name }: MemberView): Reason => {
+  const reasonNow = ({ name }: Node): Reason => {
     if (view.state === "rotated")
       return view.completedAt ? "token-rotated" : "token-never-completed";
     const last = events.findLast(({ node }) => node === name);
     return view.completedAt && last?.code === "key-exists" ? "lost-disk" : "registered";
   };
-  const { roster } = view;
-  const current =
-    roster?.members.map(
-      ({ id, name, peerUrls }): MemberView => ({
-        id,
-        name: name || id,
-        peerUrls,
-        source: "unknown",
-        registeredAt: roster.reportedAt,
-      }),
-    ) ?? view.members;
-  const all: KnownNode[] = [
-    ...current.map((member) => ({
-      member,
-      clusterId: view.clusterId,
-      reason: reasonNow(member),
-    })),
-    ...view.overflow.map((member): KnownNode => ({ member, clusterId: null, reason: "overflow" })),
-    ...(view.endedAt ? [] : view.lineage).flatMap(
-      ({ members, overflow, clusterId, completedAt }) => [
-        ...members.map(
-          (member): KnownNode => ({
-            member,
-            clusterId,
-            reason: completedAt ? "not-back" : "token-never-completed",
-          }),
-        ),
-        ...overflow.map((member): KnownNode => ({ member, clusterId: null, reason: "overflow" })),
-      ],
+  const current = view.roster?.members.map((each) => ({ ...each, name: each.name || each.id }));
+  const knownAs = (members: Node[], clusterId: string | null, reason: Reason): KnownNode[] =>
+    members.map((member) => ({ member, clusterId, reason }));
+  const all = [
+    ...(current ?? view.members).flatMap((each) =>
+      knownAs([each], view.clusterId, reasonNow(each)),
     ),
+    ...knownAs(view.overflow, null, "overflow"),
+    ...(view.endedAt ? [] : view.lineage).flatMap((life) => [
+      ...knownAs(
+        life.members,
+        life.clusterId,
+        life.completedAt ? "not-back" : "token-never-completed",
+      ),
+      ...knownAs(life.overflow, null, "overflow"),
+    ]),
   ];
   // A node whose entry a script has since deleted did come back, and so has nothing old to wipe.
   const cameBack = ({ member, reason }: KnownNode): boolean =>

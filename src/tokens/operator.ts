@@ -1,14 +1,11 @@
-import type { ClusterReport } from "./agents.ts";
 import { keyMatches } from "./keys.ts";
-import { type Requester, type Rotation, reset, resize, rotate, setPinned } from "./lifecycle.ts";
+import { type Requester, type Rotation, reset, rotate } from "./lifecycle.ts";
 import { type ListQuery, listTokens, type Page } from "./list.ts";
-import { acceptRollback } from "./marks.ts";
-import { adopt } from "./membership.ts";
 import type { Caller } from "./mint.ts";
 import { randomName } from "./names.ts";
 import { Refusal } from "./refusal.ts";
 import type { Registry } from "./registry.ts";
-import { type Outcome, requireLive, requireToken, type Token } from "./token.ts";
+import { type Outcome, requireToken, type Token } from "./token.ts";
 
 /** What the holder of a key may do, by any route. */
 export class Operator {
@@ -21,13 +18,13 @@ export class Operator {
   }
 
   reset(name: string, caller: Caller, force: boolean): Promise<Token> {
-    return this.#apply(name, caller, (token, requester) => reset(token, force, requester));
+    return this.apply(name, caller, (token, requester) => reset(token, force, requester));
   }
 
   /** Resolves to the successor, which is the same one each time. */
   async rotate(name: string, caller: Caller, rotation: Rotation): Promise<Token> {
     const proposed = randomName();
-    const successorName = await this.#apply(name, caller, (token, requester) =>
+    const successorName = await this.apply(name, caller, (token, requester) =>
       rotate(token, proposed, rotation, requester),
     );
     const successor = await this.#registry.store.get(successorName);
@@ -38,28 +35,8 @@ export class Operator {
     );
   }
 
-  resize(name: string, caller: Caller, size: number): Promise<Token> {
-    return this.#apply(name, caller, (token, requester) => resize(token, size, requester));
-  }
-
-  setPinned(name: string, caller: Caller, pinned: boolean): Promise<Token> {
-    return this.#apply(name, caller, (token, requester) => setPinned(token, pinned, requester));
-  }
-
-  adopt(name: string, caller: Caller, cluster: ClusterReport, force: boolean): Promise<Token> {
-    return this.#apply(name, caller, (token, requester) =>
-      adopt(requireLive(token), cluster, force, requester),
-    );
-  }
-
-  acceptRollback(name: string, caller: Caller): Promise<Token> {
-    return this.#apply(name, caller, (token, requester) =>
-      acceptRollback(requireLive(token), requester),
-    );
-  }
-
   delete(name: string, caller: Caller): Promise<void> {
-    return this.#apply(name, caller, () => ({ result: undefined, token: null }));
+    return this.apply(name, caller, () => ({ result: undefined, token: null }));
   }
 
   async list({ key }: Caller, query: ListQuery): Promise<Page> {
@@ -67,7 +44,8 @@ export class Operator {
     throw new Refusal("unauthorized", "listing tokens needs `Authorization: Bearer ADMIN_KEY`");
   }
 
-  #apply<Result>(
+  /** Applies a rule to a token, if the caller has its key or the admin key. */
+  apply<Result>(
     name: string,
     { key, source }: Caller,
     rule: (token: Token, requester: Requester) => Outcome<Result>,

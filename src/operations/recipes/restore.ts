@@ -14,6 +14,14 @@ import { type ForcibleDir, type Operation, type SnapshotFile, Unplannable } from
 import { clearAlarms } from "./alarms.ts";
 import { joinNode, seatOf, without } from "./members.ts";
 
+function whole(nodes: readonly EtcdNode[]): Operation {
+  return { kind: "checkWhole", members: nodes, via: nodes };
+}
+
+function startOnData(node: EtcdNode, members: readonly Peer[]): Operation {
+  return { kind: "start", node, how: { kind: "join", members }, keepsData: true };
+}
+
 /** Stops every old and new node. A node that ran on could crash the new ones, or serve old data. */
 export function stopAll(nodes: readonly EtcdNode[], old: readonly EtcdNode[]): Operation[] {
   const dropped = old.filter(({ name }) => name && !nodes.some((node) => node.name === name));
@@ -41,15 +49,8 @@ export function refound(
       { kind: "moveAside", node },
       { kind: "restoreSnapshot", node, file, seed, peers },
     ]),
-    ...nodes.map(
-      (node): Operation => ({
-        kind: "start",
-        node,
-        how: { kind: "join", members: peers },
-        keepsData: true,
-      }),
-    ),
-    { kind: "checkWhole", members: nodes, via: nodes },
+    ...nodes.map((node) => startOnData(node, peers)),
+    whole(nodes),
     ...clearAlarms(file.alarms, nodes),
   ];
 }
@@ -73,14 +74,9 @@ export function regrow(
   first: EtcdNode,
   others: readonly EtcdNode[],
 ): Operation[] {
-  const whole = (nodes: EtcdNode[]): Operation => ({
-    kind: "checkWhole",
-    members: nodes,
-    via: nodes,
-  });
   return [
     { kind: "forceNewCluster", node: first, source },
-    { kind: "start", node: first, how: { kind: "join", members: [] }, keepsData: true },
+    startOnData(first, []),
     whole([first]),
     ...clearAlarms(source.db?.alarms ?? [], [first]),
     ...others.flatMap((node, index): Operation[] => [

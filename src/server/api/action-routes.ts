@@ -1,8 +1,11 @@
 import { z } from "zod";
 import { clusterReportSchema } from "../../api/agent-requests.ts";
 import { restartedSchema } from "../../api/diagnosis.ts";
+import { type Requester, resize, setPinned } from "../../tokens/lifecycle.ts";
+import { acceptRollback } from "../../tokens/marks.ts";
+import { adopt } from "../../tokens/membership.ts";
 import type { Caller } from "../../tokens/mint.ts";
-import type { Token } from "../../tokens/token.ts";
+import { type Outcome, requireLive, type Token } from "../../tokens/token.ts";
 import type { Service } from "../service.ts";
 import { type Api, diagnose, show, sizeField } from "./routing.ts";
 import { addTokenRoute, type TokenRoute, theToken } from "./token-route.ts";
@@ -40,30 +43,37 @@ export function addActionRoutes(api: Api, service: Service): void {
     },
     (name, caller, { force = false }) => operator.reset(name, caller, force),
   );
-  add(
+  const addRule = <Body>(
+    route: TokenRoute<Body>,
+    rule: (token: Token, requester: Requester, body: Body) => Outcome<Token>,
+  ): void =>
+    add(route, (name, caller, body) =>
+      operator.apply(name, caller, (token, by) => rule(token, by, body)),
+    );
+  addRule(
     {
       path: "/resize",
       summary: "Set the size of an unused token, or the target size of a complete one",
       body: z.strictObject({ size: sizeField }),
     },
-    (name, caller, { size }) => operator.resize(name, caller, size),
+    (token, by, { size }) => resize(token, size, by),
   );
-  add(
+  addRule(
     {
       path: "/adopt",
       summary: "Make a token stand for a running cluster, such as a restored one",
       body: clusterReportSchema.extend({ force }),
     },
-    (name, caller, cluster) => operator.adopt(name, caller, cluster, cluster.force ?? false),
+    (token, by, cluster) => adopt(requireLive(token), cluster, cluster.force ?? false, by),
   );
-  add({ path: "/pin", summary: "Keep a token from expiring" }, (name, caller) =>
-    operator.setPinned(name, caller, true),
+  addRule({ path: "/pin", summary: "Keep a token from expiring" }, (token, by) =>
+    setPinned(token, true, by),
   );
-  add({ path: "/unpin", summary: "Let a token expire" }, (name, caller) =>
-    operator.setPinned(name, caller, false),
+  addRule({ path: "/unpin", summary: "Let a token expire" }, (token, by) =>
+    setPinned(token, false, by),
   );
-  add({ path: "/rollback", summary: "Let old copies of data dirs start" }, (name, caller) =>
-    operator.acceptRollback(name, caller),
+  addRule({ path: "/rollback", summary: "Let old copies of data dirs start" }, (token, by) =>
+    acceptRollback(requireLive(token), by),
   );
   const summary = "Delete a token, leaving no tombstone";
   addTokenRoute(api, service, { method: "delete", path: "", summary, needsKey: true }, (call) =>
