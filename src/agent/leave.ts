@@ -120,7 +120,8 @@ export async function leave(options: LeaveOptions): Promise<Departed> {
     const remaining = first.cluster.members.filter((each) => each !== member);
     return { member, newLeader: null, remaining, successor, warnings: [] };
   }
-  if (!awaitsSuccessor) {
+  // A look without the lease can catch another removal halfway, so it only guards a drain.
+  if (!awaitsSuccessor && (options.dryRun || drained)) {
     const { operations, ...departed } = plan(first);
     if (options.dryRun) return departed;
   }

@@ -45,7 +45,7 @@ export function nodeOf({ subject, cluster }: Case): EtcdNode {
 /** The node's machine, as far as the evidence shows it. */
 export function siteOf(context: Case): Site {
   const {
-    subject: { dir, config, memberId },
+    subject: { dir, config },
     evidence: { survey, etcdctlFlags },
     cluster,
   } = context;
@@ -67,7 +67,8 @@ export function siteOf(context: Case): Site {
     survey,
     version: cluster?.nodes[0]?.version ?? dir?.clusterVersion ?? null,
     etcdctlFlags,
-    nonce: [memberId ?? "node", dir?.wal?.lastIndex ?? []].flat().join("-"),
+    // Nodes whose dirs were not seen get the same steps, which are then shown once.
+    nonce: dir?.wal ? `${dir.wal.memberId}-${dir.wal.lastIndex}` : "node",
   };
 }
 

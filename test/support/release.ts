@@ -12,8 +12,8 @@ export async function releasedCli() {
   await output("git", ["archive", "-o", join(cwd, "source.tar"), released], { cwd: root });
   await output("tar", ["-xf", "source.tar"], { cwd });
   symlinkSync(join(root, "node_modules"), join(cwd, "node_modules"));
-  await output(join(root, "node_modules/.bin/tsc"), ["--noCheck", "--declaration", "false"], {
-    cwd,
-  });
+  const tsc = join(root, "node_modules/.bin/tsc");
+  for (const project of [".", "src/console"])
+    await output(tsc, ["-p", project, "--noCheck", "--declaration", "false"], { cwd });
   return join(cwd, "dist/cli/main.js");
 }

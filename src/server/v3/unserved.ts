@@ -19,8 +19,11 @@ export function refuseOtherCalls(server: Server): void {
       const details = `this is Muster, a discovery service, and not an etcd cluster: it has no ${method}. It serves get, put, del and watch of discovery keys; send anything else to your cluster's own client URLs`;
       const refuse = (call: NodeJS.EventEmitter): boolean =>
         call.emit("error", { code: status.UNIMPLEMENTED, details });
+      const path = `/${service}/${method}`;
+      // A method that only Muster's client uses is in the proto, and so has grpc-js's own refusal.
+      server.unregister(path);
       server.register(
-        `/${service}/${method}`,
+        path,
         refuse,
         () => Buffer.alloc(0),
         () => ({}),
