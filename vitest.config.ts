@@ -6,13 +6,22 @@ const shared = {
   expect: { requireAssertions: true, poll: { timeout: 45_000, interval: 50 } },
 };
 
+// These would take `npm test` past 25 minutes on two cores.
+const long = ["test/faults/**/planted-bugs.test.ts", "test/e2e/agent-{faults,scale}.test.ts"];
+// It takes all the CPU there is, so it runs after the rest.
+const flood = "test/e2e/overload.test.ts";
+
 export default defineConfig({
   test: {
     globalSetup: "test/support/fetch-programs.ts",
     // Most tests wait on other processes, so more workers than cores pays.
     maxWorkers: 3,
     projects: [
-      { test: { ...shared, name: "all", include: ["test/**/*.test.ts"] } },
+      {
+        test: { ...shared, name: "all", include: ["test/**/*.test.ts"], exclude: [...long, flood] },
+      },
+      { test: { ...shared, name: "flood", include: [flood], sequence: { groupOrder: 1 } } },
+      { test: { ...shared, name: "long", include: long } },
       {
         test: {
           ...shared,

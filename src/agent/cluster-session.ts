@@ -28,6 +28,10 @@ export interface Look {
 
 const leaseDuration = 20_000;
 
+function mayPass({ error }: { error: Error }): boolean {
+  return !(error instanceof Unplannable || isDenied(error));
+}
+
 /** Tries again every half second. A request can time out and still have worked, so each try must look first. */
 export function keepTrying<Result>(
   patience: number,
@@ -38,7 +42,7 @@ export function keepTrying<Result>(
     maxRetryTime: patience,
     minTimeout: 500,
     factor: 1,
-    shouldRetry: ({ error }) => !(error instanceof Unplannable || isDenied(error)),
+    shouldRetry: mayPass,
   });
 }
 
@@ -68,6 +72,11 @@ export class ClusterSession {
         access,
       ),
     };
+  }
+
+  /** Fails soon on a wrong URL or certificate, but outlasts a member that stops while it is asked. */
+  firstLook(): Promise<Look> {
+    return pRetry(() => this.look(), { retries: 2, minTimeout: 300, shouldRetry: mayPass });
   }
 
   /** Makes a change for one node under the lease, on a fresh look. `renew` is for just before the change. */

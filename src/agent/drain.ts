@@ -45,8 +45,7 @@ function servingSeats(cluster: LiveCluster, access: Access): Promise<Seat[]> {
 export async function drain(options: DrainOptions): Promise<Drained> {
   const { name, access } = options;
   const session = new ClusterSession("drain", options);
-  // A wrong URL, name or certificate is told at once.
-  const first = await session.look();
+  const first = await session.firstLook();
   if (first.view) requireDrains(first.view, "`muster drain`");
   const member = findNamed(first, name);
   if (!member) return { member: null, newLeader: null };

@@ -16,6 +16,7 @@ import {
 } from "./cluster-session.ts";
 import { stayingVoters } from "./liveness.ts";
 import { type NodeSettings, tokenClientOf } from "./node.ts";
+
 /** Who leaves which cluster. Times are in milliseconds. */
 export interface LeaveOptions extends ClusterTarget {
   /** The member's name or id. */
@@ -97,7 +98,7 @@ function warningsOf({ view }: Look, remaining: readonly ClusterMember[]): string
 export async function leave(options: LeaveOptions): Promise<Departed> {
   const { name, access, duration, wait, patience = 60_000 } = options;
   const session = new ClusterSession("leave", options);
-  const first = await session.look();
+  const first = await session.firstLook();
   const member = findNamed(first, name);
   const label = member?.name || name;
   // etcd adds nobody while a voter is down.

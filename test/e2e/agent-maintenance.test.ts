@@ -129,6 +129,7 @@ testWith("etcd-3.6")(
     const first = JSON.parse((await leave(token, nodes[0], "--json", "--for", "20s")).stdout);
     expect(first).toMatchObject({ successor: "n4", warnings: [], remaining: { length: 3 } });
     const both = await Promise.all([leave(token, nodes[1]), leave(token, nodes[2])]);
+    expect(both).toMatchObject([{ code: 0 }, { code: 0 }]);
     expect(both.map(({ stderr }) => /with (\d) of 3 voters/.exec(stderr)?.[1]).sort()).toEqual([
       "1",
       "2",

@@ -94,7 +94,8 @@ test("requests are answered in the middle of a large sweep", async () => {
     service.store.update(name, () => ({
       token: createToken({ name, minted: true, keyHash: null, size: 3 }, 0),
     }));
-  await Promise.all(Array.from({ length: 2000 }, (_, number) => save(`t${number}`)));
+  for (let batch = 0; batch < 20; batch++)
+    await Promise.all(Array.from({ length: 100 }, (_, number) => save(`t${batch}-${number}`)));
   const swept = service.sweep();
   await service.newToken();
   expect((await service.store.countByState()).expired).toBeLessThan(2000);
