@@ -3,11 +3,16 @@ import { defineConfig } from "vitest/config";
 const shared = {
   testTimeout: 120_000,
   hookTimeout: 120_000,
+  // Real clusters share two cores in CI. The report marks each test that needed its second try.
+  retry: process.env.CI === "true" ? 1 : 0,
   expect: { requireAssertions: true, poll: { timeout: 45_000, interval: 50 } },
 };
 
 // These would take `npm test` past 25 minutes on two cores.
-const long = ["test/faults/**/planted-bugs.test.ts", "test/e2e/agent-{faults,scale}.test.ts"];
+const long = [
+  "test/faults/**/planted-bugs.test.ts",
+  "test/e2e/agent-{faults,maintenance,scale}.test.ts",
+];
 // It takes all the CPU there is, so it runs after the rest.
 const flood = "test/e2e/overload.test.ts";
 

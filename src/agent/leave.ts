@@ -74,14 +74,18 @@ function findReadyStandby({ view, cluster: { members } }: Look): AgentView | und
   );
 }
 
+function isNew({ id }: ClusterMember, first: Look): boolean {
+  return !first.cluster.members.some((member) => member.id === id);
+}
+
 /** Whether the cluster would be below its size without this member, and somebody is on the way. */
-function isSuccessorComing(look: Look, member: ClusterMember): boolean {
+function isSuccessorComing(look: Look, member: ClusterMember, first: Look): boolean {
   const { view, cluster } = look;
   const seats = without(seatsOf(cluster), member);
   if (!view || workingVoters(stayingVoters(seats, view)).length >= view.targetSize) return false;
   return (
     findReadyStandby(look) !== undefined ||
-    seats.some((seat) => seat.isLearner || !hasStarted(seat))
+    seats.some((seat) => seat.isLearner || !hasStarted(seat) || (!seat.isUp && isNew(seat, first)))
   );
 }
 
@@ -104,7 +108,7 @@ export async function leave(options: LeaveOptions): Promise<Departed> {
   // etcd adds nobody while a voter is down.
   const mayGrow =
     member && !member.isLearner && votersOf(seatsOf(first.cluster)).every(({ isUp }) => isUp);
-  const awaitsSuccessor = mayGrow && isSuccessorComing(first, member);
+  const awaitsSuccessor = mayGrow && isSuccessorComing(first, member, first);
   const successor = (awaitsSuccessor && findReadyStandby(first)?.name) || null;
   const plan = (look: Look): Departed & { operations: ClusterOperation[] } => {
     const departure = planDeparture(look.cluster, member?.id ?? name);
@@ -142,22 +146,25 @@ export async function leave(options: LeaveOptions): Promise<Departed> {
       // Standbys do not count a marked member, and so one joins. If this command dies, the mark lapses.
       await mark(Math.min(wait + patience, 2 ** 31));
       await keepTrying(wait, async () => {
-        if (isSuccessorComing(await session.look(), member))
+        if (isSuccessorComing(await session.look(), member, first))
           throw new Error("no standby has joined");
       }).catch(() => {});
     }
     let newLeader: ClusterMember | null = null;
     return await keepTrying(patience, () =>
       session.underLease(label, async (look, renew) => {
+        // A refusal is final, so a successor that has yet to answer as a voter must not cause one.
+        if (
+          seatsOf(look.cluster).some((seat) => isNew(seat, first) && !seat.isLearner && !seat.isUp)
+        )
+          throw new Error("a member that has just joined does not answer yet");
         const { operations, ...departed } = plan(look);
         newLeader ??= departed.newLeader;
         await renew();
         // Before the removal, or its agent could come straight back.
         await mark(duration);
         await execute(operations, access);
-        const joined = departed.remaining.find(
-          ({ id }) => !first.cluster.members.some((each) => each.id === id),
-        );
+        const joined = departed.remaining.find((each) => isNew(each, first));
         return { ...departed, newLeader, successor: joined?.name || null };
       }),
     );

@@ -144,7 +144,9 @@ function explainAgents({ view }: TokenRecord): Finding[] {
     // Every member is without a leader for a moment when it starts.
     const hasLasted =
       view.roster === null || Date.parse(view.roster.reportedAt) < Date.parse(seenAt) - 15_000;
-    const isCutOff = activity === "cut-off" && (agent.notServingFor ?? 0) > 5000;
+    // A founder can be cut off before it has ever served.
+    const sinceFounding = Date.parse(seenAt) - Date.parse(view.completedAt ?? seenAt);
+    const isCutOff = activity === "cut-off" && (agent.notServingFor ?? sinceFounding) > 5000;
     if (
       isLive &&
       (isCutOff || (activity === "no-quorum" && hasLasted && !(view.inGrace && !view.roster)))

@@ -193,3 +193,15 @@ test("a released agent of a deleted name does not displace the new token's regis
     members: [{ name: "newcomer" }],
   });
 });
+
+test("a founder that is cut off before it has ever served is reported after 5 s", async () => {
+  const { service, token, beat } = await setUp(1);
+  await beat("a", { register: token.url });
+  const codesAfter = async (time) => {
+    await service.pass(time);
+    await beat("a", { activity: "cut-off", isServing: false });
+    return (await token.diagnosis()).findings.map(({ code }) => code);
+  };
+  expect(await codesAfter(1000)).not.toContain("agent-without-quorum");
+  expect(await codesAfter(5000)).toContain("agent-without-quorum");
+});
