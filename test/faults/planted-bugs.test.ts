@@ -1,22 +1,10 @@
-import { cpSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { expect, test } from "vitest";
-import { root } from "../support/muster.ts";
-import { scratchDir } from "../support/scratch.ts";
+import { buildWithBug } from "./planted-build.ts";
 import { runFaults } from "./run.ts";
 
 /** The kinds of violation found in a copy of the build, with one piece of code replaced. */
 async function violationsWith({ file, sound, broken, ...options }) {
-  const copy = scratchDir();
-  for (const part of ["dist", "package.json"])
-    cpSync(join(root, part), join(copy, part), { recursive: true });
-  for (const part of ["node_modules", "migrations", "proto", "public"])
-    symlinkSync(join(root, part), join(copy, part));
-  const path = join(copy, "dist", file);
-  const pieces = readFileSync(path, "utf8").split(sound);
-  expect(pieces, `${file} must hold \`${sound}\` once`).toHaveLength(2);
-  writeFileSync(path, pieces.join(broken));
-  const program = join(copy, "dist/cli/main.js");
+  const program = buildWithBug({ file, sound, broken });
   const run = { database: "sqlite", seed: "planted", program, ...options };
   return (await runFaults(run)).violations.map(({ kind }) => kind);
 }

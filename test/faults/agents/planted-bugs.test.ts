@@ -1,8 +1,5 @@
-import { cpSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { expect } from "vitest";
-import { root } from "../../support/muster.ts";
-import { scratchDir } from "../../support/scratch.ts";
+import { buildWithBug } from "../planted-build.ts";
 import { testInNamespaces } from "./needs.ts";
 import { runAgentFaults } from "./run.ts";
 
@@ -11,16 +8,7 @@ const test = testInNamespaces(version);
 
 /** The kinds of violation that one fault leads to in a copy of the build, with one piece replaced. */
 async function violationsWith({ file, sound, broken, fault, wholeWithin }) {
-  const copy = scratchDir();
-  for (const part of ["dist", "package.json"])
-    cpSync(join(root, part), join(copy, part), { recursive: true });
-  for (const part of ["node_modules", "migrations", "proto", "public"])
-    symlinkSync(join(root, part), join(copy, part));
-  const path = join(copy, "dist", file);
-  const pieces = readFileSync(path, "utf8").split(sound);
-  expect(pieces, `${file} must hold \`${sound}\` once`).toHaveLength(2);
-  writeFileSync(path, pieces.join(broken));
-  const program = join(copy, "dist/cli/main.js");
+  const program = buildWithBug({ file, sound, broken });
   const run = { version, seed: "planted", steps: [[fault]], program, wholeWithin };
   return (await runAgentFaults({ ...run, isQuiet: true })).map(({ kind }) => kind);
 }
