@@ -14,6 +14,7 @@ const long = [
   "test/e2e/agent-{faults,maintenance,paused,scale}.test.ts",
   "test/e2e/{health-problems,install,recover-faults}.test.ts",
 ];
+const safety = ["test/safety/**/*.test.ts"];
 // It takes all the CPU there is, so it runs after the rest.
 const flood = "test/e2e/overload.test.ts";
 
@@ -34,7 +35,7 @@ export default defineConfig({
           ...shared,
           name: "all",
           include: ["test/**/*.test.ts"],
-          exclude: [...long, flood, ...onExecutable],
+          exclude: [...long, ...safety, flood, ...onExecutable],
         },
       },
       {
@@ -46,6 +47,7 @@ export default defineConfig({
         },
       },
       { test: { ...shared, name: "flood", include: [flood], sequence: { groupOrder: 1 } } },
+      { test: { ...shared, name: "safety", include: safety } },
       { test: { ...shared, name: "long", include: long } },
       {
         test: {
