@@ -1,22 +1,36 @@
 import { defineConfig } from "vitest/config";
+import { BaseSequencer } from "vitest/node";
 
+// No test is retried, as a second try can hide a lost write.
 const shared = {
   testTimeout: 120_000,
   hookTimeout: 120_000,
-  // Real clusters share two cores in CI. The report marks each test that needed its second try.
-  retry: process.env.CI === "true" ? 1 : 0,
   expect: { requireAssertions: true, poll: { timeout: 45_000, interval: 50 } },
 };
 
-// These would take `npm test` past 25 minutes on two cores.
-const long = [
-  "test/faults/**/planted-bugs.test.ts",
-  "test/e2e/agent-{faults,maintenance,paused,scale}.test.ts",
-  "test/e2e/{health-problems,install,recover-faults}.test.ts",
-];
-const safety = ["test/safety/**/*.test.ts"];
+// The exceptions: these depend on timing and guard no data. The report marks each second try.
+const retried = { ...shared, retry: process.env.CI === "true" ? 1 : 0 };
+const browser = "test/e2e/console*.test.ts";
 // It takes all the CPU there is, so it runs after the rest.
 const flood = "test/e2e/overload.test.ts";
+
+// `npm run test:safety`: real clusters that are broken, healed, judged and restored.
+const safety = [
+  "test/safety/**/*.test.ts",
+  "test/faults/**/faults.test.ts",
+  "test/doctor/{live-verdicts,machine}.test.ts",
+  "test/e2e/{agent-,plan-,recover}*.test.ts",
+  "test/e2e/{alarms,archive-guards,durability,one-line,replicas,retoken}.test.ts",
+  "test/e2e/{snapshots,snippets,token-loss,url-holder}.test.ts",
+  "test/release/rolling-upgrade.test.ts",
+];
+
+// `npm run test:long`, which CI has no time for.
+const long = [
+  "test/faults/**/planted-bugs.test.ts",
+  "test/e2e/agent-{maintenance,paused,scale}.test.ts",
+  "test/e2e/{health-problems,install}.test.ts",
+];
 
 // The executable runs a short form of the end-to-end tests. `npm run test:executable` runs them all on it.
 const onExecutable = [
@@ -24,18 +38,38 @@ const onExecutable = [
   "test/e2e/{agent-certificates,learners}.test.ts",
 ];
 
+// Parts of paths. These start first, so that no worker is left alone with a long file at the end.
+const longest = [
+  "e2e/recover-faults",
+  "faults/agents/faults",
+  "test/safety/",
+  "e2e/agent-",
+  "e2e/bootstrap-",
+  "test/doctor/",
+  "data-dir/real-",
+  "test/e2e/",
+];
+
+class LongestFirst extends BaseSequencer {
+  override async sort(files) {
+    const rank = ({ moduleId }) => [...longest, ""].findIndex((part) => moduleId.includes(part));
+    return (await super.sort(files)).toSorted((a, b) => rank(a) - rank(b));
+  }
+}
+
 export default defineConfig({
   test: {
     globalSetup: "test/support/fetch-programs.ts",
     // Most tests wait on other processes, so more workers than cores pays.
     maxWorkers: 3,
+    sequence: { sequencer: LongestFirst },
     projects: [
       {
         test: {
           ...shared,
           name: "all",
           include: ["test/**/*.test.ts"],
-          exclude: [...long, ...safety, flood, ...onExecutable],
+          exclude: [browser, flood, ...safety, ...long, ...onExecutable],
         },
       },
       {
@@ -46,8 +80,9 @@ export default defineConfig({
           env: { TEST_EXECUTABLE: "1" },
         },
       },
-      { test: { ...shared, name: "flood", include: [flood], sequence: { groupOrder: 1 } } },
-      { test: { ...shared, name: "safety", include: safety } },
+      { test: { ...retried, name: "browser", include: [browser] } },
+      { test: { ...retried, name: "flood", include: [flood], sequence: { groupOrder: 1 } } },
+      { test: { ...shared, name: "safety", include: safety, exclude: [...long, ...onExecutable] } },
       { test: { ...shared, name: "long", include: long } },
       {
         test: {
