@@ -1,5 +1,8 @@
 import { hash } from "node:crypto";
 
+/** The seed of a cluster that was given no `--initial-cluster-token`. */
+export const defaultSeed = "etcd-cluster";
+
 function idOf(input: string | Buffer): string {
   return BigInt(`0x${hash("sha1", input).slice(0, 16)}`).toString(16);
 }

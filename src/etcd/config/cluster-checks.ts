@@ -1,3 +1,4 @@
+import { defaultSeed } from "../ids.ts";
 import { type Peer, sameUrls } from "../peer.ts";
 import { isLocalOnly, splitUrl } from "../urls.ts";
 import {
@@ -52,7 +53,7 @@ function aloneFaults(node: CheckedNode): ConfigFault[] {
   const remote = urls?.find((url) => !isLocalOnly(url));
   const hint = remote ? peerSetting : "initial-cluster-token";
   const text = remote ?? node.values.get(hint)?.text;
-  if (text === undefined || text === "etcd-cluster" || node.isOpenEnded) return [];
+  if (text === undefined || text === defaultSeed || node.isOpenEnded) return [];
   const problem = `${hint} is ${show(text)}, but neither initial-cluster nor discovery is set, so on an empty data dir etcd boots alone as a one-member cluster. Unless that is meant, set initial-cluster to NAME=PEER_URL for every member`;
   return faultAt(node, hint, "warning", code, problem);
 }

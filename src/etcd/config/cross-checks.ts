@@ -1,3 +1,4 @@
+import { defaultSeed } from "../ids.ts";
 import { formatPeers, type Peer, sharesUrl } from "../peer.ts";
 import { plainMembers } from "./checked-node.ts";
 import { fault, show } from "./faults.ts";
@@ -28,7 +29,7 @@ function compared(config: NodeConfig): Compared {
       formatPeers(members.toSorted((a, b) => a.name.localeCompare(b.name))),
     );
     const isDefault = !config.isOpenEnded && !("initial-cluster-token" in config.settings);
-    const token = isDefault ? "etcd-cluster" : settled(config, "initial-cluster-token");
+    const token = isDefault ? defaultSeed : settled(config, "initial-cluster-token");
     if (token) founding.set("initial-cluster-token", token);
   }
   for (const name of ["discovery", "discovery-token"]) {

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { realpath } from "node:fs/promises";
 import { join } from "node:path";
 import type { DataPaths } from "../command-line.ts";
-import { deriveMemberId } from "../ids.ts";
+import { defaultSeed, deriveMemberId } from "../ids.ts";
 import { listNames } from "./files.ts";
 import { inspectDataDir } from "./inspect.ts";
 import { isBookkeeping } from "./move-aside.ts";
@@ -30,7 +30,7 @@ export function isFirstBootLeftover({
     record === null &&
     membership?.members.length === 1 &&
     others.length + membership.pending.length === 0 &&
-    founder?.id === deriveMemberId(founder?.peerUrls ?? [], "etcd-cluster")
+    founder?.id === deriveMemberId(founder?.peerUrls ?? [], defaultSeed)
   );
 }
 
