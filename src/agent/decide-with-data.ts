@@ -3,6 +3,7 @@ import { harmlessOffers, judgeOwnDir } from "../doctor/index.ts";
 import { decideToStart } from "./decide-address.ts";
 import { decideOnStale } from "./decide-stale.ts";
 import type { Decision, StoppedFacts } from "./facts.ts";
+import { waitForSuccessor } from "./recovery/successor.ts";
 
 /** Reasons for which it is safe to start etcd, although the verdict is not "keep". */
 const startable: readonly Reason[] = [
@@ -42,7 +43,7 @@ export function decideWithData(facts: StoppedFacts): Decision | undefined {
   const isStartable =
     verdict.reason === "lost-log" ? !hasLostLog : startable.includes(verdict.reason);
   if (verdict.verdict !== "keep" && !isStartable) return decideOnStale(facts, verdict);
-  const decision = decideToStart(facts);
+  const decision = waitForSuccessor(facts) ?? decideToStart(facts);
   return verdict.reason === "cluster-in-use"
     ? {
         ...decision,

@@ -66,6 +66,8 @@ export interface StoppedFacts extends SharedFacts {
   /** Why etcd would refuse this agent a membership change. */
   denial: string | null;
   recoveryFolders: RecoveryFolder[];
+  /** For how long the service has answered every heartbeat since etcd last ran, in milliseconds. */
+  serviceHeardFor: number;
 }
 
 /** While it does. */

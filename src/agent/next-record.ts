@@ -6,6 +6,7 @@ import { endOf } from "../etcd/position.ts";
 import { findMissedMark, type MissedMark } from "../tokens/marks.ts";
 import type { Decision, Facts, RunningFacts, StoppedFacts } from "./facts.ts";
 import { governingView } from "./governing-view.ts";
+import { findSuccessor } from "./recovery/successor.ts";
 
 /** What a dir that has no record gets. */
 type FreshRecord = { token: string; secret: string };
@@ -16,12 +17,14 @@ function lifeOf({
   clusterLifeId,
   seed,
   founders,
-}: TokenView): Pick<AgentRecord, "life" | "lifeId" | "origin"> {
+  signedLineage,
+}: TokenView): Pick<AgentRecord, "life" | "lifeId" | "origin" | "signedLineage"> {
   const peerUrls = founders.map((founder) => founder.peerUrls);
   return {
     life: clusterLife,
     ...(clusterLifeId && { lifeId: clusterLifeId }),
     ...(seed && peerUrls.length > 0 && { origin: { seed, peerUrls } }),
+    ...(signedLineage && { signedLineage }),
   };
 }
 
@@ -86,18 +89,38 @@ function recordWhileRunning(facts: RunningFacts, fresh: FreshRecord): AgentRecor
     : undefined;
 }
 
+/** What keeps a dir from starting stays noted in it, until the agent decides to start it. */
+function withSuccessor(
+  { successorId: noted, ...record }: AgentRecord,
+  { kind }: Decision,
+  facts: Facts,
+): AgentRecord {
+  const isHeldBack = facts.state === "stopped" ? kind !== "start" : kind === "stop";
+  const successorId = isHeldBack ? findSuccessor(facts) : undefined;
+  return { ...record, ...(successorId && { successorId }) };
+}
+
+function wantedRecord(
+  decision: Decision,
+  facts: Facts,
+  fresh: FreshRecord,
+): AgentRecord | undefined {
+  // Half of a dir may have moved, and the other half must stay as it is.
+  if (decision.kind === "recover")
+    return decision.step === "wait" ? (facts.record ?? undefined) : undefined;
+  return facts.state === "stopped"
+    ? recordWhileStopped(decision, facts, fresh)
+    : recordWhileRunning(facts, fresh);
+}
+
 /** The record to write before acting on a decision, if it has to change. */
 export function nextRecord(
   decision: Decision,
   facts: Facts,
   fresh: FreshRecord,
 ): AgentRecord | undefined {
-  // Half of a dir may have moved, and the other half must stay as it is.
-  if (decision.kind === "recover") return undefined;
-  const wanted =
-    facts.state === "stopped"
-      ? recordWhileStopped(decision, facts, fresh)
-      : recordWhileRunning(facts, fresh);
+  const base = wantedRecord(decision, facts, fresh) ?? (decision.kind === "stop" && facts.record);
+  const wanted = base ? withSuccessor(base, decision, facts) : undefined;
   return isDeepStrictEqual(wanted, facts.record) ? undefined : wanted;
 }
 

@@ -101,6 +101,7 @@ export class RunningObserver {
       snapshots: memory.snapshots,
       vitals: own.status ? vitalsOf(own.status, node.dbQuota) : undefined,
       origin: isForgotten ? record?.origin : undefined,
+      signedLineage: record?.signedLineage,
       cluster: (mayReport || isForgotten) && ownCluster ? reportOf(ownCluster) : undefined,
       mark:
         mayReport && this.#saved && record?.secret
@@ -115,8 +116,9 @@ export class RunningObserver {
     const missedMark =
       view && start ? findMissedMark(view.marks ?? [], memberId, record?.secret, start) : undefined;
     const isSettled = isServing && ownCluster?.members.every(({ isLearner }) => !isLearner);
-    const asksOthers =
-      isRunning && (isThorough || !isSettled || (view !== null && !this.#isChecked));
+    // A token that stands for another cluster will never check this start.
+    const awaitsCheck = !this.#isChecked && (view !== null || answer.view === null);
+    const asksOthers = isRunning && (isThorough || !isSettled || awaitsCheck);
     // Once checked, it takes no address from the service: whoever has the URL could name a false cluster.
     const addresses = addressesOf(this.#isChecked ? null : answer.view, [
       ...own.members,

@@ -32,6 +32,7 @@ export class StoppedObserver {
   readonly #inspect: () => Promise<DataDirReport>;
   #role = { denial: null as string | null, validUntil: 0 };
   #hasSeenCluster = false;
+  #heardSince: number | undefined;
 
   constructor({ dataDir, walDir }: NodeSettings, instruments: Instruments) {
     this.#instruments = instruments;
@@ -54,12 +55,16 @@ export class StoppedObserver {
             memberId: wal.memberId,
             life: record?.life,
             lifeId: record?.lifeId,
+            signedLineage: record?.signedLineage,
           }
         : { canJoin: this.#hasSeenCluster && !isUnfit && !wal }),
       // That of its old dir must not be taken for the recovered cluster's.
       crash: recoveryFolders.length > 0 ? undefined : memory.crash?.cause,
       failure: memory.healingFailure,
     });
+    if (!answer.view || last?.kind === "start") this.#heardSince = undefined;
+    if (answer.view) this.#heardSince ??= performance.now();
+    const serviceHeardFor = performance.now() - (this.#heardSince ?? performance.now());
     const view = answer.view ?? reporter.lastView;
     const isOldClusterGone = recoveryFolders.length > 0 && !isPending(view?.recovery);
     if (isOldClusterGone) watch.members = [];
@@ -85,6 +90,7 @@ export class StoppedObserver {
     this.#hasSeenCluster = target !== undefined;
     return {
       ...{ ...memory, ...answer, ...located, state: "stopped", node, record, dir, recoveryFolders },
+      serviceHeardFor,
       orphanPid: holder.pid !== null && (await isOrphan(holder.pid)) ? holder.pid : null,
       denial: target ? await this.#findDenial(node, target) : null,
     };

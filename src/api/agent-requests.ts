@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { alarmKinds } from "../etcd/alarms.ts";
+import { signedLineageSchema } from "../etcd/data-dir/signed-lineage.ts";
 import { limits } from "../tokens/limits.ts";
 
 const text = z.string().max(limits.nameBytes);
@@ -82,6 +83,9 @@ export const heartbeatSchema = peerSchema.extend({
     .object({ seed: z.string().max(1024), peerUrls: z.array(urls).max(limits.maxSize) })
     .optional()
     .describe("What its cluster's id derives from: the seed, and each founder's peer URLs"),
+  signedLineage: signedLineageSchema
+    .optional()
+    .describe("As the token last showed it, for a service that was restored from a backup"),
   clusterId: id.optional().describe("The cluster that its data dir is from"),
   cluster: clusterReportSchema.optional(),
   register: z

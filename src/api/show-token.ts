@@ -10,6 +10,7 @@ import { urlOf } from "../tokens/names.ts";
 import type { Moment } from "../tokens/policy.ts";
 import { noSightings, type Sightings } from "../tokens/presence.ts";
 import { readUrlOf } from "../tokens/read-url.ts";
+import { signLineage } from "../tokens/sign-lineage.ts";
 import { isStuck } from "../tokens/stuck.ts";
 import {
   type Entry,
@@ -98,6 +99,7 @@ export function viewToken(
     drain: drain ? { name: drain.name, until: iso(drain.until) } : null,
     inquiries: openInquiries(token, now).map(({ answers, ...inquiry }) => inquiry),
     recovery: token.recovery ?? null,
+    signedLineage: signLineage(token),
     leaseHolder: lease && lease.until > now ? lease.holder : null,
     lineage: token.ancestors.map(
       ({ name, completedAt, endedAt, members, overflow, ...ancestor }, index) => ({

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { signedLineageSchema } from "../etcd/data-dir/signed-lineage.ts";
 import { healthStatuses } from "../tokens/health-status.ts";
 import { timelineKinds } from "../tokens/timeline.ts";
 import { tokenStates } from "../tokens/token.ts";
@@ -156,6 +157,9 @@ export const tokenViewSchema = z.object({
   recovery: recoverySchema.nullable().optional().describe("The last one in this life"),
   leaseHolder: z.string().nullable().describe("Who is changing the membership"),
   lineage: z.array(ancestorSchema).describe("Earlier lives and predecessors, newest first"),
+  signedLineage: signedLineageSchema
+    .optional()
+    .describe("For agents to keep, once its cluster is of a later life than the first"),
 });
 
 /** A timeline event as the API shows it. */

@@ -1,4 +1,5 @@
 import type { AlarmKind } from "../etcd/alarms.ts";
+import type { SignedLineage } from "../etcd/data-dir/signed-lineage.ts";
 import type { Origin } from "../etcd/ids.ts";
 import type { ClusterMember } from "../etcd/member.ts";
 import { type Peer, sharesUrl } from "../etcd/peer.ts";
@@ -243,6 +244,7 @@ export interface Heartbeat
   life?: number | undefined;
   lifeId?: string | undefined;
   origin?: Origin | undefined;
+  signedLineage?: SignedLineage | undefined;
   clusterId?: string | undefined;
   cluster?: ClusterReport | undefined;
   register?: string | undefined;

@@ -1,6 +1,7 @@
 import { type Heartbeat, noAgents } from "./agents.ts";
 import { isUseStale } from "./expiry.ts";
 import { withoutOldInquiries } from "./inquiries.ts";
+import { learnLineage } from "./learn-lineage.ts";
 import { livesOf, relateLife } from "./life-id.ts";
 import { limits } from "./limits.ts";
 import { urlOf } from "./names.ts";
@@ -28,10 +29,12 @@ export function applyHeartbeat(
   beat: Heartbeat,
   arrival: Arrival,
   moment: Moment,
+  freshKey: string,
 ): Outcome<HeartbeatResult> {
   const { now } = moment;
   const { source, baseUrl } = arrival;
-  const recovered = recoverFounding(stored, beat, urlOf(stored, baseUrl), { source, now });
+  const learnt = learnLineage(stored, beat, { source, now });
+  const recovered = recoverFounding(learnt, beat, urlOf(stored, baseUrl), { source, now });
   const token = noteAdoptedLife(recovered, beat);
   const { life, lifeId } = beat;
   const clusterId = beat.cluster?.clusterId ?? beat.clusterId;
@@ -46,6 +49,7 @@ export function applyHeartbeat(
   const used = {
     ...withoutOldInquiries(token, now),
     crew,
+    lineageKey: token.lineageKey ?? freshKey,
     usedAt: isUseStale(token, moment) ? now : token.usedAt,
   };
   const reported = beat.cluster ? noteRoster(used, crew, beat.cluster, beat, now) : used;

@@ -76,7 +76,7 @@ export interface Ancestor {
   lifeId?: string | undefined;
   endedBy: "reset" | "rotation";
   /** The recovery that ended it, which counts as a reset. */
-  recoveryId?: string;
+  recoveryId?: string | undefined;
   endedAt: number;
   completedAt: number | null;
   clusterId: string | null;
@@ -91,6 +91,8 @@ export interface Token {
   /** The service chose the name, so the token's URL has no `/v2/keys`. */
   minted: boolean;
   keyHash: string | null;
+  /** Random, from its first heartbeat on, and never shown. It signs the lineage that agents keep. */
+  lineageKey?: string;
   /** What people call it, and the API's `name`. No two of one owner's tokens share one. */
   alias?: string;
   labels?: Record<string, string>;

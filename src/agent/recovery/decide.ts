@@ -4,6 +4,7 @@ import { isSamePeer } from "../../etcd/peer.ts";
 import { isGivenUp, isPending, type Recovery, recoveredLives } from "../../tokens/recovery.ts";
 import type { Decision, Facts, RecoveryStep, RunningFacts, StoppedFacts } from "../facts.ts";
 import { findLeaderSigns } from "./leader-signs.ts";
+import { stopForSuccessor } from "./successor.ts";
 
 const recover = (step: RecoveryStep, reason: string): Decision => ({
   kind: "recover",
@@ -142,7 +143,7 @@ function decideWhileStopped(facts: StoppedFacts): Decision | undefined {
 
 function decideWhileRunning(facts: RunningFacts): Decision | undefined {
   const { view, clusterId, isServing } = facts;
-  if (!view) return undefined;
+  if (!view) return stopForSuccessor(facts);
   const { recovery } = view;
   // A person with the key has given this cluster up, so the service's word is enough.
   if (isGivenUp(clusterId, view))

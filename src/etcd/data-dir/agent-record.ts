@@ -2,6 +2,7 @@ import { mkdir, readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import * as z from "zod";
+import { signedLineageSchema } from "./signed-lineage.ts";
 
 /** What `muster run` keeps in `member`, so that it goes wherever the data goes. */
 export const agentRecordName = "muster.json";
@@ -19,6 +20,10 @@ const recordSchema = z.object({
   lifeId: z.string().optional(),
   /** What the cluster's id derives from, for a service that has forgotten the cluster. */
   origin: z.object({ seed: z.string(), peerUrls: z.array(z.array(z.string())) }).optional(),
+  /** How the token came to stand for this cluster, for a service that has forgotten that. */
+  signedLineage: signedLineageSchema.optional(),
+  /** The cluster that was seen or said to have taken this one's place, which holds while the service cannot be asked. */
+  successorId: z.string().optional(),
   /** Shows the service that a high-water mark comes from this dir's agent. */
   secret: z.string().optional(),
   /** Where the log ended when etcd was started without the service, until that is compared with the mark. */

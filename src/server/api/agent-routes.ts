@@ -11,6 +11,7 @@ import type { Heartbeat } from "../../tokens/agents.ts";
 import type { AuditKind } from "../../tokens/audit-event.ts";
 import { setDrain } from "../../tokens/drain.ts";
 import { applyHeartbeat } from "../../tokens/heartbeat.ts";
+import { randomKey } from "../../tokens/keys.ts";
 import type { Requester } from "../../tokens/lifecycle.ts";
 import { allowBack, holdLease, markLeft } from "../../tokens/membership.ts";
 import type { ShortBeat } from "../../tokens/pulse.ts";
@@ -46,6 +47,7 @@ export function addAgentRoutes(api: Api, service: Service): void {
           body,
           { source: caller.source, baseUrl, sightings: service.attendance.of(name) },
           moment,
+          randomKey(),
         ),
       );
       return { ...show(service, context, token), refusal };

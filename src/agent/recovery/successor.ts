@@ -1,0 +1,86 @@
+import { defaultSeed, deriveMemberId } from "../../etcd/ids.ts";
+import type { Survey } from "../../etcd/live/clusters.ts";
+import type { Probe } from "../../etcd/live/probe.ts";
+import { type ClusterMember, hasStarted } from "../../etcd/member.ts";
+import { isGivenUp } from "../../tokens/recovery.ts";
+import type { Decision, Facts, RunningFacts, StoppedFacts } from "../facts.ts";
+import { governingView } from "../governing-view.ts";
+
+// Members that a recovery gave up for lost may return with a quorum of their own, and take writes
+// that are then lost. Where the service cannot tell them, they go by what they see and remember.
+
+// Every agent is heard several times in this span.
+const longestLesson = 60_000;
+
+/** Whether the etcd at a peer port is only a node that started by itself on an empty dir. */
+function hasBootedAlone({ clusterId, members }: Probe, { probes }: Survey): boolean {
+  const [member, other] = members.filter(hasStarted);
+  if (!member || other) return !member;
+  const status = probes.find((seen) => seen.clusterId === clusterId && seen.status)?.status;
+  if (status && status.revision <= 1) return true;
+  // Each revision takes an entry in the log, unless it came from a snapshot.
+  const isRestored = !!status && status.revision > status.raftIndex;
+  return member.id === deriveMemberId(member.peerUrls, defaultSeed) && !isRestored;
+}
+
+/** The other members of the node's cluster, by its own data alone: whoever has the URL could name any address. */
+function fellowsOf(facts: Facts): ClusterMember[] {
+  const { node, survey } = facts;
+  if (facts.state === "stopped")
+    return facts.dir.membership?.members.filter(({ id }) => id !== facts.dir.wal?.memberId) ?? [];
+  return survey.probes
+    .filter(({ url }) => node.peerUrls.includes(url) || node.clientUrls.includes(url))
+    .flatMap(({ members }) => members)
+    .filter(({ id }) => id !== facts.memberId);
+}
+
+/** The id of the cluster that has, or seems to have, taken the place of this node's. */
+export function findSuccessor(facts: Facts): string | undefined {
+  const { view, survey, record, clusterId } = facts;
+  if (view?.clusterId && isGivenUp(clusterId, view)) return view.clusterId;
+  const earlier = record?.signedLineage?.earlier.map((life) => life.clusterId) ?? [];
+  const peerUrls = fellowsOf(facts).flatMap((fellow) => fellow.peerUrls);
+  const sign = survey.probes.find(
+    (seen) =>
+      peerUrls.includes(seen.url) &&
+      ![null, clusterId, ...earlier].includes(seen.clusterId) &&
+      !hasBootedAlone(seen, survey),
+  );
+  return sign?.clusterId ?? record?.successorId;
+}
+
+const describe = (successorId: string, { clusterId }: Facts): string =>
+  `cluster ${successorId} seems to have taken the place of this node's cluster ${clusterId}, as after a recovery`;
+
+/** A wait in place of a start, until the service has said that the token still stands for the dir's cluster. */
+export function waitForSuccessor(facts: StoppedFacts): Decision | undefined {
+  const { view, failure, cluster, clusterId, node, serviceHeardFor } = facts;
+  const successorId = findSuccessor(facts);
+  if (successorId === undefined) return undefined;
+  if (!view)
+    return {
+      kind: "wait",
+      reason: `${describe(successorId, facts)}. etcd is not started until the service says otherwise: ${failure?.message}`,
+    };
+  const mayBeBehind =
+    (governingView(facts, clusterId) !== null || view.completedAt === null) &&
+    !cluster &&
+    serviceHeardFor < Math.min(node.deadAfter, longestLesson);
+  return mayBeBehind
+    ? {
+        kind: "wait",
+        reason: `${describe(successorId, facts)}. A service that was restored from a backup gets a moment to learn of it`,
+      }
+    : undefined;
+}
+
+/** Stops an etcd that was started without the service, once the sign shows that would have kept it from starting. */
+export function stopForSuccessor(facts: RunningFacts): Decision | undefined {
+  const successorId = facts.isChecked ? undefined : findSuccessor(facts);
+  return successorId === undefined
+    ? undefined
+    : {
+        kind: "stop",
+        reason: `${describe(successorId, facts)}. etcd is stopped, and its data stays`,
+      };
+}
