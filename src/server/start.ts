@@ -11,6 +11,7 @@ import { logLabel } from "../tokens/names.ts";
 import { Operator } from "../tokens/operator.ts";
 import type { Policy } from "../tokens/policy.ts";
 import { Registry } from "../tokens/registry.ts";
+import { clockTolerance } from "../tokens/service-clock.ts";
 import type { Store } from "../tokens/store.ts";
 import { sweep } from "../tokens/sweep.ts";
 import { Watchdog } from "../tokens/watchdog.ts";
@@ -81,6 +82,33 @@ async function followReplicas(service: Service, interval: number): Promise<void>
   );
 }
 
+/** Keeps the service's time, and tells once of each step of the clock. */
+function keepTime(service: Service): Promise<void> {
+  const { registry, log } = service;
+  let lastLag = 0;
+  return repeat(confirmInterval, service, async () => {
+    await registry.clock.synchronize();
+    const lag = registry.clock.lag();
+    if (Math.abs(lag) > Math.abs(lastLag) + clockTolerance)
+      log.warn(
+        { seconds: Math.round(lag / 1000) },
+        "the clock has stepped. The service's time follows by 3 minutes an hour, or at once after a stop of every replica",
+      );
+    lastLag = lag;
+    await registry.listening.confirm(registry.moment().now);
+  });
+}
+
+/** Makes one whole pass, also if the database fails at first. */
+function rewindClusters(service: Service): Promise<void> {
+  const done = new AbortController();
+  const stopping = AbortSignal.any([service.stopping, done.signal]);
+  return repeat(confirmInterval, { ...service, stopping }, async () => {
+    await service.watchdog.rewindAll();
+    done.abort();
+  });
+}
+
 /** Starts the listeners and the sweeps. */
 export async function startServer(options: ServerOptions): Promise<RunningServer> {
   const { settings, log, isPrivate, mintRate } = options;
@@ -100,6 +128,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     onAudit,
     onError: (error) => log.error({ err: error }, "cannot record a read"),
   });
+  await registry.clock.synchronize();
   await registry.listening.confirm(registry.moment().now);
   const stopper = new AbortController();
   const watchdog = new Watchdog(registry, stopper.signal);
@@ -144,7 +173,8 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   const sweeps = repeat(options.sweepInterval, service, () => sweep(registry, service.stopping));
   const polls = followReplicas(service, options.replicaPoll ?? 5000);
   const upkeep = [
-    repeat(confirmInterval, service, () => registry.listening.confirm(registry.moment().now)),
+    keepTime(service),
+    rewindClusters(service),
     repeat(confirmInterval, service, () => watchdog.reviewDue()),
     repeat(confirmInterval, service, () => watchdog.upgradeOutdated()),
   ];

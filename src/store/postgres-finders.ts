@@ -32,14 +32,14 @@ export function postgresFinders(read: Read): Finders {
     ).map(({ name }) => name);
 
   async function count(): Promise<StateCounts> {
-    const start = Date.now();
+    const start = performance.now();
     const counts = toCounts(
       tokenStates,
       await read<Count>(
         "SELECT state AS key, count(*)::integer AS count FROM muster_tokens GROUP BY state",
       ),
     );
-    const took = Date.now() - start;
+    const took = performance.now() - start;
     const isLarge = Object.values(counts).some((each) => each > 50_000);
     slow = isLarge && took > slowCount ? { at: start, lasts: 100 * took, counts } : undefined;
     return counts;
@@ -52,7 +52,7 @@ export function postgresFinders(read: Read): Finders {
   async function countByState(): Promise<StateCounts> {
     if (!slow) return count();
     const { at, lasts, counts } = slow;
-    const age = Date.now() - at;
+    const age = performance.now() - at;
     if (age < lasts / 2) return counts;
     recounting ??= count().finally(() => {
       recounting = undefined;

@@ -3,7 +3,7 @@ import { LRUCache } from "lru-cache";
 import pRetry from "p-retry";
 import type { QueryResultRow } from "pg";
 import { limits } from "../tokens/limits.ts";
-import type { Replicas, Store } from "../tokens/store.ts";
+import type { Replicas, SharedTime, Store } from "../tokens/store.ts";
 import type { Outcome, Token } from "../tokens/token.ts";
 import { documentColumns, postgresFinders } from "./postgres-finders.ts";
 import { listenForChanges } from "./postgres-listener.ts";
@@ -131,7 +131,8 @@ export async function openPostgresStore(url: string): Promise<Store> {
       const { foundWrites } = format1;
       const [row] = await send<{ since: string; isMixed: boolean | null }>(
         `UPDATE muster_listening SET confirmed_at = clock_timestamp(),
-           since = CASE WHEN clock_timestamp() - confirmed_at > $2 * interval '1 ms' THEN $1 ELSE since END,
+           since = CASE WHEN abs(extract(epoch FROM clock_timestamp() - confirmed_at)) * 1000 > $2::bigint OR since - $2 > $1
+             THEN $1 ELSE since END,
            outdated_at = CASE WHEN $3 THEN clock_timestamp() ELSE outdated_at END
          RETURNING since, clock_timestamp() - outdated_at < interval '1 day' AS "isMixed"`,
         [now, longestGap, foundWrites > 0],
@@ -139,6 +140,19 @@ export async function openPostgresStore(url: string): Promise<Store> {
       if (format1.foundWrites === foundWrites) format1.foundWrites = 0;
       format1.mayBeRunning = row?.isMixed ?? false;
       return Number(row?.since ?? now);
+    },
+    async readClock(): ReturnType<Replicas["readClock"]> {
+      const [row] = await read<{ now: string; shared: SharedTime | null }>(
+        `SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint AS now,
+           (SELECT value::json FROM muster_settings WHERE name = 'time') AS shared`,
+      );
+      return { databaseTime: Number(row?.now), shared: row?.shared ?? null };
+    },
+    async shareTime(shared): Promise<void> {
+      await send(
+        "INSERT INTO muster_settings VALUES ('time', $1) ON CONFLICT (name) DO UPDATE SET value = $1",
+        [JSON.stringify(shared)],
+      );
     },
   };
 

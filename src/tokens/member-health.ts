@@ -10,6 +10,7 @@ import {
   wasServing,
 } from "./agents.ts";
 import type { Moment } from "./policy.ts";
+import { clockTolerance } from "./service-clock.ts";
 
 /** How a member stands. It is `unknown` without an agent that etcd answers, and while the service itself has only just come back. */
 export const memberStates = [
@@ -39,10 +40,12 @@ export interface JudgedMember extends ClusterMember {
 function deathTime(
   agent: StoredAgent,
   memberSince: number,
-  { listeningSince = 0 }: HealthClock,
+  { now, listeningSince = 0 }: HealthClock,
 ): number {
   const lastSign = agent.runningAt ?? agent.firstSeenAt ?? agent.seenAt;
-  return Math.max(lastSign, memberSince, listeningSince) + agent.deadAfter;
+  // A founding keeps its date, which may be from a clock that was ahead.
+  const joinedAt = memberSince > now + clockTolerance ? 0 : memberSince;
+  return Math.max(lastSign, joinedAt, listeningSince) + agent.deadAfter;
 }
 
 /** Of a member's agents, as after a move or with a copy of its dir, the one whose word counts. */

@@ -15,4 +15,6 @@ export interface Moment {
   policy: Policy;
   /** Since when the service has taken heartbeats without a break. Silence before that is its own. */
   listeningSince?: number;
+  /** When the service's time was set, as at its start. A span from before that may hold a step of the clock. */
+  clockSetAt?: number;
 }

@@ -8,6 +8,8 @@ import { type PutRequest, putEntry, type Written } from "./put-entry.ts";
 import { noteRead } from "./reads.ts";
 import { Refusal } from "./refusal.ts";
 import { review } from "./review.ts";
+import { leadOf, rewind } from "./rewind.ts";
+import { ServiceClock } from "./service-clock.ts";
 import type { Store, TakenPulse } from "./store.ts";
 import type { TimelineEvent } from "./timeline.ts";
 import { type Outcome, requireLive, type Token } from "./token.ts";
@@ -21,6 +23,7 @@ export interface RegistryOptions {
   store: Store;
   policy: Policy;
   capacity?: Capacity;
+  /** In place of the service's own time. */
   clock?: () => number;
   /** Told of each timeline event once it is stored. */
   onEvent?: (token: Token, event: TimelineEvent) => void;
@@ -30,12 +33,15 @@ export interface RegistryOptions {
   onError?: (error: unknown) => void;
 }
 
+const rewound = Symbol("rewound");
+
 /** Applies the rules to stored tokens and wakes their watchers. Both protocols go through it. */
 export class Registry {
   readonly store: Store;
   readonly capacity: Capacity;
   readonly watchers: Watchers;
   readonly listening: Listening;
+  readonly clock: ServiceClock;
   readonly #options: RegistryOptions;
   readonly #notingRead = new Map<string, Promise<void>>();
 
@@ -44,16 +50,29 @@ export class Registry {
     this.store = options.store;
     this.capacity = options.capacity ?? limits;
     this.listening = new Listening(options.store.replicas);
+    this.clock = new ServiceClock(options.store.replicas);
     this.watchers = new Watchers(this.capacity.openWatches);
   }
 
   moment(): Moment {
-    const now = (this.#options.clock ?? Date.now)();
-    return { now, policy: this.#options.policy, listeningSince: this.listening.since(now) };
+    const { clock, policy } = this.#options;
+    const [now, clockSetAt] = clock ? [clock(), 0] : [this.clock.now(), this.clock.setAt];
+    return { now, policy, listeningSince: this.listening.since(now), clockSetAt };
   }
 
   /** Runs a rule in a transaction, and throws the refusal if it decides on one. */
   async apply<Result>(name: string, rule: Rule<Result>): Promise<Result> {
+    // No rule sees times in the future. Rewinding is a write of its own, as a store never sets a pulse back.
+    const result = await this.#write<Result | typeof rewound>(name, (token, moment) => {
+      const lead = token ? leadOf(token, moment.now) : 0;
+      return token && lead > 0
+        ? { result: rewound, token: rewind(token, lead) }
+        : rule(token, moment);
+    });
+    return result === rewound ? this.#write(name, rule) : result;
+  }
+
+  async #write<Result>(name: string, rule: Rule<Result>): Promise<Result> {
     let before: Token | undefined;
     const {
       result,

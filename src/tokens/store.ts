@@ -24,6 +24,12 @@ export interface TakenPulse {
   pulses: Pulse[] | null;
 }
 
+/** A replica's time, and what the database's clock showed then. */
+export interface SharedTime {
+  time: number;
+  databaseTime: number;
+}
+
 /** What a store adds when other processes write to it too. */
 export interface Replicas {
   /** Hints that a token has changed, or with no name that any may have. A hint can be lost. */
@@ -34,6 +40,9 @@ export interface Replicas {
   agree(setting: string, propose: () => string): Promise<string>;
   /** Since when some replica has said this at least every `longestGap` ms, by the database's clock. */
   confirmListening(now: number, longestGap: number): Promise<number>;
+  /** The database's clock, and the time that a replica has shared last. */
+  readClock(): Promise<{ databaseTime: number; shared: SharedTime | null }>;
+  shareTime(shared: SharedTime): Promise<void>;
 }
 
 /**

@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { clustersWithAgents } from "./fleet.ts";
 import { inBatches } from "./in-batches.ts";
 import type { Registry } from "./registry.ts";
+import { leadOf } from "./rewind.ts";
 
 // A fleet that falls late at once must not starve the heartbeats that would bring it back.
 const reviewRestFactor = 4;
@@ -40,13 +42,25 @@ export class Watchdog {
     return this.#rewrite((limit) => this.#registry.store.findOutdated(limit), 1);
   }
 
+  /** Writes the clusters that were stored under a later clock. One whose agents have all stopped would stay healthy until then. */
+  async rewindAll(): Promise<void> {
+    const registry = this.#registry;
+    for await (const token of clustersWithAgents(
+      registry.store,
+      registry.moment().now,
+      undefined,
+    )) {
+      if (this.#signal.aborted) return;
+      if (leadOf(token, registry.moment().now) > 0) await this.#write(token.name);
+    }
+  }
+
   /** The registry reviews whatever is written. */
+  #write(name: string): Promise<void> {
+    return this.#registry.apply(name, (token) => ({ result: undefined, ...(token && { token }) }));
+  }
+
   #rewrite(find: (limit: number) => Promise<string[]>, restFactor: number): Promise<void> {
-    return inBatches(
-      find,
-      (name) =>
-        this.#registry.apply(name, (token) => ({ result: undefined, ...(token && { token }) })),
-      { restFactor, signal: this.#signal },
-    );
+    return inBatches(find, (name) => this.#write(name), { restFactor, signal: this.#signal });
   }
 }
