@@ -70,6 +70,7 @@ export const heartbeatSchema = peerSchema.extend({
     .object({
       last: z.object({ at: time, revision: count }).optional(),
       failure: sentence.optional(),
+      age: count.optional().describe("Milliseconds since it took that one, if it did"),
     })
     .optional()
     .describe("With a store: its cluster's newest snapshot there, and why the last try failed"),

@@ -28,6 +28,7 @@ export const openInquirySchema = z.object({
   kind: z.enum(inquiryKinds),
   askedAt,
   to: peerSchema.optional().describe("The one agent that is asked"),
+  named: z.string().optional().describe("A snapshot that is to be listed, however old it is"),
 });
 
 /** A question with its answers so far. */

@@ -29,6 +29,10 @@ export interface CertificateEnd {
 export interface SnapshotStatus {
   /** Its cluster's newest, when it last looked at its store. */
   last?: { at: number; revision: number } | undefined;
+  /** In a heartbeat: how long ago this agent took that one, if it did. */
+  age?: number | undefined;
+  /** As stored: when that one was taken, by the service's time. */
+  takenAt?: number | undefined;
   failure?: string | undefined;
 }
 

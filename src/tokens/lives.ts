@@ -79,6 +79,7 @@ export function beginNextLife(token: Token, source: string, now: number): Token 
     entries: [],
     past: [],
     ...(token.crew ? { crew: noAgents } : {}),
+    ...(token.crew?.agents.length ? { hadAgents: true } : {}),
     ancestors: ancestorsAfter(token, "reset", now),
     timeline: record(token.timeline, { at: now, kind: "reset", message, source }),
   };

@@ -110,6 +110,10 @@ export interface Token {
   begunBy?: { lifeId: string; signature: string };
   /** A digest of what its old server held when it was imported. */
   importDigest?: string;
+  /** Someone has written its size, which would make it again if it were gone. Only a minted token notes this. */
+  isSizeWritten?: true;
+  /** Agents were heard in an earlier life. Read it through `hasHadAgents`. */
+  hadAgents?: true;
   createdAt: number;
   usedAt: number;
   /** When a node last registered or the state last changed. */
