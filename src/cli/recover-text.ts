@@ -1,8 +1,9 @@
 import type { TokenView } from "../api/token-view.ts";
 import { namesOf } from "../etcd/member.ts";
 import { isSamePeer } from "../etcd/peer.ts";
+import { ownersOf } from "../operations/recovery/lineage.ts";
 import type { RecoveryPlan } from "../operations/recovery/plan.ts";
-import { describeSource, type Holder, ownersOf } from "../operations/recovery/sources.ts";
+import { describeSource, type Holder } from "../operations/recovery/sources.ts";
 import { ownedBy } from "../snapshots/label.ts";
 import { formatBytes } from "../text/bytes.ts";
 import { paragraph, table } from "../text/layout.ts";
@@ -18,7 +19,7 @@ function describeStore({ store }: Holder, view: TokenView): string {
   if (!store) return "no store";
   if (store.failure) return "cannot be listed";
   const own = ownersOf(view).flatMap((owner) => ownedBy(owner, store.snapshots));
-  const newest = own[0] ? `, newest ${new Date(own[0].at).toISOString()}` : "";
+  const newest = own[0] ? `, up to revision ${Math.max(...own.map((each) => each.revision))}` : "";
   return own.length === store.total
     ? `${own.length}${newest}`
     : `${own.length} of ${store.total}${newest}`;

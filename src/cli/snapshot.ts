@@ -5,7 +5,7 @@ import type { TokenView } from "../api/token-view.ts";
 import { endpointOf } from "../operations/execute.ts";
 import { reachCluster } from "../operations/reach-cluster.ts";
 import { snapshotOf } from "../operations/recipes/restore.ts";
-import { ownersOf } from "../operations/recovery/sources.ts";
+import { ownersOf } from "../operations/recovery/lineage.ts";
 import { labelOf, ownerOf, placeAmong, type StoredSnapshot, timeOf } from "../snapshots/label.ts";
 import { saveSnapshot } from "../snapshots/save.ts";
 import { withStore } from "../snapshots/store.ts";

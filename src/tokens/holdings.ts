@@ -34,6 +34,7 @@ export const holdingsSchema = z
   .object({
     version: text.nullable().describe("Of its etcd"),
     freeBytes: count,
+    dbQuota: count.optional().describe("The size at which its db takes no writes; 0 if none"),
     leader: z
       .object({ clusterId: id, isEmpty: z.boolean().describe("No key was ever written") })
       .optional()

@@ -325,8 +325,8 @@ test(
     scene.run(n1);
     startAgent(n3, scene.token.url, ["--snapshot-to", folderStore().location]);
     await Promise.all([decides(n1, "crash-loop"), decides(n3, "no-quorum")]);
-    expect((await scene.recover("--dry-run")).stdout).toMatch(
-      /Passed over the data dir of n1.*backup\.db was stored later/s,
+    expect((await scene.recover("--dry-run")).stderr).toMatch(
+      /--from backup\.db.*Passed over the data dir of n1/s,
     );
     const { code, stderr } = await scene.recover("--yes", "--from", "backup.db");
     expect(stderr).not.toContain("crashing");

@@ -51,7 +51,7 @@ test.for(["3.4", "3.7"])(
     await scene.kill(n1, n4, n5);
     scene.run(...fresh);
     await scene.heard(...fresh);
-    expect(await timedRecovery()).toContain(`Every write since ${saved.at}`);
+    expect(await timedRecovery()).toContain(`Every write after revision ${saved.revision}`);
     const thirdId = await scene.expectRecovered(fresh, ["k/1", "k/2", "k/3"]);
     expect([firstId, secondId]).not.toContain(thirdId);
     if (canBump) expect(await revisionOf(fresh[0])).toBeGreaterThan(secondRevision);

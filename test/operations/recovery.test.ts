@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { planRecovery } from "../../src/operations/recovery/plan.ts";
 import { nameOf } from "../../src/snapshots/label.ts";
+import { shortlist } from "../../src/snapshots/shortlist.ts";
 
 const lifeId = (life, token = "a") => `${token.repeat(16)}-${String(life).repeat(16)}`;
 const token = {
@@ -10,6 +11,7 @@ const token = {
   targetSize: 3,
   left: [],
   marks: [],
+  agents: [],
   lineage: [],
 };
 const earlier = { clusterId: "c1", life: 1, lifeId: lifeId(1) };
@@ -165,7 +167,7 @@ test("a source without data never outranks one with data", () => {
 test("a snapshot of unknown age or of another cluster is called so", () => {
   const backup = { name: "backup.db", size: 544, modifiedAt: 1000 };
   const holders = [node("a", { store: store(snapshot(5), backup) })];
-  expect(plan(holders).notes).toEqual([expect.stringMatching(/^backup.db was stored later/)]);
+  expect(() => plan(holders)).toThrow(/cannot trace.*--from backup.db/s);
   expect(plan(holders, { from: "backup.db" })).toMatchObject({
     losses: [expect.stringContaining("may be long before it was stored")],
     notes: [expect.stringContaining("newest source"), expect.stringContaining("c2 is given up")],
@@ -186,4 +188,108 @@ test("a refusal for want of a source says what is wrong with each", () => {
 test("a longer log of an earlier term is no loss", () => {
   const holders = [node("a", { dir: dir(2, 90) }), node("b", { dir: dir(3, 50) })];
   expect(plan(holders).losses).toEqual(["Every write that b had not received."]);
+});
+
+const successor = { clusterId: "c3", lifeId: lifeId(3), revision: 1e9 + 7 };
+
+test("data of a life that the token has never heard of is named, and never ranked as older", () => {
+  const [own, later] = [snapshot(500), snapshot(7, successor)];
+  const holders = [node("a", { store: store(own, snapshot(6, successor), later) })];
+  expect(() => plan(holders)).toThrow(new RegExp(`--from ${later.name}.*--from ${own.name}`, "s"));
+  expect(plan(holders, { from: later.name }).order.revisionFloor).toBe(2e9 + 7);
+  expect(plan(holders, { from: own.name })).toMatchObject({
+    order: { revisionFloor: 2e9 + 7 },
+    notes: [expect.stringContaining(`${later.name}, which may be newer`)],
+  });
+  // After a reset that the service has forgotten, the cluster id is the same.
+  for (const more of [successor, { clusterId: "c3" }, { lifeId: lifeId(3) }]) {
+    const nodes = [node("a", { dir: dir(2, 90) }), node("b", { dir: dir(2, 7, more) })];
+    expect(() => plan(nodes)).toThrow(/cannot trace.*--from b/s);
+  }
+});
+
+test("other tokens' snapshots, and lives that a reset ended, do not block a recovery", () => {
+  const remade = snapshot(900, { lifeId: lifeId(1, "f") });
+  const holders = [
+    node("a", { store: store(snapshot(5), snapshot(800, earlier), remade) }),
+    node("b", { dir: dir(9, 900, earlier) }),
+    node("c", { dir: dir(9, 900, { clusterId: "c1" }) }),
+  ];
+  expect(plan(holders, { view: { lineage: [earlier] } })).toMatchObject({
+    source: { name: snapshot(5).name },
+    notes: [],
+  });
+});
+
+test("a dir that tells no life is not ranked when two lives had its cluster id", () => {
+  const holders = [node("a", { dir: dir(9, 900), store: store(snapshot(5)) })];
+  const lineage = [{ ...earlier, clusterId: "c2" }];
+  expect(() => plan(holders, { view: { lineage } })).toThrow("cannot trace");
+});
+
+test("an adopted cluster's snapshots from its earlier token count", () => {
+  const before = snapshot(900, { lifeId: lifeId(1, "f") });
+  const holders = [node("a", { store: store(snapshot(5), before) })];
+  expect(() => plan(holders, { view: { isAdopted: true } })).toThrow("cannot trace");
+  const view = { isAdopted: true, adoptedLifeIds: [lifeId(1, "f")] };
+  expect(plan(holders, { view }).source.name).toBe(before.name);
+});
+
+test("a store that one node cannot list refuses, unless another has listed that bucket", () => {
+  const holdersAt = (location) => [
+    node("a", { store: { ...store(snapshot(5)), location } }),
+    node("b", { store: { ...store(), location, failure: "refused" } }),
+  ];
+  const notes = [expect.stringContaining("snapshots of b cannot be listed")];
+  expect(() => plan(holdersAt("/s"))).toThrow("snapshots of b cannot be listed");
+  expect(plan(holdersAt("/s"), { from: snapshot(5).name }).notes).toEqual(notes);
+  expect(plan(holdersAt("s3://s")).notes).toEqual(notes);
+});
+
+test("a new token ranks snapshots by their logs, and does not choose between two lives", () => {
+  const [ahead, newest] = [snapshot(5, { at: 1e9 }), snapshot(9)];
+  const view = { clusterId: null, clusterLifeId: lifeId(1, "e") };
+  expect(plan([node("a", { store: store(ahead, newest) })], { view }).source.name).toBe(
+    newest.name,
+  );
+  const later = snapshot(7, successor);
+  expect(() => plan([node("a", { store: store(ahead, later) })], { view })).toThrow(later.name);
+});
+
+test("a date that cannot be right is not given as the time since which writes are lost", () => {
+  const view = { agents: [{ seenAt: new Date(1e6).toISOString() }] };
+  const lossOf = (at) =>
+    plan([node("a", { store: store(snapshot(5, { at })) })], { view }).losses[0];
+  expect(lossOf(1e9)).not.toContain("1970");
+  expect(lossOf(1e9)).toMatch(/after revision 5.*a clock was wrong/);
+  expect(lossOf(1000)).toContain("1970-01-01T00:00:01");
+});
+
+test("a snapshot goes to a node whose etcd and quota fit it", () => {
+  const shared = { store: store(snapshot(5)) };
+  const [a, b] = [node("a", shared), node("b", { ...shared, version: "3.7" })];
+  const health = { members: [{ version: "3.7.4" }] };
+  expect(plan([a, b], { view: { health } }).source.holder.name).toBe("b");
+  const recovery = { snapshot: snapshot(5).name, failure: "a: the data needs etcd 3.7" };
+  expect(plan([a, b], { view: { recovery } }).source.holder.name).toBe("b");
+  expect(() => plan([a], { view: { recovery } })).toThrow("the data needs 3.7");
+  expect(plan([{ ...a, dbQuota: 500 }, b]).source.holder.name).toBe("b");
+  expect(plan([{ ...a, dbQuota: 500 }]).notes).toEqual([
+    expect.stringContaining("takes no writes"),
+  ]);
+});
+
+test("the first few of a shortlist have the furthest log, the untraced and the named, whatever their dates", () => {
+  const many = (more) => Array.from({ length: 200 }, (_, index) => snapshot(index, more(index)));
+  const [newest, later, named] = [snapshot(900, { at: 1 }), snapshot(7, successor), snapshot(1)];
+  const all = [
+    ...many((index) => ({ at: 1e9 + index })),
+    ...many((index) => ({ clusterId: `f${index}`, lifeId: lifeId(1, "f"), at: 1e9 })),
+    ...[newest, later, named],
+  ];
+  const listed = shortlist(all, [{ clusterId: "c2", lifeId: lifeId(2) }], 100, {
+    named: named.name,
+    mayBeOwn: (name) => name.includes(lifeId(3)),
+  });
+  expect(listed.slice(0, 8)).toEqual(expect.arrayContaining([newest, later, named]));
 });

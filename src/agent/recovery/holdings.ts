@@ -11,7 +11,7 @@ import type { Survey } from "../../etcd/live/clusters.ts";
 import { findClusters } from "../../etcd/live/survey.ts";
 import type { ClusterMember } from "../../etcd/member.ts";
 import { findSnapshotTool } from "../../etcd/snapshot-tool.ts";
-import { ownersOf } from "../../operations/recovery/sources.ts";
+import { ownersOf, traceSnapshot } from "../../operations/recovery/lineage.ts";
 import type { StoredSnapshot } from "../../snapshots/label.ts";
 import { shortlist } from "../../snapshots/shortlist.ts";
 import { withStore } from "../../snapshots/store.ts";
@@ -33,9 +33,13 @@ export interface Bearings {
   /** Made since the question came. */
   survey: Survey;
   etcdPath: string;
+  /** A snapshot that a person has named. */
+  named?: string | undefined;
 }
 
 const leaderLooks = 8;
+// An etcd that is just stopping or crashing drops connections, as one that turns us away does.
+const doubtLooks = 3;
 const listTimeout = 15_000;
 
 /** A member goes on naming a lost leader until its election time-out, so only a read through that leader counts at once. */
@@ -55,12 +59,13 @@ async function lookForLeader({
   for (let look = 1; ; look++) {
     const survey = look === 1 && wereAllAsked ? last : await findClusters(addresses, access);
     const { cluster, doubt } = findLeaderSigns(survey, view, clusterId);
-    if (!cluster) return { doubt: doubt && short(doubt) };
-    const reads = await Promise.all(cluster.nodes.map(({ url }) => isServingAt(url, access)));
-    if (reads.includes(true) || look === leaderLooks) {
-      const isEmpty = cluster.nodes.every(({ revision }) => revision <= 1);
-      return { leader: { clusterId: cluster.clusterId, isEmpty } };
-    }
+    if (cluster) {
+      const reads = await Promise.all(cluster.nodes.map(({ url }) => isServingAt(url, access)));
+      if (reads.includes(true) || look >= leaderLooks) {
+        const isEmpty = cluster.nodes.every(({ revision }) => revision <= 1);
+        return { leader: { clusterId: cluster.clusterId, isEmpty } };
+      }
+    } else if (!doubt || look >= doubtLooks) return { doubt: doubt && short(doubt) };
     await sleep(500);
   }
 }
@@ -90,7 +95,7 @@ async function readDir({
 /** Listings that have not ended. One that hangs on a dead mount is not begun again. */
 const listings = new Map<string, Promise<StoredSnapshot[]>>();
 
-async function readStore({ node, view }: Bearings): Promise<Holdings["store"]> {
+async function readStore({ node, view, named }: Bearings): Promise<Holdings["store"]> {
   if (!node.snapshots) return undefined;
   const { location } = node.snapshots;
   const listing =
@@ -101,7 +106,10 @@ async function readStore({ node, view }: Bearings): Promise<Holdings["store"]> {
   const all = await Promise.race([listing.catch((error: Error) => error), late]);
   if (all instanceof Error)
     return { location: short(location), snapshots: [], total: 0, failure: short(all.message) };
-  const snapshots = shortlist(all, ownersOf(view), limits.listedSnapshots);
+  const snapshots = shortlist(all, ownersOf(view), limits.listedSnapshots, {
+    named,
+    mayBeOwn: (name) => traceSnapshot(view, name) !== "unrelated",
+  });
   return { location: short(location), snapshots, total: all.length };
 }
 
@@ -115,7 +123,7 @@ export async function readHoldings(bearings: Bearings): Promise<Holdings> {
     freeBytesAt(node.dataDir),
   ]);
   return {
-    ...{ ...signs, store, freeBytes, version: node.version },
+    ...{ ...signs, store, freeBytes, version: node.version, dbQuota: node.dbQuota },
     ...(tool instanceof Error
       ? { toolFault: short(tool.message), canBump: false }
       : { canBump: tool.canBump }),

@@ -2,8 +2,11 @@ import type { TokenView } from "../../api/token-view.ts";
 import { assessQuorum } from "../../etcd/cluster.ts";
 import type { Access } from "../../etcd/live/access.ts";
 import type { LiveCluster, Survey } from "../../etcd/live/clusters.ts";
-import { ownersOf } from "../../operations/recovery/sources.ts";
-import { isUnderWay } from "../../tokens/recovery.ts";
+import type { Probe } from "../../etcd/live/probe.ts";
+import type { ClusterMember } from "../../etcd/member.ts";
+import { isSamePeer } from "../../etcd/peer.ts";
+import { ownersOf } from "../../operations/recovery/lineage.ts";
+import { isPending, isUnderWay } from "../../tokens/recovery.ts";
 import type { Decision } from "../facts.ts";
 import type { NodeSettings } from "../node.ts";
 
@@ -34,6 +37,27 @@ export function probingFor(
   return isAwaited(last, view) ? withShortProbes(node) : node;
 }
 
+/**
+ * A learner never campaigns, so it names a lost leader for good, and with auth on it turns everyone
+ * away. Its peer port tells that it is one, and where the voters are, who are asked instead.
+ */
+function withoutLearners({ probes }: Survey): Probe[] {
+  const learners = probes.flatMap(({ url, members }) =>
+    members.filter(({ isLearner, peerUrls }) => isLearner && peerUrls.includes(url)),
+  );
+  const isLearners = ({ url, status }: Probe): boolean =>
+    learners.some(({ id, clientUrls }) => id === status?.memberId || clientUrls.includes(url));
+  return probes.filter((probe) => !isLearners(probe));
+}
+
+/** The ports of a pending recovery's nodes, which drop connections as they stop. Each answers for itself, or the recovery does not go on. */
+function stoppingUrls(view: TokenView, listed: readonly ClusterMember[]): string[] {
+  const nodes = view.recovery && isPending(view.recovery) ? view.recovery.nodes : [];
+  return [...view.agents, ...listed]
+    .filter((each) => nodes.some((node) => isSamePeer(node, each)))
+    .flatMap(({ peerUrls, clientUrls }) => [...peerUrls, ...clientUrls]);
+}
+
 /** What speaks against a recovery: a cluster with a leader, or else a member that runs and does not tell. */
 export function findLeaderSigns(
   survey: Survey,
@@ -41,12 +65,18 @@ export function findLeaderSigns(
   ownClusterId: string | null,
 ): { cluster?: LiveCluster; doubt?: string } {
   const ids = [...ownersOf(view).map(({ clusterId }) => clusterId), ownClusterId];
-  const cluster = survey.clusters.find(({ clusterId }) => ids.includes(clusterId));
-  if (cluster) return { cluster };
-  const quorum = assessQuorum(
-    view.clusterId ?? ownClusterId ?? "",
-    view.roster?.members ?? [],
-    survey,
+  const probes = withoutLearners(survey);
+  const cluster = survey.clusters.find(
+    ({ clusterId, nodes }) =>
+      ids.includes(clusterId) && nodes.some((node) => probes.some(({ url }) => url === node.url)),
   );
+  if (cluster) return { cluster };
+  const members = view.roster?.members ?? [];
+  const stopping = stoppingUrls(view, [...members, ...probes.flatMap((probe) => probe.members)]);
+  const quorum = assessQuorum(view.clusterId ?? ownClusterId ?? "", members, {
+    ...survey,
+    clusters: [],
+    probes: probes.filter(({ url }) => !stopping.includes(url)),
+  });
   return quorum.state === "unknown" && quorum.isShutOut ? { doubt: quorum.doubt } : {};
 }

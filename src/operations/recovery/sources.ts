@@ -5,14 +5,14 @@ import type { Position } from "../../etcd/position.ts";
 import {
   labelOf,
   ownerOf,
-  placeAmong,
   type SnapshotOwner,
   type StoredSnapshot,
   timeOf,
 } from "../../snapshots/label.ts";
 import { formatBytes } from "../../text/bytes.ts";
 import type { HeldDir, Holdings } from "../../tokens/holdings.ts";
-import { recoveredLives } from "../../tokens/recovery.ts";
+import { isOlderThanData, lastClusterVersion, neededVersion } from "./data-version.ts";
+import { type Descent, traceDir, traceSnapshot } from "./lineage.ts";
 
 /** A node, with what it has. */
 export type Holder = Peer & Holdings;
@@ -27,12 +27,16 @@ export interface Source {
   owner: SnapshotOwner | undefined;
   /** How many recoveries ago its cluster was the token's. None if the token's data does not come from it. */
   age: number | undefined;
+  /** It has no age, and yet may be the token's newest data. */
+  isUntraced: boolean;
   end: Position | undefined;
   revision: number | undefined;
   at: number | undefined;
   dbBytes: number;
   /** The room that its holder needs. */
   neededBytes: number;
+  /** The etcd that it is known to need, and the one that has likely written it. */
+  versions: { needed?: string | undefined; likely?: string | undefined };
   /** Why it is passed over. */
   fault: string | undefined;
 }
@@ -58,17 +62,33 @@ export function whyNoRoom(freeBytes: number, neededBytes: number): string | unde
 }
 
 /** Why a source's holder cannot restore it. */
-export function whyNotRestore({ holder, neededBytes }: Source): string | undefined {
+export function whyNotRestore({ holder, neededBytes, versions }: Source): string | undefined {
+  if (isOlderThanData(holder.version, versions.needed))
+    return `it has etcd ${holder.version}, and the data needs ${versions.needed}`;
   return holder.toolFault ?? whyNoRoom(holder.freeBytes, neededBytes);
 }
 
-/** The token's cluster, and those that it was recovered from, the latest first. */
-export function ownersOf(view: TokenView): SnapshotOwner[] {
-  const { clusterId, clusterLife, clusterLifeId, lineage } = view;
-  return [
-    { clusterId, life: clusterLife, lifeId: clusterLifeId },
-    ...recoveredLives(lineage),
-  ].flatMap(({ clusterId, life, lifeId }) => (clusterId ? ownerOf(clusterId, life, lifeId) : []));
+/** Whether a source's db is too large for its holder's etcd to take writes. */
+export function isOverQuota({ holder, dbBytes }: Source): boolean {
+  return !!holder.dbQuota && dbBytes >= holder.dbQuota;
+}
+
+/** Whether no key was ever written. */
+export function hasNoKeys({ revision }: Source): boolean {
+  return revision !== undefined && revision <= 1;
+}
+
+/** Whether two sources are of one raft log, so that their positions can be compared. */
+export function isSameHistory(a: Source, b: Source): boolean {
+  if (a.age !== undefined || b.age !== undefined) return a.age === b.age;
+  return a.owner
+    ? a.owner.clusterId === b.owner?.clusterId && a.owner.lifeId === b.owner.lifeId
+    : a.name === b.name;
+}
+
+/** Of ordered sources, the first of each history. */
+export function newestOfEach(sources: readonly Source[]): Source[] {
+  return sources.filter((source) => sources.find((each) => isSameHistory(each, source)) === source);
 }
 
 /** Why a dir is not used even if a person names it. */
@@ -77,16 +97,20 @@ export function whyUnusable({ fault, index }: HeldDir): string | undefined {
   return fault ?? (index === 0 ? "it was joining, and has received no data" : undefined);
 }
 
+function standingOf(descent: Descent): Pick<Source, "age" | "isUntraced"> {
+  return {
+    age: typeof descent === "number" ? descent : undefined,
+    isUntraced: descent === "untraced",
+  };
+}
+
 function fromDir(holder: Holder, dir: HeldDir, view: TokenView): Source {
   const { clusterId, lifeId, term, index, revision, dbBytes, walBytes, isCorrupt } = dir;
-  const wasReset = view.lineage.some(
-    (life) => lifeId && life.lifeId === lifeId && !life.recoveryId,
-  );
-  const age = ownersOf(view).findIndex((owner) => owner.clusterId === clusterId && !wasReset);
   return {
     ...{ kind: "dir", name: holder.name, holder, revision, dbBytes, at: undefined },
     owner: ownerOf(clusterId, 0, lifeId),
-    age: age === -1 ? undefined : age,
+    ...standingOf(traceDir(view, clusterId, lifeId)),
+    versions: {},
     end: { term, index },
     neededBytes: roomToRestore(dbBytes, walBytes),
     fault: whyUnusable(dir) ?? (isCorrupt ? "a CORRUPT alarm names it" : undefined),
@@ -104,7 +128,8 @@ function fromSnapshot(
   const unhashed = "it does not end in etcd's hash, so it is cut short or a copied db";
   return {
     ...{ kind: "snapshot", name, holder, owner: label, dbBytes: size, at: timeOf(snapshot) },
-    age: placeAmong(ownersOf(view), label),
+    ...standingOf(traceSnapshot(view, name)),
+    versions: { needed: neededVersion(view, name), likely: lastClusterVersion(view) },
     end: label && { term: label.term, index: label.index },
     revision: label?.revision,
     neededBytes: roomToRestore(size),
@@ -112,16 +137,15 @@ function fromSnapshot(
   };
 }
 
-/** Orders the token's own sources by their logs, as raft does, and then any others by time. */
+/** Orders the token's own sources by lineage, and those of one cluster by their logs, as raft does. No clock has a say. */
 function newestFirst(a: Source, b: Source): number {
   const far = Number.MAX_SAFE_INTEGER;
   const keysOf = (source: Source): number[] => [
-    source.age ?? far,
-    ...(source.age === undefined
-      ? [-(source.at ?? far), 0]
-      : [-(source.end?.term ?? 0), -(source.end?.index ?? 0)]),
+    ...[source.age ?? far, -(source.end?.term ?? 0), -(source.end?.index ?? 0)],
     Number(whyNotRestore(source) !== undefined),
     Number(source.kind === "snapshot"),
+    Number(isOlderThanData(source.holder.version, source.versions.likely)),
+    Number(isOverQuota(source)),
     // No older etcd can join the founder's.
     Number(source.holder.version?.split(".")[1] ?? far),
   ];
@@ -130,7 +154,10 @@ function newestFirst(a: Source, b: Source): number {
   return differences.find(Boolean) ?? a.holder.name.localeCompare(b.holder.name);
 }
 
-/** Every source, the newest first. A snapshot that several nodes see stands once, with the fittest of them. */
+/**
+ * The token's own sources, the newest first, and then the others, whose order tells something only
+ * within one history. A snapshot that several nodes see stands once, with the fittest of them.
+ */
 export function sourcesOf(
   view: TokenView,
   holders: readonly Holder[],

@@ -1,0 +1,109 @@
+import type { TokenView } from "../../api/token-view.ts";
+import { quote } from "../../text/shell.ts";
+import { refuseIf, Unplannable } from "../operation.ts";
+import {
+  describeSource,
+  type Holder,
+  hasNoKeys,
+  newestOfEach,
+  type Source,
+  whyUnusable,
+} from "./sources.ts";
+
+/** The source that a person has named. */
+export function findNamed(sources: readonly Source[], from: string): Source {
+  const name = from.split("/").at(-1);
+  const [source, twin] = sources.filter(
+    (each) => each.name === (each.kind === "dir" ? from : name),
+  );
+  if (twin) throw new Unplannable(`more than one node is named ${from}: stop the agent of one`);
+  if (!source)
+    throw new Unplannable(
+      `no agent has a data dir or a snapshot named ${from}. \`muster snapshot list\` shows the snapshots`,
+    );
+  // A person may prefer a member that the others have called corrupt.
+  const { dir } = source.holder;
+  const fault = source.kind === "dir" && dir ? whyUnusable(dir) : source.fault;
+  refuseIf(fault && `${describeSource(source)} cannot be used: ${fault}`);
+  return source;
+}
+
+/** What is said of faulty sources, and of dirs that are too damaged to be one. */
+export function passedOver(faulty: readonly Source[], holders: readonly Holder[]): string[] {
+  return [
+    ...faulty.map((source) => `Passed over ${describeSource(source)}: ${source.fault}.`),
+    ...holders.flatMap(({ name, unreadable }) =>
+      unreadable ? `Passed over the data dir of ${name}: ${unreadable}.` : [],
+    ),
+  ];
+}
+
+/** Says that a node's store cannot be listed. */
+export function describeUnlisted({ name, store }: Holder): string {
+  return `snapshots of ${name} cannot be listed, and one may be the newest source (${store?.failure})`;
+}
+
+/** A bucket is the same from every node. A folder may be each node's own, whatever its path. */
+function isUnseen({ store }: Holder, holders: readonly Holder[]): boolean {
+  if (!store?.failure) return false;
+  const isListed = holders.some(
+    (other) => other.store?.location === store.location && !other.store.failure,
+  );
+  return !(isListed && store.location.startsWith("s3://"));
+}
+
+/** A source, and how to choose it. */
+function offer(source: Source): string {
+  const { name, kind, owner, age, revision } = source;
+  const whose = age === undefined ? "cluster" : "the token's cluster";
+  const facts = owner
+    ? `of ${whose} ${owner.clusterId}, at revision ${revision}`
+    : "that does not tell whose it is";
+  return `  --from ${quote(name)}: a ${kind === "dir" ? "data dir" : kind} ${facts}`;
+}
+
+const howToChoose =
+  "Of two clusters, the recovered one usually has the higher revision. Move a file that is of no use out of the store";
+
+/** The newest of the token's own. Only a token that has no cluster takes another's, and only if there is no choice. */
+export function findNewest(
+  sources: readonly Source[],
+  view: TokenView,
+  holders: readonly Holder[],
+): Source {
+  const blind = holders.find((holder) => isUnseen(holder, holders));
+  refuseIf(blind && `the ${describeUnlisted(blind)}. Mend that, or name a source with --from`);
+  const usable = sources.filter(({ fault }) => fault === undefined);
+  const [newest] = usable;
+  const remarks = passedOver(
+    sources.filter(({ fault }) => fault !== undefined),
+    holders,
+  );
+  const refusal = (...lines: string[]): Unplannable =>
+    new Unplannable([...lines, ...remarks].join("\n"));
+  if (!newest)
+    throw refusal(
+      "no agent has a usable data dir or snapshot. Start the agent of a surviving member, or one with the --snapshot-to that the cluster had",
+    );
+  const untraced = newestOfEach(usable.filter(({ isUntraced }) => isUntraced));
+  if (newest.age !== undefined && untraced.length > 0)
+    throw refusal(
+      "the token cannot trace some of the data, which may be newer than its own, as after the service was restored from a backup. Name the source:",
+      ...[...untraced, newest].map(offer),
+      howToChoose,
+    );
+  const choices = newestOfEach(usable);
+  if (newest.age === undefined && (view.clusterId !== null || choices.length > 1))
+    throw refusal(
+      "no agent has usable data that is known to be this cluster's. To take other data, name it, as in --from SOURCE:",
+      ...choices.map(offer),
+      ...(choices.length > 1 ? [howToChoose] : []),
+    );
+  const fuller = usable.find((source) => !hasNoKeys(source));
+  // A new token's agents form an empty cluster, whose dirs and snapshots are then the newest.
+  if (hasNoKeys(newest) && fuller)
+    throw new Unplannable(
+      `the newest source, ${describeSource(newest)}, seems never to have held a key. Name it or another, as in --from ${quote(fuller.name)}`,
+    );
+  return newest;
+}

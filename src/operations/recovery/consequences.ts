@@ -1,0 +1,120 @@
+import type { TokenView } from "../../api/token-view.ts";
+import { isAtLeast } from "../../etcd/version.ts";
+import { formatBytes } from "../../text/bytes.ts";
+import { rewindNote, v2Loss } from "../plans/restore.ts";
+import { describeUnlisted, passedOver } from "./choose-source.ts";
+import {
+  describeSource,
+  type Holder,
+  isOverQuota,
+  isSameHistory,
+  newestOfEach,
+  type Source,
+} from "./sources.ts";
+
+// Sound clocks differ by less.
+const clockSlack = 60_000;
+
+/** Whether a snapshot's date is after the service's present, or after that of a snapshot that came later in the log. */
+function isDatedAhead(source: Source, sources: readonly Source[], { agents }: TokenView): boolean {
+  const later = sources.slice(0, sources.indexOf(source));
+  const bounds = [
+    ...later.filter((other) => isSameHistory(other, source)).flatMap(({ at }) => at ?? []),
+    ...(agents.length > 0 ? [Math.max(...agents.map(({ seenAt }) => Date.parse(seenAt)))] : []),
+  ];
+  return bounds.some((bound) => (source.at ?? 0) > bound + clockSlack);
+}
+
+/** The revision is exact. The time is only a clock's word. */
+function lostWrites(source: Source, sources: readonly Source[], view: TokenView): string {
+  const { kind, name, at = 0, owner, revision } = source;
+  if (kind === "dir") return `Every write that ${name} had not received.`;
+  const time = new Date(at).toISOString();
+  // A file's time is that of its last copying.
+  if (!owner)
+    return `Every write since ${name} was taken, which may be long before it was stored at ${time}.`;
+  const when = isDatedAhead(source, sources, view)
+    ? "When that was is not known: the snapshot's date does not fit, so a clock was wrong."
+    : `That was at ${time}, if the clock of the node that took the snapshot was right.`;
+  return `Every write after revision ${revision}. ${when}`;
+}
+
+/** What a recovery from a source loses. */
+export function lossesOf(source: Source, sources: readonly Source[], view: TokenView): string[] {
+  const { age, end, holder } = source;
+  const peers = sources.filter((other) => isSameHistory(other, source));
+  const known = [...peers.map((other) => other.end), ...(age === 0 ? (view.marks ?? []) : [])];
+  // What an earlier term has beyond the source was never committed.
+  const leads = known.map((other) =>
+    other && end && other.term >= end.term ? other.index - end.index : 0,
+  );
+  const lacking = Math.max(0, ...leads);
+  return [
+    lostWrites(source, sources, view),
+    ...(lacking > 0
+      ? [`The cluster's log had at least ${lacking} more ${lacking > 1 ? "entries" : "entry"}.`]
+      : []),
+    ...(age ? ["Every write to a cluster that was recovered since."] : []),
+    ...(isAtLeast(holder.version, 6) ? [] : [v2Loss]),
+  ];
+}
+
+/** For a source that the token's data does not come from. */
+function describeOrigin({ owner }: Source, { clusterId }: TokenView): string {
+  const origin = owner
+    ? `The source is of cluster ${owner.clusterId}, for which this token does not stand.`
+    : "The source does not tell whose it is.";
+  return clusterId === null ? origin : `${origin} The data of cluster ${clusterId} is given up.`;
+}
+
+/** What is, or may be, newer than a source. */
+function describeRivals(source: Source, sources: readonly Source[]): string[] {
+  const usable = sources.filter(({ fault }) => fault === undefined);
+  const better = sources
+    .slice(0, sources.indexOf(source))
+    .find((other) => usable.includes(other) && isComparable(other, source));
+  const own = source.age === undefined ? usable.find(({ age }) => age !== undefined) : undefined;
+  const untraced = usable.filter((other) => other.isUntraced && !isSameHistory(other, source));
+  return [
+    ...(better ? [`The cluster's newest source is ${describeSource(better)}.`] : []),
+    ...(own ? [`The newest source that the token can trace is ${describeSource(own)}.`] : []),
+    ...newestOfEach(untraced).map(
+      (other) => `The token cannot trace ${describeSource(other)}, which may be newer.`,
+    ),
+  ];
+}
+
+/** Whether logs and lineage tell which of two sources is the newer. */
+function isComparable(a: Source, b: Source): boolean {
+  return isSameHistory(a, b) || (a.age !== undefined && b.age !== undefined);
+}
+
+/** What else a person should know before consenting. */
+export function notesOf(
+  source: Source,
+  sources: readonly Source[],
+  view: TokenView,
+  holders: readonly Holder[],
+): string[] {
+  const { holder, dbBytes, age } = source;
+  const newer = sources.slice(0, sources.indexOf(source));
+  // A dir that cannot be read may have been newer than its readable part says.
+  const mayBeNewer = (other: Source): boolean =>
+    other.kind === "dir" ||
+    (isComparable(other, source)
+      ? newer.includes(other)
+      : other.isUntraced || other.age !== undefined);
+  const faulty = sources.filter((other) => other !== source && other.fault && mayBeNewer(other));
+  return [
+    ...passedOver(faulty, holders),
+    ...holders.flatMap((each) => (each.store?.failure ? `The ${describeUnlisted(each)}.` : [])),
+    ...describeRivals(source, sources),
+    ...(age === undefined ? [describeOrigin(source, view)] : []),
+    ...(isOverQuota(source)
+      ? [
+          `The db has ${formatBytes(dbBytes)}, and ${holder.name}'s quota is ${formatBytes(holder.dbQuota ?? 0)}. Unless dropping its history frees enough, it takes no writes: raise --quota-backend-bytes first.`,
+        ]
+      : []),
+    ...(holder.canBump ? [] : [`${holder.name}'s etcd cannot raise the revision. ${rewindNote}`]),
+  ];
+}
