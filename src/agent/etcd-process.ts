@@ -4,6 +4,7 @@ import { readFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { LastWords } from "../etcd/last-words.ts";
 import { LineSplitter } from "../etcd/log/lines.ts";
+import { stderr, stdout } from "./output.ts";
 
 /** How to run etcd. */
 export interface Program {
@@ -17,7 +18,7 @@ export interface Program {
 const marker = "MUSTER_AGENT_PID";
 // A stopping leader first hands over, which can take several election time-outs.
 const stopTimeout = 30_000;
-const backlogBytes = 4 * 1024 * 1024;
+const outputPatience = 2000;
 
 /** One run of etcd. It stays in the agent's process group, and writes to the agent's output. */
 export class EtcdProcess {
@@ -29,7 +30,7 @@ export class EtcdProcess {
 
   readonly #lastWords = new LastWords();
 
-  /** Output that is watched passes through the agent, so that etcd would not outlive it. That is only for a restart after a crash. A function gets its lines, which are then not shown. */
+  /** Output that is watched passes through the agent, so that etcd would not outlive it. That is only for a restart after a crash, or a stalled reader. A function gets its lines, which are then not shown. */
   constructor(
     { path, flags, env, cwd }: Program,
     bootFlags: readonly string[],
@@ -40,14 +41,15 @@ export class EtcdProcess {
     this.#child = spawn(path, [...bootFlags, ...flags], {
       cwd,
       env: { ...env, [marker]: String(process.pid) },
-      stdio: ["ignore", "inherit", watch ? "pipe" : "inherit"],
+      stdio: watch ? ["ignore", "pipe", "pipe"] : ["ignore", "inherit", "inherit"],
     });
+    stdout.unblock();
+    stderr.unblock();
+    this.#child.stdout?.on("data", (chunk: Buffer) => watch === true && stdout.offer(chunk));
     const lines = new LineSplitter();
     this.#child.stderr
       ?.on("data", (chunk: Buffer) => {
-        // Output is dropped before a stalled reader can fill the memory, or stall etcd.
-        if (watch === true && process.stderr.writableLength < backlogBytes)
-          process.stderr.write(chunk);
+        if (watch === true) stderr.offer(chunk);
         for (const line of lines.push(chunk)) {
           this.#lastWords.take(line);
           if (typeof watch === "function") watch(line);
@@ -79,9 +81,18 @@ export class EtcdProcess {
   /** Passes a signal on, and waits for the end. */
   async stop(signal: NodeJS.Signals): Promise<void> {
     const timer = setTimeout(() => this.#child.kill("SIGKILL"), stopTimeout);
+    const check = setInterval(() => this.#killIfStuckOnOutput(), outputPatience);
     this.#child.kill(signal);
     await this.ended;
     clearTimeout(timer);
+    clearInterval(check);
+  }
+
+  /** etcd logs a line before it stops. If the agent's own line does not get through, neither does that. */
+  #killIfStuckOnOutput(): void {
+    if (this.#child.stderr) return;
+    if (stderr.isBehind) this.#child.kill("SIGKILL");
+    else stderr.offer("muster: waiting for etcd to stop\n");
   }
 }
 

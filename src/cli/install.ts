@@ -3,14 +3,14 @@ import { delimiter, resolve } from "node:path";
 import { isSea } from "node:sea";
 import { isDeepStrictEqual } from "node:util";
 import type { Command } from "commander";
-import { preview } from "../agent/agent.ts";
+import { preview } from "../agent/preview.ts";
 import { parseFlags, toFlags } from "../etcd/command-line.ts";
 import { inspectDataDir } from "../etcd/data-dir/inspect.ts";
 import { isFirstBootLeftover } from "../etcd/data-dir/usual.ts";
 import { type Installation, install } from "../install/install.ts";
 import { findRivals, RivalHoldsData } from "../install/rivals.ts";
 import { succeeds } from "../install/system.ts";
-import { isFitProgram, unitName, unitText } from "../install/unit.ts";
+import { foldersToMount, isFitProgram, unitName, unitText } from "../install/unit.ts";
 import { mergeVariables, readStoredVariables, variablesForUnit } from "../install/variables.ts";
 import { bucketOf } from "../snapshots/location.ts";
 import { pathArgument, type TokenArgument } from "./arguments.ts";
@@ -141,7 +141,8 @@ async function runInstall(
     if (!flags.dryRun) return await install(installation, (line) => print({}, null, () => line));
     for (const { unit } of installation.rivals)
       tell(`This would stop and disable ${unit}, whose etcd is empty.`);
-    print({}, null, () => unitText(installation.command, "etcd"));
+    const folders = await foldersToMount(installation.node);
+    print({}, null, () => unitText(installation.command, "etcd", folders));
   } catch (error) {
     if (error instanceof RivalHoldsData) tell(error.report);
     throw error;

@@ -2,11 +2,13 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import type { Logger } from "pino";
-import { Agent, preview } from "../agent/agent.ts";
+import { Agent, type AgentOptions } from "../agent/agent.ts";
 import { beFrugal } from "../agent/frugality.ts";
 import { leaveBeforeStop } from "../agent/leave.ts";
 import { type NodeSettings, tokenClientOf } from "../agent/node.ts";
 import { systemdNotifier } from "../agent/notify.ts";
+import { stdout } from "../agent/output.ts";
+import { preview } from "../agent/preview.ts";
 import { findSnapshotTool } from "../etcd/snapshot-tool.ts";
 import { isLocalOnly } from "../etcd/urls.ts";
 import type { TokenArgument } from "./arguments.ts";
@@ -22,6 +24,7 @@ import {
 } from "./run-defaults.ts";
 import { addNodeOptions, type RunFlags } from "./run-flags.ts";
 import { readEtcdSettings, readRunSettings } from "./run-settings.ts";
+import { Stopper } from "./run-stopper.ts";
 
 async function printPreview(node: NodeSettings, flags: RunFlags): Promise<void> {
   const decision = await preview(node);
@@ -69,6 +72,38 @@ function logChoice(
     );
 }
 
+/** Resolves to whether the node's settings must be read again. */
+async function superviseNode(
+  options: AgentOptions,
+  flags: RunFlags,
+  stopper: Stopper,
+): Promise<boolean> {
+  const { readNode, program, log, signal } = options;
+  logChoice(readNode(), flags, log);
+  // Better learnt now than on the day that it is needed.
+  if (flags.snapshotTo)
+    findSnapshotTool(program.path, readNode().version).catch(({ message }: Error) =>
+      log.warn(message),
+    );
+  const agent = new Agent(options);
+  stopper.leave = () =>
+    flags.leaveOnStop && agent.memberId !== null
+      ? leaveBeforeStop(readNode(), agent.memberId, log, signal)
+      : undefined;
+  const last = await agent.run();
+  if (!stopper.leaving) {
+    if (last) throwIfRefused(last);
+    return !last;
+  }
+  if (!signal.aborted) await once(signal, "abort");
+  // This agent has ended, so the mark has nobody left to keep away.
+  const node = readNode();
+  await tokenClientOf(node)
+    .allowBack(node.name)
+    .catch(() => {});
+  return false;
+}
+
 async function runAgent(
   { url }: TokenArgument,
   etcdFlags: string[],
@@ -77,54 +112,33 @@ async function runAgent(
   const settings = readEtcdSettings(etcdFlags, flags, process.env);
   const findIdentity = (): Promise<CompletedIdentity | undefined> =>
     completeIdentity(url, flags, settings);
-  const log = createLog(process.stdout);
-  const stopper = new AbortController();
-  let onSignal = (signal: NodeJS.Signals): void => stopper.abort(signal);
-  if (!flags.dryRun)
-    for (const signal of ["SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT"] as const)
-      process.on(signal, () => onSignal(signal));
-  const identity = await (flags.dryRun
-    ? findIdentity()
-    : waitForIdentity(findIdentity, log, stopper.signal));
-  if (stopper.signal.aborted) return;
-  if (!identity) throw new Error(noAddress);
-  requireSameTls(identity);
-  const { readNode, program, dropped } = readRunSettings(
-    url,
-    etcdFlags,
-    flags,
-    identity,
-    process.env,
-  );
-  if (flags.dryRun) return printPreview(readNode(), flags);
-
-  beFrugal();
-  logChoice(readNode(), flags, log);
-  if (dropped.length > 0)
-    log.warn({ variables: dropped }, "these are not passed on to etcd: flags take their place");
-  // Better learnt now than on the day that it is needed.
-  if (flags.snapshotTo)
-    findSnapshotTool(program.path, readNode().version).catch(({ message }: Error) =>
-      log.warn(message),
-    );
+  const log = createLog(stdout);
   const onTurn = process.env.NOTIFY_SOCKET ? systemdNotifier(log) : undefined;
-  const agent = new Agent({ readNode, program, log, signal: stopper.signal, onTurn });
-  let leaving: Promise<void> | undefined;
-  onSignal = (signal) => {
-    const stop = (): void => stopper.abort(signal);
-    // SIGHUP asks for a restart, and a second signal for haste.
-    if (!flags.leaveOnStop || signal !== "SIGTERM" || leaving || agent.memberId === null)
-      return stop();
-    leaving = leaveBeforeStop(readNode(), agent.memberId, log).finally(stop);
-  };
-  const last = await agent.run();
-  if (!leaving) return throwIfRefused(last);
-  if (!stopper.signal.aborted) await once(stopper.signal, "abort");
-  // This agent has ended, so the mark has nobody left to keep away.
-  const node = readNode();
-  await tokenClientOf(node)
-    .allowBack(node.name)
-    .catch(() => {});
+  const stopper = new Stopper();
+  const { signal } = stopper;
+  if (!flags.dryRun) stopper.listen();
+  for (;;) {
+    const identity = await (flags.dryRun
+      ? findIdentity()
+      : waitForIdentity(findIdentity, log, signal));
+    if (signal.aborted) return;
+    if (!identity) throw new Error(noAddress);
+    requireSameTls(identity);
+    const { readNode, program, dropped } = readRunSettings(
+      url,
+      etcdFlags,
+      flags,
+      identity,
+      process.env,
+    );
+    if (flags.dryRun) return printPreview(readNode(), flags);
+
+    beFrugal();
+    if (dropped.length > 0)
+      log.warn({ variables: dropped }, "these are not passed on to etcd: flags take their place");
+    if (!(await superviseNode({ readNode, program, log, signal, onTurn }, flags, stopper))) return;
+    log.info("data has appeared in the data dir, so the node's settings are read again");
+  }
 }
 
 /** `muster run` */

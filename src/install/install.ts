@@ -8,7 +8,7 @@ import { moveLeftoverAside, retire } from "./rivals.ts";
 import { startUnit } from "./start.ts";
 import { prepareStore } from "./store.ts";
 import { runProgram } from "./system.ts";
-import { unitName, unitText, variablesPath } from "./unit.ts";
+import { foldersToMount, unitName, unitText, variablesPath } from "./unit.ts";
 import { chooseUser, handOver, isEtcdsOwn } from "./user.ts";
 import { readStoredVariables, type Variables, variablesText } from "./variables.ts";
 
@@ -73,7 +73,8 @@ export async function install(
   const path = join(unitDir, unitName);
   const hasNewVariables =
     variables !== undefined && (await ensureFile(variablesPath, variablesText(variables), 0o600));
-  const hasNewUnit = await ensureFile(path, unitText(command, user), 0o644);
+  const unit = unitText(command, user, await foldersToMount(node));
+  const hasNewUnit = await ensureFile(path, unit, 0o644);
   say(
     `${hasNewUnit ? "Wrote" : "Kept"} ${path}: ${node.name} at ${node.peerUrls.join(",")}, with its data in ${node.dataDir}.`,
   );

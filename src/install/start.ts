@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { runProgram } from "./system.ts";
+import { runProgram, succeeds } from "./system.ts";
 import { unitName } from "./unit.ts";
 
 const patience = 5 * 60_000;
@@ -15,7 +15,7 @@ async function readStatus(): Promise<string> {
 
 /** A founder waits for the other nodes, which may be installed only after this one. */
 async function untilRegistered(signal: AbortSignal): Promise<void> {
-  for (const deadline = Date.now() + patience; Date.now() < deadline; ) {
+  for (const deadline = performance.now() + patience; performance.now() < deadline; ) {
     await sleep(2000, undefined, { signal });
     if ((await readStatus()).startsWith("wait: registered")) return;
   }
@@ -26,6 +26,9 @@ async function untilRegistered(signal: AbortSignal): Promise<void> {
 
 /** Starts the unit, and resolves to its status once the node serves, stands by, or waits for the other founders. */
 export async function startUnit(verb: "start" | "restart"): Promise<string> {
+  // Before version 244, systemd restarts with SIGTERM, on which an agent may leave its cluster.
+  if (verb === "restart")
+    await succeeds("systemctl", ["kill", "--kill-who=main", "--signal=SIGINT", unitName]);
   const done = new AbortController();
   // Ending systemctl leaves its job running.
   const started = runProgram("systemctl", [verb, unitName], done.signal).catch((error: Error) => {

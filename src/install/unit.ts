@@ -1,3 +1,6 @@
+import { realpath } from "node:fs/promises";
+import { isAbsolute } from "node:path";
+import type { NodeSettings } from "../agent/node.ts";
 import { usualAgentUnit } from "../operations/shell/supervisor.ts";
 
 /** The agent's unit. */
@@ -17,14 +20,36 @@ function unitWord(text: string, index: number): string {
   return word.replace(index === 0 ? /%/g : /[%$]/g, "$&$&");
 }
 
-/** The unit that runs a command as the agent. */
-export function unitText(command: readonly string[], user: string): string {
+/** A node's folders, and where their links lead, as systemd follows none when it looks for mounts. */
+export async function foldersToMount({
+  dataDir,
+  walDir,
+  snapshots,
+}: Pick<NodeSettings, "dataDir" | "walDir" | "snapshots">): Promise<string[]> {
+  const folders = [dataDir, walDir ?? "", snapshots?.location ?? ""].filter(isAbsolute);
+  const targets = await Promise.all(folders.map((each) => realpath(each).catch(() => each)));
+  return [...new Set([...folders, ...targets])];
+}
+
+/** This setting knows no `\n` and no variables, so a path is cut before a name with a control character. */
+function mountLine(folder: string): string {
+  const path = folder.replace(/[^/]*\p{Cc}.*/su, "").replaceAll("%", "%%");
+  const word = /^[\w/.%-]+$/.test(path) ? path : `"${path.replace(/["\\]/g, "\\$&")}"`;
+  return `RequiresMountsFor=${word}\n`;
+}
+
+/** The unit that runs a command as the agent, once these folders are mounted. */
+export function unitText(
+  command: readonly string[],
+  user: string,
+  folders: readonly string[] = [],
+): string {
   return `# Written by \`muster install\`, which replaces it when it runs again. Put changes into a drop-in.
 [Unit]
 Description=etcd, under Muster's agent
 Wants=network-online.target
 After=network-online.target basic.target
-# So that the boot does not wait for a quorum.
+${folders.map(mountLine).join("")}# So that the boot does not wait for a quorum.
 DefaultDependencies=no
 Conflicts=shutdown.target
 Before=shutdown.target
@@ -43,6 +68,8 @@ RestartSec=10
 # On SIGTERM, an agent with --leave-on-stop would leave its cluster.
 RestartKillSignal=SIGINT
 KillMode=mixed
+# The agent starts a killed etcd again. By default, systemd would stop the unit.
+OOMPolicy=continue
 LimitNOFILE=65536
 
 [Install]

@@ -1,11 +1,12 @@
-import { statSync } from "node:fs";
+import { existsSync, mkdirSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { expect, test } from "vitest";
 import { leavesMemberBehind } from "../../src/install/rivals.ts";
 import { prepareStore } from "../../src/install/store.ts";
-import { isFitProgram, unitText } from "../../src/install/unit.ts";
+import { foldersToMount, isFitProgram, unitText } from "../../src/install/unit.ts";
 import { mergeVariables, variablesForUnit } from "../../src/install/variables.ts";
 import { blankDir, member, memberDir } from "../support/made-up.ts";
+import { run } from "../support/processes.ts";
 import { scratchDir } from "../support/scratch.ts";
 
 test("a unit's words reach the agent as they are", () => {
@@ -18,6 +19,34 @@ test("a unit's words reach the agent as they are", () => {
 test("a restart of the unit does not make the node leave", () => {
   expect(unitText(["/muster"], "etcd")).toContain("\nRestartKillSignal=SIGINT\n");
 });
+
+test("an OOM kill of etcd does not stop the unit", () => {
+  expect(unitText(["/muster"], "etcd")).toMatch(/\[Service\][^[]*\nOOMPolicy=continue\n/);
+});
+
+test("the unit waits for the mounts of its folders, and of their links' targets", async () => {
+  const [dataDir, target] = ["link", "volume"].map((name) => join(scratchDir(), name));
+  mkdirSync(target);
+  symlinkSync(target, dataDir);
+  const folders = (location, walDir?) =>
+    foldersToMount({ dataDir, walDir, snapshots: { location } });
+  expect(await folders("/no/snaps", "/no/wal")).toEqual([dataDir, "/no/wal", "/no/snaps", target]);
+  expect(await folders("s3://bucket")).toEqual([dataDir, target]);
+});
+
+test.runIf(existsSync("/usr/bin/systemd-analyze"))(
+  "systemd reads those folders as they are",
+  async () => {
+    const path = join(scratchDir(), "odd.service");
+    const odd = ["/a b/%h $c", String.raw`/d"e\f'g`, "/é;#"];
+    writeFileSync(path, unitText(["/bin/true"], "root", [...odd, "/h/i\nUser=j/k"]));
+    const { stdout } = await run("systemd-analyze", ["verify", "--man=no", path], {
+      env: { SYSTEMD_LOG_LEVEL: "debug" },
+    });
+    const read = [...stdout.matchAll(/RequiresMountsFor: (.*) \(origin-file\)/g)];
+    expect(read.map(([, folder]) => folder).sort()).toEqual([...odd, "/h"].sort());
+  },
+);
 
 test("a second run keeps the variables that it is not given", () => {
   const stored = { ETCD_WAL_DIR: "/wal", GOGC: "50", ETCDCTL_USER: "a", ETCDCTL_PASSWORD: "old" };

@@ -37,6 +37,7 @@ test("it takes the place of a packaged etcd that is empty, and can be run again"
   expect(unit).toMatch(
     /^ExecStart=.* run \S+ --data-dir=.var.lib.etcd .* -- --quota-backend-bytes=100000000$/m,
   );
+  expect(unit).toContain("\nRequiresMountsFor=/var/lib/etcd\n");
   expect(unit).not.toContain("cret");
   expect(
     await machine.sh("stat -c %a /etc/default/muster-node; grep ^ETCD /etc/default/muster-node"),

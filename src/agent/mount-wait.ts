@@ -1,0 +1,95 @@
+import { join } from "node:path";
+import { readRecord } from "../etcd/data-dir/agent-record.ts";
+import { isBookkeeping } from "../etcd/data-dir/move-aside.ts";
+import { sharesUrl } from "../etcd/peer.ts";
+import { decide } from "./decide.ts";
+import type { Decision, Facts, StoppedFacts } from "./facts.ts";
+
+/** The folder that lacks its part of a member's data, as one does whose volume is not mounted. */
+function emptyFolderOf({ node, dir }: StoppedFacts): string | undefined {
+  if (node.walDir && !dir.hasMember) return node.dataDir;
+  return dir.hasWal ? undefined : (node.walDir ?? node.dataDir);
+}
+
+/** Whether a decision takes missing data for lost. A node that is new to the cluster has lost none. */
+function restsOnLoss(
+  decision: Decision,
+  { node, dir }: StoppedFacts,
+  hasSeenForming: boolean,
+): boolean {
+  switch (decision.kind) {
+    case "replace":
+      return decision.member !== undefined && sharesUrl(decision.member, node);
+    case "found":
+      // The dir's record is no proof: it may have been written before the volume was first mounted.
+      return !hasSeenForming;
+    case "start":
+    case "update-url":
+    case "archive":
+    case "refuse":
+      // Of the db and a separate WAL, only one is there.
+      return node.walDir !== undefined && (dir.hasWal || dir.db !== null);
+    default:
+      return false;
+  }
+}
+
+function makesOrMovesData(decision: Decision): boolean {
+  return decision.kind === "recover"
+    ? decision.step === "install" || decision.step === "give-way"
+    : ["found", "join", "archive"].includes(decision.kind);
+}
+
+/** Whether this cluster's data was moved aside in the dir, which shows that its volume is there. */
+async function wasWiped({ dir, view }: StoppedFacts): Promise<boolean> {
+  const records = await Promise.all(
+    dir.otherNames.filter(isBookkeeping).map((name) => readRecord(join(dir.path, name))),
+  );
+  return records.some((record) => record?.clusterId && record.clusterId === view?.clusterId);
+}
+
+/** A volume that mounts late looks like a lost disk. So data must be missing for `--dead-after` before the agent acts on its loss. */
+export class MountWait {
+  /** Data has come that this agent did not make. The node's name and address may be in it. */
+  hasAppeared = false;
+  #emptySince: number | undefined;
+  /** Since etcd last ran, the agent has itself made or moved data. */
+  #isOwnDoing = false;
+  /** Since etcd last served. No founder has booted before its token is full. */
+  #hasSeenForming = false;
+  /** The life in which it would have founded but for the wait, which must not cost it the grace. */
+  #foundingLife: number | undefined;
+
+  /** As `decide`, but a wait in place of a step that it is too early for. */
+  async decide(facts: Facts): Promise<Decision> {
+    if (facts.state === "running") {
+      this.#emptySince = undefined;
+      this.#isOwnDoing = false;
+      this.#hasSeenForming &&= !facts.isServing;
+      return decide(facts);
+    }
+    const folder = emptyFolderOf(facts);
+    this.hasAppeared = !folder && this.#emptySince !== undefined && !this.#isOwnDoing;
+    this.#emptySince = folder ? (this.#emptySince ?? performance.now()) : undefined;
+    const { view, node } = facts;
+    this.#hasSeenForming ||= view !== null && view.state !== "complete";
+    const decision = decide(
+      view && view.life === this.#foundingLife
+        ? { ...facts, view: { ...view, inGrace: true } }
+        : facts,
+    );
+    const isTooEarly =
+      this.#emptySince !== undefined &&
+      performance.now() - this.#emptySince < node.deadAfter &&
+      !this.#isOwnDoing &&
+      restsOnLoss(decision, facts, this.#hasSeenForming) &&
+      !(await wasWiped(facts));
+    this.#foundingLife = isTooEarly && decision.kind === "found" ? view?.life : undefined;
+    this.#isOwnDoing ||= !isTooEarly && makesOrMovesData(decision);
+    if (!isTooEarly) return decision;
+    return {
+      kind: "wait",
+      reason: `this node's data is not in ${folder}. Its volume may be mounted late, so the data counts as lost only after ${node.deadAfter / 1000}s (--dead-after)`,
+    };
+  }
+}
