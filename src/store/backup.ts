@@ -1,8 +1,9 @@
-import { existsSync } from "node:fs";
-import { link, mkdtemp, open, rm, writeFile } from "node:fs/promises";
+import { lstatSync } from "node:fs";
+import { mkdir, mkdtemp, rename, rm, rmdir, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import type { Client, QueryResultRow } from "pg";
+import { syncPath } from "../etcd/data-dir/files.ts";
 import type { TeamKey } from "../tokens/keyring.ts";
 import type { Store } from "../tokens/store.ts";
 import { fromAuditRow } from "./audit-rows.ts";
@@ -107,22 +108,39 @@ async function withCopy<Result>(
   }
 }
 
-async function sync(path: string): Promise<void> {
-  const handle = await open(path);
-  await handle.sync().finally(() => handle.close());
+function refuseToOverwrite(file: string): void {
+  if (lstatSync(file, { throwIfNoEntry: false }))
+    throw new Error(`${file} exists, and a backup never overwrites`);
+}
+
+/** A rename overwrites, and many file systems have no hard links. So backups to one name take turns at looking and renaming. */
+async function moveToFreeName(copy: string, file: string): Promise<void> {
+  const lock = `${file}.muster-lock`;
+  await mkdir(lock).catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== "EEXIST") throw error;
+    throw new Error(
+      `another backup is taking the name ${file}, and a backup never overwrites. If none is running, remove ${lock}`,
+    );
+  });
+  try {
+    refuseToOverwrite(file);
+    await rename(copy, file);
+  } finally {
+    await rmdir(lock);
+  }
 }
 
 /** Writes either kind of database to one SQLite file, which appears whole or not at all. Resolves to the number of tokens. */
 export async function backUp(location: string, file: string): Promise<number> {
-  if (existsSync(file)) throw new Error(`${file} exists, and a backup never overwrites`);
+  refuseToOverwrite(file);
   return withCopy(location, dirname(resolve(file)), async (copy) => {
     const db = openDatabase(copy);
     db.pragma("journal_mode = DELETE");
     const count = db.prepare<[], number>("SELECT count(*) FROM tokens").pluck().get() ?? 0;
     db.close();
-    await sync(copy);
-    await link(copy, file);
-    await sync(dirname(resolve(file)));
+    await syncPath(copy);
+    await moveToFreeName(copy, file);
+    await syncPath(dirname(resolve(file)));
     return count;
   });
 }
