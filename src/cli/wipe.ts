@@ -23,7 +23,7 @@ async function confirm(plan: WipePlan): Promise<void> {
 
 async function runWipe(flags: WipeFlags): Promise<void> {
   const { planWipe, wipe } = await import("../etcd/data-dir/move-aside.ts");
-  const plan = await planWipe(flags.dataDir, flags.walDir, Date.now());
+  const plan = await planWipe(flags.dataDir, flags.walDir, Date.now(), "anyone");
   const { dataDir, moves, undo, warnings } = plan;
   for (const warning of warnings) tell(warning);
   if (!flags.dryRun) {

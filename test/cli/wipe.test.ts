@@ -4,11 +4,12 @@ import {
   readdirSync,
   readFileSync,
   renameSync,
+  rmSync,
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { planWipe } from "../../src/etcd/data-dir/move-aside.ts";
+import { wipe as carryOut, planWipe } from "../../src/etcd/data-dir/move-aside.ts";
 import { etcdNode } from "../support/etcd.ts";
 import { cli, muster, serve } from "../support/muster.ts";
 import { output, run } from "../support/processes.ts";
@@ -35,11 +36,12 @@ test("moves member, proxy and the WAL aside together, and its undo puts them bac
   const { root, dataDir, args } = layOut();
   const { moves, undo } = JSON.parse((await wipe([...args, "--yes", "--json"])).stdout);
   expect(moves).toHaveLength(3);
-  expect(readdirSync(dataDir)).toEqual([
-    expect.stringMatching(/^muster-wiped-\d{8}T\d{6}Z$/),
-    "notes",
+  expect(readdirSync(dataDir)).toEqual(["notes"]);
+  expect(readdirSync(root)).toEqual([
+    "data",
+    expect.stringMatching(/^muster-wiped-\d{8}T\d{6}Z-data$/),
+    expect.stringMatching(/^wal\.muster-wiped-/),
   ]);
-  expect(readdirSync(root)).toEqual(["data", expect.stringMatching(/^wal\.muster-wiped-/)]);
   expect(await wipe([...args, "--yes"])).toMatchObject({
     code: 0,
     stdout: expect.stringContaining("nothing to wipe"),
@@ -63,11 +65,16 @@ test("moves nothing unless it is told yes", async () => {
   expect((await wipe(args, { input: "Y\r\n" })).stdout).toContain("To undo");
 });
 
-test.each([0, 1, 2, 3])(
-  "finishes a wipe that was cut after %i moves, even without --wal-dir",
-  async (done) => {
+test.each(
+  [0, 1, 2, 3].flatMap((done) => [
+    [done, "agent"],
+    [done, "anyone"],
+  ]),
+)(
+  "finishes a wipe that was cut after %i moves (%s), even without --wal-dir",
+  async (done, startedBy) => {
     const { root, dataDir } = layOut();
-    const plan = await planWipe(dataDir, join(root, "wal"), 0);
+    const plan = await planWipe(dataDir, join(root, "wal"), 0, startedBy);
     writeFileSync(join(dataDir, ".muster-wiping"), JSON.stringify(plan));
     mkdirSync(dirname(plan.moves[0].to));
     for (const { from, to } of plan.moves.slice(0, done)) renameSync(from, to);
@@ -126,7 +133,15 @@ test("works when the data dir is a mount point, and moves nothing when the WAL d
     stderr: expect.stringContaining("nothing was moved"),
   });
   expect(tree(root)).toEqual(before);
+  writeFileSync(join(dataDir, "member_id"), "8e9e05c52164694d");
+  expect(await wipeMounted(dataDir)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("Bitnami's entry point may delete"),
+  });
+  rmSync(join(dataDir, "member_id"));
+  expect(tree(root)).toEqual(before);
   expect((await wipeMounted(dataDir)).code).toBe(0);
+  expect(readdirSync(dataDir)).toContainEqual(expect.stringMatching(/^muster-wiped-/));
   expect(existsSync(join(dataDir, "member"))).toBe(false);
 });
 
@@ -152,3 +167,62 @@ testWith("etcd-3.4")(
     expect((await wipe([...args, "--wal-dir", walDir])).code).toBe(0);
   },
 );
+
+// Bitnami's entry point starts a node as new only if its dir holds nothing but the file system's own
+// folders. Otherwise it may delete the dir. Only some of its versions leave files beside `member`.
+for (const leftovers of [[], ["member_id", "new_member_envs"]]) {
+  testWith("etcd-3.4")(
+    `under Bitnami's entry point, with [${leftovers}], a wiped node is empty and its data outlives the dir`,
+    async () => {
+      const node = await etcdNode("3.4", "n1");
+      const { dataDir } = node;
+      node.start();
+      await node.ctlEventually("put", "old", "1");
+      await node.stop();
+      layOut([...leftovers, "muster-forced-1a2b", "lost+found/0"], dataDir);
+      const { undo } = JSON.parse((await wipe(["--data-dir", dataDir, "--yes", "--json"])).stdout);
+      expect(readdirSync(dataDir)).toEqual(["lost+found"]);
+
+      rmSync(dataDir, { recursive: true });
+      node.start();
+      await node.ctlEventually("put", "new", "1");
+      expect(await node.keys()).toEqual(["new"]);
+      await node.stop();
+      await wipe(["--data-dir", dataDir, "--yes"]);
+      await output("sh", ["-c", undo]);
+      for (const name of leftovers) expect(readFileSync(join(dataDir, name), "utf8")).toBe(name);
+      node.start();
+      await node.ctlEventually("put", "later", "1");
+      expect(await node.keys()).toEqual(["later", "old"]);
+    },
+  );
+}
+
+test.each([
+  ["data", ["member_id", "muster-wiped-20300101T000000Z/member/snap/db"]],
+  [
+    "bitnami/etcd/data",
+    ["member/snap/db", "muster-wiped-20300101T000000Z/member/snap/db", "notes"],
+  ],
+])("Bitnami's %s is emptied of %j, and so of earlier wipes", async (folder, paths) => {
+  const dataDir = join(scratchDir(), folder);
+  layOut(paths, dataDir);
+  const { moves } = JSON.parse((await wipe(["--data-dir", dataDir, "--yes", "--json"])).stdout);
+  expect(readdirSync(dataDir)).toEqual([]);
+  for (const path of paths)
+    expect(readFileSync(join(dirname(moves[0].to), path), "utf8")).toBe(path);
+});
+
+test("the agent keeps old data in the data dir, and Bitnami's files go with their member", async () => {
+  const { dataDir } = layOut([
+    "data/member/snap/db",
+    "data/member_id",
+    "data/muster-recovery-1/db",
+  ]);
+  await carryOut(await planWipe(dataDir, undefined, 0));
+  expect(readdirSync(dataDir)).toEqual(["muster-recovery-1", "muster-wiped-19700101T000000Z"]);
+  expect(readdirSync(join(dataDir, "muster-wiped-19700101T000000Z"))).toEqual([
+    "member",
+    "member_id",
+  ]);
+});

@@ -1,4 +1,5 @@
 import { readdirSync } from "node:fs";
+import { basename, dirname } from "node:path";
 import { expect } from "vitest";
 import { tokenAt } from "../support/client.ts";
 import { etcdNodes, expectFormed, registered } from "../support/etcd.ts";
@@ -87,8 +88,10 @@ for (const [version, order] of [
 
       await Promise.all(nodes.map((node) => node.stop()));
       for (const { dataDir } of nodes) {
-        const [aside] = readdirSync(dataDir).filter((name) => name.startsWith("muster-wiped-"));
-        await shell.run('muster wipe --data-dir "$D" --yes && mv "$D/$ASIDE/member" "$D/"', {
+        const [aside] = readdirSync(dirname(dataDir)).filter(
+          (name) => name.startsWith("muster-wiped-") && name.endsWith(`-${basename(dataDir)}`),
+        );
+        await shell.run('muster wipe --data-dir "$D" --yes && mv "$D/../$ASIDE/member" "$D/"', {
           D: dataDir,
           ASIDE: aside,
         });

@@ -1,10 +1,18 @@
 import { existsSync } from "node:fs";
-import { mkdir, readdir, readFile, rename, rm, rmdir } from "node:fs/promises";
+import { mkdir, readdir, readFile, realpath, rename, rm, rmdir } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import * as z from "zod";
 import { sh } from "../../text/shell.ts";
 import { isListening, probe } from "../live/probe.ts";
+import {
+  asideName,
+  bitnamiFiles,
+  canMoveBeside,
+  folderBeside,
+  isBitnamiDir,
+  namesThatCount,
+} from "./aside.ts";
 import { readDb } from "./db.ts";
 import { syncPath } from "./files.ts";
 import { findHolder } from "./holder.ts";
@@ -23,6 +31,9 @@ export interface WipePlan {
   dataDir: string;
   walDir: string;
   stamp: string;
+  /** The folder that takes the data dir's parts, and whether it is outside that dir. */
+  aside: string;
+  isBeside: boolean;
   /** Every move of this wipe, with those that an interrupted run has made. */
   moves: Move[];
   /** The command that puts everything back; null if there is nothing to move. */
@@ -30,9 +41,14 @@ export interface WipePlan {
   warnings: string[];
 }
 
+type Place = Pick<WipePlan, "stamp" | "isBeside">;
+
 const journalName = ".muster-wiping";
-const journalSchema = z.object({ stamp: z.string().regex(/^[\w-]+$/), walDir: z.string() });
-const asideName = (stamp: string): string => `muster-wiped-${stamp}`;
+const journalSchema = z.object({
+  stamp: z.string().regex(/^[\w-]+$/),
+  walDir: z.string(),
+  isBeside: z.boolean().default(false),
+});
 const isInside = (path: string, folder: string): boolean => `${path}/`.startsWith(`${folder}/`);
 
 /** Whether a name in a data dir is Muster's or the file system's own. */
@@ -40,14 +56,28 @@ export function isBookkeeping(name: string): boolean {
   return /^(lost\+found$|\.?muster-)/.test(name);
 }
 
+/** Whether a file beside `member` is true only of that: Bitnami's, or a plan's note of a forced start. */
+function describesMember(name: string): boolean {
+  return bitnamiFiles.includes(name) || name.startsWith("muster-forced-");
+}
+
 /**
  * `member` goes first: cut short there, etcd comes back from the WAL, while a db without its WAL
  * would silently diverge. A WAL dir moves to a sibling, as etcd empties the dir when it makes one.
  */
-function movesOf({ path, walDir, isLegacy }: Layout, stamp: string): Move[] {
-  const aside = join(path, asideName(stamp));
+function movesOf({ path, walDir, isLegacy }: Layout, stamp: string, aside: string): Move[] {
   const wasLegacy = isLegacy || existsSync(join(aside, "snap"));
-  const parts = ["member", "proxy", ...(wasLegacy ? ["snap", "wal"] : [])].map((name) => ({
+  const names = [...namesThatCount(path), ...namesThatCount(aside)];
+  // Bitnami's dir must be left empty, even of what earlier wipes put there.
+  const leavesNothing = !isInside(aside, path) && isBitnamiDir(path, names);
+  const others = names.filter(
+    (name) =>
+      (leavesNothing || describesMember(name)) &&
+      name !== journalName &&
+      join(path, name) !== walDir,
+  );
+  const own = ["member", "proxy", ...(wasLegacy ? ["snap", "wal"] : [])];
+  const parts = [...new Set([...own, ...others.toSorted()])].map((name) => ({
     from: join(path, name),
     to: join(aside, name),
   }));
@@ -72,12 +102,19 @@ async function holdsOnly(
 async function checkIsEtcd(layout: Layout, isWalGiven: boolean): Promise<void> {
   const { path, walDir, exists, hasMember, hasProxy, hasWal, otherNames } = layout;
   if (!exists) throw new Error(`${path} does not exist`);
-  const wasWiped = otherNames.some((name) => name.startsWith(asideName("")));
+  const realPath = await realpath(path);
+  const siblings = await readdir(dirname(realPath)).catch(() => []);
+  const wasWiped = [
+    ...otherNames,
+    ...siblings.filter((name) => name.endsWith(`-${basename(realPath)}`)),
+  ].some((name) => name.startsWith(asideName("")));
   const isEtcd =
     hasMember || hasProxy
       ? (await holdsOnly(join(path, "member"), /^(snap|wal|muster\.json)$/, "some")) &&
         (await holdsOnly(join(path, "proxy"), /^cluster/, "every"))
-      : layout.isLegacy || wasWiped || otherNames.every(isBookkeeping);
+      : layout.isLegacy ||
+        wasWiped ||
+        otherNames.every((name) => isBookkeeping(name) || bitnamiFiles.includes(name));
   if (!isEtcd)
     throw new Error(`${path} is not an etcd data dir: it has no \`member\` or \`proxy\` of etcd's`);
   if (
@@ -123,12 +160,13 @@ async function readJournal(dataDir: string): Promise<z.infer<typeof journalSchem
   return text === "" ? undefined : journalSchema.parse(JSON.parse(text));
 }
 
-function freshStamp(layout: Layout, now: number): string {
+function freshStamp(layout: Layout, realPath: string, now: number): string {
   const date = new Date(now).toISOString().replace(/[-:]|\.\d+/g, "");
   let stamp = date;
   for (
     let count = 2;
     existsSync(join(layout.path, asideName(stamp))) ||
+    existsSync(folderBeside(realPath, stamp)) ||
     existsSync(`${layout.walDir}.${asideName(stamp)}`);
     count++
   ) {
@@ -137,23 +175,42 @@ function freshStamp(layout: Layout, now: number): string {
   return stamp;
 }
 
-/** Checks that a dir may be wiped, and says what would move. It takes up an interrupted wipe. */
+/**
+ * Checks that a dir may be wiped, and says what would move. It takes up an interrupted wipe. The agent
+ * keeps old data in the data dir. Where `anyone` may start etcd next, it leaves that dir if it can.
+ */
 export async function planWipe(
   dataDir: string,
   walDir: string | undefined,
   now: number,
+  startedBy: "agent" | "anyone" = "agent",
 ): Promise<WipePlan> {
   const journal = await readJournal(dataDir);
   const ownWalDir = walDir ?? journal?.walDir;
   const layout = await readLayout(dataDir, ownWalDir);
   await checkIsEtcd(layout, ownWalDir !== undefined);
   const warnings = await checkIsStopped(layout);
+  const realPath = await realpath(layout.path);
+  const planAt = ({ stamp, isBeside }: Place): Place & Pick<WipePlan, "aside" | "moves"> => {
+    const aside = isBeside ? folderBeside(realPath, stamp) : join(layout.path, asideName(stamp));
+    return { stamp, isBeside, aside, moves: movesOf(layout, stamp, aside) };
+  };
+  const resumed = journal && planAt(journal);
   // If etcd ran after the interruption, the old name is taken.
-  const resumes =
-    journal &&
-    !movesOf(layout, journal.stamp).some(({ from, to }) => existsSync(from) && existsSync(to));
-  const stamp = resumes ? journal.stamp : freshStamp(layout, now);
-  const moves = movesOf(layout, stamp);
+  const { moves, ...place } =
+    resumed && !resumed.moves.some(({ from, to }) => existsSync(from) && existsSync(to))
+      ? resumed
+      : planAt({
+          stamp: freshStamp(layout, realPath, now),
+          isBeside: startedBy === "anyone" && (await canMoveBeside(realPath)),
+        });
+  const isAtRisk =
+    startedBy === "anyone" && !place.isBeside && isBitnamiDir(layout.path, layout.otherNames);
+  if (isAtRisk && !journal && moves.length > 0) {
+    throw new Error(
+      `Bitnami's entry point may delete whatever stays in ${layout.path}, and nothing can move beside it, as it is a mount point or its parent is not yours. So nothing was moved. Run this as root on the host, or move all that is in the dir to another disk`,
+    );
+  }
   const undo = [
     ...moves.map(({ from }) => sh`test ! -e ${from}`),
     ...moves.toReversed().map(({ from, to }) => sh`mv ${to} ${from}`),
@@ -161,7 +218,7 @@ export async function planWipe(
   return {
     dataDir: layout.path,
     walDir: layout.walDir,
-    stamp,
+    ...place,
     moves,
     undo: undo.map(({ code }) => code).join(" && ") || null,
     warnings,
@@ -169,15 +226,22 @@ export async function planWipe(
 }
 
 /** Makes the moves, all or none. Nothing is deleted. */
-export async function wipe({ dataDir, walDir, stamp, moves }: WipePlan): Promise<void> {
+export async function wipe({
+  dataDir,
+  walDir,
+  stamp,
+  aside,
+  isBeside,
+  moves,
+}: WipePlan): Promise<void> {
   const journal = join(dataDir, journalName);
   if (moves.length === 0) return rm(journal, { force: true });
   // A prompt may have been open for a long time.
   await checkIsStopped(await readLayout(dataDir, walDir));
-  const aside = join(dataDir, asideName(stamp));
   const made: Move[] = [];
-  await writeFileAtomic(journal, JSON.stringify({ stamp, walDir }));
+  await writeFileAtomic(journal, JSON.stringify({ stamp, walDir, isBeside }));
   await mkdir(aside, { mode: 0o700, recursive: true });
+  await syncPath(dirname(aside));
   for (const move of moves.filter(({ from }) => existsSync(from))) {
     try {
       await rename(move.from, move.to);

@@ -1,4 +1,5 @@
 import { bootstrapSettings } from "../../etcd/command-line.ts";
+import { bitnamiFiles } from "../../etcd/data-dir/aside.ts";
 import type { EtcdNode } from "../../etcd/member.ts";
 import { sameUrls } from "../../etcd/peer.ts";
 import { type Code, sh, type Word } from "../../text/shell.ts";
@@ -51,7 +52,8 @@ function stopStep({ survey }: Site, host: Host, operation: OfKind<"stop">): Shel
 function moveAsideStep(site: Site, host: Host, node: EtcdNode): ShellStep {
   const dataDir = dataDirOf(host);
   const { walDir } = host;
-  const parts = [sh`${dataDir}/member`, sh`${dataDir}/proxy`, ...(walDir ? [walDir] : [])];
+  const names = ["member", "proxy", ...bitnamiFiles];
+  const parts = [...names.map((name) => sh`${dataDir}/${name}`), ...(walDir ? [walDir] : [])];
   const isEmpty = sh`test -d ${dataDir} ${parts.map((part) => sh`&& test ! -e ${part}`)}`;
   const wipe = (walFlag: Word): Code =>
     sh`muster wipe ${["--data-dir", dataDir, walFlag, "--yes"]}`;
