@@ -1,4 +1,4 @@
-import { hasLiveAgents } from "./agents.ts";
+import { hasLiveAgents, noAgents } from "./agents.ts";
 import { toTombstone } from "./lives.ts";
 import type { Moment, Policy } from "./policy.ts";
 import { record } from "./timeline.ts";
@@ -18,10 +18,36 @@ export function expiresAfter(token: Token, policy: Policy): number | undefined {
   return token.tombstone ? undefined : lifetimeOf(stateOf(token), policy);
 }
 
-/** When the token expires, or when its tombstone goes. */
-export function expiresAt(token: Token, policy: Policy): number | undefined {
+/** Whether a tombstone is all that keeps a second cluster from forming, on a new token of the same name or path. */
+function isKeptForGood(token: Token): boolean {
+  const { tombstone, founding, ancestors, minted, alias, importDigest } = token;
+  const hasHadCluster =
+    founding !== undefined || ancestors.some(({ completedAt }) => completedAt !== null);
+  const canRecur = !minted || alias !== undefined || importDigest !== undefined;
+  return tombstone !== undefined && hasHadCluster && canRecur;
+}
+
+/** A tombstone with no more than its names, ids and times. */
+function withoutNodes(token: Token): Token {
+  const { founding, crew, ancestors, timeline } = token;
+  return {
+    ...token,
+    entries: [],
+    ...(founding && { founding: { ...founding, entries: [], absences: [] } }),
+    ...(crew && { crew: noAgents }),
+    ancestors: ancestors.map((life) => ({ ...life, members: [], overflow: [] })),
+    timeline: timeline.slice(-1),
+  };
+}
+
+function sweptAt(token: Token, policy: Policy): number | undefined {
   const lifetime = lifetimeOf(stateOf(token), policy);
   return token.pinned || lifetime === undefined ? undefined : token.usedAt + lifetime;
+}
+
+/** When the token expires, or when its tombstone goes. */
+export function expiresAt(token: Token, policy: Policy): number | undefined {
+  return isKeptForGood(token) ? undefined : sweptAt(token, policy);
 }
 
 /** When a use is next worth a write: once a hundredth of the lifetime, or an hour, has passed. */
@@ -37,8 +63,11 @@ export function isUseStale(token: Token, { now, policy }: Moment): boolean {
 
 /** What a sweep does to one token. */
 export function expire(token: Token, hasWaiters: boolean, { now, policy }: Moment): Outcome<void> {
-  const due = expiresAt(token, policy);
+  const due = sweptAt(token, policy);
   if (due === undefined || due > now) return { result: undefined };
+  // Sweeps pass it by for another year, by when it may have given up its name.
+  if (isKeptForGood(token))
+    return { result: undefined, token: { ...withoutNodes(token), usedAt: now } };
   if (token.tombstone) return { result: undefined, token: null };
   if (hasWaiters || hasLiveAgents(token.crew, now))
     return { result: undefined, token: { ...token, usedAt: now } };

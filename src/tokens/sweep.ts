@@ -8,7 +8,7 @@ import { tokenStates } from "./token.ts";
 const auditBatch = 500;
 const auditRest = 20;
 
-/** Expires what is due, and drops old tombstones and audit events. It is in no hurry, and requests run between its batches. */
+/** Expires what is due, and drops or shrinks old tombstones, and drops old audit events. It is in no hurry, and requests run between its batches. */
 export async function sweep(registry: Registry, signal?: AbortSignal): Promise<void> {
   const { now, policy } = registry.moment();
   for (const state of tokenStates) {
