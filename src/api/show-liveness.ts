@@ -41,6 +41,6 @@ export function viewLiveness(token: Token, clock: HealthClock): LivenessView {
         notServingFor: servingAt === undefined ? null : now - Math.max(servingAt, heardSince),
       };
     }),
-    marks,
+    marks: marks.map(({ memberId, owner, term, index }) => ({ memberId, owner, term, index })),
   };
 }
