@@ -1,21 +1,29 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { votersOf } from "../etcd/cluster.ts";
-import { labelOf, ownedBy, ownerOf, type StoredSnapshot } from "../snapshots/label.ts";
+import { type Label, labelOf, ownedBy, ownerOf, type StoredSnapshot } from "../snapshots/label.ts";
 import { readProgress, type SnapshotSource, saveSnapshot } from "../snapshots/save.ts";
-import { delayOf, isDue, periodStart, surplusOf } from "../snapshots/schedule.ts";
+import { delayOf, isDue, newestWithin, periodStart, surplusOf } from "../snapshots/schedule.ts";
 import { longestStall, type SnapshotStore } from "../snapshots/snapshot-store.ts";
-import { withStore } from "../snapshots/store.ts";
 import type { SnapshotStatus } from "../tokens/agents.ts";
 import type { Facts } from "./facts.ts";
 import { atFullSpeed } from "./frugality.ts";
 import type { SnapshotSettings } from "./node.ts";
+import { withOwnStore } from "./own-store.ts";
 import { short } from "./short.ts";
 
 /** A voter that may take its cluster's snapshots. */
 interface Post extends SnapshotSource {
   /** How long it leaves to the other voters in each period. */
   delay: number;
+  dataDir: string;
+}
+
+/** The newest snapshot that a node knows of. */
+interface Known extends Label {
+  name: string;
+  /** By the monotonic clock, if this node took it. */
+  takenAt?: number;
 }
 
 const longestRetryPause = 30_000;
@@ -32,6 +40,7 @@ function postOf(facts: Facts, { every }: SnapshotSettings): Post | undefined {
   return {
     url: node.clientUrls[0] ?? "",
     access: node.access,
+    dataDir: node.dataDir,
     owner: ownerOf(cluster.clusterId, record.life, record.lifeId),
     delay: delayOf(self.id, voters, cluster.leaderId, every),
   };
@@ -45,7 +54,8 @@ export class SnapshotTaker {
   #post: Post | undefined;
   /** The cluster that the status is about. */
   #clusterId: string | null = null;
-  #status: SnapshotStatus = {};
+  #last: Known | undefined;
+  #failure: string | undefined;
   #isOnDuty = false;
   #lastWork: Promise<unknown> = Promise.resolve();
   #busySince: number | undefined;
@@ -64,8 +74,13 @@ export class SnapshotTaker {
       performance.now() - (this.#busySince ?? Infinity) > Math.max(every, longestStall / 6);
     const failure = isStuck
       ? `${location}: one snapshot takes longer than a period`
-      : this.#status.failure;
-    return { ...this.#status, failure: failure && short(failure) };
+      : this.#failure;
+    const last = this.#last;
+    return {
+      last: last && { at: last.at, revision: last.revision },
+      failure: failure && short(failure),
+      age: last?.takenAt === undefined ? undefined : Math.round(performance.now() - last.takenAt),
+    };
   }
 
   /** Learns from each turn whether this node may take snapshots. */
@@ -74,7 +89,7 @@ export class SnapshotTaker {
     this.#post = postOf(facts, this.#settings);
     if (this.#post && this.#clusterId !== facts.clusterId) {
       this.#clusterId = facts.clusterId;
-      this.#status = {};
+      this.#last = this.#failure = undefined;
     }
     if (!this.#post || this.#isOnDuty) return;
     this.#isOnDuty = true;
@@ -88,7 +103,7 @@ export class SnapshotTaker {
     const [settings, post] = [this.#settings, this.#post];
     if (!settings || !post)
       return Promise.reject(new Error("it does not serve, or has no --snapshot-to"));
-    return this.#useStore(settings, (store) => this.#take(store, post, settings, true));
+    return this.#useStore(settings, post, (store) => this.#take(store, post, settings, true));
   }
 
   /** Period after period, until the node no longer serves that cluster. */
@@ -97,16 +112,19 @@ export class SnapshotTaker {
     const isOnPost = (): boolean =>
       this.#post?.owner.clusterId === clusterId && !this.#signal.aborted;
     for (let failures = 0; isOnPost(); ) {
-      const start = periodStart(clusterId, every, Date.now());
+      const now = Date.now();
+      const start = periodStart(clusterId, every, now);
+      const end = performance.now() + start + every - now;
+      const mayTake = (): boolean => isOnPost() && performance.now() < end;
       try {
-        await this.#takeTurn(settings, start, failures > 0, isOnPost);
+        await this.#takeTurn(settings, start, failures > 0, mayTake);
         failures = 0;
       } catch (error) {
         // The first may be only an election.
         if (++failures > 1) this.#noteFailure(error as Error);
       }
       const retryPause = failures > 0 ? Math.min(1000 * 2 ** failures, longestRetryPause) : every;
-      await this.#pause(Math.min(start + every - Date.now(), retryPause) + 1, isOnPost);
+      await this.#pause(Math.min(end - performance.now(), retryPause) + 1, isOnPost);
     }
   }
 
@@ -114,19 +132,24 @@ export class SnapshotTaker {
     settings: SnapshotSettings,
     start: number,
     isRetry: boolean,
-    isOnPost: () => boolean,
+    mayTake: () => boolean,
   ): Promise<void> {
     const post = this.#post;
     if (!post) return;
     // Read first, or a write during the others' turns would fall to the leader.
     const progress = await readProgress(post);
-    await this.#pause(post.delay * (isRetry ? retryHaste : 1), isOnPost);
+    await this.#pause(post.delay * (isRetry ? retryHaste : 1), mayTake);
     const current = this.#post;
-    if (!current || !isOnPost() || Date.now() >= start + settings.every) return;
-    await this.#useStore(settings, async (store) => {
+    if (!current || !mayTake()) return;
+    await this.#useStore(settings, current, async (store) => {
       const own = ownedBy(current.owner, await store.list());
-      this.#noteLast(own[0]?.name);
-      if (isDue(own, progress, { start, every: settings.every }))
+      // An election is no failure of the store's.
+      const newest = newestWithin(own, await readProgress(current).catch(() => undefined));
+      const last = this.#last;
+      const isKnown = last?.index === newest?.index && own.some(({ name }) => name === last?.name);
+      const isNew = last !== undefined && newest !== undefined && newest.index > last.index;
+      if (!isKnown) this.#last = newest;
+      if (isDue(newest, isNew, progress, { start, every: settings.every }))
         await this.#take(store, current, settings, false);
     });
   }
@@ -137,10 +160,12 @@ export class SnapshotTaker {
     { keep }: SnapshotSettings,
     isAsked: boolean,
   ): Promise<StoredSnapshot> {
+    const takenAt = performance.now();
     const saved = await atFullSpeed(() =>
       saveSnapshot(post, store, { isAsked, signal: this.#signal }),
     );
-    this.#noteLast(saved.name);
+    const label = labelOf(saved.name);
+    this.#last = label && { ...label, name: saved.name, takenAt };
     this.#log.info({ snapshot: saved.name, size: saved.size }, "saved a snapshot");
     for (const { name } of surplusOf(ownedBy(post.owner, await store.list()), saved.name, keep))
       await store.remove(name);
@@ -149,13 +174,14 @@ export class SnapshotTaker {
 
   #useStore<Result>(
     { location }: SnapshotSettings,
+    { dataDir }: Post,
     work: (store: SnapshotStore) => Promise<Result>,
   ): Promise<Result> {
     const result = this.#lastWork.then(async () => {
       this.#busySince = performance.now();
       try {
-        const outcome = await withStore(location, work);
-        this.#status = { last: this.#status.last };
+        const outcome = await withOwnStore(location, dataDir, work);
+        this.#failure = undefined;
         return outcome;
       } catch (error) {
         this.#noteFailure(error as Error);
@@ -168,15 +194,10 @@ export class SnapshotTaker {
     return result;
   }
 
-  #noteLast(name: string | undefined): void {
-    const label = name === undefined ? undefined : labelOf(name);
-    this.#status = { ...this.#status, last: label && { at: label.at, revision: label.revision } };
-  }
-
   #noteFailure(error: Error): void {
-    if (error.message !== this.#status.failure && !this.#signal.aborted)
+    if (error.message !== this.#failure && !this.#signal.aborted)
       this.#log.warn(`a snapshot failed, and will be tried again: ${error.message}`);
-    this.#status = { ...this.#status, failure: error.message };
+    this.#failure = error.message;
   }
 
   /** Ends early once the node has left its post, so that a new cluster's first snapshot does not wait for the old one's period. */

@@ -42,6 +42,10 @@ export const healthSchema = z
       .object({ at: z.iso.datetime(), revision: z.int() })
       .optional()
       .describe("The last one. None is taken while nothing changes"),
+    judgedAt: z.iso
+      .datetime()
+      .optional()
+      .describe("The service's time, from which to count the age of the other times here"),
     members: z.array(memberHealthSchema).describe("The members, and then the standbys"),
   })
   .meta({ id: "Health" });

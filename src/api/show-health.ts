@@ -25,7 +25,13 @@ function viewStandby({ name, peerUrls, clientUrls, seenAt, crash }: StoredAgent)
 }
 
 /** Shows a cluster's health. */
-export function viewHealth({ members, standbys, snapshot, ...summary }: Health): HealthView {
+export function viewHealth({
+  members,
+  standbys,
+  snapshot,
+  judgedAt,
+  ...summary
+}: Health): HealthView {
   const leaderId = findLeaderId(members);
   const viewMember = (member: JudgedMember): MemberHealthView => {
     const { id, name, peerUrls, clientUrls, isLearner, state, agent } = member;
@@ -45,6 +51,9 @@ export function viewHealth({ members, standbys, snapshot, ...summary }: Health):
   return {
     ...summary,
     ...(snapshot && { snapshot: { ...snapshot, at: new Date(snapshot.at).toISOString() } }),
+    ...((standbys.length > 0 || members.some(({ agent }) => agent)) && {
+      judgedAt: new Date(judgedAt).toISOString(),
+    }),
     members: [...members.map(viewMember).sort(byName), ...standbys.map(viewStandby)],
   };
 }

@@ -19,10 +19,12 @@ function statusLines({ health, source, view, doubt }: HealthReading, url: string
   const id = view?.state === "complete" ? view.clusterId : null;
   const label = view?.name && id ? `${view.name} (${id})` : (view?.name ?? id);
   const cluster = label ? `Cluster ${label}` : "The cluster";
+  // The clock here may disagree with the service's.
+  const now = health.judgedAt ? Date.parse(health.judgedAt) : Date.now();
   return [
     `${cluster} is ${health.status === "unknown" ? "of unknown health" : health.status}${count}${source === "probes" ? ", by probes from here" : ""}.`,
-    ...memberLines(health, Date.now()),
-    ...snapshotLines(health, Date.now()),
+    ...memberLines(health, now),
+    ...snapshotLines(health, now),
     ...problemLines(health, view ? url : undefined),
     ...(doubt ? ["", ...paragraph("", `${doubt}.`)] : []),
     ...(view && view.state !== "complete" ? [`  $ muster doctor ${quote(url)}`] : []),

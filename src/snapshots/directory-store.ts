@@ -1,5 +1,5 @@
 import { createWriteStream } from "node:fs";
-import { mkdir, rename, rm, stat } from "node:fs/promises";
+import { mkdir, rename, rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { listNames, syncPath } from "../etcd/data-dir/files.ts";
@@ -23,8 +23,9 @@ export class DirectoryStore implements SnapshotStore {
   async save(name: string, bytes: AsyncIterable<Buffer>, signal: AbortSignal): Promise<void> {
     const path = join(this.#folder, name);
     await mkdir(this.#folder, { recursive: true, mode: 0o700 });
-    await this.#removeAbandonedParts();
     try {
+      await writeFile(path + partSuffix, "", { mode: 0o600 });
+      await this.#removeAbandonedParts((await stat(path + partSuffix)).mtimeMs);
       const file = createWriteStream(path + partSuffix, {
         mode: 0o600,
         highWaterMark: 1024 * 1024,
@@ -60,11 +61,11 @@ export class DirectoryStore implements SnapshotStore {
     return files;
   }
 
-  /** What a killed agent left behind. */
-  async #removeAbandonedParts(): Promise<void> {
+  /** What a killed agent left behind. `now` is by the folder's clock, as this node's may disagree with it. */
+  async #removeAbandonedParts(now: number): Promise<void> {
     for (const { name, modifiedAt } of await this.#filesEndingIn(partSuffix)) {
-      if (labelOf(name.slice(0, -partSuffix.length)) && Date.now() - modifiedAt > 10 * longestStall)
-        await this.remove(name);
+      const isAtRest = Math.abs(now - modifiedAt) > 10 * longestStall;
+      if (isAtRest && labelOf(name.slice(0, -partSuffix.length))) await this.remove(name);
     }
   }
 }

@@ -42,7 +42,7 @@ export function ownerOf(
   return { clusterId, lifeId: lifeId && /^[0-9a-f-]{1,40}$/.test(lifeId) ? lifeId : `life${life}` };
 }
 
-/** The name of a snapshot. Names sort by time. */
+/** The name of a snapshot. Names sort by the clocks of the nodes that took them. */
 export function nameOf(label: Label): string {
   const { at, revision, clusterId, lifeId, term, index, authVersion, isAsked } = label;
   const time = new Date(at).toISOString().replace(/[-:]/g, "");
@@ -79,7 +79,7 @@ export function placeAmong(
   return place === -1 ? undefined : place;
 }
 
-/** One owner's snapshots, the newest first. */
+/** One owner's snapshots, the furthest in the log first. A name's time is only as good as one node's clock. */
 export function ownedBy(
   owner: SnapshotOwner,
   snapshots: readonly StoredSnapshot[],
@@ -89,5 +89,5 @@ export function ownedBy(
       const label = labelOf(snapshot.name);
       return label && isSameOwner(label, owner) ? { ...snapshot, ...label } : [];
     })
-    .sort((a, b) => b.at - a.at);
+    .sort((a, b) => b.index - a.index || b.revision - a.revision || b.at - a.at);
 }

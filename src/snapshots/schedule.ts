@@ -1,8 +1,10 @@
 import { endsInHash } from "../etcd/data-dir/db.ts";
 import type { ClusterMember } from "../etcd/member.ts";
+import type { Position } from "../etcd/position.ts";
 import type { LabelledSnapshot, Progress } from "./label.ts";
 
 // Members take turns by the clock, and see in the store what the others did. So snapshots go on without the service.
+// The log says which is the newest, so a wrong date can delay one snapshot by a period at most.
 
 const longestTurn = 5 * 60_000;
 
@@ -23,16 +25,36 @@ export function delayOf(
   return Math.max(place, 0) * Math.min(every / voters.length, longestTurn);
 }
 
-/** Whether a period still lacks its snapshot. `own` is newest first, and `progress` is as of the period's start. */
-export function isDue(
+/**
+ * The newest whole one of `own`, newest first, in a member's log. One beyond that log's end is
+ * from before a restore by hand, or the member runs on an old copy of its data.
+ */
+export function newestWithin(
   own: readonly LabelledSnapshot[],
+  end: Position | undefined,
+): LabelledSnapshot | undefined {
+  return own.find(
+    ({ size, term, index }) =>
+      endsInHash(size) && (!end || (term <= end.term && index <= end.index)),
+  );
+}
+
+/**
+ * Whether a period still lacks its snapshot. `progress` is as of the period's start, and `isNew`
+ * says that `newest` has appeared since this member's last turn.
+ */
+export function isDue(
+  newest: LabelledSnapshot | undefined,
+  isNew: boolean,
   progress: Progress,
-  period: { start: number; every: number },
+  { start, every }: { start: number; every: number },
 ): boolean {
-  const whole = own.filter(({ size }) => endsInHash(size));
-  const [newest] = whole;
-  if (whole.some(({ at }) => at >= period.start && at < period.start + period.every)) return false;
-  return newest?.revision !== progress.revision || newest.authVersion !== progress.authVersion;
+  if (!newest) return true;
+  if (newest.revision === progress.revision && newest.authVersion === progress.authVersion)
+    return false;
+  const periodsAgo = -Math.floor((newest.at - start) / every);
+  // A new one of any other date is from a node whose clock disagrees with this one's.
+  return isNew ? periodsAgo === 1 : periodsAgo !== 0;
 }
 
 /**

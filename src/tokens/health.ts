@@ -11,6 +11,7 @@ import {
   type StoredAgent,
 } from "./agents.ts";
 import type { HealthStatus } from "./health-status.ts";
+import { lastSnapshot } from "./last-snapshot.ts";
 import { type HealthClock, isWorking, type JudgedMember, judgeMembers } from "./member-health.ts";
 import { membersOf } from "./members.ts";
 import { findProblems, type Problem, type Situation, stuckTime } from "./problems.ts";
@@ -34,6 +35,7 @@ export interface Health extends Pick<Situation, "members" | "standbys"> {
   problems: Problem[];
   /** The newest that an agent has seen in its store. */
   snapshot: SnapshotStatus["last"];
+  judgedAt: number;
 }
 
 function statusOf(members: readonly JudgedMember[], problems: readonly Problem[]): HealthStatus {
@@ -64,9 +66,8 @@ export function assessHealth(
     voters: voters.length,
     votersUp: voters.filter(isWorking).length,
     problems,
-    snapshot: crew.agents
-      .flatMap(({ snapshots }) => snapshots?.last ?? [])
-      .sort((a, b) => b.at - a.at)[0],
+    snapshot: lastSnapshot(crew.agents, now),
+    judgedAt: now,
     members,
     standbys,
   };

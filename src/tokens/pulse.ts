@@ -54,7 +54,7 @@ const shortHash = (text: string): string => hash("sha256", text, "base64url").sl
 /** The short form of a heartbeat whose fields are in the order of its schema. */
 export function shortenBeat({ cluster, mark, vitals, ...steady }: Heartbeat): ShortBeat {
   const parts = [
-    steady,
+    { ...steady, snapshots: steady.snapshots && { ...steady.snapshots, age: undefined } },
     cluster && { ...cluster, raftIndex: 0 },
     mark && { ...mark, index: 0 },
     vitals && { ...vitals, dbSize: isNearQuota(vitals) },

@@ -1,13 +1,13 @@
 import { createHash } from "node:crypto";
-import { readdirSync } from "node:fs";
-import { resolve } from "node:path";
+import { readdirSync, utimesSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { buffer } from "node:stream/consumers";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { DirectoryStore } from "../../src/snapshots/directory-store.ts";
 import { labelOf, nameOf, ownedBy } from "../../src/snapshots/label.ts";
 import { parseLocation } from "../../src/snapshots/location.ts";
 import { verified } from "../../src/snapshots/save.ts";
-import { delayOf, isDue, surplusOf } from "../../src/snapshots/schedule.ts";
+import { delayOf, isDue, newestWithin, surplusOf } from "../../src/snapshots/schedule.ts";
 import { shortlist } from "../../src/snapshots/shortlist.ts";
 import { scratchDir } from "../support/scratch.ts";
 
@@ -32,9 +32,15 @@ test("a name keeps its format, and tells all that it was made from", () => {
   expect(["backup.db", `${nameOf(label)}.part`].map(labelOf)).toEqual([undefined, undefined]);
 });
 
+const due = (snapshots, change = {}, isNew = false) =>
+  isDue(
+    newestWithin(own(...snapshots), { term: 2, index: 50 }),
+    isNew,
+    { ...progress, ...change },
+    { start: 1000, every: 1000 },
+  );
+
 test("a snapshot is due once in a period, if the newest whole one is behind", () => {
-  const due = (snapshots, change = {}) =>
-    isDue(own(...snapshots), { ...progress, ...change }, { start: 1000, every: 1000 });
   expect(due([])).toBe(true);
   expect(due([stored(500)], { index: 99 })).toBe(false);
   expect(due([stored(500)], { revision: 6 })).toBe(true);
@@ -43,6 +49,38 @@ test("a snapshot is due once in a period, if the newest whole one is behind", ()
   expect(due([stored(9000)], { revision: 6 })).toBe(true);
   expect(due([stored(1500, {}, 512)])).toBe(true);
   expect(due([stored(1500, { lifeId: "aa-cc" })])).toBe(true);
+});
+
+test("the log says which is the newest, whatever the dates are", () => {
+  const later = { revision: 6, index: 10 };
+  expect(due([stored(1500), stored(500, later)], { revision: 7 })).toBe(true);
+  expect(due([stored(9000), stored(500, later)], later)).toBe(false);
+  expect(due([stored(1500, later), stored(9, { index: 99 })], { revision: 7 })).toBe(false);
+  const [old, current, saved] = [stored(9000), stored(1, later), stored(2, { index: 11 })];
+  expect(surplusOf(own(old, current, saved), saved.name, 2)).toMatchObject([old]);
+});
+
+test("one that a node with another clock has just stored serves the period, and the last period's does not", () => {
+  const dueAfter = (at) => due([stored(at)], { revision: 6 }, true);
+  expect([-9000, 500, 1500, 2500, 9000].map(dueAfter)).toEqual([false, true, false, false, false]);
+});
+
+test("parts are abandoned by the folder's clock, and not by this node's", async () => {
+  const folder = scratchDir();
+  const [live, old, future] = [1, 2, 3].map((at) => `${stored(at).name}.part`);
+  for (const [name, hours] of [
+    [live, 0],
+    [old, -1],
+    [future, 1],
+  ]) {
+    const time = Date.now() / 1000 + hours * 3600;
+    writeFileSync(join(folder, name), "");
+    utimesSync(join(folder, name), time, time);
+  }
+  vi.setSystemTime(Date.now() + 5 * 3_600_000);
+  onTestFinished(() => void vi.useRealTimers());
+  await new DirectoryStore(folder).save("a.db", [Buffer.from("a")], new AbortController().signal);
+  expect(readdirSync(folder)).toEqual([live, "a.db"]);
 });
 
 test("the leader's turn comes last", () => {

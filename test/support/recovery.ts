@@ -15,7 +15,8 @@ export function folderStore() {
   return {
     location,
     env: {},
-    names: async () => (existsSync(location) ? readdirSync(location) : []),
+    names: async () =>
+      existsSync(location) ? readdirSync(location).filter((name) => !name.startsWith(".")) : [],
   };
 }
 
