@@ -5,6 +5,9 @@ import { sharesUrl } from "../etcd/peer.ts";
 import { decide } from "./decide.ts";
 import type { Decision, Facts, StoppedFacts } from "./facts.ts";
 
+/** How the reason for this wait begins. */
+export const missingData = "this node's data is not in";
+
 /** The folder that lacks its part of a member's data, as one does whose volume is not mounted. */
 function emptyFolderOf({ node, dir }: StoppedFacts): string | undefined {
   if (node.walDir && !dir.hasMember) return node.dataDir;
@@ -89,7 +92,7 @@ export class MountWait {
     if (!isTooEarly) return decision;
     return {
       kind: "wait",
-      reason: `this node's data is not in ${folder}. Its volume may be mounted late, so the data counts as lost only after ${node.deadAfter / 1000}s (--dead-after)`,
+      reason: `${missingData} ${folder}. Its volume may be mounted late, so the data counts as lost only after ${node.deadAfter / 1000}s (--dead-after)`,
     };
   }
 }

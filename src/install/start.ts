@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { missingData } from "../agent/mount-wait.ts";
 import { runProgram, succeeds } from "./system.ts";
 import { unitName } from "./unit.ts";
 
@@ -15,9 +16,12 @@ async function readStatus(): Promise<string> {
 
 /** A founder waits for the other nodes, which may be installed only after this one. */
 async function untilRegistered(signal: AbortSignal): Promise<void> {
-  for (const deadline = performance.now() + patience; performance.now() < deadline; ) {
+  for (let deadline = performance.now() + patience; performance.now() < deadline; ) {
     await sleep(2000, undefined, { signal });
-    if ((await readStatus()).startsWith("wait: registered")) return;
+    const status = await readStatus();
+    if (status.startsWith("wait: registered")) return;
+    // This wait ends by itself, after --dead-after.
+    if (status.startsWith(`wait: ${missingData}`)) deadline = performance.now() + patience;
   }
   throw new Error(
     `the node neither serves nor stands by yet, and its unit keeps trying (${await readStatus()}). ${look}`,
