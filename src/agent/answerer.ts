@@ -56,7 +56,7 @@ export class Answerer {
     members: readonly ClusterMember[],
   ): Promise<void> {
     const { node } = facts;
-    const content = await this.#find(inquiry.kind, facts, members).catch((error: Error) => ({
+    const content = await this.#find(inquiry, facts, members).catch((error: Error) => ({
       failure: short(error.message),
     }));
     const answer = { name: node.name, peerUrls: node.peerUrls, ...content };
@@ -67,7 +67,7 @@ export class Answerer {
   }
 
   async #find(
-    kind: InquiryKind,
+    { kind, named }: OpenInquiry,
     facts: Facts,
     seen: readonly ClusterMember[],
   ): Promise<Partial<Answer>> {
@@ -75,6 +75,8 @@ export class Answerer {
     const { node, view, clusterId, survey } = facts;
     if (kind === "snapshot" || !view) return { snapshot: await snapshots.takeNow() };
     const members = [...seen, ...survey.probes.flatMap((probe) => probe.members)];
-    return { holdings: await readHoldings({ node, view, clusterId, members, survey, etcdPath }) };
+    return {
+      holdings: await readHoldings({ node, view, clusterId, members, survey, etcdPath, named }),
+    };
   }
 }

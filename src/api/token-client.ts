@@ -98,8 +98,8 @@ export class TokenClient {
   }
 
   /** Leaves a question for the agents. */
-  ask(kind: InquiryKind): Promise<void> {
-    return this.#post(`inquiries/${kind}`, {});
+  ask(kind: InquiryKind, named?: string): Promise<void> {
+    return this.#post(`inquiries/${kind}`, { named });
   }
 
   readAnswers(kind: InquiryKind): Promise<InquiryView> {

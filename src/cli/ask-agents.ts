@@ -36,8 +36,9 @@ export async function askAgents(
   kind: InquiryKind,
   patience: number,
   isEnough: (inquiry: InquiryView) => boolean = () => false,
+  named?: string,
 ): Promise<InquiryView> {
-  await patiently(() => token.ask(kind));
+  await patiently(() => token.ask(kind, named));
   const start = performance.now();
   for (let isTold = false; ; await sleep(pollInterval)) {
     const inquiry = await patiently(() => token.readAnswers(kind));
@@ -52,6 +53,7 @@ export async function askAgents(
 export async function askHoldings(
   token: TokenClient,
   isEnough?: (holders: Holder[]) => boolean,
+  named?: string,
 ): Promise<{ holders: Holder[]; faults: string[] }> {
   const holdersIn = ({ answers }: InquiryView): Holder[] =>
     answers
@@ -62,6 +64,7 @@ export async function askHoldings(
     "holdings",
     answerTime,
     (each) => isEnough?.(holdersIn(each)) ?? false,
+    named,
   );
   return {
     holders: holdersIn(inquiry),

@@ -1,15 +1,24 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { TokenClient } from "../api/token-client.ts";
 import type { TokenView } from "../api/token-view.ts";
+import { isFull } from "../etcd/alarms.ts";
 import { votersOf } from "../etcd/cluster.ts";
 import { namesOf } from "../etcd/member.ts";
 import { isSamePeer } from "../etcd/peer.ts";
+import type { Holder } from "../operations/recovery/sources.ts";
+import { formatBytes } from "../text/bytes.ts";
 import { isUnderWay, nodesInCharge, type Recovery, type RecoveryNode } from "../tokens/recovery.ts";
 import { patiently, pollInterval } from "./ask-agents.ts";
 import { tell } from "./output.ts";
 
 // After so long without progress, the command says why.
 const longestStep = 30_000;
+
+/** A recovery to follow, and what the agents said before it. */
+export interface Ordered {
+  id: string;
+  holders: Holder[];
+}
 
 /** Whether a recovery is under way, and the agents that it waits for are there. */
 export function canCarryOn(
@@ -26,6 +35,17 @@ export function canCarryOn(
         !agents.some((agent) => isSamePeer(agent, node) && isStuck(agent)),
     )
   );
+}
+
+/** Why a recovered cluster takes no writes. A full db has no alarm until the first. */
+export function whyNoWrites({ health }: TokenView, holders: readonly Holder[]): string | undefined {
+  const full = (health?.members ?? []).flatMap((member) => {
+    const { dbQuota = 0 } = holders.find((holder) => isSamePeer(holder, member)) ?? {};
+    return member.dbSize && isFull(member.dbSize, dbQuota)
+      ? `${member.name}'s db has ${formatBytes(member.dbSize)}, and its quota is ${formatBytes(dbQuota)} (NOSPACE). Restart the agents with a larger --quota-backend-bytes`
+      : [];
+  });
+  return full[0] ?? health?.problems.find(({ code }) => code === "alarm")?.message;
 }
 
 function describeProgress({ agents, health, clusterId }: TokenView, recovery: Recovery): string {
@@ -58,10 +78,10 @@ export function explainDelay({ agents, roster }: TokenView, recovery: Recovery):
   });
 }
 
-/** Tells of a recovery's steps until its nodes are voters, it has failed or the time is up. Resolves to the token as last seen. */
+/** Tells of a recovery's steps until its nodes are voters, it has failed, its cluster takes no writes or the time is up. Resolves to the token as last seen. */
 export async function followRecovery(
   token: TokenClient,
-  id: string,
+  { id, holders }: Ordered,
   patience: number,
 ): Promise<TokenView & { recovery: Recovery }> {
   const deadline = performance.now() + patience;
@@ -74,8 +94,10 @@ export async function followRecovery(
         "another recovery, or a reset, has taken this one's place: see `muster status`",
       );
     const voters = Math.min(recovery.nodes.length, targetSize);
-    const isWhole = recovery.state === "done" && (health?.votersUp ?? 0) >= voters;
-    if (isWhole || recovery.state === "failed" || performance.now() >= deadline)
+    const isOver =
+      recovery.state === "done" &&
+      ((health?.votersUp ?? 0) >= voters || whyNoWrites(view, holders));
+    if (isOver || recovery.state === "failed" || performance.now() >= deadline)
       return { ...view, recovery };
     const progress = describeProgress(view, recovery);
     if (progress !== told) {

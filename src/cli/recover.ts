@@ -3,6 +3,7 @@ import { type Command, Option } from "commander";
 import { TokenClient } from "../api/token-client.ts";
 import type { TokenView } from "../api/token-view.ts";
 import { Unplannable } from "../operations/operation.ts";
+import { neededVersion } from "../operations/recovery/data-version.ts";
 import { planRecovery, type RecoveryPlan } from "../operations/recovery/plan.ts";
 import type { Holder } from "../operations/recovery/sources.ts";
 import { randomName } from "../tokens/names.ts";
@@ -12,7 +13,13 @@ import { pathArgument, periodOption, type TokenArgument } from "./arguments.ts";
 import { askHoldings, patiently, showLiveToken } from "./ask-agents.ts";
 import { isConfirmed } from "./confirm.ts";
 import { UsageError } from "./exit.ts";
-import { canCarryOn, explainDelay, followRecovery } from "./follow-recovery.ts";
+import {
+  canCarryOn,
+  explainDelay,
+  followRecovery,
+  type Ordered,
+  whyNoWrites,
+} from "./follow-recovery.ts";
 import { problemLines } from "./health-text.ts";
 import { addTokenArgument } from "./named-token.ts";
 import { print, tell } from "./output.ts";
@@ -54,9 +61,13 @@ async function order(
   token: TokenClient,
   flags: RecoverFlags,
   damaged: string[],
-): Promise<string | undefined> {
+): Promise<Ordered | undefined> {
   const before = await patiently(() => token.show());
-  const { holders, faults } = await askHoldings(token, isSettled);
+  const { holders, faults } = await askHoldings(
+    token,
+    isSettled,
+    flags.from && basename(flags.from),
+  );
   const view = await patiently(() => token.show());
   const { recovery } = view;
   const hasJustEnded = isUnderWay(before.recovery) && recovery?.state === "done";
@@ -67,7 +78,7 @@ async function order(
   ) {
     tell("A recovery is under way.");
     if (flags.dryRun && flags.json) print(flags, { recovery, holdings: holders }, () => "");
-    return flags.dryRun ? undefined : recovery.id;
+    return flags.dryRun ? undefined : { id: recovery.id, holders };
   }
   if (!isSettled(holders)) {
     if (faults[0]) throw new Error(faults[0]);
@@ -87,11 +98,12 @@ async function order(
     throw new Unplannable("nothing was changed. Answer y, or give --yes");
   const id = randomName();
   await patiently(() => token.orderRecovery({ ...plan.order, id }, view.lifeId));
-  return id;
+  return { id, holders };
 }
 
 function printResult(
   view: TokenView & { recovery: Recovery },
+  { holders }: Ordered,
   url: string,
   flags: RecoverFlags,
 ): void {
@@ -107,6 +119,11 @@ function printResult(
       `the recovery is still ${state}, and the agents carry on. Run this again to follow it, or to do without a node that is gone${isPending(recovery) ? "; --cancel ends it" : ""}`,
     );
   }
+  const obstacle = whyNoWrites(view, holders);
+  if (obstacle)
+    throw new Error(
+      `cluster ${clusterId} has the data, but refuses writes: ${obstacle}. If an alarm stays, \`muster doctor\` has the steps`,
+    );
   const source = { kind: snapshot ? "snapshot" : "dir", name: snapshot ?? nodes[0]?.name };
   print(flags, { clusterId, source, health }, () => [
     `Recovered: cluster ${clusterId} takes writes, with ${health?.votersUp} of ${view.targetSize} voters.`,
@@ -133,15 +150,21 @@ async function runRecover({ url }: TokenArgument, flags: RecoverFlags): Promise<
     );
   }
   const damaged: string[] = [];
+  const tooOld = new Set<string>();
   for (;;) {
-    const id = await order(token, flags, damaged);
-    if (id === undefined) return;
-    const view = await followRecovery(token, id, flags.wait);
-    const { isDamaged, snapshot, failure } = view.recovery;
-    if (!isDamaged || !snapshot || flags.from !== undefined) return printResult(view, url, flags);
-    // The next source loses more, so it is shown and asked for anew.
-    tell(`${failure}. It is passed over.`);
-    damaged.push(snapshot);
+    const ordered = await order(token, flags, damaged);
+    if (!ordered) return;
+    const view = await followRecovery(token, ordered, flags.wait);
+    const { isDamaged, snapshot = "", failure, nodes } = view.recovery;
+    const attempt = `${nodes[0]?.name} ${snapshot}`;
+    // The next plan has another source or other nodes, so it is shown and asked for anew.
+    if (isDamaged && snapshot && flags.from === undefined) {
+      tell(`${failure}. It is passed over.`);
+      damaged.push(snapshot);
+    } else if (neededVersion(view, snapshot) && !tooOld.has(attempt)) {
+      tell(`${failure}. No data was moved.`);
+      tooOld.add(attempt);
+    } else return printResult(view, ordered, url, flags);
   }
 }
 

@@ -1,3 +1,4 @@
+import { access as requirePath } from "node:fs/promises";
 import type { Command } from "commander";
 import { addressesOf } from "../agent/addresses.ts";
 import { TokenClient } from "../api/token-client.ts";
@@ -6,7 +7,15 @@ import { endpointOf } from "../operations/execute.ts";
 import { reachCluster } from "../operations/reach-cluster.ts";
 import { snapshotOf } from "../operations/recipes/restore.ts";
 import { ownersOf } from "../operations/recovery/lineage.ts";
-import { labelOf, ownerOf, placeAmong, type StoredSnapshot, timeOf } from "../snapshots/label.ts";
+import {
+  labelOf,
+  ownedBy,
+  ownerOf,
+  placeAmong,
+  type StoredSnapshot,
+  timeOf,
+} from "../snapshots/label.ts";
+import { bucketOf } from "../snapshots/location.ts";
 import { saveSnapshot } from "../snapshots/save.ts";
 import { withStore } from "../snapshots/store.ts";
 import { formatBytes } from "../text/bytes.ts";
@@ -114,12 +123,16 @@ async function runList({ url }: TokenArgument, flags: SnapshotFlags): Promise<vo
   const token = new TokenClient(url, readAccess(flags));
   const { snapshotTo } = flags;
   const view = await (snapshotTo ? token.show() : showLiveToken(token));
+  if (snapshotTo && !bucketOf(snapshotTo)) await requirePath(snapshotTo);
   const stored = await (snapshotTo
     ? withStore(snapshotTo, (store) => store.list())
     : listByAgents(token));
-  const snapshots = stored
-    .sort((a, b) => timeOf(b) - timeOf(a))
-    .map((each) => describe(each, view));
+  const own = ownersOf(view).flatMap((owner) => ownedBy(owner, stored));
+  const ownNames = new Set(own.map(({ name }) => name));
+  const others = stored
+    .filter(({ name }) => !ownNames.has(name))
+    .sort((a, b) => timeOf(b) - timeOf(a));
+  const snapshots = [...own, ...others].map((each) => describe(each, view));
   const rows = snapshots.map(({ at, revision, size, isOwn, name }) => [
     ...[at, String(revision ?? ""), formatBytes(size), isOwn ? "this" : "other", name],
   ]);
@@ -148,5 +161,5 @@ export function addSnapshotCommand(program: Command): void {
     .addOption(periodOption("--wait", "how long to wait for the agent", "30m"))
     .addOption(endpointsOption())
     .action(runSave);
-  add("list", "show the stored snapshots, the newest first").action(runList);
+  add("list", "show the stored snapshots, the cluster's newest first").action(runList);
 }

@@ -17,3 +17,8 @@ export function parseAlarms(errors: readonly string[]): Alarm[] {
     return kind ? { kind, memberId: idFromDecimal(/memberID:(\d+)/.exec(text)?.[1] ?? "0") } : [];
   });
 }
+
+/** Whether a write to a db of this size raises NOSPACE. A quota of 0 is none. */
+export function isFull(dbSize: number, quota = 0): boolean {
+  return quota > 0 && dbSize >= quota;
+}

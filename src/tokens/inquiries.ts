@@ -64,10 +64,21 @@ function chooseSnapshotTaker(token: Token, clock: HealthClock): Peer {
 }
 
 /** Leaves a question, in place of the last of its kind. */
-export function ask(token: Token, kind: InquiryKind, clock: HealthClock): Outcome<Token> {
+export function ask(
+  token: Token,
+  kind: InquiryKind,
+  clock: HealthClock,
+  named?: string,
+): Outcome<Token> {
   const last = token.inquiries?.find((each) => each.kind === kind)?.askedAt ?? 0;
   const to = kind === "snapshot" ? chooseSnapshotTaker(token, clock) : undefined;
-  return withInquiry(token, { kind, askedAt: Math.max(clock.now, last + 1), to, answers: [] });
+  return withInquiry(token, {
+    kind,
+    askedAt: Math.max(clock.now, last + 1),
+    to,
+    named,
+    answers: [],
+  });
 }
 
 /** The answers that stay when another comes. Once they are full, only a member's gets in, in place of a non-member's. */

@@ -20,5 +20,7 @@ export interface Inquiry {
   askedAt: number;
   /** The one agent that is asked. */
   to?: Peer | undefined;
+  /** A snapshot that is to be listed, however old it is. */
+  named?: string | undefined;
   answers: Answer[];
 }

@@ -1,8 +1,10 @@
 import { join } from "node:path";
-import { readDb, readDbStanding } from "../../etcd/data-dir/db.ts";
+import { readConsistentIndex, readDb, readDbStanding } from "../../etcd/data-dir/db.ts";
+import { raiseIndex } from "../../etcd/data-dir/raise-index.ts";
 import { findSnapshotTool, revisionBump } from "../../etcd/snapshot-tool.ts";
 import { executeRestore } from "../../operations/execute.ts";
 import { refuseIf } from "../../operations/operation.ts";
+import { describeTooOld, isOlderThanData } from "../../operations/recovery/data-version.ts";
 import { roomToRestore, whyNoRoom } from "../../operations/recovery/sources.ts";
 import { withStore } from "../../snapshots/store.ts";
 import { originOf, type Recovery } from "../../tokens/recovery.ts";
@@ -11,6 +13,7 @@ import type { StoppedFacts } from "../facts.ts";
 import { atFullSpeed } from "../frugality.ts";
 import { freeBytesAt, sizesOf } from "./disk.ts";
 import { stage } from "./folders.ts";
+import { proveStart } from "./prove.ts";
 import { replayIntoCopy } from "./replay.ts";
 
 /** A snapshot that is not what etcd wrote. */
@@ -46,7 +49,24 @@ async function copySurvivor(
   return replayIntoCopy(dir, scratchDir, program, signal);
 }
 
-/** Makes the new cluster's first data dir beside the old one, which it only reads. */
+/** The tool checks the hash too, so a snapshot is read a second time only to name the cause of a failure. */
+async function explain(
+  error: Error,
+  path: string,
+  snapshot: string,
+  version: string | null,
+): Promise<Error> {
+  const db = await readDb(path).catch((fault: NodeJS.ErrnoException) => fault);
+  if (db instanceof Error)
+    return db.code === "damaged"
+      ? new DamagedSnapshot(`${snapshot} is damaged: ${db.message.replace(`${path}: `, "it ")}`)
+      : error;
+  return version && db.clusterVersion && isOlderThanData(version, db.clusterVersion)
+    ? new Error(`${describeTooOld(version, db.clusterVersion)}: ${error.message}`)
+    : error;
+}
+
+/** Makes the new cluster's first data dir beside the old one, which it only reads, and sees that it starts. */
 export async function restoreFounder(
   facts: StoppedFacts,
   recovery: Recovery,
@@ -61,6 +81,8 @@ export async function restoreFounder(
       ? fetchSnapshot(facts, snapshot, scratchDir, signal)
       : copySurvivor(facts, scratchDir, program, signal));
     const file = { path, hasHash: snapshot !== undefined, sha256: null, alarms: [] };
+    // A download makes room for the trial, and then only the restored db tells of it.
+    let dbPath = path;
     try {
       const bump = Math.max(revisionFloor - (await readDbStanding(path)).revision, revisionBump);
       const { seed } = originOf(recovery);
@@ -70,16 +92,14 @@ export async function restoreFounder(
         tool,
         signal,
       );
+      // The floor grows with each recovery, also where the source is older than the last one.
+      const index = Math.max(revisionFloor, (await readConsistentIndex(path)) + revisionBump);
+      await raiseIndex(newDir, index);
+      dbPath = join(newDir, "member/snap/db");
+      await proveStart(newDir, scratchDir, program, signal);
     } catch (error) {
-      // The tool checks the hash too, so the file is read a second time only to name the cause.
-      if (snapshot && !signal.aborted)
-        await readDb(path).catch(({ code, message }: NodeJS.ErrnoException) => {
-          if (code === "damaged")
-            throw new DamagedSnapshot(
-              `${snapshot} is damaged: ${message.replace(`${path}: `, "it ")}`,
-            );
-        });
-      throw error;
+      if (!snapshot || signal.aborted) throw error;
+      throw await explain(error as Error, dbPath, snapshot, node.version);
     }
   });
 }

@@ -1,4 +1,5 @@
 import { tokenNameOf } from "../../api/token-url.ts";
+import { type AlarmKind, isFull } from "../../etcd/alarms.ts";
 import { planWipe } from "../../etcd/data-dir/move-aside.ts";
 import { EtcdClient } from "../../etcd/live/client.ts";
 import { execute, executeUpkeep, type LocalNode } from "../../operations/execute.ts";
@@ -10,6 +11,7 @@ import type { Facts, Memory, RecoveryStep, StoppedFacts } from "../facts.ts";
 import { founderRecord } from "../next-record.ts";
 import { type NodeSettings, tokenClientOf } from "../node.ts";
 import { short } from "../short.ts";
+import { vitalsOf } from "../vitals.ts";
 import { install, makeFolder, removeFolder } from "./folders.ts";
 import { DamagedSnapshot, restoreFounder } from "./restore.ts";
 
@@ -43,17 +45,14 @@ async function promise({ dataDir, walDir }: NodeSettings, { id }: Recovery): Pro
   }
 }
 
+/** A db that is over this node's quota has no alarm until the first write. */
 async function clearOwnAlarms(node: NodeSettings): Promise<void> {
-  const { alarms } = await EtcdClient.use(node.clientUrls[0] ?? "", node.access, (client) =>
+  const status = await EtcdClient.use(node.clientUrls[0] ?? "", node.access, (client) =>
     client.status(),
   );
-  await executeUpkeep(
-    clearAlarms(
-      alarms.map(({ kind }) => kind),
-      [node],
-    ),
-    node.access,
-  );
+  const { alarms, dbSize, dbQuota } = vitalsOf(status, node.dbQuota);
+  const kinds: AlarmKind[] = isFull(dbSize, dbQuota) ? [...alarms, "NOSPACE"] : alarms;
+  await executeUpkeep(clearAlarms(kinds, [node]), node.access);
 }
 
 /** Carries out the steps of recoveries. The restore runs beside the agent's turns, so that heartbeats go on. */
@@ -61,6 +60,8 @@ export class RecoverySteps {
   readonly #program: Program;
   readonly #onRestored: () => void;
   #restoring: Restoring | undefined;
+  /** The recovery whose alarms have been cleared. */
+  #clearedId: string | undefined;
 
   constructor(program: Program, onRestored: () => void) {
     this.#program = program;
@@ -104,8 +105,11 @@ export class RecoverySteps {
         return true;
       }
       case "finish":
-        await clearOwnAlarms(node);
-        await report(node, step.recovery, { step: "serving" });
+        // In two turns, so that a heartbeat has told the outcome when the recovery is done.
+        if (this.#clearedId === step.recovery.id)
+          await report(node, step.recovery, { step: "serving" });
+        else await clearOwnAlarms(node);
+        this.#clearedId = step.recovery.id;
         return true;
       case "give-way":
         await moveAside();

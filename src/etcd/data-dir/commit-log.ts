@@ -1,30 +1,11 @@
-import { appendFile, truncate } from "node:fs/promises";
 import protobuf from "protobufjs";
 import { endOf, type Position } from "../position.ts";
-import { checksum } from "./checksum.ts";
 import { RaftLog } from "./raft-log.ts";
 import { recordTypes } from "./segment.ts";
 import { readWal } from "./wal.ts";
+import { appendRecords, bytesField, hardState, type NewRecord, numberField } from "./wal-writer.ts";
 
 const memberChangeKind = 1;
-const numberField = (field: number): number => field << 3;
-const bytesField = (field: number): number => (field << 3) | 2;
-
-/** A record that is yet to be written. */
-interface NewRecord {
-  type: number;
-  data: Uint8Array;
-}
-
-/** A hard state without a vote. */
-function hardState(term: number, commit: number): NewRecord {
-  const state = protobuf.Writer.create()
-    .uint32(numberField(1))
-    .uint64(term)
-    .uint32(numberField(3))
-    .uint64(commit);
-  return { type: recordTypes.hardState, data: state.finish() };
-}
 
 /** The entry that makes a learner a voter. etcd ignores it for a member that is one already. */
 function promotion(memberId: string, { term, index }: Position): NewRecord {
@@ -44,25 +25,6 @@ function promotion(memberId: string, { term, index }: Position): NewRecord {
     .uint32(bytesField(4))
     .bytes(change.finish());
   return { type: recordTypes.entry, data: entry.finish() };
-}
-
-/** Frames records as etcd 3 does it. Each checksum carries on from the one before. */
-function frame([first, ...rest]: readonly NewRecord[], previousCrc: number): Buffer {
-  if (!first) return Buffer.alloc(0);
-  const crc = checksum(first.data, previousCrc);
-  const record = protobuf.Writer.create()
-    .uint32(numberField(1))
-    .uint32(first.type)
-    .uint32(numberField(2))
-    .uint32(crc)
-    .uint32(bytesField(3))
-    .bytes(first.data)
-    .finish();
-  const padding = (8 - (record.length % 8)) % 8;
-  const head = Buffer.alloc(8);
-  head.writeUInt32LE(record.length);
-  if (padding > 0) head.writeUInt8(0x80 | padding, 7);
-  return Buffer.concat([head, record, Buffer.alloc(padding), frame(rest, crc)]);
 }
 
 /**
@@ -86,6 +48,5 @@ export async function commitWholeLog(walDir: string, isLearner: boolean): Promis
   const records = isLearner
     ? [promotion(wal.memberId, { term, index: commit + 1 }), hardState(term, commit + 1)]
     : [hardState(term, commit)];
-  await truncate(end.path, end.offset);
-  await appendFile(end.path, frame(records, end.crc ?? 0));
+  await appendRecords(end, records);
 }

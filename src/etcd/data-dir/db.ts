@@ -1,9 +1,11 @@
 import { createHash } from "node:crypto";
 import { fstatSync, readSync } from "node:fs";
-import { BoltTree, type ReadBytes, readMeta } from "./bolt.ts";
+import { open } from "node:fs/promises";
+import { BoltTree, type Item, type ReadBytes, readMeta } from "./bolt.ts";
 import { type DbContents, type DbStanding, readBuckets, readStanding } from "./buckets.ts";
 import { Fault } from "./faults.ts";
 import { type FileWindow, withFile } from "./files.ts";
+import { safeNumber } from "./protobuf.ts";
 import type { DbReport } from "./report.ts";
 import { reread } from "./reread.ts";
 
@@ -31,6 +33,39 @@ export function readDbStanding(path: string): Promise<DbStanding> {
   return reread(() =>
     withFile(path, async (file) => readTransaction(file.handle.fd, readStanding)),
   );
+}
+
+/** The offset and value of the last log index that a db has applied. */
+function findConsistentIndex(tree: BoltTree): { offset: number; index: number } | undefined {
+  const isNamed =
+    (name: string) =>
+    (item: Item): boolean =>
+      tree.load(item.key).toString() === name;
+  const meta = [...tree.buckets()].find(isNamed("meta"));
+  const value = meta && [...tree.itemsOf(meta)].find(isNamed("consistent_index"))?.value;
+  return value && { offset: value.start, index: safeNumber(tree.load(value).readBigUInt64BE()) };
+}
+
+/** The last log index that a db has applied. It checks no hash. */
+export function readConsistentIndex(path: string): Promise<number> {
+  return withFile(
+    path,
+    async ({ handle }) => readTransaction(handle.fd, findConsistentIndex)?.index ?? 0,
+  );
+}
+
+/** Overwrites that in a db that no etcd has open. Its page has no checksum, and the value keeps its size. */
+export async function writeConsistentIndex(path: string, index: number): Promise<void> {
+  const file = await open(path, "r+");
+  try {
+    const found = readTransaction(file.fd, findConsistentIndex);
+    if (!found) throw new Error(`${path} has no consistent index`);
+    const bytes = Buffer.alloc(8);
+    bytes.writeBigUInt64BE(BigInt(index));
+    await file.write(bytes, 0, bytes.length, found.offset);
+  } finally {
+    await file.close();
+  }
 }
 
 /** Whether a file of this size is whole pages and then their SHA-256, as a saved snapshot is. */

@@ -1,4 +1,5 @@
 import type { TokenView } from "../../api/token-view.ts";
+import { bucketOf } from "../../snapshots/location.ts";
 import { quote } from "../../text/shell.ts";
 import { refuseIf, Unplannable } from "../operation.ts";
 import {
@@ -43,13 +44,27 @@ export function describeUnlisted({ name, store }: Holder): string {
   return `snapshots of ${name} cannot be listed, and one may be the newest source (${store?.failure})`;
 }
 
+/** Says that the last snapshot that the service heard of is in no list, if it is newer than a source. */
+export function describeMissing(
+  { kind, age }: Source,
+  sources: readonly Source[],
+  { health }: TokenView,
+): string | undefined {
+  const stored = health?.snapshot?.revision;
+  // A dir's revision lags its log.
+  if (stored === undefined || (kind === "dir" && age === 0)) return undefined;
+  return sources.some((other) => other.age === 0 && (other.revision ?? 0) >= stored)
+    ? undefined
+    : `snapshot at revision ${stored} was stored, and no agent lists it, as when its folder is not mounted`;
+}
+
 /** A bucket is the same from every node. A folder may be each node's own, whatever its path. */
 function isUnseen({ store }: Holder, holders: readonly Holder[]): boolean {
   if (!store?.failure) return false;
   const isListed = holders.some(
     (other) => other.store?.location === store.location && !other.store.failure,
   );
-  return !(isListed && store.location.startsWith("s3://"));
+  return !(isListed && bucketOf(store.location));
 }
 
 /** A source, and how to choose it. */
@@ -99,6 +114,8 @@ export function findNewest(
       ...choices.map(offer),
       ...(choices.length > 1 ? [howToChoose] : []),
     );
+  const missing = describeMissing(newest, sources, view);
+  if (missing) throw refusal(`a ${missing}. Mend that, or name an older source:`, offer(newest));
   const fuller = usable.find((source) => !hasNoKeys(source));
   // A new token's agents form an empty cluster, whose dirs and snapshots are then the newest.
   if (hasNoKeys(newest) && fuller)

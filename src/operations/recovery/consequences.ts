@@ -1,12 +1,13 @@
 import type { TokenView } from "../../api/token-view.ts";
+import { isFull } from "../../etcd/alarms.ts";
+import { namesOf } from "../../etcd/member.ts";
 import { isAtLeast } from "../../etcd/version.ts";
 import { formatBytes } from "../../text/bytes.ts";
 import { rewindNote, v2Loss } from "../plans/restore.ts";
-import { describeUnlisted, passedOver } from "./choose-source.ts";
+import { describeMissing, describeUnlisted, passedOver } from "./choose-source.ts";
 import {
   describeSource,
   type Holder,
-  isOverQuota,
   isSameHistory,
   newestOfEach,
   type Source,
@@ -105,14 +106,17 @@ export function notesOf(
       ? newer.includes(other)
       : other.isUntraced || other.age !== undefined);
   const faulty = sources.filter((other) => other !== source && other.fault && mayBeNewer(other));
+  const tight = holders.filter(({ dbQuota }) => isFull(dbBytes, dbQuota));
+  const missing = describeMissing(source, sources, view);
   return [
     ...passedOver(faulty, holders),
     ...holders.flatMap((each) => (each.store?.failure ? `The ${describeUnlisted(each)}.` : [])),
+    ...(missing ? [`A ${missing}.`] : []),
     ...describeRivals(source, sources),
     ...(age === undefined ? [describeOrigin(source, view)] : []),
-    ...(isOverQuota(source)
+    ...(tight.length > 0
       ? [
-          `The db has ${formatBytes(dbBytes)}, and ${holder.name}'s quota is ${formatBytes(holder.dbQuota ?? 0)}. Unless dropping its history frees enough, it takes no writes: raise --quota-backend-bytes first.`,
+          `The source has ${formatBytes(dbBytes)}, which is over the quota of ${namesOf(tight)}. Unless its history is what fills it, the cluster takes no writes: raise --quota-backend-bytes first.`,
         ]
       : []),
     ...(holder.canBump ? [] : [`${holder.name}'s etcd cannot raise the revision. ${rewindNote}`]),

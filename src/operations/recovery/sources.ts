@@ -1,4 +1,5 @@
 import type { TokenView } from "../../api/token-view.ts";
+import { isFull } from "../../etcd/alarms.ts";
 import { endsInHash } from "../../etcd/data-dir/db.ts";
 import type { Peer } from "../../etcd/peer.ts";
 import type { Position } from "../../etcd/position.ts";
@@ -66,11 +67,6 @@ export function whyNotRestore({ holder, neededBytes, versions }: Source): string
   if (isOlderThanData(holder.version, versions.needed))
     return `it has etcd ${holder.version}, and the data needs ${versions.needed}`;
   return holder.toolFault ?? whyNoRoom(holder.freeBytes, neededBytes);
-}
-
-/** Whether a source's db is too large for its holder's etcd to take writes. */
-export function isOverQuota({ holder, dbBytes }: Source): boolean {
-  return !!holder.dbQuota && dbBytes >= holder.dbQuota;
 }
 
 /** Whether no key was ever written. */
@@ -145,7 +141,7 @@ function newestFirst(a: Source, b: Source): number {
     Number(whyNotRestore(source) !== undefined),
     Number(source.kind === "snapshot"),
     Number(isOlderThanData(source.holder.version, source.versions.likely)),
-    Number(isOverQuota(source)),
+    Number(isFull(source.dbBytes, source.holder.dbQuota)),
     // No older etcd can join the founder's.
     Number(source.holder.version?.split(".")[1] ?? far),
   ];

@@ -1,3 +1,4 @@
+import * as z from "zod";
 import {
   answerRequestSchema,
   inquirySchema,
@@ -5,17 +6,30 @@ import {
 } from "../../api/recovery-view.ts";
 import { answer, ask, awaitedAgents, requireInquiry } from "../../tokens/inquiries.ts";
 import type { InquiryKind } from "../../tokens/inquiry.ts";
+import { limits } from "../../tokens/limits.ts";
 import { reportRecovery } from "../../tokens/recover.ts";
 import { requireLive } from "../../tokens/token.ts";
 import type { Service } from "../service.ts";
 import type { Api } from "./routing.ts";
 import { addTokenRoute } from "./token-route.ts";
 
+const questionSchema = z.object({
+  named: z
+    .string()
+    .max(limits.nameBytes)
+    .optional()
+    .describe("A snapshot that is to be listed, however old it is"),
+});
+
 function addInquiryRoutes(api: Api, service: Service, kind: InquiryKind, summary: string): void {
   const { registry } = service;
   const path = `/inquiries/${kind}`;
-  addTokenRoute(api, service, { path, summary }, ({ token: { name } }) =>
-    registry.apply(name, (token, moment) => ask(requireLive(token), kind, moment)),
+  addTokenRoute(
+    api,
+    service,
+    { path, summary, body: questionSchema },
+    ({ token: { name }, body }) =>
+      registry.apply(name, (token, moment) => ask(requireLive(token), kind, moment, body.named)),
   );
   addTokenRoute(
     api,
