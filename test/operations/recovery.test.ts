@@ -293,3 +293,13 @@ test("the first few of a shortlist have the furthest log, the untraced and the n
   });
   expect(listed.slice(0, 8)).toEqual(expect.arrayContaining([newest, later, named]));
 });
+
+test("a snapshot that the service has heard of, and that nobody lists, is not passed over", () => {
+  const holders = [node("a", { store: store(snapshot(5)) })];
+  const viewAt = (revision) => ({ health: { members: [], snapshot: { revision } } });
+  expect(() => plan(holders, { view: viewAt(9) })).toThrow("at revision 9 was stored");
+  expect(plan(holders, { view: viewAt(9), from: snapshot(5).name }).notes).toEqual([
+    expect.stringContaining("at revision 9 was stored"),
+  ]);
+  expect(plan(holders, { view: viewAt(5) }).notes).toEqual([]);
+});

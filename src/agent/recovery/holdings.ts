@@ -14,12 +14,12 @@ import { findSnapshotTool } from "../../etcd/snapshot-tool.ts";
 import { ownersOf, traceSnapshot } from "../../operations/recovery/lineage.ts";
 import type { StoredSnapshot } from "../../snapshots/label.ts";
 import { shortlist } from "../../snapshots/shortlist.ts";
-import { withStore } from "../../snapshots/store.ts";
 import type { HeldDir, Holdings } from "../../tokens/holdings.ts";
 import { limits } from "../../tokens/limits.ts";
 import { addressesOf } from "../addresses.ts";
 import { atFullSpeed } from "../frugality.ts";
 import type { NodeSettings } from "../node.ts";
+import { withOwnStore } from "../own-store.ts";
 import { short } from "../short.ts";
 import { freeBytesAt, sizesOf } from "./disk.ts";
 import { findLeaderSigns, withShortProbes } from "./leader-signs.ts";
@@ -100,7 +100,9 @@ async function readStore({ node, view, named }: Bearings): Promise<Holdings["sto
   const { location } = node.snapshots;
   const listing =
     listings.get(location) ??
-    withStore(location, (store) => store.list()).finally(() => listings.delete(location));
+    withOwnStore(location, node.dataDir, (store) => store.list()).finally(() =>
+      listings.delete(location),
+    );
   listings.set(location, listing);
   const late = sleep(listTimeout, new Error(`${location} does not answer`), { ref: false });
   const all = await Promise.race([listing.catch((error: Error) => error), late]);

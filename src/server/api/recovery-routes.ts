@@ -27,7 +27,7 @@ function addInquiryRoutes(api: Api, service: Service, kind: InquiryKind, summary
   addTokenRoute(
     api,
     service,
-    { path, summary, body: questionSchema },
+    { path, summary, body: questionSchema, takesAnyBody: true },
     ({ token: { name }, body }) =>
       registry.apply(name, (token, moment) => ask(requireLive(token), kind, moment, body.named)),
   );

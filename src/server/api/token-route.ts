@@ -66,7 +66,7 @@ export type OrderFields = z.infer<z.ZodObject<typeof orderFields>>;
 
 async function readAnyBody<Body>(context: Context<ApiEnv>, schema: z.ZodType<Body>): Promise<Body> {
   const text = await context.req.text();
-  if (!/lifeId|"reason"/.test(text)) return schema.parse({});
+  if (!/lifeId|"reason"|"named"/.test(text)) return schema.parse({});
   try {
     return schema.parse(JSON.parse(text));
   } catch {
