@@ -93,6 +93,8 @@ export interface HighWaterMark extends Position {
   memberId: string;
   /** The hash of the secret that it came with. A mark under any other is not that dir's. */
   owner: string;
+  /** It may be evicted. Any other is a member's, and goes only by an order with the key. */
+  isSpare?: true;
 }
 
 /** A node that may be stopped, and is not to be replaced meanwhile. */
@@ -121,7 +123,7 @@ export interface AgentState {
   lease?: { holder: string; until: number };
   /** Nodes that left, and must not rejoin unasked. */
   left: (Peer & { at: number; until?: number | undefined })[];
-  /** The last one raised comes last. */
+  /** Of the spare ones, the last raised comes last. */
   marks?: HighWaterMark[];
   drain?: Drain | undefined;
   strays?: Stray[];

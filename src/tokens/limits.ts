@@ -20,6 +20,11 @@ export const limits = {
   ancestors: 16,
   /** Agents of one token, and nodes remembered as having left it. */
   agents: 512,
+  /** High-water marks that are never evicted. A member has a second once its dir gets a new secret. */
+  keptMarks: 512,
+  keptMarksPerMember: 2,
+  /** Other marks, of which the longest silent goes. */
+  spareMarks: 64,
   /** Agents of other clusters that a token remembers. */
   strays: 16,
   /** Agents whose answers to one question are kept, and so the nodes of one recovery. */

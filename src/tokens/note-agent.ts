@@ -11,7 +11,7 @@ import {
 import { activeDrain, drainAfter } from "./drain.ts";
 import { presentMembers } from "./health.ts";
 import { limits } from "./limits.ts";
-import { markOf, raiseMarks } from "./marks.ts";
+import { marksAfter } from "./marks.ts";
 import { Refusal } from "./refusal.ts";
 import type { Token } from "./token.ts";
 
@@ -69,11 +69,10 @@ export function noteAgent(
   );
   if (others.length >= limits.agents)
     throw new Refusal("too-many-entries", `a token has at most ${limits.agents} agents`);
-  const mark = markOf(beat);
   return {
     ...crew,
     agents: [...others, agent].sort((a, b) => (a.name < b.name ? -1 : 1)),
-    marks: raiseMarks(crew.marks ?? [], mark ? [mark] : []),
+    marks: marksAfter(token, beat),
     drain: drainAfter(activeDrain(crew, now), beat, agent.isServing === true),
     ...(crew.strays && { strays: crew.strays.filter((stray) => !isSamePeer(stray, beat)) }),
   };
