@@ -3,7 +3,14 @@ import { type Conditions, compares, requireMatch } from "./conditions.ts";
 import { applyEvent, type Written } from "./history.ts";
 import { beginNextLife } from "./lives.ts";
 import { record } from "./timeline.ts";
-import { type Entry, isHidden, listedEntries, type Outcome, type Token } from "./token.ts";
+import {
+  type Entry,
+  hasHadAgents,
+  isHidden,
+  listedEntries,
+  type Outcome,
+  type Token,
+} from "./token.ts";
 
 /** The removal of one key. */
 export interface DeleteRequest extends Conditions {
@@ -38,6 +45,7 @@ export function deleteEntry(
   const node = parsePeer(previous.value).name;
   const timeline = record(token.timeline, { at: now, kind: "removed", message, source, node, key });
   const next = { ...applyEvent(token, entry), timeline };
-  const emptied = next.founding !== undefined && !next.crew && listedEntries(next).length === 0;
+  const emptied =
+    next.founding !== undefined && !hasHadAgents(next) && listedEntries(next).length === 0;
   return { result, token: emptied ? beginNextLife(next, source, now) : next };
 }

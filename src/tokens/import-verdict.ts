@@ -1,6 +1,6 @@
 import { digestOf } from "./import.ts";
 import { isSameName, labelPairs } from "./tags.ts";
-import { listedEntries, stateOf, type Token, type TokenState } from "./token.ts";
+import { hasHadAgents, listedEntries, stateOf, type Token, type TokenState } from "./token.ts";
 
 /** What became of one token of an import. */
 export interface ImportVerdict {
@@ -67,7 +67,8 @@ export function judgeImport(wanted: Token, existing: Token | undefined): ImportV
   const hasUnknownNodes = listedEntries(wanted).some(
     ({ key, overflow }) => !overflow && !known.has(key),
   );
-  const isUntouched = digest === existing.importDigest && !existing.tombstone && !existing.crew;
+  const isUntouched =
+    digest === existing.importDigest && !existing.tombstone && !hasHadAgents(existing);
   const wasFormed = existing.founding?.adopted === true;
   const maySplit = hasUnknownNodes && !wasFormed && !existing.tombstone;
   const skip = (code: string, what: string, wayOut: string): ImportVerdict => ({

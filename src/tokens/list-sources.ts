@@ -17,7 +17,14 @@ import {
   type TermRange,
   within,
 } from "./terms.ts";
-import { listOrderOf, stateOf, type Token, type TokenState, tokenStates } from "./token.ts";
+import {
+  hasHadAgents,
+  listOrderOf,
+  stateOf,
+  type Token,
+  type TokenState,
+  tokenStates,
+} from "./token.ts";
 
 /** What a listed token must meet. */
 export interface ListFilter {
@@ -71,7 +78,7 @@ export function matches(
     (health === undefined ||
       (isComplete && (token.crew?.review?.status ?? "unknown") === health)) &&
     (stuck === undefined || isStuck(token, now) === stuck) &&
-    (!hasAgents || (isComplete && token.crew !== undefined)) &&
+    (!hasAgents || (isComplete && hasHadAgents(token))) &&
     (!search || hasNameLike(token, search) || firstTermLike(token, search) !== undefined)
   );
 }

@@ -205,6 +205,11 @@ export function stateOf(token: Token): TokenState {
   return token.entries.some((entry) => !isHidden(entry.key)) ? "forming" : "unused";
 }
 
+/** Whether an agent was ever heard. A lease, a drain or a leave gives a token a `crew` too. */
+export function hasHadAgents({ hadAgents, crew }: Token): boolean {
+  return hadAgents === true || (crew?.agents.length ?? 0) > 0;
+}
+
 /** The founding entries, for as long as their nodes may still be booting. */
 export function foundersInGrace(token: Token, { now, policy }: Moment): Entry[] | undefined {
   const { founding } = token;

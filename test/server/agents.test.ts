@@ -104,6 +104,25 @@ test("a token with live agents neither expires nor starts over, and emptying it 
   expect((await token.show()).state).toBe("unused");
 });
 
+test.each([
+  ["lease", { holder: "muster leave", duration: 1000 }],
+  ["leave", member("a")],
+  ["drain", { name: "a", duration: 1000 }],
+])("after a %s, emptying a token still resets it, until it has had agents", async (route, json) => {
+  const { token, post, beat } = await setUp();
+  const fillAndEmpty = async () => {
+    await token.fill("a");
+    expect((await post(route, json)).status).toBeLessThan(300);
+    await token.remove("a");
+    return token.show();
+  };
+  expect(await fillAndEmpty()).toMatchObject({ state: "unused", life: 2 });
+  expect(await fillAndEmpty()).toMatchObject({ state: "unused", life: 3 });
+  await beat("a");
+  await token.command("reset?force=true");
+  expect(await fillAndEmpty()).toMatchObject({ state: "complete", life: 4 });
+});
+
 test("a token has a bounded number of agents", async () => {
   const { service, token, beat } = await setUp();
   await beat("a");
