@@ -20,10 +20,11 @@ export function expiresAfter(token: Token, policy: Policy): number | undefined {
 
 /** Whether a tombstone is all that keeps a second cluster from forming, on a new token of the same name or path. */
 function isKeptForGood(token: Token): boolean {
-  const { tombstone, founding, ancestors, minted, alias, importDigest } = token;
+  const { tombstone, founding, ancestors, minted, alias, importDigest, isSizeWritten } = token;
   const hasHadCluster =
     founding !== undefined || ancestors.some(({ completedAt }) => completedAt !== null);
-  const canRecur = !minted || alias !== undefined || importDigest !== undefined;
+  const canRecur =
+    !minted || isSizeWritten === true || alias !== undefined || importDigest !== undefined;
   return tombstone !== undefined && hasHadCluster && canRecur;
 }
 

@@ -108,6 +108,12 @@ export class Mint {
         `this token's size is ${minted.token.size}, and writing ${size} could split the cluster: use \`muster token resize\`, or another name`,
       );
     }
+    if (minted.token.minted && !minted.token.isSizeWritten) {
+      await registry.apply(name, (token) => ({
+        result: undefined,
+        ...(token && { token: { ...token, isSizeWritten: true } }),
+      }));
+    }
     registry.noteRead(minted.token);
     return minted;
   }

@@ -94,6 +94,17 @@ test("a token that was reset or rotated keeps its name or path, and the ids of i
   ]);
 });
 
+test("a random token stays taken if a script writes its size, as that would make it again", async () => {
+  const { service, passYears } = await setUp();
+  const token = await service.newToken(1);
+  const writeSize = () =>
+    grpcClient(service.grpcEndpoint).put(`/_etcd/registry/${token.name}/_config/size`, "1");
+  await writeSize();
+  await token.fill("a");
+  await passYears();
+  expect((await writeSize()).details).toContain("expired");
+});
+
 test("an import does not make a token again that formed its cluster at Muster", async () => {
   const { service, admin, passYears } = await setUp();
   const path = `/${"ab".repeat(16)}`;
