@@ -63,9 +63,12 @@ export function isUseStale(token: Token, { now, policy }: Moment): boolean {
 }
 
 /** What a sweep does to one token. */
-export function expire(token: Token, hasWaiters: boolean, { now, policy }: Moment): Outcome<void> {
+export function expire(token: Token, hasWaiters: boolean, moment: Moment): Outcome<void> {
+  const { now, policy, clockSetAt = 0 } = moment;
   const due = sweptAt(token, policy);
   if (due === undefined || due > now) return { result: undefined };
+  // Its end fell before this service's time began, so a clock that has stepped may be all that passed.
+  if (due < clockSetAt) return { result: undefined, token: { ...token, usedAt: now } };
   // Sweeps pass it by for another year, by when it may have given up its name.
   if (isKeptForGood(token))
     return { result: undefined, token: { ...withoutNodes(token), usedAt: now } };

@@ -10,6 +10,7 @@ import {
 } from "./agents.ts";
 import { activeDrain, drainAfter } from "./drain.ts";
 import { presentMembers } from "./health.ts";
+import { datedSnapshots } from "./last-snapshot.ts";
 import { limits } from "./limits.ts";
 import { marksAfter } from "./marks.ts";
 import { Refusal } from "./refusal.ts";
@@ -55,7 +56,8 @@ export function noteAgent(
   now: number,
 ): AgentState {
   const before = crew.agents.find((agent) => isSamePeer(agent, beat));
-  const agent = agentAfter(before, beat, now);
+  const snapshots = datedSnapshots(beat.snapshots, crew.agents, now);
+  const agent = agentAfter(before, { ...beat, snapshots }, now);
   const speaksLastForMember = (other: StoredAgent): boolean =>
     presentMembers(token).some(
       (member) =>
