@@ -1,9 +1,7 @@
-import { join } from "node:path";
-import { readRecord } from "../etcd/data-dir/agent-record.ts";
-import { isBookkeeping } from "../etcd/data-dir/move-aside.ts";
 import { sharesUrl } from "../etcd/peer.ts";
 import { decide } from "./decide.ts";
 import type { Decision, Facts, StoppedFacts } from "./facts.ts";
+import { WipedMembers } from "./wiped-members.ts";
 
 /** How the reason for this wait begins. */
 export const missingData = "this node's data is not in";
@@ -43,18 +41,11 @@ function makesOrMovesData(decision: Decision): boolean {
     : ["found", "join", "archive"].includes(decision.kind);
 }
 
-/** Whether this cluster's data was moved aside in the dir, which shows that its volume is there. */
-async function wasWiped({ dir, view }: StoppedFacts): Promise<boolean> {
-  const records = await Promise.all(
-    dir.otherNames.filter(isBookkeeping).map((name) => readRecord(join(dir.path, name))),
-  );
-  return records.some((record) => record?.clusterId && record.clusterId === view?.clusterId);
-}
-
 /** A volume that mounts late looks like a lost disk. So data must be missing for `--dead-after` before the agent acts on its loss. */
 export class MountWait {
   /** Data has come that this agent did not make. The node's name and address may be in it. */
   hasAppeared = false;
+  readonly #wiped = new WipedMembers();
   #emptySince: number | undefined;
   /** Since etcd last ran, the agent has itself made or moved data. */
   #isOwnDoing = false;
@@ -86,7 +77,7 @@ export class MountWait {
       performance.now() - this.#emptySince < node.deadAfter &&
       !this.#isOwnDoing &&
       restsOnLoss(decision, facts, this.#hasSeenForming) &&
-      !(await wasWiped(facts));
+      !(await this.#wasWiped(decision, node.dataDir));
     this.#foundingLife = isTooEarly && decision.kind === "found" ? view?.life : undefined;
     this.#isOwnDoing ||= !isTooEarly && makesOrMovesData(decision);
     if (!isTooEarly) return decision;
@@ -94,5 +85,11 @@ export class MountWait {
       kind: "wait",
       reason: `${missingData} ${folder}. Its volume may be mounted late, so the data counts as lost only after ${node.deadAfter / 1000}s (--dead-after)`,
     };
+  }
+
+  /** Data that was moved aside is not on its way. */
+  async #wasWiped(decision: Decision, dataDir: string): Promise<boolean> {
+    const member = decision.kind === "replace" ? decision.member : undefined;
+    return member !== undefined && this.#wiped.includes(dataDir, member.id);
   }
 }

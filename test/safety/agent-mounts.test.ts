@@ -56,12 +56,19 @@ test("a member whose volume mounts late stays the member that it was", async () 
   await decides(node, "supervise");
   expect((await node.cluster()).members).toEqual(members);
 
-  // A dir that was wiped is plainly there, so nothing waits.
+  // A dir that was wiped is empty for a known reason, so nothing waits.
   await node.process.stop();
   expect(await muster(["wipe", "--data-dir", node.dataDir, "--yes"])).toMatchObject({ code: 0 });
   startAgent(node, token.url, patient);
-  await decides(node, "supervise");
+  await node.process.logged(/"msg":"a member of/);
   expect((await other.cluster()).members[0].id).not.toBe(members[0].id);
+
+  // That wipe says nothing of the new member's data.
+  await node.process.stop();
+  const mountLast = unmount(node.dataDir);
+  startAgent(node, token.url, patient);
+  await expectWaits(node, token, node.dataDir);
+  mountLast();
   await expectWhole(nodes);
 });
 
