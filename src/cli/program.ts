@@ -13,6 +13,7 @@ const commands: Record<string, () => Promise<(program: Command) => void>> = {
   endpoints: async () => (await import("./endpoints.ts")).addEndpointsCommand,
   doctor: async () => (await import("./doctor.ts")).addDoctorCommand,
   wipe: async () => (await import("./wipe.ts")).addWipeCommand,
+  mend: async () => (await import("./mend.ts")).addMendCommand,
   configure: async () => (await import("./configure.ts")).addConfigureCommand,
   run: async () => (await import("./run.ts")).addRunCommand,
   install: async () => (await import("./install.ts")).addInstallCommand,

@@ -58,8 +58,7 @@ export const dirAdvisers = {
     ],
   }),
   "db-missing": (context) => ({
-    explanation:
-      "It has a WAL, but its `member` dir or its db is missing. etcd would restart the old cluster from the WAL, or fail on the missing db.",
+    explanation: `It has a WAL, but its \`member\` dir or its db is missing. etcd would restart the old cluster from the WAL${context.subject.dir?.wal?.restoredAt ? ", without the keys that it was restored with" : ""}, or fail on the missing db.`,
     steps: preserveSteps(
       context,
       step(

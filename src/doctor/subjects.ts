@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { assessQuorum, type Quorum } from "../etcd/cluster.ts";
 import type { NodeConfig } from "../etcd/config/node-config.ts";
+import { lacksDb } from "../etcd/data-dir/db-fit.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
 import type { Survey } from "../etcd/live/clusters.ts";
 import type { LogSign } from "../etcd/log-report.ts";
@@ -24,8 +25,7 @@ function kindOf(dir: DataDirReport): DirKind {
     if (dir.hasProxy) return "proxy";
     return dir.hasMember ? "never-booted" : "empty";
   }
-  const lacksDb = dir.snapshot !== null && dir.db === null && !dir.clusterVersion?.startsWith("2.");
-  if (!(dir.hasMember || dir.isLegacy) || lacksDb) return "db-missing";
+  if (!(dir.hasMember || dir.isLegacy) || lacksDb(dir)) return "db-missing";
   return dir.hasProxy ? "proxy-and-wal" : "member";
 }
 

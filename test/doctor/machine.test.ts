@@ -169,9 +169,7 @@ for (const version of ["3.4", "3.5", "3.6", "3.7"])
     const { code, own } = await machine.doctor();
     expect([code, own.verdict, own.reason]).toEqual([1, "unknown", "damaged-alone"]);
     await machine.follow(own.steps);
-    const loses = own.steps[0].text.includes("loses the entries");
-    expect(loses).toBe(version === "3.7");
-    expect(await node.keys()).toHaveLength(loses ? 1 : 13);
+    expect(await node.keys()).toHaveLength(13);
     await machine.restart();
     await expectCluster([node]);
   });

@@ -1,9 +1,11 @@
-import { isAtLeast } from "../version.ts";
+import type { ClusterMember } from "../member.ts";
+import { sameUrls } from "../peer.ts";
+import { isAtLeast, minorOf } from "../version.ts";
 import type { DbContents } from "./buckets.ts";
 import { Fault } from "./faults.ts";
 import { type MembersAtIndex, replayMembership } from "./membership.ts";
 import type { RaftLog } from "./raft-log.ts";
-import type { Membership, WalReport } from "./report.ts";
+import type { Membership, ReplayStart, WalReport } from "./report.ts";
 import type { Snapshots } from "./snap-dir.ts";
 
 /** The parts of one data dir, each read by itself. */
@@ -41,6 +43,54 @@ function startingRoster(parts: Parts): MembersAtIndex {
   const stored = parts.db?.roster;
   const isDbTrusted = isAtLeast(parts.db?.report.clusterVersion ?? "3.0", 6);
   return isDbTrusted && stored && stored.index >= snapshot.index ? stored : snapshot;
+}
+
+/**
+ * 3.5 takes its members from the log, and 3.6 from the db. Before 3.5.20 etcd stored no change to
+ * a member there, and 3.4's restore leaves the old members in it.
+ */
+export function misrecordedMembers(parts: Parts): ClusterMember[] {
+  const { log, wal, db } = parts;
+  const version = clusterVersionOf(parts);
+  const start = startingRoster(parts);
+  if (!wal || !db || minorOf(version ?? "") !== "3.5") return [];
+  const stored = db.roster;
+  if (stored.index < start.index || stored.index > wal.lastIndex) return [];
+  const logged = replayMembership(start, log.changes, stored.index, version, stored).members;
+  // 3.6 itself takes a promotion from the `.snap` file.
+  const isVoterInSnapshot = (id: string): boolean =>
+    start.members.some((member) => member.id === id && !member.isLearner);
+  return stored.members.flatMap((member) => {
+    const real = logged.find(({ id }) => id === member.id);
+    if (!real) return member;
+    const lacksPromotion = member.isLearner && !real.isLearner && !isVoterInSnapshot(member.id);
+    return lacksPromotion || !sameUrls(member.peerUrls, real.peerUrls) ? real : [];
+  });
+}
+
+/**
+ * Where etcd can begin to apply the log again. The member's own db is kept wherever it can be: a
+ * log from index 1 need not hold all the data, as after a restore or a forced start.
+ */
+export function replayStartOf(parts: Parts): ReplayStart | null {
+  const { log, wal, db, snapshots } = parts;
+  if (!wal) return null;
+  const applied = db?.report.consistentIndex ?? 0;
+  // 3.4's restore leaves it to the first start to write the new members into the db.
+  const isAsRestored = applied > 0 && applied === wal.restoredAt && !!db?.report.hasData;
+  const isOwn = db?.roster.members.some(({ id }) => id === wal.memberId) ?? false;
+  const keepsDb = isAsRestored || (isOwn && applied >= wal.restoredAt);
+  // Up to 3.6 etcd needs the `.snap` file too.
+  const hasFile = (index: number): boolean =>
+    isAtLeast(clusterVersionOf(parts) ?? "3.0", 7) || (snapshots?.indexes.includes(index) ?? false);
+  const snapshot = log
+    .snapshots()
+    .findLast(({ index }) => index >= log.missingUpTo() && index <= applied && hasFile(index));
+  if (keepsDb && snapshot) return { ...snapshot, keepsDb };
+  // The `.snap` file of a restore can be written again.
+  if (keepsDb && wal.restoredAt > 0 && wal.restoredAt >= log.missingUpTo())
+    return { term: 1, index: wal.restoredAt, keepsDb };
+  return wal.isWhole ? { term: 0, index: 0, keepsDb } : null;
 }
 
 /** Whether parts that were all read without a fault prove that there is no data. */

@@ -2,7 +2,14 @@ import { stat } from "node:fs/promises";
 import { join } from "node:path";
 import { readRecord } from "./agent-record.ts";
 import type { DbContents } from "./buckets.ts";
-import { clusterVersionOf, isProvablyEmpty, membershipOf, type Parts } from "./conclusions.ts";
+import {
+  clusterVersionOf,
+  isProvablyEmpty,
+  membershipOf,
+  misrecordedMembers,
+  type Parts,
+  replayStartOf,
+} from "./conclusions.ts";
 import { readDbContents } from "./db.ts";
 import { faultAt } from "./faults.ts";
 import { listNames } from "./files.ts";
@@ -82,6 +89,9 @@ async function inspectOnce(dataDir: string, walDir?: string): Promise<DataDirRep
       ? { term: snapshot.term, index: snapshot.index, hasV2Keys: snapshot.hasV2Keys }
       : null,
     membership,
+    replayStart: membership && replayStartOf(parts),
+    misrecorded:
+      (membership && (await attempt(snapDir, async () => misrecordedMembers(parts)))) ?? [],
     oldestFileAt: await findOldestTime([layout.walDir, snapDir]).catch(() => null),
     record: await readRecord(layout.path),
     proxyPeerUrls: proxyPeerUrls ?? [],

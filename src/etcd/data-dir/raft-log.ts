@@ -29,6 +29,7 @@ export class RaftLog {
   /** The index up to which the entries are known to be the cluster's first. */
   private headEnd = Number.POSITIVE_INFINITY;
   private markers: Position[] = [];
+  private restoredAt = 0;
   private fingerprints: Fingerprint[] = [];
   private changeBytes = 0;
 
@@ -44,7 +45,7 @@ export class RaftLog {
 
   /** The snapshots that etcd could start from, oldest first. */
   snapshots(): Position[] {
-    return this.markers.filter(({ index }) => index <= this.state.commit);
+    return this.validMarkers().filter(({ index }) => index > 0);
   }
 
   /** The index up to which the entries are missing, so that a snapshot must stand for them. */
@@ -75,6 +76,8 @@ export class RaftLog {
       lastIndex: this.end().index,
       hasWrites: this.hasWrites,
       isWhole: this.missingUpTo() === 0,
+      restoredAt: this.restoredAt,
+      markedIndex: this.validMarkers().at(-1)?.index ?? 0,
       bootedAt: first && first.index <= this.headEnd ? startTimeOf(first, now) : null,
       // Only a bootstrap writes entries in term 1.
       founders: this.changes.flatMap((change) =>
@@ -82,6 +85,10 @@ export class RaftLog {
       ),
       fingerprints: sample(this.fingerprints, this.last.index),
     };
+  }
+
+  private validMarkers(): Position[] {
+    return this.markers.filter(({ index }) => index <= this.state.commit);
   }
 
   /** A snapshot from the leader can be ahead of the last entry, or replace it. */
@@ -100,6 +107,9 @@ export class RaftLog {
 
   private takeState(state: Message): void {
     this.state = { term: state.number(1), commit: state.number(3) };
+    // Elections begin in term 2, so only a restore writes a vote in term 1. A recovery then raises the commit.
+    if (this.state.term === 1 && (state.bigint(2) !== 0n || this.restoredAt > 0))
+      this.restoredAt = this.state.commit;
   }
 
   private takeMarker(marker: Message): void {
@@ -107,7 +117,9 @@ export class RaftLog {
     marker.bytes(3);
     const index = marker.number(1);
     if (index > this.last.index) this.endHead();
-    if (index > 0) this.markers.push({ index, term: marker.number(2) });
+    // Marked again, the origin says that the restored keys were given up.
+    if (index === 0) this.restoredAt = 0;
+    this.markers.push({ index, term: marker.number(2) });
     if (this.markers.length > limits.snapshotMarkers) this.markers.shift();
   }
 

@@ -1,5 +1,6 @@
 import type { AlarmKind } from "../alarms.ts";
 import type { ClusterMember } from "../member.ts";
+import type { Position } from "../position.ts";
 import type { AgentRecord } from "./agent-record.ts";
 
 /** Why a data dir cannot be judged. */
@@ -27,8 +28,12 @@ export interface WalReport {
   lastIndex: number;
   /** It holds an entry that is not provably bootstrap or housekeeping, committed or not. */
   hasWrites: boolean;
-  /** It reaches back to the cluster's first entry: nothing was purged or came by snapshot. */
+  /** It reaches back to the cluster's first entry: nothing was purged or came by snapshot. A restored cluster had data before that. */
   isWhole: boolean;
+  /** The index at which a restore began it, with keys that only the db holds; 0 if it shows no restore. */
+  restoredAt: number;
+  /** The index of the snapshot that it marked last. From 3.7 etcd starts there, whatever `.snap` files there are. */
+  markedIndex: number;
   /** When this life of the cluster first booted, in Unix ms by a founder's clock, if the log tells. */
   bootedAt: number | null;
   /** The members that it began with, at their first URLs; none if that part is gone. */
@@ -55,6 +60,12 @@ export interface SnapshotReport {
   term: number;
   index: number;
   hasV2Keys: boolean;
+}
+
+/** A place from which etcd can apply the WAL again, up to its end. */
+export interface ReplayStart extends Position {
+  /** The db has everything up to there. Otherwise etcd must begin with an empty one. */
+  keepsDb: boolean;
 }
 
 /** The cluster as a data dir last knew it. */
@@ -95,6 +106,10 @@ export interface DataDirReport extends Layout {
   db: DbReport | null;
   snapshot: SnapshotReport | null;
   membership: Membership | null;
+  /** The latest that fits the db; null if entries that the db lacks are gone. */
+  replayStart: ReplayStart | null;
+  /** The members that a db of 3.5 has otherwise than its log: as learners, at old URLs, or though they are gone. */
+  misrecorded: ClusterMember[];
   /** When its oldest WAL or `.snap` file was made, or else last written, in Unix ms. */
   oldestFileAt: number | null;
   /** What `muster run` noted, if it ran here. */
