@@ -1,4 +1,4 @@
-import { type Seat, seatsOf, whyNotReaddress } from "../etcd/cluster.ts";
+import { type Seat, seatsOf, whyNotReaddress, whyVersionCannotStart } from "../etcd/cluster.ts";
 import type { LiveCluster } from "../etcd/live/clusters.ts";
 import { isListening } from "../etcd/live/probe.ts";
 import type { ClusterMember } from "../etcd/member.ts";
@@ -42,6 +42,9 @@ export function decideOnMove(facts: Facts, cluster: LiveCluster, member: Cluster
 /** Starts a member, after telling a live cluster of a new address. Plain etcd would start even so, and may be needed for the quorum. */
 export function decideToStart(facts: StoppedFacts): Decision {
   const { cluster, node, dir, failedKind } = facts;
+  // The program is looked at again, so the node starts by itself once 3.5 is back.
+  const obstacle = whyVersionCannotStart(node.version, dir);
+  if (obstacle) return { kind: "wait", isUnfit: true, reason: obstacle };
   const self = cluster?.members.find(({ id }) => id === dir.wal?.memberId);
   if (cluster && self && !sameUrls(self.peerUrls, node.peerUrls) && failedKind !== "update-url") {
     const decision = decideOnMove(facts, cluster, self);

@@ -98,6 +98,7 @@ export const findingCodes = [
   "cluster-problem",
   "agent-cannot-join",
   "agent-on-old-copy",
+  "unfit-for-upgrade",
   "alarm-nospace",
   "alarm-corrupt",
   "log-unreadable",

@@ -72,7 +72,7 @@ export function readVersion({ path, env }: Pick<Program, "path" | "env">): strin
     throw new UsageError(
       `cannot run ${path}: ${error.message}. Install etcd 3.4 or later, or give its path with --etcd`,
     );
-  const version = /Version: (\d+\.\d+)/.exec(stdout)?.[1];
+  const version = /Version: (\d+\.\d+(?:\.\d+)?)/.exec(stdout)?.[1];
   if (!isAtLeast(version, 4))
     throw new UsageError(`${path} is etcd ${version}, and the agent needs 3.4 or later`);
   return version ?? null;

@@ -8,6 +8,7 @@ import {
   presenceOf,
   seatsOf,
   unstartedVoters,
+  whyNotUpgrade,
   workingVoters,
 } from "../etcd/cluster.ts";
 import type { LiveCluster, Survey } from "../etcd/live/clusters.ts";
@@ -190,6 +191,9 @@ export function explainSurvey(
     ...[...leaderless].flatMap((id) => explainNoLeader(id, survey, healthyUrls, remedy)),
     ...clusters.flatMap(explainAlarms),
     ...explainSplits(clusters),
+    ...clusters
+      .flatMap((cluster) => whyNotUpgrade(cluster) ?? [])
+      .map((why) => finding("warning", "unfit-for-upgrade", `Do not upgrade to 3.6 yet: ${why}`)),
     ...clusters.flatMap((cluster) =>
       cluster.members.flatMap((member) => explainDown(member, cluster, survey)),
     ),

@@ -1,4 +1,5 @@
 import { type Finding, finding } from "../api/diagnosis.ts";
+import { whyVersionCannotStart } from "../etcd/cluster.ts";
 import type { NodeConfig } from "../etcd/config/node-config.ts";
 import { isBookkeeping } from "../etcd/data-dir/move-aside.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
@@ -142,6 +143,9 @@ export function collectFindings(evidence: Evidence, subjects: readonly Subject[]
     ...evidence.dirs
       .flatMap(fromDir)
       .filter(({ code }) => !evidence.placement || code !== "data-dir-suspect"),
+    ...evidence.dirs
+      .flatMap((dir) => whyVersionCannotStart("3.6", dir) ?? [])
+      .map((why) => finding("warning", "unfit-for-upgrade", why)),
     ...(evidence.survey
       ? explainSurvey(evidence.survey, evidence.healthyUrls, restoreCommandOf(evidence))
       : []),

@@ -1,3 +1,4 @@
+import { stepsBefore36 } from "../etcd/cluster.ts";
 import type { LogDetails, LogSign, NetworkFault, TlsFault } from "../etcd/log-report.ts";
 
 /** The cause, in one sentence, and the fix. Neither ends in a full stop. */
@@ -297,6 +298,10 @@ export const meanings: Record<LogSign["code"], (details: LogDetails, line: strin
   "too-many-learners": () => [
     "A node cannot be added, because the cluster has too many learners",
     "Find the learner with `etcdctl member list`. Promote it, or remove it if it never started, and add nodes one at a time",
+  ],
+  "learners-in-db": () => [
+    "etcd finds more learners than it allows. After an upgrade to 3.6 these are members that were promoted under a 3.5 before 3.5.20, which did not store that in its db",
+    `Upgrade no other member, and put 3.5 back on this one, whose data is unharmed. ${stepsBefore36}. If \`etcdctl member list\` does show several learners, raise --max-learners instead`,
   ],
   "version-mismatch": () => [
     "This etcd's version does not fit its cluster's",

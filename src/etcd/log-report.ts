@@ -28,6 +28,7 @@ export const logSignCodes = [
   "members-differ",
   "join-failed",
   "too-many-learners",
+  "learners-in-db",
   "version-mismatch",
   "v2-content",
   "unknown-flag",

@@ -70,6 +70,7 @@ const sources = {
     () => fromConda("etcd", "3.4.16", "bin/etcd"),
   ],
   "etcd-3.5": ["install Go 1.26 or later", () => fromGo("3.5")],
+  "etcd-3.5.16": ["install Go 1.26 or later", () => fromGo("3.5.16")],
   "etcd-3.6": ["install Go 1.26 or later", () => fromGo("3.6")],
   "etcd-3.7": ["install Go 1.26 or later", () => fromGo("3.7")],
   "etcd-discovery": [

@@ -74,6 +74,7 @@ function codeOf({ decision, reason, failure, crash, lastWords }: AgentState): Lo
   if (lastWords && decision !== "refuse") return "agent-failed";
   if (failure) return "agent-change-failing";
   if (decision === "stand-by" && reason.startsWith("this node cannot join")) return "agent-unfit";
+  if (decision === "wait" && /^etcd \S+ must not start on /.test(reason)) return "agent-unfit";
   return codeOfDecision.get(decision) ?? (crash ? "agent-crash-loop" : "agent-status");
 }
 

@@ -59,6 +59,10 @@ const anywhere: [Code, RegExp][] = [
   ["duplicate-url", /(?:initial|discovery) cluster (?<listed>\S+) has duplicate url/],
   ["join-failed", /cannot fetch cluster info from peer urls/],
   ["join-failed", /==> Cluster not (?:healthy|responding)|Error: unhealthy cluster$/],
+  [
+    "learners-in-db",
+    /(?:(?:discovery|bootstrap) failed|failed to start etcd): membership: too many learner/,
+  ],
   ["too-many-learners", /too many learner members/],
   [
     "not-a-member",
