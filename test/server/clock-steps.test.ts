@@ -106,3 +106,12 @@ test.runIf(process.env.TEST_DATABASE === "postgres")(
       await poll(() => statesOf(each)).toEqual(["up", "up", "dead"]);
   },
 );
+
+test("a service that starts far ahead expires nothing by the step, and tokens still expire", async () => {
+  const { token, restart } = await storedAhead(-400 * day, async (token) => token.fill("a"));
+  await restart("--gcfreq", "1s", "--minage", "10s");
+  await sleep(2500);
+  const states = (state) => listed(new URL(token.url).origin, `state=${state}`);
+  expect(await states("forming")).toEqual([token.name]);
+  await expect.poll(() => states("expired")).toEqual([token.name]);
+});
