@@ -1,5 +1,5 @@
 import { requireDrains } from "../api/token-client.ts";
-import { type Seat, seatsOf, whyNotDrain } from "../etcd/cluster.ts";
+import { type Seat, seatsOf, whyNotDrain, whyNotUpgrade } from "../etcd/cluster.ts";
 import type { Access } from "../etcd/live/access.ts";
 import { isServingAt } from "../etcd/live/client.ts";
 import type { LiveCluster } from "../etcd/live/clusters.ts";
@@ -27,6 +27,8 @@ export interface Drained {
   /** Null for a standby, which needs no drain. */
   member: ClusterMember | null;
   newLeader: string | null;
+  /** Why it must not come back on the next minor version of etcd. */
+  upgradeObstacle?: string | undefined;
 }
 
 /** The members, of which only those are up that can answer a read. */
@@ -67,7 +69,7 @@ export async function drain(options: DrainOptions): Promise<Drained> {
       look.cluster.leaderId === member.id
         ? after.members.find(({ id }) => id === after.leaderId)
         : undefined;
-    return { member, newLeader: heir?.name ?? null };
+    return { member, newLeader: heir?.name ?? null, upgradeObstacle: whyNotUpgrade(look.cluster) };
   };
   let lastReason = "";
   return keepTrying(options.wait, async () => {

@@ -36,15 +36,16 @@ async function runDrain(token: TokenArgument, flags: DrainFlags): Promise<void> 
   if (flags.undo) return undo(token, flags);
   const { drain } = await import("../agent/drain.ts");
   const { name, wait } = flags;
-  const { member, newLeader } = await drain({
+  const { member, newLeader, upgradeObstacle } = await drain({
     ...{ url: token.url, name, wait, duration: flags.for },
     endpoints: readEndpoints(flags.endpoints, flags),
     access: readAccess(flags),
     signature: { key: token.key, reason: flags.reason },
     onWait: (reason) => tell(`Waiting: ${reason}`),
   });
+  if (upgradeObstacle) tell(`Do not upgrade to 3.6 yet: ${upgradeObstacle}.`);
   const until = member && new Date(Date.now() + flags.for).toISOString();
-  print(flags, { name, isDrained: member !== null, until, newLeader }, () => [
+  print(flags, { name, isDrained: member !== null, until, newLeader, upgradeObstacle }, () => [
     ...(newLeader ? [`Moved leadership to ${newLeader}.`] : []),
     member
       ? `${name} may be stopped now. It is not replaced until it is back, or until ${until}.`
