@@ -34,10 +34,18 @@ test.for([
   ["a later write with a higher revision", write("b", 6, 4, 5, "d"), []],
   ["a write while the old cluster still took one", write("b", 6, 0, 0.5, "d"), ["two clusters"]],
   ["a revision that was used", write("b", 5, 4, 5, "d"), ["revision went back"]],
+  [
+    "a write to the old cluster, which came back",
+    write("b", 6, 4, 5, "d"),
+    ["two clusters"],
+    [write("c", 6, 8, 9)],
+  ],
   ["a third cluster", write("b", 6, 4, 5, "e"), ["two clusters"]],
-])("after a recovery: %s", ([, second, expected]) => {
+])("after a recovery: %s", ([, second, expected, more = []]) => {
   const recovery = { recoveredIds: ["d"], canBump: true };
-  expect(kinds(checkOneCluster([write("a", 5, 1, 3), second], recovery))).toEqual(expected);
+  expect(kinds(checkOneCluster([write("a", 5, 1, 3), second, ...more], recovery))).toEqual(
+    expected,
+  );
 });
 
 function wholeCluster() {
@@ -46,10 +54,12 @@ function wholeCluster() {
   return {
     size: 1,
     nodes: [
-      { name: "n1", peerUrl: "u1", hasWritten: true, roster: roster() },
+      { name: "n1", peerUrl: "u1", hasWritten: true, clusterId: "255", roster: roster() },
       { name: "n2", peerUrl: "u2", hasWritten: false },
     ],
     token: {
+      clusterId: "ff",
+      health: { status: "healthy" },
       roster: { members: roster() },
       agents: [agent("n1", "u1", "supervise"), agent("n2", "u2", "stand-by")],
     },
@@ -66,6 +76,9 @@ test.for([
   ["a member listed at an old address", (seen) => seen.nodes[0].roster[0], { peerUrls: ["old"] }],
   ["a learner", (seen) => seen.nodes[0].roster[0], { isLearner: true }],
   ["a token with no roster", (seen) => seen.token, { roster: null }],
+  ["a token of another cluster", (seen) => seen.token, { clusterId: "fe" }],
+  ["a token that calls it down", (seen) => seen.token.health, { status: "down" }],
+  ["a silent service", (seen) => seen, { token: null }],
   ["a standby that is stuck", (seen) => seen.token.agents[1], { activity: "wait" }],
   ["a silent agent", (seen) => seen.token.agents[0], { isLive: false }],
 ])("not whole: %s", ([, partOf, change]) => {

@@ -1,3 +1,5 @@
+import { idToDecimal } from "../../../src/etcd/ids.ts";
+
 const violation = (kind, detail) => [{ kind, detail }];
 const describe = ({ key, clusterId, revision }) =>
   `${key} is revision ${revision} of cluster ${clusterId}`;
@@ -58,13 +60,22 @@ export function checkOneCluster(writes, { recoveredIds = [], canBump = false } =
 
 /**
  * Whole is `size` voters that have each taken a write, and that agree with each other and with the
- * token on who they are. Their agents supervise, and all others stand by.
+ * token on who they are and which cluster. Their agents supervise, and all others stand by.
  */
 export function checkWhole({ size, nodes, token }) {
   const notWhole = (detail) => violation("not whole", detail);
   const members = nodes.filter(({ hasWritten }) => hasWritten);
   if (members.length !== size)
     return notWhole(`[${listOf(members.map(({ name }) => name))}] take writes, and ${size} should`);
+  if (!token) return notWhole("the service does not answer");
+  const stranger = members.find(
+    ({ clusterId }) => clusterId !== idToDecimal(token.clusterId ?? "0"),
+  );
+  if (stranger)
+    return notWhole(
+      `the token stands for ${token.clusterId}, which is not ${stranger.name}'s cluster`,
+    );
+  if (token.health.status === "down") return notWhole("the service calls the cluster down");
   const wanted = listOf(members.map(({ name, peerUrl }) => `${name}=${peerUrl}`));
   for (const { name, roster } of [
     ...members,

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { Client, credentials } from "@grpc/grpc-js";
+import { Client, credentials, Metadata } from "@grpc/grpc-js";
 import { onTestFinished } from "vitest";
 import { serviceDefinition } from "../../../src/etcd/grpc.ts";
 import { keyRange } from "../../support/grpc.ts";
@@ -17,7 +17,7 @@ export function etcdClient(socket, { ca, key, cert }) {
     },
   );
   onTestFinished(() => client.close());
-  const call = (service, method, request = {}, timeout = 1000) =>
+  const call = (service, method, request = {}, timeout = 1000, headers = {}) =>
     new Promise((resolve) => {
       const { path, requestSerialize, responseDeserialize } = serviceDefinition(service)[method];
       const options = { deadline: Date.now() + timeout };
@@ -26,12 +26,16 @@ export function etcdClient(socket, { ca, key, cert }) {
         requestSerialize,
         responseDeserialize,
         request,
+        Metadata.fromHttp2Headers(headers),
         options,
         (_, answer) => resolve(answer),
       );
     });
   return {
-    put: (key) => call("KV", "Put", { key: Buffer.from(key), value: Buffer.from(key) }),
+    logIn: async (user) => (await call("Auth", "Authenticate", user))?.token,
+    /** As the user whose token it is. The other calls are root's, by the certificate. */
+    put: (key, token) =>
+      call("KV", "Put", { key: Buffer.from(key), value: Buffer.from(key) }, 1000, { token }),
     status: () => call("Maintenance", "Status"),
     members: async () => (await call("Cluster", "MemberList"))?.members,
     hash: async (revision) => (await call("Maintenance", "HashKV", { revision }, 5000))?.hash,

@@ -1,15 +1,15 @@
 import { rmSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { clientPort, deadAfter, peerPort } from "./machine.ts";
-import { awaitWhole, Violated } from "./observe.ts";
+import { hour } from "../../support/wrong-clock.ts";
+import { clientPort, deadAfter, killAll, peerPort, startAll } from "./machine.ts";
+import { awaitSnapshot, awaitWhole, Violated } from "./observe.ts";
 import { recoveries } from "./recoveries.ts";
 import { servicePort } from "./service.ts";
+import { backUp } from "./world.ts";
 
 const etcdPorts = [clientPort, peerPort];
 const heartbeat = deadAfter / 10;
 const allOf = (machines, act) => Promise.all(machines.map(act));
-const startAll = (machines) => allOf(machines, (machine) => machine.start());
-const killAll = (machines) => allOf(machines, (machine) => machine.kill());
 
 // How long a fault lasts.
 
@@ -54,6 +54,55 @@ async function cutService(turn) {
   const mends = await allOf(machines, (machine) => machine.cut({ outbound: [servicePort] }));
   await pastDeadAfter(turn);
   await Promise.all(mends.map((mend) => mend()));
+}
+
+const crashService = (turn) =>
+  turn.world.service.crash(() => turn.random.pick([briefly, pastDeadAfter])(turn));
+
+/** From any earlier backup, unless that would undo a resize, which the operator must repeat. */
+async function restoreService({ world, random }) {
+  const fitting = world.backups.filter(({ size }) => size === world.size);
+  await world.service.restore(random.pick(fitting)?.file ?? (await backUp(world)));
+}
+
+const someHours = (random) => 2 * hour + random.below(10 * hour);
+
+/** Either way. The clock stays wrong for the faults that follow. */
+async function stepClock(clock, turn) {
+  const { random } = turn;
+  clock.set(random.pick([-1, 1]) * someHours(random));
+  await briefly(turn);
+}
+
+/** Every node's clock runs ahead and is then set back. Snapshots must go on after both steps. */
+async function stepNodeClocks({ world, random }) {
+  for (const direction of [1, -1]) {
+    const step = direction * someHours(random);
+    for (const { clock } of world.machines) clock.set(clock.offset + step);
+    await awaitSnapshot(world);
+  }
+}
+
+/** A step ahead must not count as silence, and after a step back a death must still be seen. */
+async function stepServiceClock(turn) {
+  const { service, members } = turn.world;
+  const { clock } = service;
+  const before = clock.offset;
+  clock.set(before + someHours(turn.random));
+  const { agents } = await service.show();
+  const silent = agents.find(
+    ({ peerUrls, activity, notServingFor }) =>
+      members.some(({ peerUrl }) => peerUrls.includes(peerUrl)) &&
+      activity === "supervise" &&
+      notServingFor > hour,
+  );
+  const detail = `the service says that ${silent?.name} has not served for hours`;
+  if (silent) throw new Violated([{ kind: "false death", detail }]);
+  await briefly(turn);
+  await turn.victim.kill();
+  clock.set(before - someHours(turn.random));
+  await untilReplaced(turn);
+  turn.victim.start();
 }
 
 async function cutPower({ world, random }) {
@@ -127,11 +176,19 @@ async function resize({ world, victim, other }) {
   for (const machine of [victim, other]) await order(world, "leave", machine, "--undo");
 }
 
+/** These should change nothing, so they may come on top of any fault, even a recovery. */
+export const clockSteps = {
+  "node clock step": (turn) => stepClock(turn.victim.clock, turn),
+  "service clock step": (turn) => stepClock(turn.world.service.clock, turn),
+};
+
 /** Faults that harm no disk and end by themselves, so that any may come on top of another. */
 export const passing = {
   "short kill": kill(briefly),
   "short pause": pause(briefly),
   "service partition": cutService,
+  "service crash": crashService,
+  ...clockSteps,
 };
 
 /** Faults of one member, which leave a quorum of true disks even with a passing one on top. */
@@ -159,6 +216,9 @@ export const faults = {
     move([victim, other], [network.newAddress(), network.newAddress()]),
   "swapped addresses": ({ victim, other }) =>
     move([victim, other], [other.address, victim.address]),
+  "node clocks and snapshots": stepNodeClocks,
+  "service clock and death": stepServiceClock,
+  "service restore": restoreService,
   drain,
   resize,
   ...recoveries,

@@ -5,7 +5,9 @@ import {
   mkdirSync,
   openSync,
   readdirSync,
+  readFileSync,
   rmSync,
+  statSync,
   symlinkSync,
   writeFileSync,
 } from "node:fs";
@@ -13,16 +15,21 @@ import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { snapshotToolOf } from "../../../src/etcd/snapshot-tool.ts";
 import { toolOf } from "../../support/etcd.ts";
-import { output, start } from "../../support/processes.ts";
+import { output, start, until } from "../../support/processes.ts";
 import { pathOf } from "../../support/programs.ts";
 import { scratchDir } from "../../support/scratch.ts";
+import { wrongClock } from "../../support/wrong-clock.ts";
 import { etcdClient } from "./etcd-client.ts";
+import { agentLogin } from "./users.ts";
 
 export const [clientPort, peerPort] = [2379, 2380];
 export const deadAfter = 3000;
 const restartDelay = 1000;
 // etcd wants a port even here, and makes the socket in its working folder.
 const socket = "localhost:1";
+
+export const startAll = (machines) => Promise.all(machines.map(({ start }) => start()));
+export const killAll = (machines) => Promise.all(machines.map(({ kill }) => kill()));
 
 function signalGroup(pid, signal) {
   try {
@@ -43,11 +50,10 @@ function wrapEtcd(folder, version) {
 }
 
 function runArgs(
-  { name, dataDir, address, peerUrl, cert, key },
+  { name, dataDir, clientUrl, peerUrl, cert, key },
   etcd,
   { url, authority, snapshots },
 ) {
-  const clientUrl = `https://${address}:${clientPort}`;
   const tls = (prefix) => [
     ...[`--${prefix}cert-file`, cert, `--${prefix}key-file`, key],
     ...[`--${prefix}trusted-ca-file`, authority.operator.ca, `--${prefix}client-cert-auth`],
@@ -55,11 +61,13 @@ function runArgs(
   return [
     ...["run", url, "--name", name, "--data-dir", dataDir],
     ...["--peer-url", peerUrl, "--client-url", clientUrl, "--etcd", etcd],
-    ...["--snapshot-to", snapshots, "--snapshot-every", "10s", "--snapshot-keep", "3"],
+    ...["--snapshot-to", snapshots, "--snapshot-every", "5s", "--snapshot-keep", "3"],
     ...["--dead-after", `${deadAfter}ms`, "--on-stale", "archive", "--"],
     ...["--listen-client-urls", `${clientUrl},unixs://${socket}`, ...tls(""), ...tls("peer-")],
     // Low, so that data dirs come to hold snapshots.
     ...["--snapshot-count", "1000"],
+    // Agents log in at every turn, ten times a second between them.
+    ...["--bcrypt-cost", "4"],
   ];
 }
 
@@ -72,6 +80,8 @@ export async function createMachine(name, site) {
   const logFile = join(logs, `${name}.log`);
   mkdirSync(disk);
   const etcd = wrapEtcd(folder, site.version);
+  const clock = wrongClock();
+  const env = { ...clock.env, ...agentLogin(name) };
   let agent = null;
   let restart = null;
   let isOn = false;
@@ -83,7 +93,12 @@ export async function createMachine(name, site) {
   function launch() {
     const log = openSync(logFile, "a");
     const command = host.command(process.execPath, program, ...runArgs(machine, etcd, site));
-    const started = start(...command, { cwd: folder, stdio: ["ignore", log, log], quiet: true });
+    const started = start(...command, {
+      cwd: folder,
+      env,
+      stdio: ["ignore", log, log],
+      quiet: true,
+    });
     closeSync(log);
     agent = started;
     started.exited.then((ending) => {
@@ -104,6 +119,11 @@ export async function createMachine(name, site) {
     name,
     address: "",
     peerUrl: "",
+    clientUrl: "",
+    clock,
+    get isOn() {
+      return isOn;
+    },
     dataDir: join(disk, "etcd"),
     cert: join(folder, "cert.pem"),
     key: join(folder, "key.pem"),
@@ -113,6 +133,12 @@ export async function createMachine(name, site) {
       if (isOn || isScrapped) return;
       isOn = true;
       launch();
+    },
+    /** Resolves when the agent has made its first decision. */
+    startAndDecide() {
+      const { size } = statSync(logFile);
+      machine.start();
+      return until(() => readFileSync(logFile).includes('"decision":', size), `${name} to decide`);
     },
     kill: () => switchOff(() => agent?.kill()),
     stop: () => switchOff(() => agent?.stop()),
@@ -124,7 +150,10 @@ export async function createMachine(name, site) {
     pause: () => signal("SIGSTOP"),
     resume: () => signal("SIGCONT"),
     async moveTo(address) {
-      Object.assign(machine, { address, peerUrl: `https://${address}:${peerPort}` });
+      const [peerUrl, clientUrl] = [peerPort, clientPort].map(
+        (port) => `https://${address}:${port}`,
+      );
+      Object.assign(machine, { address, peerUrl, clientUrl });
       await Promise.all([host.setAddress(address), authority.issue(machine)]);
     },
     /** Of one instant, as a volume's snapshot is. */

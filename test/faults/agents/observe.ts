@@ -1,6 +1,9 @@
+import { readdirSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { idToDecimal } from "../../../src/etcd/ids.ts";
+import { labelOf } from "../../../src/snapshots/label.ts";
 import { checkWhole } from "./checker.ts";
-import { keyPrefix } from "./writer.ts";
+import { keyPrefix } from "./users.ts";
 
 /** Ends a run at once, as the faults that follow assume a whole cluster. */
 export class Violated extends Error {
@@ -13,12 +16,13 @@ export class Violated extends Error {
 async function observe({ service, size, writer }, machines, since) {
   const recent = writer.writes.filter(({ start }) => start > since);
   const nodes = machines.map(async ({ name, peerUrl, client }) => {
-    const hasWritten = recent.some(({ node }) => node === name);
+    const clusterId = recent.findLast(({ node }) => node === name)?.clusterId;
+    const hasWritten = clusterId !== undefined;
     const members = hasWritten ? await client.members() : undefined;
     const roster = members?.map((each) => ({ ...each, peerUrls: each.peerURLs }));
-    return { name, peerUrl, hasWritten, roster };
+    return { name, peerUrl, hasWritten, clusterId, roster };
   });
-  return { size, nodes: await Promise.all(nodes), token: await service.show() };
+  return { size, nodes: await Promise.all(nodes), token: await service.show().catch(() => null) };
 }
 
 /** Waits until these machines are a whole cluster and its standbys, and notes who the members are. */
@@ -35,6 +39,26 @@ export async function awaitWhole(world, machines = world.machines, within = worl
     return performance.now() - start;
   }
   throw new Violated(violations);
+}
+
+/** The furthest in the store, of the cluster that took the last write. The service is not asked. */
+export function newestSnapshot({ snapshots, writer }) {
+  const { clusterId } = writer.writes.at(-1);
+  return readdirSync(snapshots)
+    .map((name) => ({ name, ...labelOf(name) }))
+    .filter((label) => label.clusterId && idToDecimal(label.clusterId) === clusterId)
+    .map((label) => ({ ...label, clusterId }))
+    .sort((a, b) => b.revision - a.revision)[0];
+}
+
+/** Waits until the store has a snapshot with that revision, by default that of the last write. */
+export async function awaitSnapshot(world, revision = world.writer.writes.at(-1).revision) {
+  for (const start = performance.now(); performance.now() - start < world.wholeWithin; ) {
+    if (newestSnapshot(world)?.revision >= revision) return;
+    await sleep(100);
+  }
+  const detail = `none has revision ${revision}; the newest is ${newestSnapshot(world)?.name}`;
+  throw new Violated([{ kind: "no snapshot", detail }]);
 }
 
 /** The keys of every machine that serves reads, with their hashes at one revision. */

@@ -1,63 +1,101 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Violated } from "./observe.ts";
+import { idToDecimal } from "../../../src/etcd/ids.ts";
+import { deadAfter, killAll, startAll } from "./machine.ts";
+import { awaitSnapshot, awaitWhole, newestSnapshot, Violated } from "./observe.ts";
+import { servicePort } from "./service.ts";
+import { backUp } from "./world.ts";
 
-const allOf = (machines, act) => Promise.all(machines.map(act));
-
-/** Its old address stays silent, as that of a machine that is gone does. */
-async function replaceMachine({ network }, machine) {
-  await machine.replaceDisk();
-  await machine.moveTo(network.newAddress());
-  machine.start();
+/** Their old addresses stay silent, as those of machines that are gone do. */
+function replaceMachines({ network }, machines) {
+  const replace = async (machine) => {
+    await machine.replaceDisk();
+    await machine.moveTo(network.newAddress());
+    machine.start();
+  };
+  return Promise.all(machines.map(replace));
 }
 
 /** Lets the old cluster's writes above a revision go, and no others. */
-function mayLoseAbove({ writer }, revision) {
-  const { clusterId } = writer.writes.at(-1);
+function mayLoseAbove({ writer }, { clusterId, revision }) {
   for (const write of writer.writes)
     if (write.clusterId === clusterId && write.revision > revision) write.mayBeLost = true;
 }
 
-/** Runs the command until it has done its job, which after an interruption the agents may do alone. */
-async function recover(world, oldId, flags) {
-  let last = null;
-  for (let tries = 0; tries < 4; tries++) {
-    last = await world.service.recover("--yes", "--wait", "40s", ...flags).ended;
-    const { clusterId, recovery } = await world.service.show();
-    if (clusterId !== oldId && recovery.state === "done")
-      return world.recoveredIds.push(BigInt(`0x${clusterId}`).toString());
-    if (flags.length === 0) break;
+/** A plan is made of those agents that the service has heard. */
+async function awaitAgents({ service, machines }) {
+  const isHeard = ({ agents }, { name, peerUrl }) =>
+    agents.some((each) => each.isLive && each.name === name && each.peerUrls.includes(peerUrl));
+  const running = machines.filter(({ isOn }) => isOn);
+  for (let tries = 0; tries < 120; tries++) {
+    const token = await service.show();
+    if (running.every((machine) => isHeard(token, machine))) return;
+    await sleep(250);
   }
-  throw new Violated([{ kind: "failed command", detail: `recover: ${last}` }]);
+  throw new Violated([{ kind: "not whole", detail: "the service does not hear every agent" }]);
 }
 
-/** Leaves the victim with less than a quorum. Resolves to a lost member that still has its disk. */
-async function loseMajority({ world, victim }) {
+/**
+ * Runs the command, and notes the new cluster. `next` is given a failed run, and may name the
+ * flags for another. After an interruption the agents may have done the job alone.
+ */
+async function recover(world, flags = [], next = (_failed) => undefined) {
+  const { service, writer, recoveredIds } = world;
+  const known = [writer.writes[0].clusterId, ...recoveredIds];
+  await awaitAgents(world);
+  let last = null;
+  for (let tries = 0; flags && tries < 4; tries++) {
+    last = await service.recover("--yes", "--wait", "40s", ...flags).ended;
+    const { clusterId, recovery } = await service.show();
+    if (!known.includes(idToDecimal(clusterId)) && recovery?.state === "done")
+      return recoveredIds.push(idToDecimal(clusterId));
+    flags = next(last);
+  }
+  throw new Violated([{ kind: "failed command", detail: `recover: ${last.log}` }]);
+}
+
+/** Leaves the survivor with less than a quorum. Resolves to the lost, which still have their disks. */
+async function killMajority(world, survivor) {
   const { members, writer } = world;
-  const [returning, ...gone] = members
-    .filter((each) => each !== victim)
-    .slice(0, (members.length + 1) / 2);
-  await allOf([returning, ...gone], (machine) => machine.kill());
-  await allOf(gone, (machine) => replaceMachine(world, machine));
-  await sleep(1000);
-  // The survivor has applied all up to the last write that it answered.
-  mayLoseAbove(world, writer.writes.findLast(({ node }) => node === victim.name).revision);
+  const lost = members.filter((each) => each !== survivor).slice(0, (members.length + 1) / 2);
+  await killAll(lost);
+  // The survivor has applied all up to the last write that it answered. Later ones are in flight.
+  await sleep(500);
+  mayLoseAbove(
+    world,
+    writer.writes.findLast(({ node }) => node === survivor.name),
+  );
+  return lost;
+}
+
+/** Resolves to the one lost member that will return. */
+async function loseMajority(world, survivor) {
+  const [returning, ...gone] = await killMajority(world, survivor);
+  await replaceMachines(world, gone);
   return returning;
 }
 
-async function recoverFromSurvivor(turn) {
-  const { world } = turn;
-  const { clusterId } = await world.service.show();
-  const returning = await loseMajority(turn);
-  await recover(world, clusterId, []);
-  returning.start();
+/** Resolves to the newest snapshot. */
+async function loseEverything(world) {
+  await awaitSnapshot(world, 0);
+  await killAll(world.machines);
+  const snapshot = newestSnapshot(world);
+  mayLoseAbove(world, snapshot);
+  await replaceMachines(world, world.machines);
+  return snapshot;
+}
+
+/** One of the lost returns afterwards, or all of them. */
+async function recoverFromSurvivor({ world, victim, random }) {
+  await (random.chance(0.5) ? loseMajority : killMajority)(world, victim);
+  await recover(world);
+  await startAll(world.machines);
 }
 
 /** The command, and the founder or another machine, are killed at any point. */
-async function recoverInterrupted(turn) {
-  const { world, victim, random } = turn;
-  const { clusterId } = await world.service.show();
-  const returning = await loseMajority(turn);
+async function recoverInterrupted({ world, victim, random }) {
+  const returning = await loseMajority(world, victim);
   const flags = ["--from", victim.name];
+  await awaitAgents(world);
   const command = world.service.recover("--yes", ...flags);
   await command.process.logged(/to confirm|is restoring|^muster: /m);
   await sleep(random.below(4000));
@@ -66,19 +104,76 @@ async function recoverInterrupted(turn) {
     : random.pick(world.machines.filter((each) => each !== returning));
   await Promise.all([command.process.kill(), target.kill()]);
   target.start();
-  await recover(world, clusterId, flags);
+  await recover(world, flags, () => flags);
   returning.start();
 }
 
 async function recoverFromSnapshot({ world }) {
-  const { clusterId, health } = await world.service.show();
-  // The newest may be newer than this, or this cluster may be too young to have one.
-  if (!health.snapshot) return sleep(1000).then(() => recoverFromSnapshot({ world }));
-  await allOf(world.machines, (machine) => machine.kill());
-  await allOf(world.machines, (machine) => replaceMachine(world, machine));
-  mayLoseAbove(world, health.snapshot.revision);
-  await sleep(2000);
-  await recover(world, clusterId, []);
+  await loseEverything(world);
+  await recover(world);
+}
+
+/**
+ * The service goes back to before a recovery, shortly before a second disaster or during it. The
+ * command may then refuse to choose, if it names the source that has the newest data.
+ */
+const restoreBetweenDisasters = (isTotal) => async (turn) => {
+  const { world, random } = turn;
+  // So that a stale source is on offer.
+  await awaitSnapshot(world, 0);
+  const backup = await backUp(world);
+  await recoverFromSurvivor(turn);
+  await awaitWhole(world);
+  const survivor = random.pick(world.members);
+  let source = survivor;
+  let returning = null;
+  const strike = async () => {
+    if (isTotal) source = await loseEverything(world);
+    else returning = await loseMajority(world, survivor);
+  };
+  if (random.chance(0.5)) await world.service.restore(backup, strike);
+  else {
+    await world.service.restore(backup);
+    await sleep(random.below(deadAfter));
+    await strike();
+  }
+  const follow = ({ stderr }) =>
+    stderr.includes("--from") && stderr.includes(source.name) ? ["--from", source.name] : undefined;
+  await recover(world, [], follow);
+  returning?.start();
+};
+
+/**
+ * A quorum of the old cluster comes back after a recovery. The survivor's address answers as its
+ * successor, so whatever the service can tell them, they have a sign and must take no write.
+ */
+const returnLost = (during) => async (turn) => {
+  const { world, victim } = turn;
+  const backup = await backUp(world);
+  const lost = await killMajority(world, victim);
+  await recover(world);
+  const comeBack = async () => {
+    await Promise.all(lost.map(({ startAndDecide }) => startAndDecide()));
+    // Long enough for their etcds, if they were started, to elect a leader and take writes.
+    await sleep(4000);
+  };
+  await during({ ...turn, lost, backup, comeBack });
+};
+
+async function withoutService({ world, random, lost, comeBack }) {
+  if (random.chance(0.5)) return world.service.crash(comeBack);
+  const mends = await Promise.all(lost.map(({ cut }) => cut({ outbound: [servicePort] })));
+  await comeBack();
+  await Promise.all(mends.map((mend) => mend()));
+}
+
+/** The restored service hears the old cluster's members first, and takes theirs for the token's. */
+async function withRestoredService({ world, lost, backup, comeBack }) {
+  const others = world.machines.filter((machine) => !lost.includes(machine));
+  const mends = await Promise.all(others.map(({ cut }) => cut({ outbound: [servicePort] })));
+  await world.service.restore(backup);
+  await comeBack();
+  await Promise.all(mends.map((mend) => mend()));
 }
 
 /** Faults that take a person's `muster recover`. */
@@ -86,4 +181,8 @@ export const recoveries = {
   "lost majority": recoverFromSurvivor,
   "interrupted recovery": recoverInterrupted,
   "everything lost": recoverFromSnapshot,
+  "restore and lost majority": restoreBetweenDisasters(false),
+  "restore and everything lost": restoreBetweenDisasters(true),
+  "return without service": returnLost(withoutService),
+  "return to restored service": returnLost(withRestoredService),
 };

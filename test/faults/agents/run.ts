@@ -1,4 +1,4 @@
-import { appendFileSync, cpSync, mkdtempSync, writeFileSync } from "node:fs";
+import { appendFileSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -9,8 +9,11 @@ import { checkKeys, checkOneCluster } from "./checker.ts";
 import { faults } from "./faults.ts";
 import { deadAfter } from "./machine.ts";
 import { awaitWhole, leaderOf, readKeys, Violated } from "./observe.ts";
+import { recoveries } from "./recoveries.ts";
 import { createWorld, formCluster } from "./world.ts";
 
+const withoutVictim =
+  /^(power cut|first copy|everything lost|node clocks|service (crash|restore|clock step))/;
 const inSeconds = (time) => (time / 1000).toFixed(1);
 
 /** The first fault hits a member, often the leader. One on top of it hits any other machine. */
@@ -25,12 +28,11 @@ async function inject(world, [kind, onTop], seed, note) {
   );
   const label = (machine) => `${machine.name}${machine === leader ? ", the leader" : ""}`;
   const extra = onTop ? ` with ${onTop} (${label(bystander)})` : "";
-  const target = ["power cut", "first copy", "everything lost"].includes(kind)
-    ? "all"
-    : label(victim);
-  note(`${kind} (${target})${extra}; members ${members.map(({ name }) => name).join(" ")}`);
+  const target = withoutVictim.test(kind) ? "" : ` (${label(victim)})`;
+  note(`${kind}${target}${extra}; members ${members.map(({ name }) => name).join(" ")}`);
   const second = async () => {
-    await sleep(random.below(deadAfter));
+    // A recovery takes much longer than the other faults.
+    await sleep(random.below(kind in recoveries ? 5 * deadAfter : deadAfter));
     await faults[onTop]({ world, victim: bystander, random: randomFrom(seed, "on top") });
   };
   await Promise.all([
@@ -64,15 +66,13 @@ async function inquest(world, found) {
   return [...found, ...more.filter(({ kind }) => !found.some((each) => each.kind === kind))];
 }
 
-async function keepLogs(logs, { service }) {
-  const kept = mkdtempSync(join(tmpdir(), "muster-agent-faults-"));
-  cpSync(logs, kept, { recursive: true });
-  writeFileSync(join(kept, "service.log"), service.server.log);
+async function saveState(logs, { service, writer }) {
+  const token = await service.show().catch(String);
+  writeFileSync(join(logs, "token.json"), JSON.stringify(token, null, 2));
   writeFileSync(
-    join(kept, "token.json"),
-    JSON.stringify(await service.show().catch(String), null, 2),
+    join(logs, "writes.jsonl"),
+    writer.writes.map((each) => JSON.stringify(each)).join("\n"),
   );
-  return kept;
 }
 
 /** Takes a cluster through the steps, and judges it after each. It ends at the first violation. */
@@ -86,13 +86,15 @@ export async function runAgentFaults({
 }) {
   const print = (line) => isQuiet || process.stdout.write(`${line}\n`);
   const start = performance.now();
-  const logs = scratchDir();
+  // Only a run that passes removes them, so they outlast a time-out or a Ctrl-C too.
+  const logs = isQuiet ? scratchDir() : mkdtempSync(join(tmpdir(), "muster-agent-faults-"));
+  print(`The logs are in ${logs}`);
   const size = steps.flat().includes("first copy") ? 1 : 3;
   const world = await createWorld({ version, program, logs, size, wholeWithin });
   const note = (line) => {
     print(`etcd ${version}, ${inSeconds(performance.now() - start)} s: ${line}`);
-    // In every machine's log, to place its lines among the faults.
-    for (const { name } of world.machines)
+    // In every log, to place its lines among the faults.
+    for (const name of ["service", "operator", ...world.machines.map((each) => each.name)])
       appendFileSync(join(logs, `${name}.log`), `=== ${new Date().toISOString()} ${line}\n`);
   };
   const counts = {};
@@ -102,7 +104,9 @@ export async function runAgentFaults({
     await formCluster(world);
     for (const [index, step] of steps.entries()) {
       for (const kind of step) counts[kind] = (counts[kind] ?? 0) + 1;
-      await inject(world, step, `${seed} ${index}`, (line) => note(`${index + 1}. ${line}`));
+      await inject(world, step, `${seed} ${index}`, (line) =>
+        note(`${index + 1}/${steps.length}. ${line}`),
+      );
       const time = await awaitWhole(world);
       longest = Math.max(longest, time);
       note(`whole ${inSeconds(time)} s after its end`);
@@ -110,12 +114,16 @@ export async function runAgentFaults({
       for (const machine of world.machines) machine.dropArchives();
     }
   } catch (error) {
-    if (!isQuiet) print(`The logs are in ${await keepLogs(logs, world)}`);
+    note(`FAILED: ${error.message}\nThe logs stay in ${logs}`);
+    await saveState(logs, world);
     if (!(error instanceof Violated)) throw error;
     violations = await inquest(world, error.violations);
+    for (const { kind, detail } of violations.slice(error.violations.length))
+      note(`also ${kind}: ${detail}`);
   } finally {
     await Promise.all([world.writer.stop(), ...world.machines.map(({ scrap }) => scrap())]);
   }
+  if (violations.length === 0) rmSync(logs, { recursive: true });
   const figures = [
     `etcd ${version}, seed ${seed}`,
     Object.keys(counts)

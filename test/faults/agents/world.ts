@@ -1,9 +1,10 @@
 import { scratchDir } from "../../support/scratch.ts";
 import { createAuthority } from "./authority.ts";
-import { createMachine } from "./machine.ts";
+import { createMachine, startAll } from "./machine.ts";
 import { createNetwork } from "./network.ts";
 import { awaitWhole } from "./observe.ts";
 import { startService } from "./service.ts";
+import { enableUsers } from "./users.ts";
 import { startWriter } from "./writer.ts";
 
 const formWithin = 60_000;
@@ -12,7 +13,7 @@ const formWithin = 60_000;
 export async function createWorld({ version, program, logs, size, wholeWithin }) {
   const [network, authority] = await Promise.all([createNetwork(), createAuthority()]);
   const { operator } = authority;
-  const service = await startService({ hub: network.hub, program, operator, size });
+  const service = await startService({ hub: network.hub, program, operator, size, logs });
   const site = {
     network,
     authority,
@@ -33,22 +34,34 @@ export async function createWorld({ version, program, logs, size, wholeWithin })
     writer,
     size,
     wholeWithin,
+    version,
+    snapshots: site.snapshots,
+    backups: [],
     members: [],
     recoveredIds: [],
     canBump: version !== "3.4",
   };
 }
 
+/** Takes a backup of the service, which a later fault may restore too. */
+export async function backUp({ service, size, backups }) {
+  const file = await service.backUp();
+  backups.push({ file, size });
+  return file;
+}
+
 /** Three members and two standbys. A token of size 1 grows, once its founder's disk is copied. */
 export async function formCluster(world) {
+  await startAll(world.machines.slice(0, world.size));
+  await enableUsers(world);
   if (world.size === 1) {
     const [founder] = world.machines;
-    founder.start();
     await awaitWhole(world, [founder], formWithin);
     world.firstCopy = await founder.copyDisk();
     world.size = 3;
     await world.service.resize(world.size);
   }
-  for (const machine of world.machines) machine.start();
+  await startAll(world.machines);
   await awaitWhole(world, world.machines, formWithin);
+  await backUp(world);
 }
