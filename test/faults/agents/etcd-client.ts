@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { Client, credentials, Metadata } from "@grpc/grpc-js";
+import { Client, credentials, Metadata, status } from "@grpc/grpc-js";
 import { onTestFinished } from "vitest";
 import { serviceDefinition } from "../../../src/etcd/grpc.ts";
 import { keyRange } from "../../support/grpc.ts";
@@ -17,7 +17,7 @@ export function etcdClient(socket, { ca, key, cert }) {
     },
   );
   onTestFinished(() => client.close());
-  const call = (service, method, request = {}, timeout = 1000, headers = {}) =>
+  const send = (service, method, request = {}, timeout = 1000, headers = {}) =>
     new Promise((resolve) => {
       const { path, requestSerialize, responseDeserialize } = serviceDefinition(service)[method];
       const options = { deadline: Date.now() + timeout };
@@ -28,14 +28,20 @@ export function etcdClient(socket, { ca, key, cert }) {
         request,
         Metadata.fromHttp2Headers(headers),
         options,
-        (_, answer) => resolve(answer),
+        (error, answer) => resolve({ error, answer }),
       );
     });
+  const call = async (...args) => (await send(...args)).answer;
   return {
     logIn: async (user) => (await call("Auth", "Authenticate", user))?.token,
     /** As the user whose token it is. The other calls are root's, by the certificate. */
     put: (key, token) =>
       call("KV", "Put", { key: Buffer.from(key), value: Buffer.from(key) }, 1000, { token }),
+    /** Whether a call with this token gets neither an answer nor a refusal. */
+    async hangsOn(token) {
+      const { error } = await send("KV", "Range", { key: Buffer.from("any") }, 5000, { token });
+      return error?.code === status.DEADLINE_EXCEEDED;
+    },
     status: () => call("Maintenance", "Status"),
     members: async () => (await call("Cluster", "MemberList"))?.members,
     hash: async (revision) => (await call("Maintenance", "HashKV", { revision }, 5000))?.hash,

@@ -2,9 +2,10 @@ import { rmSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { hour } from "../../support/wrong-clock.ts";
 import { clientPort, deadAfter, killAll, peerPort, startAll } from "./machine.ts";
-import { awaitSnapshot, awaitWhole, Violated } from "./observe.ts";
+import { awaitWhole, Violated } from "./observe.ts";
 import { recoveries } from "./recoveries.ts";
 import { servicePort } from "./service.ts";
+import { awaitSnapshot, storedSnapshots } from "./snapshots.ts";
 import { backUp } from "./world.ts";
 
 const etcdPorts = [clientPort, peerPort];
@@ -74,13 +75,23 @@ async function stepClock(clock, turn) {
   await briefly(turn);
 }
 
-/** Every node's clock runs ahead and is then set back. Snapshots must go on after both steps. */
+/** Every node's clock runs ahead and is set back. Snapshots must go on, and the newest must stay. */
 async function stepNodeClocks({ world, random }) {
-  for (const direction of [1, -1]) {
-    const step = direction * someHours(random);
+  const stepAndAwaitTwo = async (step) => {
     for (const { clock } of world.machines) clock.set(clock.offset + step);
+    const first = await awaitSnapshot(world);
     await awaitSnapshot(world);
-  }
+    return first;
+  };
+  await stepAndAwaitTwo(someHours(random));
+  const current = await stepAndAwaitTwo(-someHours(random));
+  // Pruning follows the upload.
+  await sleep(500);
+  const stored = storedSnapshots(world);
+  const older = stored.find(({ revision }) => revision < current.revision);
+  const detail = `${current.name} is gone, and ${older?.name} is kept`;
+  if (older && !stored.some(({ name }) => name === current.name))
+    throw new Violated([{ kind: "lost snapshot", detail }]);
 }
 
 /** A step ahead must not count as silence, and after a step back a death must still be seen. */

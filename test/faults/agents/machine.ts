@@ -61,7 +61,7 @@ function runArgs(
   return [
     ...["run", url, "--name", name, "--data-dir", dataDir],
     ...["--peer-url", peerUrl, "--client-url", clientUrl, "--etcd", etcd],
-    ...["--snapshot-to", snapshots, "--snapshot-every", "5s", "--snapshot-keep", "3"],
+    ...["--snapshot-to", snapshots, "--snapshot-every", "3s", "--snapshot-keep", "3"],
     ...["--dead-after", `${deadAfter}ms`, "--on-stale", "archive", "--"],
     ...["--listen-client-urls", `${clientUrl},unixs://${socket}`, ...tls(""), ...tls("peer-")],
     // Low, so that data dirs come to hold snapshots.

@@ -1,8 +1,5 @@
-import { readdirSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { idToDecimal } from "../../../src/etcd/ids.ts";
-import { labelOf } from "../../../src/snapshots/label.ts";
-import { checkWhole } from "./checker.ts";
+import { checkOneCluster, checkWhole } from "./checker.ts";
 import { keyPrefix } from "./users.ts";
 
 /** Ends a run at once, as the faults that follow assume a whole cluster. */
@@ -29,36 +26,20 @@ async function observe({ service, size, writer }, machines, since) {
 export async function awaitWhole(world, machines = world.machines, within = world.wholeWithin) {
   const start = performance.now();
   let violations = [];
+  let looks = 0;
   while (performance.now() - start < within) {
     await sleep(250);
     // Only fresh writes count, as a member may be removed after the fault has ended.
     const seen = await observe(world, machines, Math.max(start, performance.now() - 1000));
     violations = checkWhole(seen);
+    // A split does not heal, so there is no use in waiting. The check is too slow for every look.
+    const split = ++looks % 20 === 0 ? checkOneCluster(world.writer.writes, world) : [];
+    if (split.length > 0) throw new Violated(split);
     if (violations.length > 0) continue;
     world.members = machines.filter((_, index) => seen.nodes[index].hasWritten);
     return performance.now() - start;
   }
   throw new Violated(violations);
-}
-
-/** The furthest in the store, of the cluster that took the last write. The service is not asked. */
-export function newestSnapshot({ snapshots, writer }) {
-  const { clusterId } = writer.writes.at(-1);
-  return readdirSync(snapshots)
-    .map((name) => ({ name, ...labelOf(name) }))
-    .filter((label) => label.clusterId && idToDecimal(label.clusterId) === clusterId)
-    .map((label) => ({ ...label, clusterId }))
-    .sort((a, b) => b.revision - a.revision)[0];
-}
-
-/** Waits until the store has a snapshot with that revision, by default that of the last write. */
-export async function awaitSnapshot(world, revision = world.writer.writes.at(-1).revision) {
-  for (const start = performance.now(); performance.now() - start < world.wholeWithin; ) {
-    if (newestSnapshot(world)?.revision >= revision) return;
-    await sleep(100);
-  }
-  const detail = `none has revision ${revision}; the newest is ${newestSnapshot(world)?.name}`;
-  throw new Violated([{ kind: "no snapshot", detail }]);
 }
 
 /** The keys of every machine that serves reads, with their hashes at one revision. */

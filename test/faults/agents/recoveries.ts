@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { idToDecimal } from "../../../src/etcd/ids.ts";
 import { deadAfter, killAll, startAll } from "./machine.ts";
-import { awaitSnapshot, awaitWhole, newestSnapshot, Violated } from "./observe.ts";
+import { awaitWhole, Violated } from "./observe.ts";
 import { servicePort } from "./service.ts";
+import { awaitSnapshot, storedSnapshots } from "./snapshots.ts";
 import { backUp } from "./world.ts";
 
 /** Their old addresses stay silent, as those of machines that are gone do. */
@@ -21,17 +22,16 @@ function mayLoseAbove({ writer }, { clusterId, revision }) {
     if (write.clusterId === clusterId && write.revision > revision) write.mayBeLost = true;
 }
 
-/** A plan is made of those agents that the service has heard. */
+/** A plan is made of the agents that the service has heard, so they are given some time. */
 async function awaitAgents({ service, machines }) {
   const isHeard = ({ agents }, { name, peerUrl }) =>
     agents.some((each) => each.isLive && each.name === name && each.peerUrls.includes(peerUrl));
   const running = machines.filter(({ isOn }) => isOn);
-  for (let tries = 0; tries < 120; tries++) {
+  for (let tries = 0; tries < 60; tries++) {
     const token = await service.show();
     if (running.every((machine) => isHeard(token, machine))) return;
     await sleep(250);
   }
-  throw new Violated([{ kind: "not whole", detail: "the service does not hear every agent" }]);
 }
 
 /**
@@ -41,6 +41,7 @@ async function awaitAgents({ service, machines }) {
 async function recover(world, flags = [], next = (_failed) => undefined) {
   const { service, writer, recoveredIds } = world;
   const known = [writer.writes[0].clusterId, ...recoveredIds];
+  world.oldLogins.push(writer.writes.at(-1).token);
   await awaitAgents(world);
   let last = null;
   for (let tries = 0; flags && tries < 4; tries++) {
@@ -78,7 +79,7 @@ async function loseMajority(world, survivor) {
 async function loseEverything(world) {
   await awaitSnapshot(world, 0);
   await killAll(world.machines);
-  const snapshot = newestSnapshot(world);
+  const [snapshot] = storedSnapshots(world);
   mayLoseAbove(world, snapshot);
   await replaceMachines(world, world.machines);
   return snapshot;

@@ -55,6 +55,9 @@ async function audit(world) {
   ];
   if (readings.length < members.length)
     violations.push({ kind: "not whole", detail: `only ${readings.length} members serve reads` });
+  for (const token of world.oldLogins.splice(0))
+    if (await members[0].client.hangsOn(token))
+      violations.push({ kind: "hanging client", detail: `${token} is from before a recovery` });
   if (violations.length > 0) throw new Violated(violations);
 }
 

@@ -37,6 +37,7 @@ export async function createWorld({ version, program, logs, size, wholeWithin })
     version,
     snapshots: site.snapshots,
     backups: [],
+    oldLogins: [],
     members: [],
     recoveredIds: [],
     canBump: version !== "3.4",

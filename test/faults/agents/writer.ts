@@ -20,7 +20,7 @@ export function startWriter(machines) {
       const header = token && (await client.put(key, token))?.header;
       if (header) {
         const [clusterId, revision] = [header.clusterId, Number(header.revision)];
-        writes.push({ key, node: name, clusterId, revision, start, end: performance.now() });
+        writes.push({ key, node: name, clusterId, revision, token, start, end: performance.now() });
       } else token = null;
       await sleep(pause);
     }
