@@ -66,7 +66,7 @@ export interface StoppedFacts extends SharedFacts {
   /** Why etcd would refuse this agent a membership change. */
   denial: string | null;
   recoveryFolders: RecoveryFolder[];
-  /** For how long the service has answered every heartbeat since etcd last ran, in milliseconds. */
+  /** For how long the service has answered every heartbeat since etcd last ran or a recovered successor was seen, in milliseconds. */
   serviceHeardFor: number;
 }
 

@@ -15,6 +15,7 @@ import { type NodeSettings, timingOf } from "./node.ts";
 import { isBetweenLooks } from "./recovery/decide.ts";
 import { findFolders } from "./recovery/folders.ts";
 import { isAwaited, probingFor } from "./recovery/leader-signs.ts";
+import { findSuccessor, isSeenRecovered } from "./recovery/successor.ts";
 import type { Reporter } from "./reporter.ts";
 
 /** What both observers work with. */
@@ -88,12 +89,15 @@ export class StoppedObserver {
     });
     const target = survey.clusters.find((cluster) => cluster.clusterId === view?.clusterId);
     this.#hasSeenCluster = target !== undefined;
-    return {
+    const facts: StoppedFacts = {
       ...{ ...memory, ...answer, ...located, state: "stopped", node, record, dir, recoveryFolders },
       serviceHeardFor,
       orphanPid: holder.pid !== null && (await isOrphan(holder.pid)) ? holder.pid : null,
       denial: target ? await this.#findDenial(node, target) : null,
     };
+    // Its agents may be cut off from a restored service for any length of time.
+    if (isSeenRecovered(findSuccessor(facts), survey)) this.#heardSince = undefined;
+    return facts;
   }
 
   async #findDenial(

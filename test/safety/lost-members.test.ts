@@ -1,9 +1,13 @@
 import { rmSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
 import { decides } from "../support/agents.ts";
+import { emptyDatabase } from "../support/database.ts";
+import { muster } from "../support/muster.ts";
 import { testWith } from "../support/programs.ts";
 import { recoverable } from "../support/recovery.ts";
+import { scratchDir } from "../support/scratch.ts";
 
 const test = testWith("etcd-3.4", "etcd-3.7");
 const slow = { timeout: 300_000 };
@@ -56,6 +60,40 @@ test("lost members that started before their successor stop when it shows", slow
   await expectNoWrites(lost);
   expect(await n1.keys("k/")).toEqual(["k/1"]);
 });
+
+test(
+  "lost members wait for as long as a restored service has not heard their successor",
+  slow,
+  async () => {
+    // It holds no key and cannot raise its revision, so only its log tells of the recovery.
+    const scene = await recoverable("3.4", { spares: 0 });
+    const {
+      service,
+      nodes: [n1, ...lost],
+    } = scene;
+    const backup = join(scratchDir(), "backup.db");
+    expect((await muster(["backup", backup, "--db", service.db])).code).toBe(0);
+    await scene.kill(...lost);
+    await decides(n1, "no-quorum");
+    await scene.mustRecover("--yes");
+
+    process.kill(n1.process.pid, "SIGSTOP");
+    await service.process.kill();
+    service.db = await emptyDatabase();
+    expect((await muster(["restore", backup, "--db", service.db])).code).toBe(0);
+    await service.start();
+    scene.run(...lost);
+    await Promise.all(lost.map((node) => node.process.logged(/"decision"/)));
+    // Past --dead-after, and an election.
+    await sleep(5000);
+    await expectNoWrites(lost);
+    await Promise.all(lost.map(waits));
+
+    process.kill(n1.process.pid, "SIGCONT");
+    for (const node of lost) expect(await node.process.exited).toBe(1);
+    await scene.expectRecovered([n1], []);
+  },
+);
 
 test("a fellow member that booted alone holds nobody up", slow, async () => {
   const scene = await recoverable("3.7", { spares: 0 });

@@ -2,6 +2,7 @@ import { defaultSeed, deriveMemberId } from "../../etcd/ids.ts";
 import type { Survey } from "../../etcd/live/clusters.ts";
 import type { Probe } from "../../etcd/live/probe.ts";
 import { type ClusterMember, hasStarted } from "../../etcd/member.ts";
+import { revisionBump } from "../../etcd/snapshot-tool.ts";
 import { isGivenUp } from "../../tokens/recovery.ts";
 import type { Decision, Facts, RunningFacts, StoppedFacts } from "../facts.ts";
 import { governingView } from "../governing-view.ts";
@@ -12,11 +13,19 @@ import { governingView } from "../governing-view.ts";
 // Every agent is heard several times in this span.
 const longestLesson = 60_000;
 
+/** Whether a cluster is seen to run, and to come from a recovery, which starts its log beyond a billion. */
+export function isSeenRecovered(clusterId: string | null | undefined, { probes }: Survey): boolean {
+  return probes.some(
+    (seen) => seen.clusterId === clusterId && (seen.status?.raftIndex ?? 0) >= revisionBump,
+  );
+}
+
 /** Whether the etcd at a peer port is only a node that started by itself on an empty dir. */
-function hasBootedAlone({ clusterId, members }: Probe, { probes }: Survey): boolean {
+function hasBootedAlone({ clusterId, members }: Probe, survey: Survey): boolean {
+  if (isSeenRecovered(clusterId, survey)) return false;
   const [member, other] = members.filter(hasStarted);
   if (!member || other) return !member;
-  const status = probes.find((seen) => seen.clusterId === clusterId && seen.status)?.status;
+  const status = survey.probes.find((seen) => seen.clusterId === clusterId && seen.status)?.status;
   if (status && status.revision <= 1) return true;
   // Each revision takes an entry in the log, unless it came from a snapshot.
   const isRestored = !!status && status.revision > status.raftIndex;
@@ -66,10 +75,13 @@ export function waitForSuccessor(facts: StoppedFacts): Decision | undefined {
     (governingView(facts, clusterId) !== null || view.completedAt === null) &&
     !cluster &&
     serviceHeardFor < Math.min(node.deadAfter, longestLesson);
+  const advice = isSeenRecovered(successorId, facts.survey)
+    ? "The service has yet to hear of that from its agents. If that cluster is unrelated, stop its etcd at the old member's address"
+    : "A service that was restored from a backup gets a moment to learn of it";
   return mayBeBehind
     ? {
         kind: "wait",
-        reason: `${describe(successorId, facts)}. A service that was restored from a backup gets a moment to learn of it`,
+        reason: `${describe(successorId, facts)}. ${advice}`,
       }
     : undefined;
 }
