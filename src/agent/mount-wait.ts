@@ -1,4 +1,5 @@
 import { sharesUrl } from "../etcd/peer.ts";
+import { relateLife } from "../tokens/life-id.ts";
 import { decide } from "./decide.ts";
 import type { Decision, Facts, StoppedFacts } from "./facts.ts";
 import { WipedMembers } from "./wiped-members.ts";
@@ -12,18 +13,23 @@ function emptyFolderOf({ node, dir }: StoppedFacts): string | undefined {
   return dir.hasWal ? undefined : (node.walDir ?? node.dataDir);
 }
 
+/**
+ * Whether a founder's etcd was started on this very dir, and got nowhere. Its record has the cluster's id
+ * only from then on. An earlier one is no proof, as the volume may have been mounted over it since.
+ */
+function hasFailedToFoundHere({ node, dir, record, view }: StoppedFacts): boolean {
+  if (!record?.clusterId || !view || (node.walDir && dir.db)) return false;
+  return relateLife(record, view) === "current";
+}
+
 /** Whether a decision takes missing data for lost. A node that is new to the cluster has lost none. */
-function restsOnLoss(
-  decision: Decision,
-  { node, dir }: StoppedFacts,
-  hasSeenForming: boolean,
-): boolean {
+function restsOnLoss(decision: Decision, facts: StoppedFacts, hasSeenForming: boolean): boolean {
+  const { node, dir } = facts;
   switch (decision.kind) {
     case "replace":
       return decision.member !== undefined && sharesUrl(decision.member, node);
     case "found":
-      // The dir's record is no proof: it may have been written before the volume was first mounted.
-      return !hasSeenForming;
+      return !hasSeenForming && !hasFailedToFoundHere(facts);
     case "start":
     case "update-url":
     case "archive":

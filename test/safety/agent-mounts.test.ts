@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, renameSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { deriveMemberId } from "../../src/etcd/ids.ts";
@@ -115,4 +115,31 @@ test("a founder that has never booted founds after the wait, though the grace ha
   startAgent(node, token.url, ["--dead-after", "9s"]);
   await decides(node, "supervise");
   expect(node.process.log).toMatch(/data is not in[\s\S]*"decision":"found"/);
+});
+
+test("a founder whose etcd could not start founds at once when it is run again", async () => {
+  const token = await (await serve()).newToken(1);
+  const node = await etcdNode("3.7", "n1");
+  startAgent(node, token.url, patient, ["--no-such-flag"]);
+  await node.process.logged(/etcd ended/);
+  await node.process.stop();
+  startAgent(node, token.url, patient);
+  await node.process.logged(/"decision"/);
+  expect(node.process.log).not.toContain("data is not in");
+  await decides(node, "supervise");
+});
+
+test("a record from before the token was full does not show that the volume is mounted", async () => {
+  const token = await (await serve()).newToken(2);
+  const [node, other] = [await etcdNode("3.7", "n1"), await etcdNode("3.7", "n2")];
+  startAgent(node, token.url, patient);
+  await until(() => existsSync(join(node.dataDir, "member/muster.json")), "the record");
+  await node.process.stop();
+  await token.register({
+    id: deriveMemberId([other.peerUrl], token.url),
+    value: `n2=${other.peerUrl}`,
+  });
+  startAgent(node, token.url, patient);
+  await node.process.logged(/"decision"/);
+  expect(node.process.log).toContain("data is not in");
 });
