@@ -1,10 +1,12 @@
 import {
+  chownSync,
   existsSync,
   mkdirSync,
   readdirSync,
   readFileSync,
   renameSync,
   rmSync,
+  statSync,
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
@@ -31,6 +33,16 @@ function layOut(paths = files, root = join(scratchDir(), "it's $(odd)")) {
     args: ["--data-dir", join(root, "data"), "--wal-dir", join(root, "wal")],
   };
 }
+
+test.runIf(process.getuid() === 0)(
+  "what root wipes stays readable for the dir's owner, whose agent then need not wait for a volume",
+  async () => {
+    const { dataDir, args } = layOut();
+    chownSync(dataDir, 1234, 4321);
+    const { moves } = JSON.parse((await wipe([...args, "--yes", "--json"])).stdout);
+    expect(statSync(dirname(moves[0].to))).toMatchObject({ uid: 1234, gid: 4321, mode: 0o40700 });
+  },
+);
 
 test("moves member, proxy and the WAL aside together, and its undo puts them back", async () => {
   const { root, dataDir, args } = layOut();

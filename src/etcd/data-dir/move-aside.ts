@@ -1,5 +1,15 @@
 import { existsSync } from "node:fs";
-import { mkdir, readdir, readFile, realpath, rename, rm, rmdir } from "node:fs/promises";
+import {
+  lchown,
+  mkdir,
+  readdir,
+  readFile,
+  realpath,
+  rename,
+  rm,
+  rmdir,
+  stat,
+} from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import * as z from "zod";
@@ -241,6 +251,9 @@ export async function wipe({
   const made: Move[] = [];
   await writeFileAtomic(journal, JSON.stringify({ stamp, walDir, isBeside }));
   await mkdir(aside, { mode: 0o700, recursive: true });
+  // After a wipe by root, the agent must still see whose data this is. Nobody else may give a folder away.
+  const { uid, gid } = await stat(dataDir);
+  await lchown(aside, uid, gid).catch(() => {});
   await syncPath(dirname(aside));
   for (const move of moves.filter(({ from }) => existsSync(from))) {
     try {
