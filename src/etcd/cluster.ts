@@ -111,7 +111,9 @@ export function assessQuorum(
       (status?.leaderId && status.clusterId === (clusterId ?? status.clusterId)),
   );
   if (shutOut) {
-    const doubt = `${shutOut.url} runs, but does not tell its cluster's state (${shutOut.failure ?? "it gave no member list"}). ${adviseAccess(survey?.givenFlags ?? [])}`;
+    const doubt = shutOut.status?.isLearner
+      ? `${shutOut.url} is a learner, which goes on naming a leader that may be lost. Give the voters as --endpoints, or stop it`
+      : `${shutOut.url} runs, but does not tell its cluster's state (${shutOut.failure ?? "it gave no member list"}). ${adviseAccess(survey?.givenFlags ?? [])}`;
     return { state: "unknown", doubt, isShutOut: true };
   }
   const possible = votersOf(members).filter((voter) =>

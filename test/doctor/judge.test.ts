@@ -666,3 +666,24 @@ test.for([
   const { findings } = examine({ ...noEvidence, dirs: [dir({ record })], survey });
   expect(findings.find(({ code }) => code === "no-leader").message).toContain(command);
 });
+
+const restored = { wal: { restoredAt: 1 }, snapshot: { index: 18 } };
+const emptyDb = { db: { consistentIndex: 0, hasData: false } };
+
+test.for([
+  ["a purged WAL: the db is restored", [c], { db: { consistentIndex: 5, hasData: true } }, true],
+  ["a purged WAL and an empty db: only a backup helps", [c], emptyDb, false],
+  [
+    "lost restored keys, among others: it would diverge",
+    three,
+    { ...emptyDb, replayStart: { index: 0, keepsDb: false } },
+    false,
+  ],
+])("a db behind its snapshot is not mended with %s", ([, members, changes, restoresDb]) => {
+  const { reason, steps } = judged({ dir: memberDir(c, members, { ...restored, ...changes }) });
+  expect(reason).toBe("damaged-alone");
+  const text = JSON.stringify(steps);
+  expect(text).toContain("muster plan restore --snapshot");
+  expect(text).not.toContain("muster mend");
+  expect(text.includes("loses the entries after index 5")).toBe(restoresDb);
+});

@@ -1,16 +1,14 @@
 import { readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import protobuf from "protobufjs";
-import { checksum } from "./checksum.ts";
 import { writeConsistentIndex } from "./db.ts";
 import { Message } from "./protobuf.ts";
 import { RaftLog } from "./raft-log.ts";
+import { snapFileOf } from "./restored-snapshot.ts";
 import { recordTypes } from "./segment.ts";
 import { isSnapshotName } from "./snapshot.ts";
 import { readWal } from "./wal.ts";
 import { appendRecords, bytesField, hardState, numberField } from "./wal-writer.ts";
-
-const hex = (value: number): string => value.toString(16).padStart(16, "0");
 
 /** Replaces the one `.snap` file of a restore by the same at another index. Resolves to its term and its voters. */
 async function moveSnapshot(
@@ -22,26 +20,9 @@ async function moveSnapshot(
     throw new Error(`${snapDir} is not as a restore leaves it`);
   const old = new Message(await readFile(join(snapDir, name))).message(2);
   const [confState, term] = [old.message(2).bytes(1), old.message(2).number(3)];
-  const metadata = protobuf.Writer.create()
-    .uint32(bytesField(1))
-    .bytes(confState)
-    .uint32(numberField(2))
-    .uint64(index)
-    .uint32(numberField(3))
-    .uint64(term);
-  const snapshot = protobuf.Writer.create()
-    .uint32(bytesField(1))
-    .bytes(old.bytes(1))
-    .uint32(bytesField(2))
-    .bytes(metadata.finish())
-    .finish();
-  const file = protobuf.Writer.create()
-    .uint32(numberField(1))
-    .uint32(checksum(snapshot, 0))
-    .uint32(bytesField(2))
-    .bytes(snapshot);
+  const moved = snapFileOf({ term, index }, old.bytes(1), confState);
   await rm(join(snapDir, name));
-  await writeFile(join(snapDir, `${hex(term)}-${hex(index)}.snap`), file.finish(), { mode: 0o600 });
+  await writeFile(join(snapDir, moved.name), moved.bytes, { mode: 0o600 });
   return { term, confState };
 }
 
