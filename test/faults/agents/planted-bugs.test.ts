@@ -16,8 +16,8 @@ async function violationsWith({ file, sound, broken, fault, wholeWithin }) {
 test("a service that keeps no high-water marks lets an old copy lose keys", async () => {
   const kinds = await violationsWith({
     file: "tokens/marks.js",
-    sound: "export function raiseMark(",
-    broken: "export const raiseMark = () => []; function unused(",
+    sound: "export function raiseMarks(",
+    broken: "export const raiseMarks = () => []; function unused(",
     fault: "first copy",
     wholeWithin: 15_000,
   });
