@@ -1,5 +1,4 @@
 import { realpath } from "node:fs/promises";
-import { isAbsolute } from "node:path";
 import type { NodeSettings } from "../agent/node.ts";
 import { usualAgentUnit } from "../operations/shell/supervisor.ts";
 
@@ -20,13 +19,15 @@ function unitWord(text: string, index: number): string {
   return word.replace(index === 0 ? /%/g : /[%$]/g, "$&$&");
 }
 
-/** A node's folders, and where their links lead, as systemd follows none when it looks for mounts. */
+/**
+ * etcd's folders, and where their links lead, as systemd follows none when it looks for mounts. The
+ * snapshot folder is not one: nodes may share it, and its failure would then keep all of them down.
+ */
 export async function foldersToMount({
   dataDir,
   walDir,
-  snapshots,
-}: Pick<NodeSettings, "dataDir" | "walDir" | "snapshots">): Promise<string[]> {
-  const folders = [dataDir, walDir ?? "", snapshots?.location ?? ""].filter(isAbsolute);
+}: Pick<NodeSettings, "dataDir" | "walDir">): Promise<string[]> {
+  const folders = walDir ? [dataDir, walDir] : [dataDir];
   const targets = await Promise.all(folders.map((each) => realpath(each).catch(() => each)));
   return [...new Set([...folders, ...targets])];
 }

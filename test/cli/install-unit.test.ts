@@ -24,13 +24,13 @@ test("an OOM kill of etcd does not stop the unit", () => {
   expect(unitText(["/muster"], "etcd")).toMatch(/\[Service\][^[]*\nOOMPolicy=continue\n/);
 });
 
-test("the unit waits for the mounts of its folders, and of their links' targets", async () => {
+test("the unit waits for etcd's folders and their links' targets, and never for the store", async () => {
   const [dataDir, target] = ["link", "volume"].map((name) => join(scratchDir(), name));
   mkdirSync(target);
   symlinkSync(target, dataDir);
   const folders = (location, walDir?) =>
     foldersToMount({ dataDir, walDir, snapshots: { location } });
-  expect(await folders("/no/snaps", "/no/wal")).toEqual([dataDir, "/no/wal", "/no/snaps", target]);
+  expect(await folders("/no/snaps", "/no/wal")).toEqual([dataDir, "/no/wal", target]);
   expect(await folders("s3://bucket")).toEqual([dataDir, target]);
 });
 
