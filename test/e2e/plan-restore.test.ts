@@ -20,7 +20,9 @@ testWith("etcd-3.7")("a snapshot becomes a new cluster that the old token knows"
   await write(nodes[0], "later");
   for (const node of nodes) await node.kill();
 
-  await site.follow(await site.plan("restore", token.url, `--snapshot=${file}`, specs(nodes)));
+  const plan = await site.plan("restore", token.url, `--snapshot=${file}`, specs(nodes));
+  expect(plan.notes).toContainEqual(expect.stringContaining("logs in to etcd with a password"));
+  await site.follow(plan);
   const after = await expectWhole(nodes, keys);
   expect(after.clusterId).not.toBe(before.clusterId);
   expect(await revisionOf(nodes[2])).toBeGreaterThan(1e9);

@@ -104,6 +104,11 @@ export function planOf(
     "This data was under a CORRUPT alarm, which the plan disarms. If this is the corrupt member's, every node gets its keys: prefer another's.";
   if (alarms.includes("CORRUPT") && operations.some(({ kind }) => kind === "disarm"))
     notes.unshift(doubt);
+  // A login's token holds a log index, which etcd waits for, and a restore starts the log over.
+  if (operations.some(({ kind }) => kind === "restoreSnapshot"))
+    notes.push(
+      "Afterwards, restart every client that logs in to etcd with a password, such as Patroni: its old token makes its requests hang.",
+    );
   if (hosts.hasAgent && operations.some(({ kind }) => kind === "adopt"))
     notes.push(
       "While the agents run, `muster recover` brings a lost cluster back with no login on any node.",

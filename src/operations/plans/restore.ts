@@ -25,10 +25,6 @@ export const rewindNote =
 
 const bumpNote = `The revision is raised by a billion if the restoring program has --bump-revision, so give every node the same patch of it. If it has not: ${rewindNote}`;
 
-// A login's token holds a log index, which etcd waits for, and these steps start the log over.
-const loginNote =
-  "If etcd has users, restart every client that logs in with a password, such as Patroni: its old token makes its requests hang. `muster recover` avoids that.";
-
 function checkOutOfTheWay({ hosts }: Situation, path: string, nodes: readonly EtcdNode[]): void {
   const moved = nodes
     .map((node) => hostOf(hosts, node))
@@ -69,7 +65,7 @@ function fromSnapshot(situation: Situation, file: SnapshotFile, nodes: EtcdNode[
   const summary = `Restore ${file.path} as a new cluster of ${namesOf(nodes)}, with new ids.`;
   return planOf(situation, summary, operations, {
     losses,
-    notes: [...rollbackNotes(situation, bumpNote), loginNote],
+    notes: rollbackNotes(situation, bumpNote),
   });
 }
 
