@@ -1,4 +1,4 @@
-import { lstatSync } from "node:fs";
+import { existsSync, lstatSync } from "node:fs";
 import { mkdir, mkdtemp, rename, rm, rmdir, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
@@ -132,15 +132,17 @@ async function moveToFreeName(copy: string, file: string): Promise<void> {
 
 /** Writes either kind of database to one SQLite file, which appears whole or not at all. Resolves to the number of tokens. */
 export async function backUp(location: string, file: string): Promise<number> {
+  const folder = dirname(resolve(file));
+  if (!existsSync(folder)) throw new Error(`the folder ${folder} does not exist`);
   refuseToOverwrite(file);
-  return withCopy(location, dirname(resolve(file)), async (copy) => {
+  return withCopy(location, folder, async (copy) => {
     const db = openDatabase(copy);
     db.pragma("journal_mode = DELETE");
     const count = db.prepare<[], number>("SELECT count(*) FROM tokens").pluck().get() ?? 0;
     db.close();
     await syncPath(copy);
     await moveToFreeName(copy, file);
-    await syncPath(dirname(resolve(file)));
+    await syncPath(folder);
     return count;
   });
 }

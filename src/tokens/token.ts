@@ -230,8 +230,13 @@ export function requireToken(token: Token | undefined): Token {
 }
 
 /** Says when and why a token ended. It never names the successor. */
-export function explainTombstone({ state, at }: NonNullable<Token["tombstone"]>): string {
+export function explainTombstone(
+  { state, at }: NonNullable<Token["tombstone"]>,
+  founding?: Founding,
+): string {
   const when = new Date(at).toISOString();
+  if (state === "expired" && founding)
+    return `this token expired at ${when}, but its cluster may still run, and a new token would form a second one. Join it with \`etcdctl member add\`, or if it is gone, make a token at /new`;
   return state === "rotated"
     ? `this token was rotated at ${when}: get the new URL from whoever rotated it, then restart etcd with it`
     : `this token expired at ${when} because it was not used: make a token at /new, then restart etcd with it`;
@@ -240,6 +245,7 @@ export function explainTombstone({ state, at }: NonNullable<Token["tombstone"]>)
 /** The token, unless it is unknown or a tombstone. */
 export function requireLive(candidate: Token | undefined): Token {
   const token = requireToken(candidate);
-  if (token.tombstone) throw new Refusal("token-gone", explainTombstone(token.tombstone));
+  if (token.tombstone)
+    throw new Refusal("token-gone", explainTombstone(token.tombstone, token.founding));
   return token;
 }

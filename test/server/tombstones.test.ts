@@ -63,7 +63,7 @@ test("a team's name and a v3 token stay taken until they are deleted", async () 
     (await team.ask({ name: "Prod" })).status,
     (await grpcClient(service.grpcEndpoint).put("/_etcd/registry/prod/_config/size", "1")).details,
   ];
-  expect(await askBoth()).toEqual([410, expect.stringContaining("expired")]);
+  expect(await askBoth()).toEqual([410, expect.stringMatching(/expired.*may still run/)]);
   for (const { api } of [named, chosen]) await call(api, { method: "DELETE", key: adminKey });
   expect(await askBoth()).toEqual([201, undefined]);
 });

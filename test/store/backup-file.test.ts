@@ -24,10 +24,7 @@ test("without hard links, one of several backups to a name gets it, whole and pr
   const results = await Promise.all(
     Array.from({ length: 5 }, () => backUp(db, file).catch(({ message }) => message)),
   );
-  expect(results.toSorted()).toEqual([
-    1,
-    ...Array(4).fill(expect.stringContaining("never overwrites")),
-  ]);
+  expect(results.filter((result) => !/never overwrites/.test(result))).toEqual([1]);
   expect(readdirSync(folder)).toEqual(["backup.db"]);
   expect(statSync(file).mode & 0o777).toBe(0o600);
   expect(await restore(file, await emptyDatabase())).toMatchObject({ restored: 1 });
@@ -42,4 +39,11 @@ test("a file that appears while the backup is made stays, and so does a link to 
   symlinkSync("unmounted/backup.db", join(folder, "link"));
   await expect(backUp(db, join(folder, "link"))).rejects.toThrow("never overwrites");
   expect(readdirSync(folder)).toEqual(["backup.db", "link"]);
+});
+
+test("a missing folder is named", async () => {
+  const { db, folder } = await setUp();
+  await expect(backUp(db, join(folder, "gone/backup.db"))).rejects.toThrow(
+    `the folder ${folder}/gone does not exist`,
+  );
 });
