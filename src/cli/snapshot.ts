@@ -1,4 +1,4 @@
-import { access as requirePath } from "node:fs/promises";
+import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { addressesOf } from "../agent/addresses.ts";
 import { TokenClient } from "../api/token-client.ts";
@@ -123,7 +123,8 @@ async function runList({ url }: TokenArgument, flags: SnapshotFlags): Promise<vo
   const token = new TokenClient(url, readAccess(flags));
   const { snapshotTo } = flags;
   const view = await (snapshotTo ? token.show() : showLiveToken(token));
-  if (snapshotTo && !bucketOf(snapshotTo)) await requirePath(snapshotTo);
+  if (snapshotTo && !bucketOf(snapshotTo) && !existsSync(snapshotTo))
+    throw new Error(`the folder ${snapshotTo} does not exist`);
   const stored = await (snapshotTo
     ? withStore(snapshotTo, (store) => store.list())
     : listByAgents(token));
