@@ -101,8 +101,8 @@ test("a fellow member that booted alone holds nobody up", slow, async () => {
   await n1.ctlEventually("put", "k/1", "1");
   await Promise.all([scene.kill(...scene.nodes), scene.service.process.kill()]);
   for (const [flags, isWritten] of [
-    [["--initial-cluster-token", "its-own"], false],
-    [[], true],
+    [["--initial-cluster-token", "its-own"], true],
+    [[], false],
   ]) {
     rmSync(n1.dataDir, { recursive: true });
     n1.start(...flags);

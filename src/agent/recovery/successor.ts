@@ -26,10 +26,10 @@ function hasBootedAlone({ clusterId, members }: Probe, survey: Survey): boolean 
   const [member, other] = members.filter(hasStarted);
   if (!member || other) return !member;
   const status = survey.probes.find((seen) => seen.clusterId === clusterId && seen.status)?.status;
-  if (status && status.revision <= 1) return true;
   // Each revision takes an entry in the log, unless it came from a snapshot.
-  const isRestored = !!status && status.revision > status.raftIndex;
-  return member.id === deriveMemberId(member.peerUrls, defaultSeed) && !isRestored;
+  return status
+    ? status.revision <= status.raftIndex
+    : member.id === deriveMemberId(member.peerUrls, defaultSeed);
 }
 
 /** The other members of the node's cluster, by its own data alone: whoever has the URL could name any address. */
