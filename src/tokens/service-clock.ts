@@ -1,4 +1,15 @@
-import type { Replicas } from "./store.ts";
+/** A replica's time, and what the database's clock showed then. */
+export interface SharedTime {
+  time: number;
+  databaseTime: number;
+}
+
+/** How replicas keep one time. */
+export interface SharedClock {
+  /** The database's clock, and the time that a replica has shared last. */
+  readClock(): Promise<{ databaseTime: number; shared: SharedTime | null }>;
+  shareTime(shared: SharedTime): Promise<void>;
+}
 
 /** How much faster or slower the time runs while it approaches the clock. */
 const slewRate = 0.05;
@@ -16,13 +27,13 @@ const slowestReading = 1000;
 export class ServiceClock {
   /** When it was set. The span back to any earlier time may hold a step. */
   setAt = Date.now();
-  readonly #replicas: Replicas | undefined;
+  readonly #replicas: SharedClock | undefined;
   #time = this.setAt;
   #tick = performance.now();
   /** The database's clock, less the monotonic one. */
   #databaseOffset: number | undefined;
 
-  constructor(replicas: Replicas | undefined) {
+  constructor(replicas: SharedClock | undefined) {
     this.#replicas = replicas;
   }
 

@@ -2,6 +2,7 @@ import type { AuditStore } from "./audit.ts";
 import type { HealthStatus } from "./health-status.ts";
 import type { KeyStore } from "./keyring.ts";
 import type { Pulse } from "./pulse.ts";
+import type { SharedClock } from "./service-clock.ts";
 import type { TermRange } from "./terms.ts";
 import type { Outcome, Token, TokenState } from "./token.ts";
 
@@ -24,14 +25,8 @@ export interface TakenPulse {
   pulses: Pulse[] | null;
 }
 
-/** A replica's time, and what the database's clock showed then. */
-export interface SharedTime {
-  time: number;
-  databaseTime: number;
-}
-
 /** What a store adds when other processes write to it too. */
-export interface Replicas {
+export interface Replicas extends SharedClock {
   /** Hints that a token has changed, or with no name that any may have. A hint can be lost. */
   onHint(listener: (name?: string) => Promise<void>): void;
   /** Enough of many tokens to tell which need reading. */
@@ -40,9 +35,6 @@ export interface Replicas {
   agree(setting: string, propose: () => string): Promise<string>;
   /** Since when some replica has said this at least every `longestGap` ms, by the database's clock. */
   confirmListening(now: number, longestGap: number): Promise<number>;
-  /** The database's clock, and the time that a replica has shared last. */
-  readClock(): Promise<{ databaseTime: number; shared: SharedTime | null }>;
-  shareTime(shared: SharedTime): Promise<void>;
 }
 
 /**
