@@ -60,9 +60,13 @@ async function cutService(turn) {
 const crashService = (turn) =>
   turn.world.service.crash(() => turn.random.pick([briefly, pastDeadAfter])(turn));
 
-/** From any earlier backup, unless that would undo a resize, which the operator must repeat. */
+/** From any backup in the token's lineage, unless that would undo a resize, which the operator must repeat. */
 async function restoreService({ world, random }) {
-  const fitting = world.backups.filter(({ size }) => size === world.size);
+  const token = await world.service.show();
+  const lifeIds = [token, ...token.lineage].map(({ lifeId }) => lifeId);
+  const fitting = world.backups.filter(
+    ({ size, lifeId }) => size === world.size && lifeIds.includes(lifeId),
+  );
   await world.service.restore(random.pick(fitting)?.file ?? (await backUp(world)));
 }
 

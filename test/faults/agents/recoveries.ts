@@ -3,7 +3,7 @@ import { idToDecimal } from "../../../src/etcd/ids.ts";
 import { deadAfter, killAll, startAll } from "./machine.ts";
 import { awaitWhole, Violated } from "./observe.ts";
 import { servicePort } from "./service.ts";
-import { awaitSnapshot, storedSnapshots } from "./snapshots.ts";
+import { awaitSnapshot, removeUntraced, storedSnapshots } from "./snapshots.ts";
 import { backUp } from "./world.ts";
 
 /** Their old addresses stay silent, as those of machines that are gone do. */
@@ -46,9 +46,12 @@ async function recover(world, flags = [], next = (_failed) => undefined) {
   let last = null;
   for (let tries = 0; flags && tries < 4; tries++) {
     last = await service.recover("--yes", "--wait", "40s", ...flags).ended;
-    const { clusterId, recovery } = await service.show();
-    if (!known.includes(idToDecimal(clusterId)) && recovery?.state === "done")
+    const token = await service.show();
+    const { clusterId, recovery } = token;
+    if (!known.includes(idToDecimal(clusterId)) && recovery?.state === "done") {
+      removeUntraced(world, token);
       return recoveredIds.push(idToDecimal(clusterId));
+    }
     flags = next(last);
   }
   throw new Violated([{ kind: "failed command", detail: `recover: ${last.log}` }]);

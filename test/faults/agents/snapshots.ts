@@ -1,4 +1,5 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { idToDecimal } from "../../../src/etcd/ids.ts";
 import { labelOf } from "../../../src/snapshots/label.ts";
@@ -12,6 +13,15 @@ export function storedSnapshots({ snapshots, writer }) {
     .filter(({ label }) => label && idToDecimal(label.clusterId) === clusterId)
     .map(({ name, label }) => ({ name, clusterId, revision: label.revision }))
     .sort((a, b) => b.revision - a.revision);
+}
+
+/** As the docs ask after a recovery. The next would otherwise refuse to choose, for the lives that the token has lost. */
+export function removeUntraced({ snapshots }, token) {
+  const lifeIds = [token, ...token.lineage].map(({ lifeId }) => lifeId);
+  for (const name of readdirSync(snapshots)) {
+    const label = labelOf(name);
+    if (label && !lifeIds.includes(label.lifeId)) rmSync(join(snapshots, name));
+  }
 }
 
 /** Resolves to a snapshot that is beyond a revision, by default that of the last write. */

@@ -47,7 +47,7 @@ export async function createWorld({ version, program, logs, size, wholeWithin })
 /** Takes a backup of the service, which a later fault may restore too. */
 export async function backUp({ service, size, backups }) {
   const file = await service.backUp();
-  backups.push({ file, size });
+  backups.push({ file, size, lifeId: (await service.show()).lifeId });
   return file;
 }
 
