@@ -285,13 +285,7 @@ test.for(["3.4", "3.7"])(
     await n1.ctlEventually("put", "k/1", "1");
     for (const words of ["user add root:secret", "auth enable"]) await n1.ctl(...words.split(" "));
     for (const node of scene.nodes) node.ctlFlags = flags;
-    // The lease for its promotion never comes.
-    const url = await tappedUrl(
-      scene.token,
-      (route) => route === "lease" && n2.process.log.includes('"decision":"join"'),
-    );
-    startAgent(n2, url, flags);
-    await scene.token.order("resize", { size: 2 });
+    await scene.addLastingLearner(n2);
     await until(async () => (await inspectDataDir(n2.dataDir)).db?.hasData);
     await n1.ctlEventually("put", "k/2", "2");
     const { lastIndex } = (await inspectDataDir(n1.dataDir)).wal;

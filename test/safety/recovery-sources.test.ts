@@ -3,7 +3,7 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { inspectDataDir } from "../../src/etcd/data-dir/inspect.ts";
-import { decides, startAgent, tappedUrl } from "../support/agents.ts";
+import { decides } from "../support/agents.ts";
 import { muster } from "../support/muster.ts";
 import { until } from "../support/processes.ts";
 import { testWith } from "../support/programs.ts";
@@ -28,13 +28,7 @@ test.for([
       for (const words of ["user add root:secret", "auth enable"])
         await n1.ctl(...words.split(" "));
     for (const node of scene.nodes) node.ctlFlags = flags;
-    // The lease for its promotion never comes.
-    const url = await tappedUrl(
-      scene.token,
-      (route) => route === "lease" && n2.process.log.includes('"decision":"join"'),
-    );
-    startAgent(n2, url, flags);
-    await scene.token.order("resize", { size: 2 });
+    await scene.addLastingLearner(n2);
     await n2.process.logged(/ready to serve client requests/);
     expect((await scene.recover("--yes")).stderr).toContain("has a leader");
     await n1.kill();

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { rosterIs, startAgent } from "./agents.ts";
+import { rosterIs, startAgent, tappedUrl } from "./agents.ts";
 import { makeCertificates } from "./certificates.ts";
 import { etcdNodes, expectCluster } from "./etcd.ts";
 import { muster, musterWords, serve } from "./muster.ts";
@@ -46,6 +46,15 @@ export async function recoverable(
           ...etcdFlags,
         ]),
       ),
+    /** Grows the cluster by a node that stays a learner, as the lease for its promotion never comes. */
+    async addLastingLearner(node) {
+      const url = await tappedUrl(
+        scene.token,
+        (route) => route === "lease" && node.process.log.includes('"decision":"join"'),
+      );
+      startAgent(node, url, scene.flags);
+      await scene.token.order("resize", { size: size + 1 });
+    },
     kill: (...some) => Promise.all(some.map((node) => node.kill())),
     recover: (...words) => muster(recoverWords(words)),
     mustRecover: (...words) =>
