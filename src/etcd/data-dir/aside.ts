@@ -1,5 +1,5 @@
 import { constants, existsSync, readdirSync } from "node:fs";
-import { access, rename, stat } from "node:fs/promises";
+import { access, readdir, rename, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { systemCodeOf } from "./faults.ts";
 
@@ -17,6 +17,16 @@ export function asideName(stamp: string): string {
 /** A wipe's folder beside a data dir. Its name starts as one inside does, so that no search takes it for a node's. */
 export function folderBeside(realPath: string, stamp: string): string {
   return join(dirname(realPath), `${asideName(stamp)}-${basename(realPath)}`);
+}
+
+/** The folders that earlier wipes have left in a data dir, and beside it. */
+export async function findAsides(realPath: string): Promise<string[]> {
+  const asidesIn = async (folder: string, ending: string): Promise<string[]> =>
+    (await readdir(folder).catch(() => []))
+      .filter((name) => name.startsWith(asideName("")) && name.endsWith(ending))
+      .map((name) => join(folder, name));
+  const beside = await asidesIn(dirname(realPath), `-${basename(realPath)}`);
+  return [...(await asidesIn(realPath, "")), ...beside];
 }
 
 /** The names in a folder that Bitnami's entry point takes for data. */

@@ -19,6 +19,7 @@ import {
   asideName,
   bitnamiFiles,
   canMoveBeside,
+  findAsides,
   folderBeside,
   isBitnamiDir,
   namesThatCount,
@@ -112,12 +113,7 @@ async function holdsOnly(
 async function checkIsEtcd(layout: Layout, isWalGiven: boolean): Promise<void> {
   const { path, walDir, exists, hasMember, hasProxy, hasWal, otherNames } = layout;
   if (!exists) throw new Error(`${path} does not exist`);
-  const realPath = await realpath(path);
-  const siblings = await readdir(dirname(realPath)).catch(() => []);
-  const wasWiped = [
-    ...otherNames,
-    ...siblings.filter((name) => name.endsWith(`-${basename(realPath)}`)),
-  ].some((name) => name.startsWith(asideName("")));
+  const wasWiped = (await findAsides(await realpath(path))).length > 0;
   const isEtcd =
     hasMember || hasProxy
       ? (await holdsOnly(join(path, "member"), /^(snap|wal|muster\.json)$/, "some")) &&
