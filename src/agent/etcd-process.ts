@@ -23,7 +23,7 @@ const outputPatience = 2000;
 /** One run of etcd. It stays in the agent's process group, and writes to the agent's output. */
 export class EtcdProcess {
   readonly #child: ChildProcess;
-  readonly startedAt: number;
+  readonly startedAt: number = performance.now();
   /** Resolves to how it ended. */
   readonly ended: Promise<string>;
   readonly #exit = new AbortController();
@@ -34,10 +34,8 @@ export class EtcdProcess {
   constructor(
     { path, flags, env, cwd }: Program,
     bootFlags: readonly string[],
-    now: number,
     watch: boolean | ((line: string) => void),
   ) {
-    this.startedAt = now;
     this.#child = spawn(path, [...bootFlags, ...flags], {
       cwd,
       env: { ...env, [marker]: String(process.pid) },

@@ -26,7 +26,7 @@ export class Supervisor {
   start(flags: readonly string[], observer: RunningObserver): void {
     // On a stalled output, etcd would hang at its first line.
     const isWatched = this.#exits > 0 || stdout.isBehind || stderr.isBehind;
-    const etcd = new EtcdProcess(this.#program, flags, performance.now(), isWatched);
+    const etcd = new EtcdProcess(this.#program, flags, isWatched);
     this.running = { etcd, observer };
   }
 

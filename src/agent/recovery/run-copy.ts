@@ -40,13 +40,12 @@ export async function runCopy(
   const etcd = new EtcdProcess(
     { path: program.path, flags, env: Object.fromEntries(env), cwd: copy },
     [],
-    Date.now(),
     (line) => {
       seen.isServing ||= line.includes("ready to serve client requests");
       seen.isStopping ||= /received (terminated )?signal/.test(line);
     },
   );
-  const deadline = performance.now() + longestStart;
+  const deadline = etcd.startedAt + longestStart;
   while (!seen.isServing && !etcd.hasEnded && !signal.aborted && performance.now() < deadline)
     await sleep(50);
   await sleep(signalDelay);
