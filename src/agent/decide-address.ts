@@ -1,8 +1,9 @@
-import { type Seat, seatsOf, whyNotReaddress, whyVersionCannotStart } from "../etcd/cluster.ts";
+import { type Seat, seatsOf, whyNotReaddress } from "../etcd/cluster.ts";
 import type { LiveCluster } from "../etcd/live/clusters.ts";
 import { isListening } from "../etcd/live/probe.ts";
 import type { ClusterMember } from "../etcd/member.ts";
 import { sameUrls, sharesUrl } from "../etcd/peer.ts";
+import { whyVersionCannotStart } from "../etcd/version-rules.ts";
 import { removeMember, takeAddress, updateUrls, without } from "../operations/recipes/members.ts";
 import { changeBy, type Decision, type Facts, isChange, type StoppedFacts } from "./facts.ts";
 

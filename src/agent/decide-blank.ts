@@ -1,9 +1,10 @@
 import type { TokenView } from "../api/token-view.ts";
-import { seatsOf, whyNotJoin } from "../etcd/cluster.ts";
+import { seatsOf } from "../etcd/cluster.ts";
 import type { LiveCluster } from "../etcd/live/clusters.ts";
 import { isDenied } from "../etcd/live/failure.ts";
 import { type ClusterMember, hasStarted, labelOf } from "../etcd/member.ts";
 import { isSamePeer, sameUrls, sharesUrl } from "../etcd/peer.ts";
+import { whyNotJoin } from "../etcd/version-rules.ts";
 import { addLearner, removeMember } from "../operations/recipes/members.ts";
 import { relateLife } from "../tokens/life-id.ts";
 import { changeBy, type Decision, type StoppedFacts } from "./facts.ts";

@@ -1,9 +1,10 @@
 import { requireDrains } from "../api/token-client.ts";
-import { type Seat, seatsOf, whyNotDrain, whyNotUpgrade } from "../etcd/cluster.ts";
+import { type Seat, seatsOf, whyNotDrain } from "../etcd/cluster.ts";
 import type { Access } from "../etcd/live/access.ts";
 import { isServingAt } from "../etcd/live/client.ts";
 import type { LiveCluster } from "../etcd/live/clusters.ts";
 import type { ClusterMember } from "../etcd/member.ts";
+import { whyNotUpgrade } from "../etcd/version-rules.ts";
 import { execute } from "../operations/execute.ts";
 import { Unplannable } from "../operations/operation.ts";
 import { confirm } from "../operations/reach-cluster.ts";

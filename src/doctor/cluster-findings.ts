@@ -8,12 +8,12 @@ import {
   presenceOf,
   seatsOf,
   unstartedVoters,
-  whyNotUpgrade,
   workingVoters,
 } from "../etcd/cluster.ts";
 import type { LiveCluster, Survey } from "../etcd/live/clusters.ts";
 import { isListening, type Probe } from "../etcd/live/probe.ts";
 import { type ClusterMember, hasStarted, namesOf } from "../etcd/member.ts";
+import { whyNotUpgrade } from "../etcd/version-rules.ts";
 
 function explainAlarms(cluster: LiveCluster): Finding[] {
   const { clusterId, alarms, members } = cluster;

@@ -1,10 +1,10 @@
 import { type Finding, finding } from "../api/diagnosis.ts";
-import { whyVersionCannotStart } from "../etcd/cluster.ts";
 import type { NodeConfig } from "../etcd/config/node-config.ts";
 import { isBookkeeping } from "../etcd/data-dir/move-aside.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
 import { namesOf } from "../etcd/member.ts";
 import { rancherOf } from "../etcd/rancher.ts";
+import { whyVersionCannotStart } from "../etcd/version-rules.ts";
 import { explainAgentReports, explainHealth } from "./agent-findings.ts";
 import { explainSilence, explainSurvey } from "./cluster-findings.ts";
 import { asMember, type Evidence, restoreCommandOf, type Subject } from "./evidence.ts";

@@ -1,5 +1,5 @@
-import { stepsBefore36 } from "../etcd/cluster.ts";
 import type { LogDetails, LogSign, NetworkFault, TlsFault } from "../etcd/log-report.ts";
+import { stepsBefore36 } from "../etcd/version-rules.ts";
 
 /** The cause, in one sentence, and the fix. Neither ends in a full stop. */
 type Meaning = [cause: string, fix: string];

@@ -3,9 +3,7 @@ import type { DataDirReport } from "./data-dir/report.ts";
 import type { LiveCluster, LiveNode, Survey } from "./live/clusters.ts";
 import type { Probe } from "./live/probe.ts";
 import { type ClusterMember, type EtcdNode, hasStarted, labelOf, namesOf } from "./member.ts";
-import { naturalOrder } from "./natural-order.ts";
 import { type Peer, sharesUrl } from "./peer.ts";
-import { isAtLeast, minorOf } from "./version.ts";
 
 // The rules of a cluster. The doctor, the plans and the agent have none of their own.
 
@@ -226,60 +224,6 @@ export function whyNotDrain(member: ClusterMember, seats: readonly Seat[]): stri
   return isQuorum(rest.length, seats)
     ? undefined
     : `a cluster of ${seats.length} has no quorum without ${labelOf(member)}`;
-}
-
-const minorNumber = (version: string): number => Number(version.split(".")[1]);
-
-/** The first patch of 3.5 that puts right the member list in its db, which 3.6 goes by. */
-const soundPatch = 26;
-const soundVersion = `3.5.${soundPatch}`;
-
-/** How a cluster of 3.5 gets fit for 3.6. A member's entry is rewritten when it starts, and only by those that are patched by then. */
-export const stepsBefore36 = `Run etcd ${soundVersion} or a later 3.5 on every member, and when all have it, restart each once more, one at a time. Only then go to 3.6`;
-
-/** Why a cluster whose oldest member has this version is not fit for 3.6. Nothing is said of an unknown patch. */
-function whyNotFitFor36(version: string): string | undefined {
-  const patch = /^3\.5\.(\d+)/.exec(version)?.[1];
-  return Number(patch) < soundPatch
-    ? `the cluster runs etcd ${version}, whose db can list promoted members as learners, and etcd 3.6 crashes on that. ${stepsBefore36}`
-    : undefined;
-}
-
-/** Why a node with this version of etcd may not join a cluster of that. etcd supports one minor step, and itself checks only downwards. */
-export function whyVersionCannotJoin(
-  version: string | null,
-  clusterVersion: string | null,
-): string | undefined {
-  if (version === null || clusterVersion === null) return undefined;
-  const step = minorNumber(version) - minorNumber(clusterVersion);
-  if (step < 0 || step > 1)
-    return `this node has etcd ${minorOf(version)} and the cluster ${minorOf(clusterVersion)}, and a member may be only of that version or the next`;
-  return step === 1 ? whyNotFitFor36(clusterVersion) : undefined;
-}
-
-/** A live cluster's version is its oldest member's. */
-function oldestVersion({ nodes }: LiveCluster): string | null {
-  return nodes.map(({ version }) => version).sort(naturalOrder)[0] ?? null;
-}
-
-/** The same for a live cluster. */
-export function whyNotJoin(version: string | null, cluster: LiveCluster): string | undefined {
-  return whyVersionCannotJoin(version, oldestVersion(cluster));
-}
-
-/** Why no member of a live cluster may go to the next minor version yet. */
-export function whyNotUpgrade(cluster: LiveCluster): string | undefined {
-  return whyNotFitFor36(oldestVersion(cluster) ?? "");
-}
-
-/** Why this version of etcd must not start on a dir. With two false learners 3.6 exits, and with fewer it runs on a wrong member list. */
-export function whyVersionCannotStart(
-  version: string | null,
-  { path, misrecorded = [] }: DataDirReport,
-): string | undefined {
-  return version !== null && isAtLeast(version, 6) && misrecorded.length > 0
-    ? `etcd ${minorOf(version)} must not start on ${path}: 3.5 left its db with an outdated entry for ${namesOf(misrecorded)}, on which 3.6 crashes or gets its members wrong. ${stepsBefore36}`
-    : undefined;
 }
 
 /** Whether a cluster runs on data that another with the same id has left behind. */

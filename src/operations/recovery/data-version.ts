@@ -1,11 +1,11 @@
 import type { TokenView } from "../../api/token-view.ts";
-import { isAtLeast, minorOf } from "../../etcd/version.ts";
+import { isAtLeast, minorNumber, minorOf, oldestOf } from "../../etcd/version.ts";
 
 // A snapshot's name does not tell which etcd wrote it, and no older etcd starts on it.
 
 /** Whether one version of etcd is older than the one that wrote some data. */
 export function isOlderThanData(version: string | null, dataVersion: string | undefined): boolean {
-  return dataVersion !== undefined && !isAtLeast(version, Number(dataVersion.split(".")[1]));
+  return dataVersion !== undefined && !isAtLeast(version, minorNumber(dataVersion));
 }
 
 /** What a founder reports when the data does not start for that reason. `neededVersion` reads it back. */
@@ -21,7 +21,5 @@ export function neededVersion({ recovery }: TokenView, name: string): string | u
 
 /** The version of the token's cluster as last reported, which is that of its oldest member. */
 export function lastClusterVersion({ health }: TokenView): string | undefined {
-  return (health?.members ?? [])
-    .flatMap(({ version }) => version ?? [])
-    .sort((a, b) => a.localeCompare(b, "en", { numeric: true }))[0];
+  return oldestOf((health?.members ?? []).flatMap(({ version }) => version ?? []));
 }

@@ -1,8 +1,8 @@
 import type { TokenView } from "../../api/token-view.ts";
-import { whyVersionCannotJoin } from "../../etcd/cluster.ts";
 import { namesOf } from "../../etcd/member.ts";
 import { isSamePeer } from "../../etcd/peer.ts";
 import { revisionBump } from "../../etcd/snapshot-tool.ts";
+import { whyVersionCannotJoin } from "../../etcd/version-rules.ts";
 import { quote } from "../../text/shell.ts";
 import { tokenHalf } from "../../tokens/life-id.ts";
 import type { RecoveryOrder } from "../../tokens/recovery.ts";
