@@ -1,19 +1,24 @@
 // Each folder of src/, and the folders that it may import.
+const rules = ["discovery", "cluster", "fleet", "etcd", "text"];
 const mayImport = {
   text: [],
   program: [],
   etcd: ["text", "program"],
+  "node-config": ["etcd", "text"],
   snapshots: ["etcd"],
-  tokens: ["etcd", "text"],
-  store: ["tokens", "etcd", "program"],
-  api: ["tokens", "etcd"],
-  import: ["api", "tokens", "etcd"],
-  operations: ["api", "snapshots", "tokens", "etcd", "text"],
-  doctor: ["operations", "api", "tokens", "etcd", "text"],
-  agent: ["doctor", "operations", "api", "snapshots", "tokens", "etcd", "text"],
-  install: ["agent", "doctor", "operations", "etcd"],
-  server: ["doctor", "api", "tokens", "etcd", "text", "program"],
-  console: ["api", "tokens"],
+  discovery: ["etcd", "text"],
+  cluster: ["discovery", "etcd", "text"],
+  fleet: rules,
+  store: ["program", ...rules],
+  service: ["store", ...rules],
+  api: rules,
+  import: ["api", ...rules],
+  operations: ["api", "snapshots", "node-config", ...rules],
+  doctor: ["operations", "api", "node-config", ...rules],
+  agent: ["doctor", "operations", "api", "snapshots", ...rules],
+  install: ["agent", "doctor", "operations", "node-config", "etcd"],
+  server: ["doctor", "api", "service", "store", "program", ...rules],
+  console: ["api", ...rules],
 };
 
 module.exports = {

@@ -88,11 +88,7 @@ export default defineConfig({
         test: {
           ...shared,
           name: "postgres",
-          include: [
-            "test/store/store.test.ts",
-            "test/server/*.test.ts",
-            "test/tokens/one-roster.test.ts",
-          ],
+          include: ["test/store/store.test.ts", "test/server/*.test.ts"],
           env: { TEST_DATABASE: "postgres" },
           setupFiles: "test/support/needs-postgres.ts",
         },

@@ -1,28 +1,28 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { tokenNameOf } from "../api/token-url.ts";
+import { randomKey } from "../discovery/keys.ts";
 import { bootstrapSettings, toFlags } from "../etcd/command-line.ts";
 import { writeRecord } from "../etcd/data-dir/agent-record.ts";
 import type { LocalNode } from "../operations/execute.ts";
-import { randomKey } from "../tokens/keys.ts";
-import { act } from "./act.ts";
-import { Answerer } from "./answerer.ts";
-import { DecisionLog } from "./decision-log.ts";
-import type { Program } from "./etcd-process.ts";
+import { act } from "./act/act.ts";
+import type { Program } from "./act/etcd-process.ts";
+import { SnapshotTaker } from "./act/snapshot-taker.ts";
+import { Supervisor } from "./act/supervisor.ts";
+import { type HealingTrouble, lastingCause, troubleAfter } from "./decide/healing-trouble.ts";
+import { isAtRest, isIdle } from "./decide/idle.ts";
+import { MountWait } from "./decide/mount-wait.ts";
+import { nextRecord } from "./decide/next-record.ts";
 import type { Decision, Facts, Memory } from "./facts.ts";
-import { type HealingTrouble, lastingCause, troubleAfter } from "./healing-trouble.ts";
-import { isAtRest, isIdle } from "./idle.ts";
-import { MemberWatch } from "./member-watch.ts";
-import { MountWait } from "./mount-wait.ts";
-import { nextRecord } from "./next-record.ts";
-import { type NodeSettings, type Timing, timingOf } from "./node.ts";
-import { RunningObserver } from "./observe-running.ts";
-import { StoppedObserver } from "./observe-stopped.ts";
+import { MemberWatch } from "./observe/member-watch.ts";
+import { RunningObserver } from "./observe/running.ts";
+import { StoppedObserver } from "./observe/stopped.ts";
 import { isAwaited, probingFor } from "./recovery/leader-signs.ts";
 import { RecoverySteps } from "./recovery/steps.ts";
-import { Reporter } from "./reporter.ts";
-import { SnapshotTaker } from "./snapshot-taker.ts";
-import { Supervisor } from "./supervisor.ts";
+import { Answerer } from "./report/answerer.ts";
+import { DecisionLog } from "./report/decision-log.ts";
+import { Reporter } from "./report/reporter.ts";
+import { type NodeSettings, type Timing, timingOf } from "./settings/node.ts";
 
 /** What an agent is built from. */
 export interface AgentOptions {

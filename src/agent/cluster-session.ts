@@ -1,15 +1,15 @@
 import pRetry from "p-retry";
 import { type Signature, TokenClient } from "../api/token-client.ts";
 import type { TokenView } from "../api/token-view.ts";
+import { randomName } from "../discovery/paths.ts";
 import type { Access } from "../etcd/live/access.ts";
 import { type ClusterMember, namesOf } from "../etcd/member.ts";
 import { sharesUrl } from "../etcd/peer.ts";
 import { Unplannable } from "../operations/operation.ts";
 import { type ConfirmedCluster, reachCluster } from "../operations/reach-cluster.ts";
 import { findMember } from "../operations/recipes/members.ts";
-import { randomName } from "../tokens/names.ts";
-import { addressesOf } from "./addresses.ts";
 import { mayPass } from "./keep-trying.ts";
+import { addressesOf } from "./observe/addresses.ts";
 
 /** How a command finds its cluster. */
 export interface ClusterTarget {

@@ -1,16 +1,16 @@
 import type { NodeReport } from "../api/diagnosis.ts";
 import type { TokenView } from "../api/token-view.ts";
+import type { MissedMark } from "../cluster/agents/marks.ts";
+import type { SnapshotStatus } from "../cluster/cluster.ts";
+import type { Recovery } from "../cluster/recovery/recovery.ts";
 import type { AgentRecord } from "../etcd/data-dir/agent-record.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
 import type { LiveCluster, Survey } from "../etcd/live/clusters.ts";
 import type { ClusterMember } from "../etcd/member.ts";
 import type { Peer } from "../etcd/peer.ts";
 import { type ClusterOperation, orRefusal } from "../operations/operation.ts";
-import type { SnapshotStatus } from "../tokens/agents.ts";
-import type { MissedMark } from "../tokens/marks.ts";
-import type { Recovery } from "../tokens/recovery.ts";
-import type { NodeSettings } from "./node.ts";
 import type { RecoveryFolder } from "./recovery/folders.ts";
+import type { NodeSettings } from "./settings/node.ts";
 
 /** What the service said this turn. */
 export interface ServiceAnswer {

@@ -10,8 +10,8 @@ import { type ClusterOperation, refuseIf } from "../operations/operation.ts";
 import { findMember, removeMember, without } from "../operations/recipes/members.ts";
 import { ClusterSession, type ClusterTarget, findNamed, type Look } from "./cluster-session.ts";
 import { keepTrying } from "./keep-trying.ts";
-import { stayingVoters } from "./liveness.ts";
-import { type NodeSettings, tokenClientOf } from "./node.ts";
+import { stayingVoters } from "./observe/liveness.ts";
+import { type NodeSettings, tokenClientOf } from "./settings/node.ts";
 
 /** Who leaves which cluster. Times are in milliseconds. */
 export interface LeaveOptions extends ClusterTarget {

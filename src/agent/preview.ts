@@ -1,10 +1,10 @@
-import { decide } from "./decide.ts";
+import { decide } from "./decide/decide.ts";
+import { MountWait } from "./decide/mount-wait.ts";
 import type { Decision } from "./facts.ts";
-import { MemberWatch } from "./member-watch.ts";
-import { MountWait } from "./mount-wait.ts";
-import type { NodeSettings } from "./node.ts";
-import { StoppedObserver } from "./observe-stopped.ts";
-import { Reporter } from "./reporter.ts";
+import { MemberWatch } from "./observe/member-watch.ts";
+import { StoppedObserver } from "./observe/stopped.ts";
+import { Reporter } from "./report/reporter.ts";
+import type { NodeSettings } from "./settings/node.ts";
 
 /** What the agent would do now. It changes nothing, and sends no heartbeat. */
 export async function preview(node: NodeSettings): Promise<Decision> {

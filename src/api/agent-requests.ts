@@ -1,7 +1,7 @@
 import * as z from "zod";
+import { limits } from "../discovery/limits.ts";
 import { alarmKinds } from "../etcd/alarms.ts";
 import { signedLineageSchema } from "../etcd/data-dir/signed-lineage.ts";
-import { limits } from "../tokens/limits.ts";
 
 const text = z.string().max(limits.nameBytes);
 const urls = z.array(text).max(16);

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import type { AuditEvent } from "../tokens/audit-event.ts";
-import type { TeamKey } from "../tokens/keyring.ts";
-import { limits } from "../tokens/limits.ts";
+import { limits } from "../discovery/limits.ts";
+import type { AuditEvent } from "../fleet/audit-event.ts";
+import type { TeamKey } from "../fleet/keyring.ts";
 
 const time = z.iso.datetime();
 

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { configFaultCodes } from "../etcd/config/node-config.ts";
-import { logSignCodes } from "../etcd/log-report.ts";
+import { logSignCodes } from "../etcd/log/report.ts";
+import { configFaultCodes } from "../node-config/node-config.ts";
 import { namedPeer } from "./agent-requests.ts";
 import { shownTokenSchema } from "./token-view.ts";
 

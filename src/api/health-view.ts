@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { healthStatuses } from "../tokens/health-status.ts";
-import { memberStates } from "../tokens/member-health.ts";
-import { problemCodes } from "../tokens/problems.ts";
+import { memberStates } from "../cluster/health/members.ts";
+import { problemCodes } from "../cluster/health/problems.ts";
+import { healthStatuses } from "../cluster/health/status.ts";
 import { namedPeer } from "./agent-requests.ts";
 
 // A later service may know more codes and states, so clients take any.

@@ -1,9 +1,9 @@
 import * as z from "zod";
-import type { ImportVerdict } from "../tokens/import-verdict.ts";
-import { limits } from "../tokens/limits.ts";
-import type { OldToken } from "../tokens/old-token.ts";
-import { labelsSchema, ownerSchema } from "../tokens/tags.ts";
-import { tokenStates } from "../tokens/token.ts";
+import type { OldToken } from "../discovery/import/old-token.ts";
+import { limits } from "../discovery/limits.ts";
+import { tokenStates } from "../discovery/token.ts";
+import type { ImportVerdict } from "../fleet/import-verdict.ts";
+import { labelsSchema, ownerSchema } from "../fleet/tags.ts";
 import { reasonSchema } from "./audit-view.ts";
 
 /** The most tokens in one request. */

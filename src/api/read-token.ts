@@ -1,9 +1,9 @@
 import { posix } from "node:path";
+import { clusterIdOf } from "../discovery/members.ts";
+import { registryPrefix } from "../discovery/paths.ts";
+import { createToken, type Entry } from "../discovery/token.ts";
 import type { Access } from "../etcd/live/access.ts";
 import { EtcdClient } from "../etcd/live/client.ts";
-import { clusterIdOf } from "../tokens/members.ts";
-import { registryPrefix } from "../tokens/names.ts";
-import { createToken, type Entry } from "../tokens/token.ts";
 import { accessForService, ServiceError } from "./client.ts";
 import { readV2Token } from "./read-v2.ts";
 import { viewToken } from "./show-token.ts";

@@ -1,8 +1,8 @@
 import * as z from "zod";
-import { holdingsSchema, storedSnapshotSchema } from "../tokens/holdings.ts";
-import { inquiryKinds } from "../tokens/inquiry.ts";
-import { limits } from "../tokens/limits.ts";
-import { recoveryStates } from "../tokens/recovery.ts";
+import { holdingsSchema, storedSnapshotSchema } from "../cluster/recovery/holdings.ts";
+import { inquiryKinds } from "../cluster/recovery/inquiry.ts";
+import { recoveryStates } from "../cluster/recovery/recovery.ts";
+import { limits } from "../discovery/limits.ts";
 import { peerSchema } from "./agent-requests.ts";
 
 const count = z.int().nonnegative();

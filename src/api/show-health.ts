@@ -1,8 +1,8 @@
+import type { StoredAgent } from "../cluster/cluster.ts";
+import type { Health } from "../cluster/health/health.ts";
+import { isWorking, type JudgedMember } from "../cluster/health/members.ts";
 import { naturalOrder } from "../etcd/natural-order.ts";
 import { isLocalOnly } from "../etcd/urls.ts";
-import type { StoredAgent } from "../tokens/agents.ts";
-import type { Health } from "../tokens/health.ts";
-import { isWorking, type JudgedMember } from "../tokens/member-health.ts";
 import type { HealthView, MemberHealthView } from "./health-view.ts";
 
 const isoOrNull = (at: number | null | undefined): string | null =>

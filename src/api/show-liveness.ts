@@ -1,7 +1,7 @@
-import { isLive, noAgents } from "../tokens/agents.ts";
-import { healthOf } from "../tokens/health.ts";
-import type { HealthClock } from "../tokens/member-health.ts";
-import type { Token } from "../tokens/token.ts";
+import { isLive, noAgents } from "../cluster/cluster.ts";
+import { healthOf } from "../cluster/health/health.ts";
+import type { HealthClock } from "../cluster/health/members.ts";
+import type { Token } from "../discovery/token.ts";
 import { viewHealth } from "./show-health.ts";
 import type { TokenView } from "./token-view.ts";
 

@@ -1,17 +1,15 @@
-import type { LiveCluster } from "../etcd/live/clusters.ts";
-import { sameUrls } from "../etcd/peer.ts";
-import { leftNodes, noAgents } from "../tokens/agents.ts";
-import { activeDrain } from "../tokens/drain.ts";
-import { expiresAfter, expiresAt } from "../tokens/expiry.ts";
-import { openInquiries } from "../tokens/inquiries.ts";
-import { lifeIdOf, livesOf } from "../tokens/life-id.ts";
-import { membersOf, seedOf } from "../tokens/members.ts";
-import { urlOf } from "../tokens/names.ts";
-import type { Moment } from "../tokens/policy.ts";
-import { noSightings, type Sightings } from "../tokens/presence.ts";
-import { readUrlOf } from "../tokens/read-url.ts";
-import { signLineage } from "../tokens/sign-lineage.ts";
-import { isStuck } from "../tokens/stuck.ts";
+import { activeDrain } from "../cluster/agents/drain.ts";
+import { leftNodes, noAgents } from "../cluster/cluster.ts";
+import { openInquiries } from "../cluster/recovery/inquiries.ts";
+import { signLineage } from "../cluster/recovery/sign-lineage.ts";
+import { isStuck } from "../cluster/stuck.ts";
+import { whoWaits } from "../cluster/waiting.ts";
+import { noSightings, type Sightings } from "../discovery/entries/presence.ts";
+import { expiresAfter, expiresAt } from "../discovery/expiry.ts";
+import { lifeIdOf, livesOf } from "../discovery/life-id.ts";
+import { membersOf, seedOf } from "../discovery/members.ts";
+import { urlOf } from "../discovery/paths.ts";
+import type { Moment } from "../discovery/policy.ts";
 import {
   type Entry,
   foundersInGrace,
@@ -20,8 +18,10 @@ import {
   memberEntries,
   stateOf,
   type Token,
-} from "../tokens/token.ts";
-import { whoWaits } from "../tokens/waiting.ts";
+} from "../discovery/token.ts";
+import type { LiveCluster } from "../etcd/live/clusters.ts";
+import { sameUrls } from "../etcd/peer.ts";
+import { readUrlOf } from "../fleet/read-url.ts";
 import { viewLiveness } from "./show-liveness.ts";
 import type { EventView, MemberView, TokenView } from "./token-view.ts";
 

@@ -1,11 +1,11 @@
 import * as z from "zod";
+import { shortenBeat } from "../cluster/agents/pulse.ts";
+import type { Heartbeat, LeaseRequest } from "../cluster/cluster.ts";
+import type { Answer, InquiryKind } from "../cluster/recovery/inquiry.ts";
+import type { RecoveryOrder, RecoveryReport } from "../cluster/recovery/recovery.ts";
 import type { Access } from "../etcd/live/access.ts";
 import type { Sending } from "../etcd/live/http.ts";
 import type { Peer } from "../etcd/peer.ts";
-import type { Heartbeat, LeaseRequest } from "../tokens/agents.ts";
-import type { Answer, InquiryKind } from "../tokens/inquiry.ts";
-import { shortenBeat } from "../tokens/pulse.ts";
-import type { RecoveryOrder, RecoveryReport } from "../tokens/recovery.ts";
 import { heartbeatSchema } from "./agent-requests.ts";
 import { accessForService, ServiceClient } from "./client.ts";
 import { type Report, reportSchema } from "./diagnosis.ts";

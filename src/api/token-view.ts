@@ -1,8 +1,8 @@
 import * as z from "zod";
+import { healthStatuses } from "../cluster/health/status.ts";
+import { timelineKinds } from "../discovery/timeline.ts";
+import { tokenStates } from "../discovery/token.ts";
 import { signedLineageSchema } from "../etcd/data-dir/signed-lineage.ts";
-import { healthStatuses } from "../tokens/health-status.ts";
-import { timelineKinds } from "../tokens/timeline.ts";
-import { tokenStates } from "../tokens/token.ts";
 import { clusterMemberSchema, namedPeer } from "./agent-requests.ts";
 import { healthSchema } from "./health-view.ts";
 import { openInquirySchema, recoverySchema } from "./recovery-view.ts";

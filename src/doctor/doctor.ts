@@ -1,7 +1,7 @@
 import type { Report } from "../api/diagnosis.ts";
 import { examine, mergeReports } from "./examine.ts";
-import { gather } from "./gather.ts";
-import { type DoctorOptions, findSources } from "./sources.ts";
+import { gather } from "./gather/gather.ts";
+import { type DoctorOptions, findSources } from "./gather/sources.ts";
 
 /** What `muster doctor` does: reads the evidence, changes nothing, and gives each node a verdict. */
 export async function doctor(options: DoctorOptions): Promise<Report> {

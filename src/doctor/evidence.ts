@@ -1,15 +1,15 @@
 import type { Finding, Report } from "../api/diagnosis.ts";
 import type { TokenView } from "../api/token-view.ts";
+import type { MissedMark } from "../cluster/agents/marks.ts";
 import { restoreCommand } from "../etcd/cluster.ts";
-import type { NodeConfig } from "../etcd/config/node-config.ts";
 import type { AgentRecord } from "../etcd/data-dir/agent-record.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
 import type { LiveCluster, Survey } from "../etcd/live/clusters.ts";
-import type { LogReport } from "../etcd/log-report.ts";
+import type { LogReport } from "../etcd/log/report.ts";
 import type { ClusterMember } from "../etcd/member.ts";
 import type { Peer } from "../etcd/peer.ts";
+import type { NodeConfig } from "../node-config/node-config.ts";
 import type { Supervisor } from "../operations/shell/supervisor.ts";
-import type { MissedMark } from "../tokens/marks.ts";
 
 /** A token, and what its service says of it. */
 export interface TokenEvidence {

@@ -6,16 +6,16 @@ import {
   verdictOfReason,
 } from "../api/diagnosis.ts";
 import { votersOf } from "../etcd/cluster.ts";
-import { configFaultCodes } from "../etcd/config/node-config.ts";
-import { reportFormerMembers } from "./diagnose-token.ts";
+import { configFaultCodes } from "../node-config/node-config.ts";
+import { startSteps } from "./advise/member.ts";
+import { step } from "./advise/site.ts";
 import type { Case, Evidence } from "./evidence.ts";
-import { collectFindings } from "./findings.ts";
-import { judge } from "./judge.ts";
-import { startSteps } from "./member-advice.ts";
-import { separateNamesakes } from "./namesakes.ts";
-import { reportNode } from "./node-report.ts";
-import { step } from "./site.ts";
-import { findSubjects } from "./subjects.ts";
+import { collectFindings } from "./findings/findings.ts";
+import { judge } from "./judge/judge.ts";
+import { separateNamesakes } from "./judge/namesakes.ts";
+import { findSubjects } from "./judge/subjects.ts";
+import { reportNode } from "./report/node-report.ts";
+import { reportFormerMembers } from "./token/diagnose.ts";
 
 /** The service's inferences, for the nodes of which there is no direct evidence. A cluster that is whole misses nobody. */
 function inferRest({ token, survey, placement }: Evidence, seen: readonly NodeReport[]): Report {

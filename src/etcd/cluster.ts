@@ -1,4 +1,4 @@
-import { isDbBehind, lacksDb } from "./data-dir/db-fit.ts";
+import { isDbBehind, lacksDb } from "./data-dir/db/fit.ts";
 import type { DataDirReport } from "./data-dir/report.ts";
 import type { LiveCluster, LiveNode, Survey } from "./live/clusters.ts";
 import type { Probe } from "./live/probe.ts";

@@ -1,7 +1,7 @@
 import { seedsPerToken } from "../api/import-batch.ts";
-import { traceSeed } from "../tokens/members.ts";
-import { nameAtPath, type OldToken } from "../tokens/old-token.ts";
-import { spellingsAt } from "../tokens/spellings.ts";
+import { spellingsAt } from "../discovery/entries/spellings.ts";
+import { nameAtPath, type OldToken } from "../discovery/import/old-token.ts";
+import { traceSeed } from "../discovery/members.ts";
 
 /** Why a token is not offered to the service. */
 export interface Obstacle {

@@ -1,5 +1,5 @@
+import { registryPrefix } from "../discovery/paths.ts";
 import type { StoredKey } from "../etcd/live/client.ts";
-import { registryPrefix } from "../tokens/names.ts";
 import type { RawToken } from "./found.ts";
 
 /** A token in a store. A write to an unknown token leaves one without a size. */

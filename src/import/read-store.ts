@@ -1,11 +1,11 @@
 import * as z from "zod";
 import { parseAnswer, ServiceError } from "../api/client.ts";
 import { parseListing, readV2Token } from "../api/read-v2.ts";
+import { registryPrefix } from "../discovery/paths.ts";
 import type { Access } from "../etcd/live/access.ts";
 import { EtcdClient, type StoredKey } from "../etcd/live/client.ts";
 import { describeFailure, isDenied } from "../etcd/live/failure.ts";
 import { exchange } from "../etcd/live/http.ts";
-import { registryPrefix } from "../tokens/names.ts";
 import { escapePath, type Found, type Progress, trace } from "./found.ts";
 import {
   groupKeys,

@@ -6,9 +6,9 @@ import {
   oldTokenSchema,
   tokensPerBatch,
 } from "../api/import-batch.ts";
-import type { ImportVerdict } from "../tokens/import-verdict.ts";
-import { limits } from "../tokens/limits.ts";
-import type { OldToken } from "../tokens/old-token.ts";
+import type { OldToken } from "../discovery/import/old-token.ts";
+import { limits } from "../discovery/limits.ts";
+import type { ImportVerdict } from "../fleet/import-verdict.ts";
 import type { Found, Obstacle, Progress } from "./found.ts";
 
 /** What holds for every token of an import. */

@@ -1,12 +1,12 @@
-import type { NodeSettings } from "../agent/node.ts";
+import type { NodeSettings } from "../agent/settings/node.ts";
 import { doctor, findUnitNodes, renderReport, type UnitNode } from "../doctor/index.ts";
-import type { NodeConfig } from "../etcd/config/node-config.ts";
-import { commaList } from "../etcd/config/text.ts";
+import { planWipe, wipe } from "../etcd/data-dir/change/move-aside.ts";
 import { inspectDataDir } from "../etcd/data-dir/inspect.ts";
-import { planWipe, wipe } from "../etcd/data-dir/move-aside.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
 import { isFirstBootLeftover } from "../etcd/data-dir/usual.ts";
 import { splitUrl } from "../etcd/urls.ts";
+import type { NodeConfig } from "../node-config/node-config.ts";
+import { commaList } from "../node-config/text.ts";
 import { runProgram } from "./system.ts";
 import { unitName } from "./unit.ts";
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { missingData } from "../agent/mount-wait.ts";
+import { missingData } from "../agent/decide/mount-wait.ts";
 import { runProgram, succeeds } from "./system.ts";
 import { unitName } from "./unit.ts";
 

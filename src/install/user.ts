@@ -1,4 +1,4 @@
-import { isBookkeeping } from "../etcd/data-dir/move-aside.ts";
+import { isBookkeeping } from "../etcd/data-dir/change/move-aside.ts";
 import { runProgram, succeeds } from "./system.ts";
 
 /** What the agent's user must be able to do. */

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
-import { parseEnvironmentFile } from "../etcd/config/environment-file.ts";
+import { parseEnvironmentFile } from "../node-config/formats/environment-file.ts";
 import { variablesPath } from "./unit.ts";
 
 export type Variables = Record<string, string>;

@@ -1,5 +1,5 @@
 import type { Bootstrap, DataPaths } from "../etcd/command-line.ts";
-import { planWipe, type WipePlan, wipe } from "../etcd/data-dir/move-aside.ts";
+import { planWipe, type WipePlan, wipe } from "../etcd/data-dir/change/move-aside.ts";
 import type { Access } from "../etcd/live/access.ts";
 import { EtcdClient } from "../etcd/live/client.ts";
 import { type EtcdNode, labelOf } from "../etcd/member.ts";

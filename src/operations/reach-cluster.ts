@@ -1,4 +1,5 @@
 import type { TokenView } from "../api/token-view.ts";
+import type { ClusterReport } from "../cluster/cluster.ts";
 import {
   assessQuorum,
   explainQuorum,
@@ -10,7 +11,6 @@ import type { Access } from "../etcd/live/access.ts";
 import { EtcdClient } from "../etcd/live/client.ts";
 import type { LiveCluster } from "../etcd/live/clusters.ts";
 import { type Addresses, findClusters } from "../etcd/live/survey.ts";
-import type { ClusterReport } from "../tokens/agents.ts";
 import { endpointOf } from "./execute.ts";
 
 /** A live cluster whose member list was read with a quorum behind it. */

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { isIP } from "node:net";
-import type { Caller } from "../tokens/keyring.ts";
-import { Refusal } from "../tokens/refusal.ts";
+import { Refusal } from "../discovery/refusal.ts";
+import type { Caller } from "../fleet/keyring.ts";
 import type { Settings } from "./service.ts";
 
 /** The last item of a header that proxies append to: the only one that a client cannot forge. */

@@ -1,10 +1,10 @@
 import { Gauge, Registry as MetricRegistry } from "prom-client";
-import { clustersWithAgents } from "../tokens/fleet.ts";
-import { healthOf } from "../tokens/health.ts";
-import { healthStatuses } from "../tokens/health-status.ts";
-import { isWorking } from "../tokens/member-health.ts";
-import { logLabel } from "../tokens/names.ts";
-import type { Token } from "../tokens/token.ts";
+import { healthOf } from "../cluster/health/health.ts";
+import { isWorking } from "../cluster/health/members.ts";
+import { healthStatuses } from "../cluster/health/status.ts";
+import { logLabel } from "../discovery/paths.ts";
+import type { Token } from "../discovery/token.ts";
+import { clustersWithAgents } from "../service/counts.ts";
 import { callerOf } from "./caller.ts";
 import { type Exchange, send } from "./exchange.ts";
 

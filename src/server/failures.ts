@@ -1,4 +1,4 @@
-import { Refusal, type RefusalCode } from "../tokens/refusal.ts";
+import { Refusal, type RefusalCode } from "../discovery/refusal.ts";
 import type { Service } from "./service.ts";
 
 /** The HTTP status of each refusal, outside the v2 protocol. */

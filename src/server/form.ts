@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
-import { limits } from "../tokens/limits.ts";
-import { Refusal } from "../tokens/refusal.ts";
-import { parseSize } from "../tokens/size.ts";
+import { limits } from "../discovery/limits.ts";
+import { Refusal } from "../discovery/refusal.ts";
+import { parseSize } from "../discovery/size.ts";
 
 /** Undoes percent escapes, and refuses broken ones, which `URLSearchParams` would let through. */
 export function decodeEscapes(text: string): string {

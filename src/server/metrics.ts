@@ -1,8 +1,8 @@
 import { Counter, collectDefaultMetrics, Gauge, Registry as MetricRegistry } from "prom-client";
-import { countFleet } from "../tokens/fleet.ts";
-import type { Registry } from "../tokens/registry.ts";
-import type { TimelineEvent } from "../tokens/timeline.ts";
-import type { Watchdog } from "../tokens/watchdog.ts";
+import type { TimelineEvent } from "../discovery/timeline.ts";
+import { countFleet } from "../service/counts.ts";
+import type { Registry } from "../service/registry.ts";
+import type { Watchdog } from "../service/watchdog.ts";
 
 /** The groups of routes that requests are counted by. The first three are the original server's. */
 export type Endpoint = "new" | "token" | "health" | "api" | "grpc";

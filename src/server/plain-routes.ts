@@ -1,5 +1,5 @@
+import { urlOf } from "../discovery/paths.ts";
 import { readOwnFile } from "../program/own-files.ts";
-import { urlOf } from "../tokens/names.ts";
 import { baseUrlOf, callerOf, keyHeader } from "./caller.ts";
 import { allows, type Exchange, send, sendText } from "./exchange.ts";
 import { readFields, readSize } from "./form.ts";

@@ -1,10 +1,10 @@
 import type { Logger } from "pino";
-import type { Attendance } from "../tokens/attendance.ts";
-import type { Keyring } from "../tokens/keyring.ts";
-import type { Mint } from "../tokens/mint.ts";
-import type { Operator } from "../tokens/operator.ts";
-import type { Registry } from "../tokens/registry.ts";
-import type { Watchdog } from "../tokens/watchdog.ts";
+import type { Keyring } from "../fleet/keyring.ts";
+import type { Attendance } from "../service/attendance.ts";
+import type { Mint } from "../service/mint.ts";
+import type { Operator } from "../service/operator.ts";
+import type { Registry } from "../service/registry.ts";
+import type { Watchdog } from "../service/watchdog.ts";
 import type { AcceptQueue } from "./accept-queue.ts";
 import type { Metrics } from "./metrics.ts";
 

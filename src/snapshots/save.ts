@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { hashBytes } from "../etcd/data-dir/db.ts";
+import { hashBytes } from "../etcd/data-dir/db/db.ts";
 import type { Access } from "../etcd/live/access.ts";
 import { EtcdClient } from "../etcd/live/client.ts";
 import { nameOf, type Progress, type SnapshotOwner, type StoredSnapshot } from "./label.ts";

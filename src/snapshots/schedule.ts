@@ -1,4 +1,4 @@
-import { endsInHash } from "../etcd/data-dir/db.ts";
+import { endsInHash } from "../etcd/data-dir/db/db.ts";
 import type { ClusterMember } from "../etcd/member.ts";
 import type { Position } from "../etcd/position.ts";
 import type { LabelledSnapshot, Progress } from "./label.ts";

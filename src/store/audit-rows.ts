@@ -1,6 +1,6 @@
-import type { AuditFilter } from "../tokens/audit.ts";
-import type { AuditEvent } from "../tokens/audit-event.ts";
-import { foldName } from "../tokens/tags.ts";
+import type { AuditFilter } from "../fleet/audit.ts";
+import type { AuditEvent } from "../fleet/audit-event.ts";
+import { foldName } from "../fleet/tags.ts";
 
 /** The values of `id, token, name, owner, document`. */
 export type AuditRow = [string, string | null, string | null, string | null, string];

@@ -4,18 +4,18 @@ import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import type { Client, QueryResultRow } from "pg";
 import { syncPath } from "../etcd/data-dir/files.ts";
-import type { TeamKey } from "../tokens/keyring.ts";
-import type { Store } from "../tokens/store.ts";
+import type { TeamKey } from "../fleet/keyring.ts";
 import { fromAuditRow } from "./audit-rows.ts";
 import { addMissingTokens, batchSize, type Merged, merge } from "./merge.ts";
 import { pendingMigrations, readMigrations } from "./migrations.ts";
 import { cannotOpen, isPostgres, openStore } from "./open.ts";
-import { documentColumns } from "./postgres-finders.ts";
-import { readPostgresVersion, withClient } from "./postgres-pool.ts";
-import { selectKeys } from "./postgres-records.ts";
+import { documentColumns } from "./postgres/finders.ts";
+import { readPostgresVersion, withClient } from "./postgres/pool.ts";
+import { selectKeys } from "./postgres/records.ts";
 import { type Documents, fromDocuments, type Row, toRow } from "./rows.ts";
-import { openDatabase } from "./sqlite-driver.ts";
-import { openSqliteFile, readVersion } from "./sqlite-file.ts";
+import { openDatabase } from "./sqlite/driver.ts";
+import { openSqliteFile, readVersion } from "./sqlite/file.ts";
+import type { Store } from "./store.ts";
 
 /** One read transaction, which a serving Muster does not wait for. */
 async function copySqlite(source: string, target: string): Promise<void> {

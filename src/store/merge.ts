@@ -1,8 +1,8 @@
-import { afterRestore } from "../tokens/history.ts";
-import { logLabel } from "../tokens/names.ts";
-import { Refusal } from "../tokens/refusal.ts";
-import type { Store } from "../tokens/store.ts";
-import type { Token } from "../tokens/token.ts";
+import { afterRestore } from "../discovery/entries/history.ts";
+import { logLabel } from "../discovery/paths.ts";
+import { Refusal } from "../discovery/refusal.ts";
+import type { Token } from "../discovery/token.ts";
+import type { Store } from "./store.ts";
 
 /** How many rows are copied at a time. */
 export const batchSize = 500;

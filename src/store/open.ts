@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import type { Store } from "../tokens/store.ts";
+import type { Store } from "./store.ts";
 
 /** Whether `--db` names a PostgreSQL database. */
 export function isPostgres(location: string): boolean {
@@ -19,8 +19,8 @@ export function cannotOpen(location: string, cause: unknown): Error {
 export async function openStore(location: string): Promise<Store> {
   try {
     if (isPostgres(location))
-      return await (await import("./postgres.ts")).openPostgresStore(location);
-    return (await import("./sqlite.ts")).openSqliteStore(resolve(location));
+      return await (await import("./postgres/store.ts")).openPostgresStore(location);
+    return (await import("./sqlite/store.ts")).openSqliteStore(resolve(location));
   } catch (cause) {
     throw cannotOpen(location, cause);
   }

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
-import type { AgentState } from "../tokens/agents.ts";
-import type { HealthStatus } from "../tokens/health-status.ts";
-import { type Pulse, withPulses } from "../tokens/pulse.ts";
-import { Refusal } from "../tokens/refusal.ts";
-import { nameTaken } from "../tokens/retag.ts";
-import type { ListPosition } from "../tokens/store.ts";
-import { stateOf, type Token, type TokenState } from "../tokens/token.ts";
+import { type Pulse, withPulses } from "../cluster/agents/pulse.ts";
+import type { AgentState } from "../cluster/cluster.ts";
+import type { HealthStatus } from "../cluster/health/status.ts";
+import { Refusal } from "../discovery/refusal.ts";
+import { stateOf, type Token, type TokenState } from "../discovery/token.ts";
+import { nameTaken } from "../fleet/retag.ts";
+import type { ListPosition } from "./store.ts";
 
 /** The values of `name, state, pinned, used_at, changed_at, document`. */
 export type Row = [string, TokenState, 0 | 1, number, number, string];

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { decide } from "../../src/agent/decide.ts";
+import { decide } from "../../src/agent/decide/decide.ts";
 import { planDeparture } from "../../src/agent/leave.ts";
 import { isBetweenLooks } from "../../src/agent/recovery/decide.ts";
-import { hashKey } from "../../src/tokens/keys.ts";
+import { hashKey } from "../../src/discovery/keys.ts";
 import {
   blankDir,
   endedLife,

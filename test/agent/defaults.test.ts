@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { chooseHost, chooseUrls, losesTls } from "../../src/agent/default-urls.ts";
+import { chooseHost, chooseUrls, losesTls } from "../../src/agent/settings/default-urls.ts";
 import { dirsInUse, isFirstBootLeftover } from "../../src/etcd/data-dir/usual.ts";
 import { deriveMemberId } from "../../src/etcd/ids.ts";
 import { agentRecord, blankDir, member, memberDir } from "../support/made-up.ts";

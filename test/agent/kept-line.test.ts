@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
-import { KeptLine } from "../../src/agent/kept-line.ts";
+import { KeptLine } from "../../src/agent/report/kept-line.ts";
 import { call } from "../support/client.ts";
 import { startService } from "../support/service.ts";
 

@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { addressesOf } from "../../src/agent/addresses.ts";
-import { isDead } from "../../src/agent/liveness.ts";
-import { MemberWatch } from "../../src/agent/member-watch.ts";
+import { addressesOf } from "../../src/agent/observe/addresses.ts";
+import { isDead } from "../../src/agent/observe/liveness.ts";
+import { MemberWatch } from "../../src/agent/observe/member-watch.ts";
 import { member, tokenView } from "../support/made-up.ts";
 
 // A made-up cluster on a made-up clock. Nothing here is ever contacted.

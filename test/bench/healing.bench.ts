@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, expect } from "vitest";
-import { timingOf } from "../../src/agent/node.ts";
+import { timingOf } from "../../src/agent/settings/node.ts";
 import { isServingAt } from "../../src/etcd/live/client.ts";
 import { decides, rosterIs, startAgent } from "../support/agents.ts";
 import { etcdNodes } from "../support/etcd.ts";

@@ -1,12 +1,12 @@
 import { createHash } from "node:crypto";
 import { expect, test } from "vitest";
-import { migratePostgres, withClient } from "../../src/store/postgres-pool.ts";
+import { findExcess, withinShares } from "../../src/discovery/bounds.ts";
+import { putEntry } from "../../src/discovery/entries/put.ts";
+import { createToken } from "../../src/discovery/token.ts";
+import { termsOf } from "../../src/fleet/search.ts";
+import { migratePostgres, withClient } from "../../src/store/postgres/pool.ts";
 import { toCrewRow, toRow } from "../../src/store/rows.ts";
-import { openSqliteFile } from "../../src/store/sqlite-file.ts";
-import { findExcess, withinShares } from "../../src/tokens/bound.ts";
-import { putEntry } from "../../src/tokens/put-entry.ts";
-import { termsOf } from "../../src/tokens/terms.ts";
-import { createToken } from "../../src/tokens/token.ts";
+import { openSqliteFile } from "../../src/store/sqlite/file.ts";
 import { adminKey, apiAs, newTeam, peer } from "../support/client.ts";
 import { emptyDatabase, ownPostgres } from "../support/database.ts";
 import { heaviestToken, largestCluster } from "../support/heavy-tokens.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { explainDelay } from "../../src/cli/follow-recovery.ts";
+import { explainDelay } from "../../src/cli/remote/follow-recovery.ts";
 import { member, tokenView } from "../support/made-up.ts";
 
 test("a delay is explained by the agents that are waited for", () => {

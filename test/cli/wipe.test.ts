@@ -11,7 +11,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { wipe as carryOut, planWipe } from "../../src/etcd/data-dir/move-aside.ts";
+import { wipe as carryOut, planWipe } from "../../src/etcd/data-dir/change/move-aside.ts";
 import { etcdNode } from "../support/etcd.ts";
 import { cli, muster, serve } from "../support/muster.ts";
 import { output, run } from "../support/processes.ts";

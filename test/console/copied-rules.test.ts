@@ -3,8 +3,8 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { nextSizeOf } from "../../src/console/orders.ts";
 import { sizeOf } from "../../src/console/words.ts";
+import { nextSizes } from "../../src/discovery/lives.ts";
 import { formatBytes } from "../../src/text/bytes.ts";
-import { nextSizes } from "../../src/tokens/lives.ts";
 
 test("a db's size reads as it does in the CLI", () => {
   const size = fc

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { tokenIn } from "../../src/console/pasted.ts";
 import { formats, runnersOf } from "../../src/console/snippet-texts.ts";
+import { urlOf } from "../../src/discovery/paths.ts";
 import { setupOf } from "../../src/server/api/setup.ts";
-import { urlOf } from "../../src/tokens/names.ts";
 
 const name = "5c1f0e7a9b3d4c2e8f6a1b0d7e9c3a42";
 const url = `https://discovery.example/${name}`;

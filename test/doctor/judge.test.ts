@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
 import { needsAction, verdictOfReason } from "../../src/api/diagnosis.ts";
-import { diagnoseToken, evidenceOfView } from "../../src/doctor/diagnose-token.ts";
+import { hashKey } from "../../src/discovery/keys.ts";
 import { noEvidence } from "../../src/doctor/evidence.ts";
 import { examine } from "../../src/doctor/examine.ts";
-import { headlineOf } from "../../src/doctor/headline.ts";
-import { unreadToken } from "../../src/doctor/read-token.ts";
+import { unreadToken } from "../../src/doctor/gather/read-token.ts";
+import { headlineOf } from "../../src/doctor/report/headline.ts";
+import { diagnoseToken, evidenceOfView } from "../../src/doctor/token/diagnose.ts";
 import { groupClusters } from "../../src/etcd/live/clusters.ts";
-import { hashKey } from "../../src/tokens/keys.ts";
 import {
   agentRecord,
   blankDir,

@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
-import { withClient } from "../../src/store/postgres-pool.ts";
+import { withClient } from "../../src/store/postgres/pool.ts";
 import { call, newToken } from "../support/client.ts";
 import { emptyDatabase, ownPostgres } from "../support/database.ts";
 import { etcdNodes, expectFormed } from "../support/etcd.ts";

@@ -3,7 +3,7 @@ import { readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
-import { readDb } from "../../src/etcd/data-dir/db.ts";
+import { readDb } from "../../src/etcd/data-dir/db/db.ts";
 import { rosterIs } from "../support/agents.ts";
 import { toolOf } from "../support/etcd.ts";
 import { grpcClient } from "../support/grpc.ts";

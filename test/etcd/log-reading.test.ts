@@ -2,11 +2,11 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { describe, expect, test } from "vitest";
-import { readLogFrom } from "../../src/doctor/read-log.ts";
+import { readLogFrom } from "../../src/doctor/gather/read-log.ts";
 import { LastWords } from "../../src/etcd/last-words.ts";
 import { LineSplitter, lineLimit } from "../../src/etcd/log/lines.ts";
-import { readLog } from "../../src/etcd/log.ts";
-import { logSignCodes } from "../../src/etcd/log-report.ts";
+import { readLog } from "../../src/etcd/log/log.ts";
+import { logSignCodes } from "../../src/etcd/log/report.ts";
 import { root } from "../support/muster.ts";
 import { errorsIn, explain } from "./log-support.ts";
 

@@ -1,6 +1,6 @@
 import { noEvidence } from "../../src/doctor/evidence.ts";
-import { explainLog } from "../../src/doctor/log-findings.ts";
-import { readLog } from "../../src/etcd/log.ts";
+import { explainLog } from "../../src/doctor/findings/log.ts";
+import { readLog } from "../../src/etcd/log/log.ts";
 
 /** The findings of a log, each with its first sentence as `cause`. */
 export async function explain(text, isWell = false) {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { readLog } from "../../src/etcd/log.ts";
+import { readLog } from "../../src/etcd/log/log.ts";
 import { etcdNode } from "../support/etcd.ts";
 import { serve } from "../support/muster.ts";
 import { testWith } from "../support/programs.ts";

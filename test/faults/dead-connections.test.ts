@@ -1,6 +1,6 @@
 import { expect, onTestFinished, vi } from "vitest";
-import { patience } from "../../src/store/postgres-connection.ts";
-import { createPool } from "../../src/store/postgres-pool.ts";
+import { patience } from "../../src/store/postgres/connection.ts";
+import { createPool } from "../../src/store/postgres/pool.ts";
 import { emptyDatabase } from "../support/database.ts";
 import { testWith } from "../support/programs.ts";
 import { createLink } from "./link.ts";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { patience } from "../../src/store/postgres-connection.ts";
+import { patience } from "../../src/store/postgres/connection.ts";
 import { directions } from "./link.ts";
 
 const longOdds = 0.15;

@@ -12,7 +12,7 @@ async function violationsWith({ file, sound, broken, ...options }) {
 
 test("a store that answers without committing loses writes", async () => {
   const kinds = await violationsWith({
-    file: "store/sqlite.js",
+    file: "store/sqlite/store.js",
     sound: "runAll.immediate(jobs)",
     broken: '(db.inTransaction || db.exec("BEGIN"), runAll(jobs))',
     bootstraps: 20,
@@ -22,7 +22,7 @@ test("a store that answers without committing loses writes", async () => {
 
 test("a waiter that is not told of a deletion boots with a wrong roster", async () => {
   const kinds = await violationsWith({
-    file: "tokens/watch.js",
+    file: "discovery/watch.js",
     sound: "from <= token.editRevision",
     broken: "false",
     bootstraps: 120,
@@ -32,7 +32,7 @@ test("a waiter that is not told of a deletion boots with a wrong roster", async 
 
 test("a rotation that wakes nobody leaves waiters asleep", async () => {
   const kinds = await violationsWith({
-    file: "tokens/registry.js",
+    file: "service/registry.js",
     sound: "this.watchers.notify(name, token ?? undefined)",
     broken: "token?.tombstone || this.watchers.notify(name, token ?? undefined)",
     bootstraps: 200,
@@ -55,7 +55,7 @@ testWith("postgres")(
   "queries with no time-out leave waiters asleep after a partition",
   async () => {
     const kinds = await violationsWith({
-      file: "store/postgres-connection.js",
+      file: "store/postgres/connection.js",
       sound: "query_timeout: patience",
       broken: "query_timeout: 0",
       database: "postgres",

@@ -2,7 +2,7 @@ import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { restore } from "../../src/store/backup.ts";
-import { withClient } from "../../src/store/postgres-pool.ts";
+import { withClient } from "../../src/store/postgres/pool.ts";
 import { adminKey, call, peer, tokenAt } from "../support/client.ts";
 import { emptyDatabase } from "../support/database.ts";
 import { listed } from "../support/fleet.ts";

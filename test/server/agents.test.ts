@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { limits } from "../../src/discovery/limits.ts";
 import { deriveClusterId } from "../../src/etcd/ids.ts";
-import { limits } from "../../src/tokens/limits.ts";
 import { call, peer, tokenAt } from "../support/client.ts";
 import { day, startService } from "../support/service.ts";
 

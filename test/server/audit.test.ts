@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { expect, test } from "vitest";
-import { withClient } from "../../src/store/postgres-pool.ts";
-import { openDatabase } from "../../src/store/sqlite-driver.ts";
+import { withClient } from "../../src/store/postgres/pool.ts";
+import { openDatabase } from "../../src/store/sqlite/driver.ts";
 import { adminKey, apiAs, call, newTeam } from "../support/client.ts";
 import { emptyDatabase } from "../support/database.ts";
 import { madeUpCluster } from "../support/fleet.ts";

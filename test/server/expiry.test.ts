@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { createToken } from "../../src/tokens/token.ts";
+import { createToken } from "../../src/discovery/token.ts";
 import { call, etcdFlags, tokenAt } from "../support/client.ts";
 import { day, minute, startService } from "../support/service.ts";
 

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { problemCodes } from "../../src/cluster/health/problems.ts";
 import { doctor } from "../../src/index.ts";
-import { problemCodes } from "../../src/tokens/problems.ts";
 import { adminKey, call, peer, tokenAt } from "../support/client.ts";
 import { emptyDatabase } from "../support/database.ts";
 import { allMetrics, deadAfter, listed, madeUpCluster, tick } from "../support/fleet.ts";

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { expect, test } from "vitest";
+import { limits } from "../../src/discovery/limits.ts";
 import { deriveClusterId } from "../../src/etcd/ids.ts";
-import { limits } from "../../src/tokens/limits.ts";
 import { adminKey, apiAs, call, etcdFlags, newTeam, peer, tokenAt } from "../support/client.ts";
 import { grpcClient, keyRange } from "../support/grpc.ts";
 import { oldToken, postImport } from "../support/old-servers.ts";

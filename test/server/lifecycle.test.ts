@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { limits } from "../../src/tokens/limits.ts";
+import { limits } from "../../src/discovery/limits.ts";
 import { adminKey, call, peer, tokenAt } from "../support/client.ts";
 import { day, minute, startService } from "../support/service.ts";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { hashKey } from "../../src/tokens/keys.ts";
+import { hashKey } from "../../src/discovery/keys.ts";
 import { madeUpCluster } from "../support/fleet.ts";
 import { startService } from "../support/service.ts";
 

@@ -1,8 +1,8 @@
 import { request } from "node:http";
 import { expect, test } from "vitest";
-import { Keyring } from "../../src/tokens/keyring.ts";
-import { limits } from "../../src/tokens/limits.ts";
-import { Mint } from "../../src/tokens/mint.ts";
+import { limits } from "../../src/discovery/limits.ts";
+import { Keyring } from "../../src/fleet/keyring.ts";
+import { Mint } from "../../src/service/mint.ts";
 import { adminKey, call, tokenAt } from "../support/client.ts";
 import { startService } from "../support/service.ts";
 

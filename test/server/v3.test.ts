@@ -1,6 +1,6 @@
 import { status } from "@grpc/grpc-js";
 import { expect, test } from "vitest";
-import { limits } from "../../src/tokens/limits.ts";
+import { limits } from "../../src/discovery/limits.ts";
 import { adminKey, call, peer } from "../support/client.ts";
 import { toolOf } from "../support/etcd.ts";
 import { grpcClient, keyRange } from "../support/grpc.ts";

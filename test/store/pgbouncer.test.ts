@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
 import { backUp, restore } from "../../src/store/backup.ts";
-import { withClient } from "../../src/store/postgres-pool.ts";
+import { withClient } from "../../src/store/postgres/pool.ts";
 import { call, tokenAt } from "../support/client.ts";
 import { emptyDatabase } from "../support/database.ts";
 import { startPgBouncer } from "../support/pgbouncer.ts";

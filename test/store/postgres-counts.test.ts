@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { postgresFinders } from "../../src/store/postgres-finders.ts";
+import { postgresFinders } from "../../src/store/postgres/finders.ts";
 
 /** Finders on a database whose every count takes 100 ms, and finds one token more than the last. */
 function slowDatabase(tokens) {

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { withClient } from "../../src/store/postgres-pool.ts";
+import { withClient } from "../../src/store/postgres/pool.ts";
 import { peer, tokenAt } from "../support/client.ts";
 import { emptyDatabase } from "../support/database.ts";
 import { startPgBouncer } from "../support/pgbouncer.ts";

@@ -2,7 +2,7 @@ import { cpSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterEach, beforeEach, expect, inject, vi } from "vitest";
 import { openStore } from "../../src/store/open.ts";
-import { withClient } from "../../src/store/postgres-pool.ts";
+import { withClient } from "../../src/store/postgres/pool.ts";
 import { makeCertificates } from "../support/certificates.ts";
 import { adminKey, call, tokenAt } from "../support/client.ts";
 import { ownPostgres } from "../support/database.ts";

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { readMigrations } from "../../src/store/migrations.ts";
-import { openSqliteFile } from "../../src/store/sqlite-file.ts";
+import { openSqliteFile } from "../../src/store/sqlite/file.ts";
 import { call } from "../support/client.ts";
 import { emptyDatabase } from "../support/database.ts";
 import { startService } from "../support/service.ts";

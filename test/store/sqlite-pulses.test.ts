@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { openSqliteFile } from "../../src/store/sqlite-file.ts";
-import { SqlitePulses } from "../../src/store/sqlite-pulses.ts";
+import { openSqliteFile } from "../../src/store/sqlite/file.ts";
+import { SqlitePulses } from "../../src/store/sqlite/pulses.ts";
 import { emptyDatabase } from "../support/database.ts";
 
 test("each token's pulses are saved in its own agents' time", async () => {

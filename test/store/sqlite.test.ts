@@ -2,10 +2,10 @@ import { readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { expect, test } from "vitest";
+import { createToken } from "../../src/discovery/token.ts";
 import { readMigrations } from "../../src/store/migrations.ts";
 import { openStore } from "../../src/store/open.ts";
-import { openSqliteFile } from "../../src/store/sqlite-file.ts";
-import { createToken } from "../../src/tokens/token.ts";
+import { openSqliteFile } from "../../src/store/sqlite/file.ts";
 import { muster, serve } from "../support/muster.ts";
 import { scratchDir } from "../support/scratch.ts";
 

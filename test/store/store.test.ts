@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
+import { createToken } from "../../src/discovery/token.ts";
 import { openStore } from "../../src/store/open.ts";
-import { createToken } from "../../src/tokens/token.ts";
 import { emptyDatabase } from "../support/database.ts";
 
 const token = (name, changes = {}) => ({

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { inject, onTestFinished } from "vitest";
-import { withClient } from "../../src/store/postgres-pool.ts";
+import { withClient } from "../../src/store/postgres/pool.ts";
 import { launchPostgres } from "./postgres-server.ts";
 import { pathOf } from "./programs.ts";
 import { freePort, scratchDir } from "./scratch.ts";

@@ -1,9 +1,9 @@
+import { limits } from "../../src/discovery/limits.ts";
+import { clusterIdOf, membersOf } from "../../src/discovery/members.ts";
+import { createToken } from "../../src/discovery/token.ts";
+import { weightOf } from "../../src/discovery/weight.ts";
 import { deriveMemberId } from "../../src/etcd/ids.ts";
 import { formatPeers } from "../../src/etcd/peer.ts";
-import { limits } from "../../src/tokens/limits.ts";
-import { clusterIdOf, membersOf } from "../../src/tokens/members.ts";
-import { createToken } from "../../src/tokens/token.ts";
-import { weightOf } from "../../src/tokens/weight.ts";
 
 const at = Date.UTC(2030, 0, 1);
 const source = "2001:db8:1234:5678:9abc:def0:1234:5678";

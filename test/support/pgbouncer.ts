@@ -1,6 +1,6 @@
 import { chmodSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { withClient } from "../../src/store/postgres-pool.ts";
+import { withClient } from "../../src/store/postgres/pool.ts";
 import { account } from "./postgres-server.ts";
 import { start } from "./processes.ts";
 import { pathOf } from "./programs.ts";

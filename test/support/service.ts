@@ -1,10 +1,10 @@
 import { pino } from "pino";
 import { onTestFinished } from "vitest";
+import { hashKey } from "../../src/discovery/keys.ts";
 import { startServer } from "../../src/server/start.ts";
+import { sweep } from "../../src/service/sweep.ts";
+import { Watchdog } from "../../src/service/watchdog.ts";
 import { openStore } from "../../src/store/open.ts";
-import { hashKey } from "../../src/tokens/keys.ts";
-import { sweep } from "../../src/tokens/sweep.ts";
-import { Watchdog } from "../../src/tokens/watchdog.ts";
 import { adminKey, newToken } from "./client.ts";
 import { emptyDatabase } from "./database.ts";
 

@@ -1,7 +1,12 @@
 import type { TokenView } from "../../api/token-view.ts";
+import {
+  isGivenUp,
+  isPending,
+  type Recovery,
+  recoveredLives,
+} from "../../cluster/recovery/recovery.ts";
 import { hasStarted, namesOf } from "../../etcd/member.ts";
 import { isSamePeer } from "../../etcd/peer.ts";
-import { isGivenUp, isPending, type Recovery, recoveredLives } from "../../tokens/recovery.ts";
 import type { Decision, Facts, RecoveryStep, RunningFacts, StoppedFacts } from "../facts.ts";
 import { findLeaderSigns } from "./leader-signs.ts";
 import { stopForSuccessor } from "./successor.ts";

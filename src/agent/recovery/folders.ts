@@ -6,7 +6,7 @@ import { type AgentRecord, writeRecord } from "../../etcd/data-dir/agent-record.
 import { listNames, syncPath } from "../../etcd/data-dir/files.ts";
 import { findHolder } from "../../etcd/data-dir/holder.ts";
 import { readLayout } from "../../etcd/data-dir/layout.ts";
-import { isOrphan, stopOrphan } from "../etcd-process.ts";
+import { isOrphan, stopOrphan } from "../act/etcd-process.ts";
 
 /**
  * `muster-recovery-ID` in a data dir. It is the node's promise not to start on its old data while

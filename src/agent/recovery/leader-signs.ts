@@ -1,4 +1,5 @@
 import type { TokenView } from "../../api/token-view.ts";
+import { isPending, isUnderWay } from "../../cluster/recovery/recovery.ts";
 import { assessQuorum } from "../../etcd/cluster.ts";
 import type { Access } from "../../etcd/live/access.ts";
 import type { LiveCluster, Survey } from "../../etcd/live/clusters.ts";
@@ -6,9 +7,8 @@ import type { Probe } from "../../etcd/live/probe.ts";
 import type { ClusterMember } from "../../etcd/member.ts";
 import { isSamePeer } from "../../etcd/peer.ts";
 import { ownersOf } from "../../operations/recovery/lineage.ts";
-import { isPending, isUnderWay } from "../../tokens/recovery.ts";
 import type { Decision } from "../facts.ts";
-import type { NodeSettings } from "../node.ts";
+import type { NodeSettings } from "../settings/node.ts";
 
 const probeTimeout = 2000;
 

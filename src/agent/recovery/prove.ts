@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import type { Program } from "../etcd-process.ts";
+import type { Program } from "../act/etcd-process.ts";
 import { copyMember, runCopy } from "./run-copy.ts";
 
 /** A standby has never started its etcd. That parses its flags before it looks at --version. */

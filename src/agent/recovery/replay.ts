@@ -1,9 +1,9 @@
 import { join } from "node:path";
-import { commitWholeLog } from "../../etcd/data-dir/commit-log.ts";
+import { commitWholeLog } from "../../etcd/data-dir/change/commit-log.ts";
 import { snapDirOf } from "../../etcd/data-dir/layout.ts";
 import type { DataDirReport } from "../../etcd/data-dir/report.ts";
-import type { Program } from "../etcd-process.ts";
-import { atFullSpeed } from "../frugality.ts";
+import type { Program } from "../act/etcd-process.ts";
+import { atFullSpeed } from "../settings/frugality.ts";
 import { copyMember, runCopy } from "./run-copy.ts";
 
 /** Copies a survivor's dir, and has etcd apply the whole log to the copy's db, as a cluster of one. Resolves to that db. */

@@ -3,7 +3,7 @@ import { cp } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { toFlags } from "../../etcd/command-line.ts";
-import { EtcdProcess, type Program } from "../etcd-process.ts";
+import { EtcdProcess, type Program } from "../act/etcd-process.ts";
 
 // Sockets in its own folder, which is closed to other users, and no port.
 const sockets = { peer: "unix://peer:0", client: "unix://client:0" };

@@ -1,17 +1,17 @@
 import { tokenNameOf } from "../../api/token-url.ts";
+import type { Recovery, RecoveryReport } from "../../cluster/recovery/recovery.ts";
+import { randomKey } from "../../discovery/keys.ts";
 import { type AlarmKind, isFull } from "../../etcd/alarms.ts";
-import { planWipe } from "../../etcd/data-dir/move-aside.ts";
+import { planWipe } from "../../etcd/data-dir/change/move-aside.ts";
 import { EtcdClient } from "../../etcd/live/client.ts";
 import { execute, executeUpkeep, type LocalNode } from "../../operations/execute.ts";
 import { clearAlarms } from "../../operations/recipes/alarms.ts";
-import { randomKey } from "../../tokens/keys.ts";
-import type { Recovery, RecoveryReport } from "../../tokens/recovery.ts";
-import type { Program } from "../etcd-process.ts";
+import type { Program } from "../act/etcd-process.ts";
+import { founderRecord } from "../decide/next-record.ts";
 import type { Facts, Memory, RecoveryStep, StoppedFacts } from "../facts.ts";
-import { founderRecord } from "../next-record.ts";
-import { type NodeSettings, tokenClientOf } from "../node.ts";
-import { short } from "../short.ts";
-import { vitalsOf } from "../vitals.ts";
+import { vitalsOf } from "../observe/vitals.ts";
+import { short } from "../report/short.ts";
+import { type NodeSettings, tokenClientOf } from "../settings/node.ts";
 import { install, makeFolder, removeFolder } from "./folders.ts";
 import { DamagedSnapshot, restoreFounder } from "./restore.ts";
 

@@ -1,11 +1,11 @@
+import { isGivenUp } from "../../cluster/recovery/recovery.ts";
 import { defaultSeed, deriveMemberId } from "../../etcd/ids.ts";
 import type { Survey } from "../../etcd/live/clusters.ts";
 import type { Probe } from "../../etcd/live/probe.ts";
 import { type ClusterMember, hasStarted } from "../../etcd/member.ts";
 import { revisionBump } from "../../etcd/snapshot-tool.ts";
-import { isGivenUp } from "../../tokens/recovery.ts";
+import { governingView } from "../decide/governing-view.ts";
 import type { Decision, Facts, RunningFacts, StoppedFacts } from "../facts.ts";
-import { governingView } from "../governing-view.ts";
 
 // Members that a recovery gave up for lost may return with a quorum of their own, and take writes
 // that are then lost. Where the service cannot tell them, they go by what they see and remember.

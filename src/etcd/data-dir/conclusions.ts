@@ -1,12 +1,12 @@
 import type { ClusterMember } from "../member.ts";
 import { sameUrls } from "../peer.ts";
 import { isAtLeast, minorOf } from "../version.ts";
-import type { DbContents } from "./buckets.ts";
+import type { DbContents } from "./db/buckets.ts";
 import { Fault } from "./faults.ts";
 import { type MembersAtIndex, replayMembership } from "./membership.ts";
-import type { RaftLog } from "./raft-log.ts";
 import type { Membership, ReplayStart, WalReport } from "./report.ts";
-import type { Snapshots } from "./snap-dir.ts";
+import type { Snapshots } from "./snap/snap-dir.ts";
+import type { RaftLog } from "./wal/raft-log.ts";
 
 /** The parts of one data dir, each read by itself. */
 export interface Parts {

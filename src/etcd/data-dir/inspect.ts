@@ -1,7 +1,6 @@
 import { stat } from "node:fs/promises";
 import { join } from "node:path";
 import { readRecord } from "./agent-record.ts";
-import type { DbContents } from "./buckets.ts";
 import {
   clusterVersionOf,
   isProvablyEmpty,
@@ -10,18 +9,19 @@ import {
   type Parts,
   replayStartOf,
 } from "./conclusions.ts";
-import { readDbContents } from "./db.ts";
+import type { DbContents } from "./db/buckets.ts";
+import { readDbContents } from "./db/db.ts";
 import { faultAt } from "./faults.ts";
 import { listNames } from "./files.ts";
 import { findHolder } from "./holder.ts";
 import { readLayout, snapDirOf } from "./layout.ts";
 import { readProxyPeerUrls } from "./proxy.ts";
-import { RaftLog } from "./raft-log.ts";
 import type { DataDirFault, DataDirReport } from "./report.ts";
 import { reread } from "./reread.ts";
-import { readSnapshots } from "./snap-dir.ts";
+import { readSnapshots } from "./snap/snap-dir.ts";
 import { findStrays } from "./strays.ts";
-import { readWal } from "./wal.ts";
+import { RaftLog } from "./wal/raft-log.ts";
+import { readWal } from "./wal/wal.ts";
 
 /**
  * Reads all that a data dir tells, also while etcd runs. It changes nothing and never throws:

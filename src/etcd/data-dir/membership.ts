@@ -1,9 +1,9 @@
 import type { ClusterMember } from "../member.ts";
 import { isAtLeast } from "../version.ts";
-import type { ClusterChange, MemberChange } from "./entries.ts";
 import { Fault } from "./faults.ts";
 import { limits } from "./limits.ts";
 import type { Membership } from "./report.ts";
+import type { ClusterChange, MemberChange } from "./wal/entries.ts";
 
 /** The cluster as it stood at one index of the log. */
 export interface MembersAtIndex {

@@ -4,7 +4,7 @@ import { Fault } from "./faults.ts";
 import { listNames } from "./files.ts";
 import { isSegmentName, memberDirOf, snapDirOf } from "./layout.ts";
 import type { Layout } from "./report.ts";
-import { isSnapshotName } from "./snapshot.ts";
+import { isSnapshotName } from "./snap/snapshot.ts";
 
 /** Of what lies beside `member`, only this looks like etcd's. A wipe leaves all of it in place. */
 const looksLikeData = /^(wal|snap|db)$|\.(wal|snap|db)$/;

@@ -3,9 +3,9 @@ import { realpath } from "node:fs/promises";
 import { join } from "node:path";
 import type { DataPaths } from "../command-line.ts";
 import { defaultSeed, deriveMemberId } from "../ids.ts";
+import { isBookkeeping } from "./change/move-aside.ts";
 import { listNames } from "./files.ts";
 import { inspectDataDir } from "./inspect.ts";
-import { isBookkeeping } from "./move-aside.ts";
 import type { DataDirReport } from "./report.ts";
 
 /** The data dir of an agent that is given none, and finds none. */

@@ -1,6 +1,6 @@
-import type { LogSign } from "../log-report.ts";
 import { fieldOf, type LogEntry } from "./entry.ts";
 import { shorten } from "./quote.ts";
+import type { LogSign } from "./report.ts";
 
 /** Where the agent of `muster run` stands, by its log. */
 export interface AgentState {

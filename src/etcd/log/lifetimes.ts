@@ -1,4 +1,4 @@
-import type { LogSign } from "../log-report.ts";
+import type { LogSign } from "./report.ts";
 
 type Code = LogSign["code"];
 

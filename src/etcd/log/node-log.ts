@@ -1,5 +1,4 @@
 import { isFatal, isGoCrash, LastWords } from "../last-words.ts";
-import type { LogDetails, LogReport } from "../log-report.ts";
 import { type AgentState, agentSign, hasDealtWithPast, nextAgentState } from "./agent-lines.ts";
 import type { LogEntry } from "./entry.ts";
 import {
@@ -13,6 +12,7 @@ import {
 import { recognise, recogniseFrame, type Sighting } from "./patterns.ts";
 import { type PeerEvent, readPeerEvent, readRejection, repeatsPeer } from "./peer-lines.ts";
 import { Peers } from "./peers.ts";
+import type { LogDetails, LogReport } from "./report.ts";
 import { Signs, type Tracked } from "./signs.ts";
 import {
   factsIn,

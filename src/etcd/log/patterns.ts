@@ -1,5 +1,5 @@
-import type { LogDetails, LogSign } from "../log-report.ts";
 import { fieldOf, type LogEntry } from "./entry.ts";
+import type { LogDetails, LogSign } from "./report.ts";
 
 type Code = LogSign["code"];
 

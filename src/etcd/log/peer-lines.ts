@@ -1,6 +1,6 @@
-import type { LogSign, NetworkFault, TlsFault } from "../log-report.ts";
 import { fieldOf, type LogEntry } from "./entry.ts";
 import { asId, known, type Sighting } from "./patterns.ts";
+import type { LogSign, NetworkFault, TlsFault } from "./report.ts";
 
 /** What a line says of a peer. */
 export type PeerEvent =

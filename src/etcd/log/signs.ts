@@ -1,6 +1,6 @@
-import type { LogDetails, LogSign } from "../log-report.ts";
 import type { Sighting } from "./patterns.ts";
 import { shorten } from "./quote.ts";
+import type { LogDetails, LogSign } from "./report.ts";
 
 /** A sign, and what decides when it is over. */
 export interface Tracked extends LogSign {

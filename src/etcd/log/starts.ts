@@ -1,7 +1,7 @@
-import type { LogReport } from "../log-report.ts";
 import { fieldOf, type LogEntry } from "./entry.ts";
 import { asId, wholeId } from "./patterns.ts";
 import { shorten } from "./quote.ts";
+import type { LogReport } from "./report.ts";
 
 /** What a start says of its node. */
 export type StartFacts = Partial<

@@ -1,6 +1,6 @@
-import type { LogDetails } from "../log-report.ts";
 import type { LogEntry } from "./entry.ts";
 import { known, type Sighting } from "./patterns.ts";
+import type { LogDetails } from "./report.ts";
 
 /** What systemd or the kernel says of a unit. */
 export type UnitEvent = {

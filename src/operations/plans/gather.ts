@@ -3,7 +3,7 @@ import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
 import { readAnyToken } from "../../api/read-token.ts";
-import { readDb } from "../../etcd/data-dir/db.ts";
+import { readDb } from "../../etcd/data-dir/db/db.ts";
 import { inspectDataDir } from "../../etcd/data-dir/inspect.ts";
 import type { DataDirReport } from "../../etcd/data-dir/report.ts";
 import type { Access } from "../../etcd/live/access.ts";

@@ -1,7 +1,7 @@
 import type { TokenView } from "../../api/token-view.ts";
+import { recoveredLives } from "../../cluster/recovery/recovery.ts";
+import { relateLife, tokenHalf } from "../../discovery/life-id.ts";
 import { labelOf, ownerOf, type SnapshotOwner } from "../../snapshots/label.ts";
-import { relateLife, tokenHalf } from "../../tokens/life-id.ts";
-import { recoveredLives } from "../../tokens/recovery.ts";
 
 /**
  * How data stands to a token's cluster.

@@ -1,11 +1,11 @@
 import type { TokenView } from "../../api/token-view.ts";
+import type { RecoveryOrder } from "../../cluster/recovery/recovery.ts";
+import { tokenHalf } from "../../discovery/life-id.ts";
 import { namesOf } from "../../etcd/member.ts";
 import { isSamePeer } from "../../etcd/peer.ts";
 import { revisionBump } from "../../etcd/snapshot-tool.ts";
 import { whyVersionCannotJoin } from "../../etcd/version-rules.ts";
 import { quote } from "../../text/shell.ts";
-import { tokenHalf } from "../../tokens/life-id.ts";
-import type { RecoveryOrder } from "../../tokens/recovery.ts";
 import { refuseIf, Unplannable } from "../operation.ts";
 import { findNamed, findNewest } from "./choose-source.ts";
 import { lossesOf, notesOf } from "./consequences.ts";

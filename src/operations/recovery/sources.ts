@@ -1,6 +1,7 @@
 import type { TokenView } from "../../api/token-view.ts";
+import type { HeldDir, Holdings } from "../../cluster/recovery/holdings.ts";
 import { isFull } from "../../etcd/alarms.ts";
-import { endsInHash } from "../../etcd/data-dir/db.ts";
+import { endsInHash } from "../../etcd/data-dir/db/db.ts";
 import type { Peer } from "../../etcd/peer.ts";
 import type { Position } from "../../etcd/position.ts";
 import {
@@ -11,7 +12,6 @@ import {
   timeOf,
 } from "../../snapshots/label.ts";
 import { formatBytes } from "../../text/bytes.ts";
-import type { HeldDir, Holdings } from "../../tokens/holdings.ts";
 import { isOlderThanData, lastClusterVersion, neededVersion } from "./data-version.ts";
 import { type Descent, traceDir, traceSnapshot } from "./lineage.ts";
 

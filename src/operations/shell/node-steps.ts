@@ -1,5 +1,5 @@
 import { bootstrapSettings } from "../../etcd/command-line.ts";
-import { bitnamiFiles } from "../../etcd/data-dir/aside.ts";
+import { bitnamiFiles } from "../../etcd/data-dir/change/aside.ts";
 import type { EtcdNode } from "../../etcd/member.ts";
 import { sameUrls } from "../../etcd/peer.ts";
 import { type Code, sh, type Word } from "../../text/shell.ts";

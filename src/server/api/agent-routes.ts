@@ -7,16 +7,16 @@ import {
   shortBeatSchema,
 } from "../../api/agent-requests.ts";
 import { heartbeatAnswerSchema } from "../../api/token-view.ts";
-import type { Heartbeat } from "../../tokens/agents.ts";
-import type { AuditKind } from "../../tokens/audit-event.ts";
-import { setDrain } from "../../tokens/drain.ts";
-import { applyHeartbeat } from "../../tokens/heartbeat.ts";
-import { randomKey } from "../../tokens/keys.ts";
-import type { Requester } from "../../tokens/lifecycle.ts";
-import { allowBack, holdLease, markLeft } from "../../tokens/membership.ts";
-import type { ShortBeat } from "../../tokens/pulse.ts";
-import { Refusal } from "../../tokens/refusal.ts";
-import { type Outcome, requireLive, requireToken, type Token } from "../../tokens/token.ts";
+import { setDrain } from "../../cluster/agents/drain.ts";
+import { applyHeartbeat } from "../../cluster/agents/heartbeat.ts";
+import type { ShortBeat } from "../../cluster/agents/pulse.ts";
+import type { Heartbeat } from "../../cluster/cluster.ts";
+import { allowBack, holdLease, markLeft } from "../../cluster/membership.ts";
+import { randomKey } from "../../discovery/keys.ts";
+import type { Requester } from "../../discovery/lifecycle.ts";
+import { Refusal } from "../../discovery/refusal.ts";
+import { type Outcome, requireLive, requireToken, type Token } from "../../discovery/token.ts";
+import type { AuditKind } from "../../fleet/audit-event.ts";
 import type { Service } from "../service.ts";
 import { type Api, show } from "./routing.ts";
 import {

@@ -2,7 +2,7 @@ import { OpenAPIHono } from "@hono/zod-openapi";
 import type { MiddlewareHandler } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { HTTPException } from "hono/http-exception";
-import { limits } from "../../tokens/limits.ts";
+import { limits } from "../../discovery/limits.ts";
 import { toRefusal } from "../failures.ts";
 import { bodyTooLarge, decodeEscapes } from "../form.ts";
 import type { Service } from "../service.ts";

@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { auditPageSchema, viewAuditEvent } from "../../api/audit-view.ts";
-import { limits } from "../../tokens/limits.ts";
-import { logLabelsMeantBy } from "../../tokens/names.ts";
-import { aliasSchema, ownerSchema } from "../../tokens/tags.ts";
+import { limits } from "../../discovery/limits.ts";
+import { logLabelsMeantBy } from "../../discovery/paths.ts";
+import { aliasSchema, ownerSchema } from "../../fleet/tags.ts";
 import { callerOf } from "../caller.ts";
 import type { Service } from "../service.ts";
 import { type Api, json, pageLimit, problems, security, teamAskedFor } from "./routing.ts";

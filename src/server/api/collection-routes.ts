@@ -1,12 +1,12 @@
 import * as z from "zod";
 import { reasonSchema } from "../../api/audit-view.ts";
 import { createdTokenSchema, shownTokenSchema, tokenPageSchema } from "../../api/token-view.ts";
-import { countFleet } from "../../tokens/fleet.ts";
-import { healthStatuses } from "../../tokens/health-status.ts";
-import { limits } from "../../tokens/limits.ts";
-import { listTokens } from "../../tokens/list.ts";
-import { aliasSchema, labelsSchema, ownerSchema } from "../../tokens/tags.ts";
-import { tokenStates } from "../../tokens/token.ts";
+import { healthStatuses } from "../../cluster/health/status.ts";
+import { limits } from "../../discovery/limits.ts";
+import { tokenStates } from "../../discovery/token.ts";
+import { aliasSchema, labelsSchema, ownerSchema } from "../../fleet/tags.ts";
+import { countFleet } from "../../service/counts.ts";
+import { listTokens } from "../../service/list.ts";
 import { baseUrlOf, callerOf, keyHeader } from "../caller.ts";
 import type { Service } from "../service.ts";
 import {

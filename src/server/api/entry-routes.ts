@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { deleteEntry } from "../../tokens/delete-entry.ts";
-import { Refusal } from "../../tokens/refusal.ts";
-import { requireLive } from "../../tokens/token.ts";
+import { deleteEntry } from "../../discovery/entries/delete.ts";
+import { Refusal } from "../../discovery/refusal.ts";
+import { requireLive } from "../../discovery/token.ts";
 import type { Service } from "../service.ts";
 import { type Api, show } from "./routing.ts";
 import { addTokenRoute, type OrderFields, type TokenRoute, theToken } from "./token-route.ts";

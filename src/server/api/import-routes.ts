@@ -1,7 +1,7 @@
 import { importAnswerSchema, importBatchSchema } from "../../api/import-batch.ts";
-import { importTokens } from "../../tokens/importer.ts";
-import { authorOf } from "../../tokens/keyring.ts";
-import { tagsOf } from "../../tokens/tags.ts";
+import { authorOf } from "../../fleet/keyring.ts";
+import { tagsOf } from "../../fleet/tags.ts";
+import { importTokens } from "../../service/importer.ts";
 import { callerOf } from "../caller.ts";
 import type { Service } from "../service.ts";
 import { type Api, json, problems, security } from "./routing.ts";

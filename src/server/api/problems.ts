@@ -1,6 +1,6 @@
 import { STATUS_CODES } from "node:http";
 import * as z from "zod";
-import type { Refusal } from "../../tokens/refusal.ts";
+import type { Refusal } from "../../discovery/refusal.ts";
 import { httpStatuses, refusalHeaders } from "../failures.ts";
 
 /** An RFC 9457 problem. */

@@ -4,11 +4,11 @@ import {
   inquirySchema,
   recoveryReportSchema,
 } from "../../api/recovery-view.ts";
-import { answer, ask, awaitedAgents, requireInquiry } from "../../tokens/inquiries.ts";
-import type { InquiryKind } from "../../tokens/inquiry.ts";
-import { limits } from "../../tokens/limits.ts";
-import { reportRecovery } from "../../tokens/recover.ts";
-import { requireLive } from "../../tokens/token.ts";
+import { answer, ask, awaitedAgents, requireInquiry } from "../../cluster/recovery/inquiries.ts";
+import type { InquiryKind } from "../../cluster/recovery/inquiry.ts";
+import { reportRecovery } from "../../cluster/recovery/steps.ts";
+import { limits } from "../../discovery/limits.ts";
+import { requireLive } from "../../discovery/token.ts";
 import type { Service } from "../service.ts";
 import type { Api } from "./routing.ts";
 import { addTokenRoute } from "./token-route.ts";

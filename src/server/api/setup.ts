@@ -1,8 +1,8 @@
 import { stringify } from "yaml";
 import type { Setup, Snippets, TokenView } from "../../api/token-view.ts";
+import { v3TokenOf } from "../../discovery/paths.ts";
 import { discoverySettings, variableOf } from "../../etcd/command-line.ts";
 import { quote } from "../../text/shell.ts";
-import { v3TokenOf } from "../../tokens/names.ts";
 import type { Settings } from "../service.ts";
 
 function snippets(settings: Record<string, string>, file: object): Snippets {

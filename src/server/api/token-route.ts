@@ -2,9 +2,9 @@ import type { Context } from "hono";
 import * as z from "zod";
 import { reasonSchema } from "../../api/audit-view.ts";
 import { shownTokenSchema } from "../../api/token-view.ts";
-import type { Caller } from "../../tokens/keyring.ts";
-import { Refusal } from "../../tokens/refusal.ts";
-import { requireToken, type Token } from "../../tokens/token.ts";
+import { Refusal } from "../../discovery/refusal.ts";
+import { requireToken, type Token } from "../../discovery/token.ts";
+import type { Caller } from "../../fleet/keyring.ts";
 import { baseUrlOf, callerOf } from "../caller.ts";
 import type { Service } from "../service.ts";
 import {

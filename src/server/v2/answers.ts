@@ -1,6 +1,6 @@
-import { isDeletion } from "../../tokens/history.ts";
-import type { Refusal, RefusalCode } from "../../tokens/refusal.ts";
-import type { Entry, Token } from "../../tokens/token.ts";
+import { isDeletion } from "../../discovery/entries/history.ts";
+import type { Refusal, RefusalCode } from "../../discovery/refusal.ts";
+import type { Entry, Token } from "../../discovery/token.ts";
 
 // Scripts grep this JSON, so the order of keys is the original server's.
 

@@ -1,9 +1,9 @@
-import { requireMatch } from "../../tokens/conditions.ts";
-import { urlOf } from "../../tokens/names.ts";
-import type { Written } from "../../tokens/put-entry.ts";
-import { Refusal } from "../../tokens/refusal.ts";
-import { removalCommand } from "../../tokens/removal-command.ts";
-import { parseSize } from "../../tokens/size.ts";
+import { requireMatch } from "../../discovery/entries/conditions.ts";
+import type { Written } from "../../discovery/entries/put.ts";
+import { removalCommand } from "../../discovery/entries/removal-command.ts";
+import { urlOf } from "../../discovery/paths.ts";
+import { Refusal } from "../../discovery/refusal.ts";
+import { parseSize } from "../../discovery/size.ts";
 import {
   entriesForEtcd,
   isHidden,
@@ -11,7 +11,7 @@ import {
   requireLive,
   requireToken,
   type Token,
-} from "../../tokens/token.ts";
+} from "../../discovery/token.ts";
 import { baseUrlOf, callerOf, keyHeader } from "../caller.ts";
 import { allows, type Exchange, send } from "../exchange.ts";
 import { refusalHeaders, toRefusal } from "../failures.ts";

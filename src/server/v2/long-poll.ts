@@ -1,11 +1,11 @@
 import type { ServerResponse } from "node:http";
-import type { WatchEnd } from "../../tokens/attendance.ts";
-import { versionBefore } from "../../tokens/history.ts";
-import { Refusal } from "../../tokens/refusal.ts";
-import type { Registry } from "../../tokens/registry.ts";
-import type { Entry, Token } from "../../tokens/token.ts";
-import { answerWatch, type WatchQuery } from "../../tokens/watch.ts";
-import type { Watcher } from "../../tokens/watchers.ts";
+import { versionBefore } from "../../discovery/entries/history.ts";
+import { Refusal } from "../../discovery/refusal.ts";
+import type { Entry, Token } from "../../discovery/token.ts";
+import { answerWatch, type WatchQuery } from "../../discovery/watch.ts";
+import type { WatchEnd } from "../../service/attendance.ts";
+import type { Registry } from "../../service/registry.ts";
+import type { Watcher } from "../../service/watchers.ts";
 import { callerOf } from "../caller.ts";
 import { type Exchange, send } from "../exchange.ts";
 import { renderEvent } from "./answers.ts";

@@ -1,5 +1,5 @@
-import type { Conditions } from "../../tokens/conditions.ts";
-import { Refusal } from "../../tokens/refusal.ts";
+import type { Conditions } from "../../discovery/entries/conditions.ts";
+import { Refusal } from "../../discovery/refusal.ts";
 import { ProtocolError } from "./answers.ts";
 
 /** The fields of a v2 request. */

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { spellingsAt } from "../../tokens/spellings.ts";
+import { spellingsAt } from "../../discovery/entries/spellings.ts";
 import { lastItem } from "../caller.ts";
 import type { Exchange } from "../exchange.ts";
 

@@ -1,6 +1,6 @@
-import { checkName, isTooLong, nameOfPath, pathOfName } from "../../tokens/names.ts";
-import type { Store } from "../../tokens/store.ts";
-import type { Token } from "../../tokens/token.ts";
+import { checkName, isTooLong, nameOfPath, pathOfName } from "../../discovery/paths.ts";
+import type { Token } from "../../discovery/token.ts";
+import type { Store } from "../../store/store.ts";
 import { decodeEscapes } from "../form.ts";
 
 /** The token and the key that a path names. */

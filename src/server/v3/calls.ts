@@ -1,6 +1,6 @@
 import { type handleUnaryCall, type Metadata, type StatusObject, status } from "@grpc/grpc-js";
-import type { Caller } from "../../tokens/keyring.ts";
-import type { RefusalCode } from "../../tokens/refusal.ts";
+import type { RefusalCode } from "../../discovery/refusal.ts";
+import type { Caller } from "../../fleet/keyring.ts";
 import { bearerKey, lastItem, pickSource } from "../caller.ts";
 import { toRefusal } from "../failures.ts";
 import type { Service } from "../service.ts";

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
-import { checkName, nameOfPath, registryPrefix } from "../../tokens/names.ts";
-import { Refusal } from "../../tokens/refusal.ts";
-import type { Entry, Token } from "../../tokens/token.ts";
+import { checkName, nameOfPath, registryPrefix } from "../../discovery/paths.ts";
+import { Refusal } from "../../discovery/refusal.ts";
+import type { Entry, Token } from "../../discovery/token.ts";
 
 /** A key and the end of its range, as requests carry them. */
 export interface KeyRange {

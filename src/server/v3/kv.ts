@@ -1,10 +1,10 @@
+import { pathOfName } from "../../discovery/paths.ts";
+import { Refusal, type RefusalCode } from "../../discovery/refusal.ts";
+import { parseSize } from "../../discovery/size.ts";
+import { entriesForEtcd } from "../../discovery/token.ts";
 import { looksLikeId } from "../../etcd/ids.ts";
+import type { Caller } from "../../fleet/keyring.ts";
 import { sh } from "../../text/shell.ts";
-import type { Caller } from "../../tokens/keyring.ts";
-import { pathOfName } from "../../tokens/names.ts";
-import { Refusal, type RefusalCode } from "../../tokens/refusal.ts";
-import { parseSize } from "../../tokens/size.ts";
-import { entriesForEtcd } from "../../tokens/token.ts";
 import type { Service, Settings } from "../service.ts";
 import { type KeyRange, type KeyValue, memberKeyValue, select, sizeKeyValue } from "./keys.ts";
 

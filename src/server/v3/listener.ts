@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { createServer, type Socket } from "node:net";
 import { Server, ServerCredentials } from "@grpc/grpc-js";
+import { limits } from "../../discovery/limits.ts";
 import { type ServiceName, serviceDefinition } from "../../etcd/grpc.ts";
-import { limits } from "../../tokens/limits.ts";
 import { type Listener, listen } from "../listen.ts";
 import type { Address, Service } from "../service.ts";
 import { unary } from "./calls.ts";

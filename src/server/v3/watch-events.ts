@@ -1,8 +1,8 @@
-import { isDeletion } from "../../tokens/history.ts";
-import { limits } from "../../tokens/limits.ts";
-import type { Moment } from "../../tokens/policy.ts";
-import type { Token } from "../../tokens/token.ts";
-import { answerWatch } from "../../tokens/watch.ts";
+import { isDeletion } from "../../discovery/entries/history.ts";
+import { limits } from "../../discovery/limits.ts";
+import type { Moment } from "../../discovery/policy.ts";
+import type { Token } from "../../discovery/token.ts";
+import { answerWatch } from "../../discovery/watch.ts";
 import { type KeyValue, memberKeyValue, type Selection } from "./keys.ts";
 
 /** etcd's `Event`. */

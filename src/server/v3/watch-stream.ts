@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type ServerDuplexStream, status } from "@grpc/grpc-js";
-import type { WatchEnd } from "../../tokens/attendance.ts";
-import { limits } from "../../tokens/limits.ts";
-import { Refusal } from "../../tokens/refusal.ts";
-import { requireLive, type Token } from "../../tokens/token.ts";
-import type { Watcher } from "../../tokens/watchers.ts";
+import { limits } from "../../discovery/limits.ts";
+import { Refusal } from "../../discovery/refusal.ts";
+import { requireLive, type Token } from "../../discovery/token.ts";
+import type { WatchEnd } from "../../service/attendance.ts";
+import type { Watcher } from "../../service/watchers.ts";
 import type { Service } from "../service.ts";
 import { callerOf, toStatus } from "./calls.ts";
 import { type KeyRange, type Selection, select } from "./keys.ts";

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { readDb } from "../../../src/etcd/data-dir/db.ts";
+import { readDb } from "../../../src/etcd/data-dir/db/db.ts";
 import { inspectDataDir } from "../../../src/etcd/data-dir/inspect.ts";
 import { limits } from "../../../src/etcd/data-dir/limits.ts";
 import { testWith } from "../../support/programs.ts";

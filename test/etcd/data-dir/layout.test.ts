@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { chmodSync, mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { readDb } from "../../../src/etcd/data-dir/db.ts";
+import { readDb } from "../../../src/etcd/data-dir/db/db.ts";
 import { inspectDataDir } from "../../../src/etcd/data-dir/inspect.ts";
 import { readLayout } from "../../../src/etcd/data-dir/layout.ts";
 import { identityOf, isLockOn, parseLocks } from "../../../src/etcd/data-dir/locks.ts";

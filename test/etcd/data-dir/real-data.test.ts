@@ -1,7 +1,7 @@
 import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
-import { readDb } from "../../../src/etcd/data-dir/db.ts";
+import { readDb } from "../../../src/etcd/data-dir/db/db.ts";
 import { inspectDataDir } from "../../../src/etcd/data-dir/inspect.ts";
 import { etcdNode, toolOf } from "../../support/etcd.ts";
 import { output, until } from "../../support/processes.ts";

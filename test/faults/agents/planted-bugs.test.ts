@@ -15,7 +15,7 @@ async function violationsWith({ file, sound, broken, fault, wholeWithin }) {
 
 test("a service that keeps no high-water marks lets an old copy lose keys", async () => {
   const kinds = await violationsWith({
-    file: "tokens/marks.js",
+    file: "cluster/agents/marks.js",
     sound: "export function raiseMarks(",
     broken: "export const raiseMarks = () => []; function unused(",
     fault: "first copy",
@@ -26,7 +26,7 @@ test("a service that keeps no high-water marks lets an old copy lose keys", asyn
 
 test("agents that force a new cluster at a restart make two clusters", async () => {
   const kinds = await violationsWith({
-    file: "agent/etcd-process.js",
+    file: "agent/act/etcd-process.js",
     sound: "...bootFlags,",
     broken: '...bootFlags, `--force-new-cluster=${bootFlags.join().includes("existing")}`,',
     fault: "power cut",
@@ -37,7 +37,7 @@ test("agents that force a new cluster at a restart make two clusters", async () 
 
 test("standbys that take nobody for dead leave the cluster short", async () => {
   const kinds = await violationsWith({
-    file: "agent/liveness.js",
+    file: "agent/observe/liveness.js",
     sound: "export function isDead(",
     broken: "export const isDead = () => false; function unused(",
     fault: "kill until replaced",

@@ -1,0 +1,69 @@
+import { execute } from "../../operations/execute.ts";
+import { confirm } from "../../operations/reach-cluster.ts";
+import { decide } from "../decide/decide.ts";
+import { type Change, type Facts, isChange } from "../facts.ts";
+import { keepTrying } from "../keep-trying.ts";
+import { timingOf, tokenClientOf } from "../settings/node.ts";
+
+/** What a change needs besides the decision. */
+export interface ChangeContext {
+  observe(): Promise<Facts>;
+  signal: AbortSignal;
+}
+
+// etcd refuses a change until every voter has been connected for 5 s.
+const settleTime = 15_000;
+
+type ChangeKind = Pick<Change, "kind" | "member">;
+
+function isSameChange(a: Change, b: ChangeKind): boolean {
+  return a.kind === b.kind && a.member?.id === b.member?.id;
+}
+
+/** Decides again on a membership that is read under the lease. Resolves to whether the change was still called for. */
+async function attempt(
+  change: ChangeKind,
+  { observe }: ChangeContext,
+  hold: () => Promise<void>,
+): Promise<boolean> {
+  await hold();
+  const seen = await observe();
+  if (!seen.cluster) throw new Error("no member named a leader on the second look");
+  const facts = { ...seen, cluster: await confirm(seen.cluster, seen.node.access) };
+  const decision = decide(facts);
+  if (!isChange(decision) || !isSameChange(decision, change)) return false;
+  // Probing can outlast the lease. If another took it meanwhile, the membership may have moved.
+  await hold();
+  const current = await confirm(facts.cluster, facts.node.access);
+  if (JSON.stringify(current.members) !== JSON.stringify(facts.cluster.members)) return false;
+  await execute(decision.operations, facts.node.access);
+  return true;
+}
+
+/** Makes one membership change, under the lease. */
+export async function makeChange(
+  change: Change,
+  { node, view }: Facts,
+  context: ChangeContext,
+): Promise<void> {
+  const { signal } = context;
+  const link = tokenClientOf(node);
+  const { lease, busyTick } = timingOf(node.deadAfter);
+  const holder = `${node.name} at ${node.peerUrls.join(",")}`;
+  // A member's own address concerns nobody else, and it must be able to start without the service.
+  const needsLease = change.kind !== "update-url" || (view !== null && !view.endedAt);
+  const hold = async (): Promise<void> =>
+    needsLease
+      ? link.holdLease({ holder, duration: lease, ignoresDrain: change.kind === "update-url" })
+      : undefined;
+  try {
+    if (!(await attempt(change, context, hold)) || change.kind !== "replace") return;
+    // The lease is kept, so that the freed place goes to the node that freed it.
+    await keepTrying(settleTime, () => attempt({ kind: "add-learner" }, context, hold), {
+      pause: busyTick,
+      signal,
+    });
+  } finally {
+    if (needsLease) await link.releaseLease(holder);
+  }
+}

@@ -1,0 +1,19 @@
+import type { Decision, Facts } from "../facts.ts";
+import { governingView } from "./governing-view.ts";
+
+/** Whether the next turn can wait. An etcd that is not checked yet has not been reported either. */
+export function isIdle({ kind }: Decision, facts: Facts): boolean {
+  return (
+    (kind === "supervise" || kind === "stand-by") &&
+    (facts.state === "stopped" || facts.isChecked || !governingView(facts, facts.clusterId))
+  );
+}
+
+/** Whether the next turn can do without fresh times and marks: no member is in doubt, and no dir waits to be judged. */
+export function isAtRest(decision: Decision, facts: Facts): boolean {
+  return (
+    isIdle(decision, facts) &&
+    facts.failingFor.size === 0 &&
+    (facts.state === "running" ? facts.isChecked : !facts.dir.wal)
+  );
+}

@@ -1,0 +1,102 @@
+import type { TokenView } from "../../api/token-view.ts";
+import { harmlessOffers } from "../../doctor/index.ts";
+import { isLeftBehind, leaderIndexOf, seatsOf } from "../../etcd/cluster.ts";
+import type { LiveCluster } from "../../etcd/live/clusters.ts";
+import { labelOf, namesOf } from "../../etcd/member.ts";
+import { isSamePeer, sameUrls } from "../../etcd/peer.ts";
+import { promoteLearner, removeMember } from "../../operations/recipes/members.ts";
+import { changeBy, type Decision, type RunningFacts } from "../facts.ts";
+import { agentsOf, isDead, stayingVoters, withoutQuorum } from "../observe/liveness.ts";
+import { decideOnMove } from "./address.ts";
+import { governingView } from "./governing-view.ts";
+
+/** Finishes or undoes a join. Any member's agent does it for a learner whose own agent has gone. */
+function decideOnLearners(
+  facts: RunningFacts,
+  view: TokenView,
+  cluster: LiveCluster,
+): Decision | undefined {
+  const seats = seatsOf(cluster, facts.survey.probes);
+  const hasRoom = stayingVoters(seats, view).length < view.targetSize;
+  for (const member of cluster.members.filter(({ isLearner }) => isLearner)) {
+    const label = `the learner ${labelOf(member)}`;
+    const remove = (reason: string): Decision =>
+      changeBy(() => removeMember(seats, member), { kind: "remove", member, reason });
+    if (isDead(member, facts)) return remove(`${label} is dead, and blocks every other join`);
+    const agents = agentsOf(member, view);
+    if (view.left.some((peer) => agents.some((agent) => agent.isLive && isSamePeer(agent, peer))))
+      return remove(`${label} was told to leave`);
+    const isAbandoned =
+      agents.length > 0 && !agents.some(({ isLive }) => isLive) && !facts.failingFor.has(member.id);
+    if (member.id !== facts.memberId && !isAbandoned) continue;
+    if (!hasRoom) return remove(`the cluster has reached its size without ${label}`);
+    const reason = `${label} is running, and the cluster is below its size`;
+    return changeBy(() => promoteLearner(seats, member), { kind: "promote", member, reason });
+  }
+  return undefined;
+}
+
+/** Why this etcd must not go on. The service's word alone never suffices: its own mark does, or the real cluster's. */
+function whyStop({
+  missedMark,
+  survey,
+  cluster,
+  clusterId,
+  memberId,
+  isServing,
+}: RunningFacts): string | undefined {
+  if (missedMark?.isProven)
+    return `etcd was started on an old copy of its data, from before term ${missedMark.term}, index ${missedMark.index}`;
+  const real = survey.clusters.find(
+    (other) =>
+      other.clusterId === clusterId &&
+      (other.unlisted?.[memberId ?? ""] === "removed" ||
+        (isServing && cluster !== undefined && isLeftBehind(cluster, other))),
+  );
+  return real && `cluster ${clusterId} runs without this node, as ${namesOf(real.members)}`;
+}
+
+/** What a node does while its etcd runs. */
+export function decideRunning(facts: RunningFacts): Decision {
+  const { cluster, memberId, node, view, failure, ownFailure, survey } = facts;
+  const danger = whyStop(facts);
+  if (danger) return { kind: "stop", reason: `${danger}. etcd is stopped, and its data stays` };
+  if (ownFailure !== null) {
+    const reason = `etcd is running, but does not answer yet at ${node.clientUrls[0]} or ${node.peerUrls[0]}: ${ownFailure}`;
+    return { kind: "wait", reason };
+  }
+  const members =
+    cluster?.members ?? survey.probes.find((seen) => node.peerUrls.includes(seen.url))?.members;
+  const self = members?.find(({ id }) => id === memberId);
+  const hasMoved = self && !sameUrls(self.peerUrls, node.peerUrls);
+  if (!cluster) {
+    const hint = hasMoved
+      ? " to be told its new peer URL. If most members have moved and cannot find each other, see `muster plan change-urls`"
+      : "";
+    const trouble = facts.denial ? "refuses this agent" : `has no leader yet${hint}`;
+    return withoutQuorum(facts, facts.clusterId, `etcd is running, but ${trouble}`);
+  }
+  if (hasMoved) return decideOnMove(facts, cluster, self);
+  if (!facts.isServing && (cluster.leaderId === memberId || leaderIndexOf(cluster) === undefined))
+    return {
+      kind: "wait",
+      reason: "etcd names a leader that does not answer, as before an election",
+    };
+  if (!facts.isServing)
+    return {
+      kind: "cut-off",
+      reason: `cluster ${cluster.clusterId} has a leader, but this member is not in touch with it. If that lasts, check the peer ports`,
+    };
+  if (facts.missedMark) {
+    const reason = `etcd may run on an old copy: it started behind the mark of term ${facts.missedMark.term}, index ${facts.missedMark.index}, and its dir has no secret to prove that mark. Stop it, unless \`muster token rollback\` is meant`;
+    return { kind: "suspect", reason };
+  }
+  const role = `a ${self?.isLearner ? "learner in" : "member of"} cluster ${cluster.clusterId}`;
+  const governing = governingView(facts, cluster.clusterId);
+  if (governing)
+    return decideOnLearners(facts, governing, cluster) ?? { kind: "supervise", reason: role };
+  const why = view
+    ? `the token is now ${view.state}, in life ${view.life}, and no longer stands for it. To have the cluster healed again, ${harmlessOffers}`
+    : failure?.message;
+  return { kind: "supervise", reason: `${role}, which runs on without the service: ${why}` };
+}

@@ -1,0 +1,100 @@
+import { ServiceError } from "../../api/client.ts";
+import type { HeartbeatAnswer } from "../../api/token-view.ts";
+import { type Heartbeat, lateAfter } from "../../cluster/cluster.ts";
+import type { Decision, ServiceAnswer } from "../facts.ts";
+import { type NodeSettings, tokenClientOf } from "../settings/node.ts";
+import { KeptLine } from "./kept-line.ts";
+import { short } from "./short.ts";
+
+// Enough for the longest turn, and for the longest pause after a crash. An agent that hangs must fall silent.
+const mostRepeats = { running: 2, stopped: 5 };
+
+function beatOf(node: NodeSettings, last: Decision, extra: Partial<Heartbeat>): Heartbeat {
+  const { name, peerUrls, clientUrls, deadAfter, certificate } = node;
+  return {
+    ...{ name, peerUrls, clientUrls, deadAfter, certificate, isRunning: false },
+    ...extra,
+    activity: last.kind,
+    detail: short(last.reason),
+    obstacle: "isUnfit" in last || last.kind === "refuse" ? short(last.reason) : undefined,
+    failure: extra.failure && short(extra.failure),
+    denial: extra.denial && short(extra.denial),
+  };
+}
+
+/** Sends a node's heartbeats, and keeps what the service last said. */
+export class Reporter {
+  /** One lost heartbeat must not make the agent forget where the cluster is. */
+  lastView: HeartbeatAnswer | null = null;
+  /** The next decision needs none of the view's times, so the last view will do unless the service has news. */
+  isAtRest = false;
+  /** Why the last registration was refused. */
+  refusal: string | null = null;
+  /** What of the last heartbeat can be said again without looking again. */
+  #lasting: Partial<Heartbeat> | undefined;
+  #repeatTimer: NodeJS.Timeout | undefined;
+  readonly #line = new KeptLine();
+
+  /** Tells the service of the last decision. Without one, as in a dry run, it only looks. A failure is part of the answer. */
+  async send(
+    node: NodeSettings,
+    last: Decision | null,
+    extra: Partial<Heartbeat>,
+  ): Promise<ServiceAnswer> {
+    const client = tokenClientOf(node);
+    try {
+      if (!last) return { view: await client.show(), failure: null };
+      const { cluster, origin, mark, vitals, register, ...lasting } = extra;
+      this.#lasting = { ...lasting, isServing: lasting.isServing ?? false };
+      this.#repeatWhileBusy(node, last, mostRepeats[extra.isRunning ? "running" : "stopped"]);
+      const beat = beatOf(node, last, extra);
+      const view =
+        this.isAtRest && this.lastView?.stamp !== undefined
+          ? await this.#line.send(node, beat, this.lastView)
+          : await client.sendHeartbeat(beat);
+      this.lastView = view;
+      if (register !== undefined) this.refusal = view.refusal;
+      return { view, failure: null };
+    } catch (error) {
+      const isMissing = error instanceof ServiceError && error.code === "token-not-found";
+      return { view: null, failure: { isMissing, message: (error as Error).message } };
+    }
+  }
+
+  /** Tells at once that etcd no longer runs. Nothing waits for the answer. */
+  tellEnded(
+    node: NodeSettings,
+    last: Decision,
+    crash: string | undefined,
+    isLastWord: boolean,
+  ): void {
+    // An agent that has said nothing yet would be taken for a node without data.
+    if (!this.#lasting) return;
+    this.#lasting = {
+      ...this.#lasting,
+      isRunning: false,
+      isServing: false,
+      canJoin: undefined,
+      denial: undefined,
+      crash,
+    };
+    this.#repeat(node, last, isLastWord ? 0 : mostRepeats.stopped);
+  }
+
+  #repeat(node: NodeSettings, last: Decision, more: number): void {
+    this.#repeatWhileBusy(node, last, more);
+    tokenClientOf(node)
+      .sendHeartbeat(beatOf(node, last, this.#lasting ?? {}))
+      .catch(() => {});
+  }
+
+  /** A turn that waits on time-outs must not look like this node's own silence. */
+  #repeatWhileBusy(node: NodeSettings, last: Decision, times: number): void {
+    clearTimeout(this.#repeatTimer);
+    if (times > 0)
+      this.#repeatTimer = setTimeout(
+        () => this.#repeat(node, last, times - 1),
+        0.6 * lateAfter(node),
+      ).unref();
+  }
+}

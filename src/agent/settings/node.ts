@@ -1,0 +1,65 @@
+import { TokenClient } from "../../api/token-client.ts";
+import { type CertificateEnd, heartbeatInterval } from "../../cluster/cluster.ts";
+import type { Access } from "../../etcd/live/access.ts";
+import type { Peer } from "../../etcd/peer.ts";
+
+/** Where a node's snapshots go. */
+export interface SnapshotSettings {
+  location: string;
+  /** In milliseconds. */
+  every: number;
+  keep: number;
+}
+
+/** The node that an agent looks after. */
+export interface NodeSettings extends Peer {
+  /** The token's URL, as typed. */
+  url: string;
+  clientUrls: string[];
+  dataDir: string;
+  walDir: string | undefined;
+  /** How long a member must be dead before it is replaced, in milliseconds. */
+  deadAfter: number;
+  onStale: "refuse" | "archive";
+  access: Access;
+  /** For the service, which etcd's own `--auto-tls` says nothing about. */
+  serviceAccess: Access;
+  /** Of the etcd program; null if it does not tell. */
+  version: string | null;
+  /** The size at which its db takes no more writes; 0 if there is none. */
+  dbQuota: number;
+  certificate: CertificateEnd | undefined;
+  snapshots?: SnapshotSettings | undefined;
+}
+
+/** Every interval, in milliseconds. They scale with `--dead-after`. */
+export interface Timing {
+  /** Between heartbeats, while nothing is happening. */
+  tick: number;
+  /** Between turns, while something is. */
+  busyTick: number;
+  request: number;
+  /** Longer than any one request, so that a change ends before its lease does. */
+  lease: number;
+}
+
+function clamp(value: number, least: number, most: number): number {
+  return Math.round(Math.min(Math.max(value, least), most));
+}
+
+/** The intervals for a `--dead-after`. */
+export function timingOf(deadAfter: number): Timing {
+  const tick = heartbeatInterval(deadAfter);
+  const request = clamp(deadAfter / 3, 1000, 5000);
+  return {
+    tick,
+    busyTick: Math.min(tick, 1000),
+    request,
+    lease: clamp(deadAfter / 5, 3 * request, 60_000),
+  };
+}
+
+/** A client of the node's token. */
+export function tokenClientOf({ url, serviceAccess }: NodeSettings): TokenClient {
+  return new TokenClient(url, serviceAccess, { timeout: serviceAccess.timeout });
+}

@@ -1,6 +1,0 @@
-import { limits } from "../tokens/limits.ts";
-
-/** As much of a text as the service takes from an agent. */
-export function short(text: string): string {
-  return text.slice(0, limits.sentenceLength);
-}

@@ -1,0 +1,96 @@
+import { type Command, InvalidArgumentError } from "commander";
+import type { Change } from "../../node-config/edit/edit.ts";
+import type { FileEdit } from "../../node-config/edit/plan.ts";
+import { unprintable } from "../../text/printable.ts";
+import { UsageError } from "../exit.ts";
+import { pathArgument, repeated } from "../flags/arguments.ts";
+import { type JsonFlag, print, tell } from "../output.ts";
+
+interface ConfigureFlags extends JsonFlag {
+  config: string[];
+  unit?: string;
+  node?: string;
+  set?: string[];
+  unset?: string[];
+  dryRun?: boolean;
+}
+
+function nameArgument(text: string): string {
+  if (/^[a-z][a-z0-9-]*$/.test(text)) return text;
+  throw new InvalidArgumentError("Name etcd's flag without its dashes, such as initial-cluster.");
+}
+
+function changeOf(text: string): Change {
+  const [name = "", ...parts] = text.split("=");
+  return { name, value: parts.join("=") };
+}
+
+function settingArgument(text: string): string {
+  const { name, value } = changeOf(text);
+  nameArgument(name);
+  if (value === "") throw new InvalidArgumentError("Give NAME=VALUE. To remove it, use --unset.");
+  if (unprintable.test(value)) throw new InvalidArgumentError("The value has a control character.");
+  return text;
+}
+
+/** New settings come first, so that they can stand where those that they replace stood. */
+function changesOf({ set = [], unset = [] }: ConfigureFlags): Change[] {
+  const changes = [...set, ...unset].map(changeOf);
+  if (changes.length === 0) throw new UsageError("nothing to change: give --set or --unset");
+  const twice = changes.find(
+    ({ name }, index) => changes.findIndex((other) => other.name === name) < index,
+  );
+  if (twice) throw new UsageError(`${twice.name} is given twice`);
+  return changes;
+}
+
+function fileLines({ path, backup, changes }: FileEdit, isDryRun: boolean): string[] {
+  const [would, did] = backup ? ["Would change", "Changed"] : ["Would create", "Created"];
+  return [
+    `${isDryRun ? would : did} ${path}:`,
+    ...changes.map(({ name, to }) => (to === null ? `  removed ${name}` : `  set ${name}=${to}`)),
+    ...(backup && !isDryRun ? [`  The old file is ${backup}`] : []),
+  ];
+}
+
+async function runConfigure(flags: ConfigureFlags): Promise<void> {
+  const changes = changesOf(flags);
+  const { planConfigure } = await import("../../node-config/edit/plan.ts");
+  const { writeEdits } = await import("../../node-config/edit/files.ts");
+  const { edits, unchanged, warnings } = planConfigure({ ...flags, changes }, Date.now());
+  const dryRun = flags.dryRun ?? false;
+  if (!dryRun) await writeEdits(edits);
+  for (const warning of warnings) tell(warning);
+  const files = edits.map(({ path, backup, changes }) => ({
+    path,
+    backup: dryRun ? null : backup,
+    changes,
+  }));
+  print(flags, { dryRun, files, unchanged, warnings }, () => [
+    ...edits.flatMap((edit) => fileLines(edit, dryRun)),
+    ...(unchanged.length > 0 ? [`Already so: ${unchanged.join(", ")}`] : []),
+  ]);
+}
+
+/** `muster configure` */
+export function addConfigureCommand(program: Command): void {
+  program
+    .command("configure")
+    .description("change etcd's settings in a node's own files; restarts nothing")
+    .requiredOption("--config <file>", "a file of this node; repeat it", repeated(pathArgument))
+    .option("--unit <name>", "the systemd unit's name, if the files do not tell")
+    .option("--node <name>", "one of several nodes, by etcd name or compose service")
+    .option(
+      "--set <name=value>",
+      "a flag's name without dashes, and its value",
+      repeated(settingArgument),
+    )
+    .option("--unset <name>", "a setting to remove", repeated(nameArgument))
+    .option("--dry-run", "only say what would change")
+    .option("--json", "print JSON")
+    .addHelpText(
+      "after",
+      "\nExample:\n  muster configure --config /etc/default/etcd --unset discovery --set initial-cluster-state=existing",
+    )
+    .action(runConfigure);
+}

@@ -1,0 +1,202 @@
+import { basename } from "node:path";
+import { type Command, Option } from "commander";
+import { TokenClient } from "../../api/token-client.ts";
+import type { TokenView } from "../../api/token-view.ts";
+import { isPending, isUnderWay, type Recovery } from "../../cluster/recovery/recovery.ts";
+import { randomName } from "../../discovery/paths.ts";
+import { Unplannable } from "../../operations/operation.ts";
+import { neededVersion } from "../../operations/recovery/data-version.ts";
+import { planRecovery, type RecoveryPlan } from "../../operations/recovery/plan.ts";
+import type { Holder } from "../../operations/recovery/sources.ts";
+import { isConfirmed } from "../confirm.ts";
+import { UsageError } from "../exit.ts";
+import { readFlagFile } from "../flags/access.ts";
+import { pathArgument, periodOption, type TokenArgument } from "../flags/arguments.ts";
+import { addTokenArgument } from "../flags/named-token.ts";
+import { print, tell } from "../output.ts";
+import { askHoldings, patiently, showLiveToken } from "../remote/ask-agents.ts";
+import {
+  canCarryOn,
+  explainDelay,
+  followRecovery,
+  type Ordered,
+  whyNoWrites,
+} from "../remote/follow-recovery.ts";
+import {
+  addServiceOptions,
+  readKey,
+  reasonOption,
+  type ServiceFlags,
+} from "../remote/service-client.ts";
+import { problemLines } from "../text/health.ts";
+import { holdingsLines, planLines } from "../text/recovery.ts";
+
+interface RecoverFlags extends ServiceFlags {
+  from?: string;
+  dryRun?: boolean;
+  yes?: boolean;
+  cancel?: boolean;
+  wait: number;
+}
+
+/** With --json, only the result goes to standard output. */
+function show({ json }: RecoverFlags, lines: string[]): void {
+  if (json) tell(...lines);
+  else print({}, null, () => lines);
+}
+
+function planAsJson({ source, order, voters, losses, notes }: RecoveryPlan): object {
+  const { kind, name, revision, at, holder } = source;
+  return {
+    source: { kind, name, node: holder.name, revision, at: at && new Date(at).toISOString() },
+    ...{ nodes: order.nodes.map((node) => node.name), voters, losses, notes },
+  };
+}
+
+function isSameSource({ snapshot, nodes }: Recovery, from: string | undefined): boolean {
+  return from === undefined || (snapshot ? snapshot === basename(from) : nodes[0]?.name === from);
+}
+
+/** One agent that reaches a leader of a cluster in use settles it. */
+const isSettled = (holders: Holder[]): boolean =>
+  holders.some(({ leader }) => leader?.isEmpty === false);
+
+/** Shows a plan and, with consent, orders it. Resolves to the recovery to follow; to none in a dry run. */
+async function order(
+  token: TokenClient,
+  flags: RecoverFlags,
+  damaged: string[],
+): Promise<Ordered | undefined> {
+  const before = await patiently(() => token.show());
+  const { holders, faults } = await askHoldings(
+    token,
+    isSettled,
+    flags.from && basename(flags.from),
+  );
+  const view = await patiently(() => token.show());
+  const { recovery } = view;
+  const hasJustEnded = isUnderWay(before.recovery) && recovery?.state === "done";
+  if (
+    recovery &&
+    (hasJustEnded || canCarryOn(view, holders)) &&
+    isSameSource(recovery, flags.from)
+  ) {
+    tell("A recovery is under way.");
+    if (flags.dryRun && flags.json) print(flags, { recovery, holdings: holders }, () => "");
+    return flags.dryRun ? undefined : { id: recovery.id, holders };
+  }
+  if (!isSettled(holders)) {
+    if (faults[0]) throw new Error(faults[0]);
+    if (holders.length === 0)
+      throw new Error(
+        "no agent of this token is running. Start `muster run` on a survivor, or on a new node with the cluster's --snapshot-to",
+      );
+    show(flags, holdingsLines(view, holders));
+  }
+  const plan = planRecovery({ view, holders, from: flags.from, damaged });
+  show(flags, ["", ...planLines(plan, view)]);
+  if (flags.dryRun) {
+    if (flags.json) print(flags, { ...planAsJson(plan), holdings: holders }, () => "");
+    return undefined;
+  }
+  if (!flags.yes && !(await isConfirmed("Recover?")))
+    throw new Unplannable("nothing was changed. Answer y, or give --yes");
+  const id = randomName();
+  await patiently(() => token.orderRecovery({ ...plan.order, id }, view.lifeId));
+  return { id, holders };
+}
+
+function printResult(
+  view: TokenView & { recovery: Recovery },
+  { holders }: Ordered,
+  url: string,
+  flags: RecoverFlags,
+): void {
+  const { recovery, clusterId, health } = view;
+  const { state, snapshot, nodes } = recovery;
+  if (state === "failed")
+    throw new Error(
+      `the recovery ended, and no data was moved: ${recovery.failure}\nRun this again for a new plan. --from names another source`,
+    );
+  if (state !== "done") {
+    tell(...explainDelay(view, recovery));
+    throw new Error(
+      `the recovery is still ${state}, and the agents carry on. Run this again to follow it, or to do without a node that is gone${isPending(recovery) ? "; --cancel ends it" : ""}`,
+    );
+  }
+  const obstacle = whyNoWrites(view, holders);
+  if (obstacle)
+    throw new Error(
+      `cluster ${clusterId} has the data, but refuses writes: ${obstacle}. If an alarm stays, \`muster doctor\` has the steps`,
+    );
+  const source = { kind: snapshot ? "snapshot" : "dir", name: snapshot ?? nodes[0]?.name };
+  print(flags, { clusterId, source, health }, () => [
+    `Recovered: cluster ${clusterId} takes writes, with ${health?.votersUp} of ${view.targetSize} voters.`,
+    ...(health ? problemLines(health, url) : []),
+  ]);
+}
+
+async function runRecover({ url }: TokenArgument, flags: RecoverFlags): Promise<void> {
+  const key = readKey(flags.key);
+  if (!key && !flags.dryRun)
+    throw new UsageError(
+      "this needs the token's key, its team's or the admin's, in --key or DISC_KEY",
+    );
+  const access = { ca: readFlagFile("--cacert", flags.cacert), timeout: 10_000 };
+  const token = new TokenClient(url, access, { key, reason: flags.reason });
+  const { recovery } = await showLiveToken(token);
+  if (flags.cancel) {
+    await token.cancelRecovery();
+    const isCancelled = isPending(recovery);
+    return print(flags, { isCancelled }, () =>
+      isCancelled
+        ? "Cancelled. The nodes start on their old data again."
+        : "No recovery is under way.",
+    );
+  }
+  const damaged: string[] = [];
+  const tooOld = new Set<string>();
+  for (;;) {
+    const ordered = await order(token, flags, damaged);
+    if (!ordered) return;
+    const view = await followRecovery(token, ordered, flags.wait);
+    const { isDamaged, snapshot = "", failure, nodes } = view.recovery;
+    const attempt = `${nodes[0]?.name} ${snapshot}`;
+    // The next plan has another source or other nodes, so it is shown and asked for anew.
+    if (isDamaged && snapshot && flags.from === undefined) {
+      tell(`${failure}. It is passed over.`);
+      damaged.push(snapshot);
+    } else if (neededVersion(view, snapshot) && !tooOld.has(attempt)) {
+      tell(`${failure}. No data was moved.`);
+      tooOld.add(attempt);
+    } else return printResult(view, ordered, url, flags);
+  }
+}
+
+/** `muster recover` */
+export function addRecoverCommand(program: Command): void {
+  const command = program
+    .command("recover")
+    .description("bring back a cluster that has lost most of its members, or all")
+    .option("--from <node|snapshot>", "the source (default: the newest)", pathArgument)
+    .option("--dry-run", "only show what the agents hold, and the plan")
+    .option("--yes", "do not ask")
+    .addOption(periodOption("--wait", "how long to follow the agents", "10m"))
+    .addOption(
+      new Option("--cancel", "end a recovery that has moved no data yet").conflicts([
+        "dryRun",
+        "from",
+      ]),
+    )
+    .addOption(reasonOption())
+    .addHelpText(
+      "after",
+      `
+The agents carry it out, so start one on each node first. It is refused while any reaches a leader.
+
+Example:
+  muster recover "$URL" --key "$KEY"`,
+    )
+    .action(runRecover);
+  addTokenArgument(addServiceOptions(command), "<url>", "the cluster's token");
+}

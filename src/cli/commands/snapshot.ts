@@ -1,0 +1,166 @@
+import { existsSync } from "node:fs";
+import type { Command } from "commander";
+import { addressesOf } from "../../agent/observe/addresses.ts";
+import { TokenClient } from "../../api/token-client.ts";
+import type { TokenView } from "../../api/token-view.ts";
+import { endpointOf } from "../../operations/execute.ts";
+import { reachCluster } from "../../operations/reach-cluster.ts";
+import { snapshotOf } from "../../operations/recipes/restore.ts";
+import { ownersOf } from "../../operations/recovery/lineage.ts";
+import {
+  labelOf,
+  ownedBy,
+  ownerOf,
+  placeAmong,
+  type StoredSnapshot,
+  timeOf,
+} from "../../snapshots/label.ts";
+import { bucketOf } from "../../snapshots/location.ts";
+import { saveSnapshot } from "../../snapshots/save.ts";
+import { withStore } from "../../snapshots/store.ts";
+import { formatBytes } from "../../text/bytes.ts";
+import { table } from "../../text/layout.ts";
+import {
+  type AccessFlags,
+  addAccessOptions,
+  endpointsOption,
+  readAccess,
+  readEndpoints,
+} from "../flags/access.ts";
+import { periodOption, type TokenArgument } from "../flags/arguments.ts";
+import { addTokenArgument } from "../flags/named-token.ts";
+import { type JsonFlag, print, tell } from "../output.ts";
+import { askAgents, askHoldings, showLiveToken } from "../remote/ask-agents.ts";
+import { snapshotToOption } from "../run/flags.ts";
+
+interface SnapshotFlags extends AccessFlags, JsonFlag {
+  snapshotTo?: string;
+  endpoints?: string[];
+  wait: number;
+}
+
+/** A snapshot as the commands print it. */
+interface Shown {
+  name: string;
+  at: string;
+  revision: number | null;
+  size: number;
+  clusterId: string | null;
+  /** The token's cluster is its, or was recovered from that. */
+  isOwn: boolean;
+}
+
+function describe(snapshot: StoredSnapshot, view: TokenView): Shown {
+  const { name, size } = snapshot;
+  const label = labelOf(name);
+  return {
+    ...{
+      name,
+      at: new Date(timeOf(snapshot)).toISOString(),
+      revision: label?.revision ?? null,
+      size,
+    },
+    clusterId: label?.clusterId ?? null,
+    isOwn: placeAmong(ownersOf(view), label) !== undefined,
+  };
+}
+
+async function saveFromHere(
+  view: TokenView,
+  location: string,
+  flags: SnapshotFlags,
+): Promise<StoredSnapshot> {
+  const access = readAccess(flags);
+  const addresses = { ...addressesOf(view), named: readEndpoints(flags.endpoints, flags) };
+  const cluster = await reachCluster(addresses, view, access);
+  const url = endpointOf(snapshotOf(cluster, location).save.from);
+  const owner = ownerOf(cluster.clusterId, view.clusterLife, view.clusterLifeId);
+  return withStore(location, (store) =>
+    saveSnapshot({ url, access, owner }, store, { isAsked: true }),
+  );
+}
+
+async function saveByAgent(token: TokenClient, { wait }: SnapshotFlags): Promise<StoredSnapshot> {
+  const { answers, to } = await askAgents(token, "snapshot", wait);
+  const [answer] = answers;
+  if (answer?.snapshot) return answer.snapshot;
+  throw new Error(
+    `${to?.name} has saved no snapshot: ${answer?.failure ?? "its agent has not answered"}`,
+  );
+}
+
+async function runSave({ url }: TokenArgument, flags: SnapshotFlags): Promise<void> {
+  const token = new TokenClient(url, readAccess(flags));
+  const { snapshotTo } = flags;
+  const view = await (snapshotTo ? token.show() : showLiveToken(token));
+  const saved = await (snapshotTo
+    ? saveFromHere(view, snapshotTo, flags)
+    : saveByAgent(token, flags));
+  const shown = describe(saved, view);
+  print(flags, shown, () => `Saved ${shown.name}, ${formatBytes(shown.size)}.`);
+}
+
+async function listByAgents(token: TokenClient): Promise<StoredSnapshot[]> {
+  const { holders, faults } = await askHoldings(token);
+  const stores = holders.flatMap(({ store }) => store ?? []);
+  const failures = new Set([...stores.flatMap(({ failure }) => failure ?? []), ...faults]);
+  if (stores.every(({ failure }) => failure))
+    throw new Error(
+      [...failures][0] ??
+        "no running agent has --snapshot-to. To look into a store from here, give that to this command",
+    );
+  for (const failure of failures) tell(`warning: ${failure}`);
+  if (stores.some(({ snapshots, total }) => snapshots.length < total))
+    tell("The store holds more. To see them all, give --snapshot-to.");
+  return [
+    ...new Map(
+      stores.flatMap(({ snapshots }) => snapshots).map((each) => [each.name, each]),
+    ).values(),
+  ];
+}
+
+async function runList({ url }: TokenArgument, flags: SnapshotFlags): Promise<void> {
+  const token = new TokenClient(url, readAccess(flags));
+  const { snapshotTo } = flags;
+  const view = await (snapshotTo ? token.show() : showLiveToken(token));
+  if (snapshotTo && !bucketOf(snapshotTo) && !existsSync(snapshotTo))
+    throw new Error(`the folder ${snapshotTo} does not exist`);
+  const stored = await (snapshotTo
+    ? withStore(snapshotTo, (store) => store.list())
+    : listByAgents(token));
+  const own = ownersOf(view).flatMap((owner) => ownedBy(owner, stored));
+  const ownNames = new Set(own.map(({ name }) => name));
+  const others = stored
+    .filter(({ name }) => !ownNames.has(name))
+    .sort((a, b) => timeOf(b) - timeOf(a));
+  const snapshots = [...own, ...others].map((each) => describe(each, view));
+  const rows = snapshots.map(({ at, revision, size, isOwn, name }) => [
+    ...[at, String(revision ?? ""), formatBytes(size), isOwn ? "this" : "other", name],
+  ]);
+  print(flags, { snapshots }, () =>
+    rows.length > 0
+      ? table([["TIME", "REVISION", "SIZE", "CLUSTER", "NAME"], ...rows])
+      : "There are no snapshots.",
+  );
+}
+
+/** `muster snapshot` */
+export function addSnapshotCommand(program: Command): void {
+  const group = program
+    .command("snapshot")
+    .description("save and list snapshots of a cluster's data");
+  const add = (name: string, description: string): Command => {
+    const command = group
+      .command(name)
+      .description(description)
+      .addOption(snapshotToOption("use this store from here, and ask no agent"))
+      .option("--json", "print JSON")
+      .addHelpText("after", `\nExample:\n  muster snapshot ${name} "$URL"`);
+    return addTokenArgument(addAccessOptions(command), "<url>", "the cluster's token");
+  };
+  add("save", "have one member take a snapshot now")
+    .addOption(periodOption("--wait", "how long to wait for the agent", "30m"))
+    .addOption(endpointsOption())
+    .action(runSave);
+  add("list", "show the stored snapshots, the cluster's newest first").action(runList);
+}

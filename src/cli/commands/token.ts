@@ -1,0 +1,141 @@
+import { type Command, Option } from "commander";
+import { healthStatuses } from "../../cluster/health/status.ts";
+import { tokenStates } from "../../discovery/token.ts";
+import { aliasSchema, labelKeySchema } from "../../fleet/tags.ts";
+import { addAccessOptions, endpointsOption } from "../flags/access.ts";
+import { repeated, sizeArgument, type TokenArgument } from "../flags/arguments.ts";
+import { addTokenArgument } from "../flags/named-token.ts";
+import { labelOption, ownerOption } from "../flags/tags.ts";
+import {
+  addServiceOptions,
+  checkedBy,
+  keyOption,
+  reasonOption,
+  serviceArgument,
+  serviceHelp,
+} from "../remote/service-client.ts";
+import {
+  adopt,
+  create,
+  edit,
+  list,
+  rekey,
+  remove,
+  restart,
+  showAfter,
+  type TokenFlags,
+  timeline,
+  verify,
+} from "../token/actions.ts";
+import { addImportCommand } from "../token/import.ts";
+
+/** `muster token ...` */
+export function addTokenCommand(program: Command): void {
+  const token = program
+    .command("token")
+    .description("make, show, reset and rotate tokens")
+    .addHelpText(
+      "after",
+      '\nExamples:\n  URL=$(muster token new http://discovery:8087 --size 3)\n  NEW_URL=$(muster token rotate "$URL" --key "$KEY")\n  URL=$(muster token new --name prod --label env=prod --key "$TEAM_KEY")\n  muster token show prod --key "$TEAM_KEY"',
+    );
+  const add = (name: string, description: string): Command =>
+    addServiceOptions(token.command(name).description(description));
+  const onService = (name: string, description: string): Command =>
+    add(name, description).argument("[service]", serviceHelp, serviceArgument);
+  const onToken = (name: string, description: string): Command =>
+    addTokenArgument(add(name, description), "<url>", "the token's URL");
+  const order = (name: string, description: string): Command =>
+    onToken(name, description).addOption(reasonOption());
+
+  onService("new", "make a token, and print its URL")
+    .option("--size <count>", "founding members (default: 3)", sizeArgument)
+    .option(
+      "--name <name>",
+      "needs a key; asking again gives the same token",
+      checkedBy(aliasSchema),
+    )
+    .addOption(labelOption())
+    .addOption(ownerOption("the team that the admin makes it for"))
+    .option("--pin", "keep it from expiring; needs a key")
+    .addOption(reasonOption())
+    .action(create);
+  onService("list", "list tokens, the longest stuck first; needs a team's key or the admin's")
+    .addOption(new Option("--state <state>", "only this state").choices(tokenStates))
+    .addOption(
+      new Option("--health <status>", "only clusters of this health").choices(healthStatuses),
+    )
+    .option("--stuck", "only tokens that have waited five minutes for a node")
+    .option(
+      "--search <text>",
+      "the start of a token, of a part of its path, of its name, or of a node's name or address",
+    )
+    .option(
+      "--label <key[=value]>",
+      "only tokens with this label; repeat for more",
+      repeated(String),
+    )
+    .addOption(ownerOption("only this team's tokens"))
+    .option("--limit <count>", "tokens on a page, up to 200 (default: 50)")
+    .option("--cursor <cursor>", "where the page before ended")
+    .action(list);
+  onToken("show", "show a token and its members").action((url: TokenArgument, flags: TokenFlags) =>
+    showAfter("", url, flags),
+  );
+  onToken("timeline", "show what happened to a token").action(timeline);
+  order("rotate", "retire a token, and print its successor's URL; the advised way to start over")
+    .option("--size <count>", "the successor's size", sizeArgument)
+    .option("--force", "even while agents are running on it")
+    .action((url: TokenArgument, flags: TokenFlags) => restart("rotate", url, flags));
+  order("reset", "empty a token and keep its URL")
+    .option(
+      "--force",
+      "even if it has formed a cluster, whose old data dirs can then corrupt the new one",
+    )
+    .action((url: TokenArgument, flags: TokenFlags) => restart("reset", url, flags));
+  order("resize", "set the size of an unused token, or the target size of a complete one")
+    .argument("<size>", "members", sizeArgument)
+    .action((url: TokenArgument, size: number, flags: TokenFlags) =>
+      showAfter("resize", url, flags, { size }),
+    );
+  const onCluster = (name: string, description: string): Command =>
+    addAccessOptions(
+      addTokenArgument(token.command(name).description(description), "<url>", "the token's URL")
+        .addOption(keyOption())
+        .addOption(endpointsOption("client or peer URLs of the cluster").makeOptionMandatory())
+        .option("--json", "print JSON"),
+      "cert-key",
+    );
+  onCluster("adopt", "make a token stand for a running cluster, such as a restored one")
+    .addOption(reasonOption())
+    .option("--force", "even while agents of another cluster are running on it")
+    .action(adopt);
+  onCluster(
+    "verify",
+    "exit with 0 only if a token shows a running cluster's id and members",
+  ).action(verify);
+  for (const [verb, description] of [
+    ["rollback", "let members start on old copies of their data, and lose the later writes"],
+    ["pin", "keep a token from expiring"],
+    ["unpin", "let a token expire"],
+  ] as const)
+    order(verb, description).action((url: TokenArgument, flags: TokenFlags) =>
+      showAfter(verb, url, flags),
+    );
+  order("replace-read-url", "give a token a new read URL; the old one stops working").action(
+    (url: TokenArgument, flags: TokenFlags) => showAfter("read-url", url, flags),
+  );
+  order("edit", "change a token's name, labels or owner")
+    .option("--name <name>", "its new name", checkedBy(aliasSchema))
+    .option("--no-name", "take its name away")
+    .addOption(labelOption())
+    .option(
+      "--unlabel <key>",
+      "a label to take away; repeat for more",
+      repeated(checkedBy(labelKeySchema)),
+    )
+    .addOption(ownerOption("the team to give it to, or admin; needs the admin key"))
+    .action(edit);
+  order("rekey", "replace a token's lost or leaked key, and print the new one").action(rekey);
+  order("delete", "delete a token; a formed cluster runs on").action(remove);
+  addImportCommand(token);
+}

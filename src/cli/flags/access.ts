@@ -1,0 +1,119 @@
+import { readFileSync } from "node:fs";
+import { resolve } from "node:path";
+import { type Command, Option } from "commander";
+import type { Access } from "../../etcd/live/access.ts";
+import { UsageError } from "../exit.ts";
+import { periodOption, repeated } from "./arguments.ts";
+
+/** etcdctl's flags for reaching a cluster. */
+export interface AccessFlags {
+  cacert?: string;
+  cert?: string;
+  key?: string;
+  insecureSkipTlsVerify?: boolean;
+  user?: string;
+  password?: string;
+  commandTimeout: number;
+}
+
+/** etcdctl's TLS and user flags, with its variables. */
+export function credentialOptions(keyFlag: "key" | "cert-key" = "key"): Option[] {
+  const options = [
+    new Option("--cacert <file>", "the authority that signed etcd's certificates").env(
+      "ETCDCTL_CACERT",
+    ),
+    new Option("--cert <file>", "a client certificate").env("ETCDCTL_CERT"),
+    new Option(`--${keyFlag} <file>`, "its private key").env("ETCDCTL_KEY"),
+    new Option("--insecure-skip-tls-verify", "accept any certificate"),
+    new Option("--user <name[:password]>", "an etcd user").env("ETCDCTL_USER"),
+    new Option("--password <password>", "that user's password").env("ETCDCTL_PASSWORD"),
+  ];
+  return options.map((option) => option.helpGroup("Reaching etcd:"));
+}
+
+/** Adds those, and a time-out. Where `--key` is the token's, the private key is `--cert-key`. */
+export function addAccessOptions(command: Command, keyFlag?: "cert-key"): Command {
+  for (const option of credentialOptions(keyFlag)) command.addOption(option);
+  const timeout = periodOption("--command-timeout", "for each request", "2s");
+  return command.addOption(timeout.helpGroup("Reaching etcd:"));
+}
+
+/** The contents of the file that a flag names. */
+export function readFlagFile(flag: string, path: string | undefined): Buffer | undefined {
+  try {
+    return path ? readFileSync(path) : undefined;
+  } catch (error) {
+    throw new UsageError(`${flag}: ${(error as Error).message}`);
+  }
+}
+
+function readUser({ user, password }: AccessFlags): Access["user"] {
+  if (!user) return undefined;
+  if (password !== undefined) return { name: user, password };
+  const [, name, inline] = /^([^:]*):(.*)$/s.exec(user) ?? [];
+  if (name === undefined || inline === undefined)
+    throw new UsageError("--user needs a password: give NAME:PASSWORD, or set ETCDCTL_PASSWORD");
+  return { name, password: inline };
+}
+
+/** Reads the flags and their files. */
+export function readAccess(flags: AccessFlags, keyFlag: "key" | "cert-key" = "key"): Access {
+  if (!flags.cert !== !flags.key)
+    throw new UsageError(`--cert and --${keyFlag} go together: give both or neither`);
+  return {
+    ca: readFlagFile("--cacert", flags.cacert),
+    cert: readFlagFile("--cert", flags.cert),
+    key: readFlagFile(`--${keyFlag}`, flags.key),
+    insecure: flags.insecureSkipTlsVerify,
+    user: readUser(flags),
+    timeout: flags.commandTimeout,
+  };
+}
+
+/**
+ * The flags to repeat in printed commands. etcdctl refuses a flag whose variable is set, so those
+ * are left out, and it asks for the password itself.
+ */
+export function etcdctlFlagsOf(command: Command): string[] {
+  const flags = command.opts<AccessFlags>();
+  const isTyped = (name: keyof AccessFlags): boolean =>
+    command.getOptionValueSource(name) === "cli";
+  return [
+    ...(["cacert", "cert", "key"] as const)
+      .filter(isTyped)
+      .map((name) => `--${name}=${resolve(flags[name] ?? "")}`),
+    ...(flags.insecureSkipTlsVerify ? ["--insecure-skip-tls-verify"] : []),
+    ...(isTyped("user") ? [`--user=${readUser(flags)?.name}`] : []),
+  ];
+}
+
+/** `--endpoints`, which may be repeated. */
+export function endpointsOption(
+  help = "client or peer URLs, if the token does not know them",
+): Option {
+  return new Option("--endpoints <urls>", help).argParser(repeated(splitList));
+}
+
+/** Endpoints as etcdctl takes them: the scheme is optional. */
+export function readEndpoints(
+  endpoints: readonly string[] = [],
+  flags: AccessFlags,
+  flag = "--endpoints",
+): string[] {
+  const scheme = flags.cacert || flags.cert || flags.insecureSkipTlsVerify ? "https" : "http";
+  return endpoints.map((text) => {
+    const url = (text.includes("://") ? text : `${scheme}://${text}`).replace(/\/$/, "");
+    if (/^https?:\/\/[^/]+$/i.test(url) && URL.canParse(url)) return url;
+    throw new UsageError(
+      `${flag}: ${JSON.stringify(text)} is not HOST:PORT or an http(s) URL without a path`,
+    );
+  });
+}
+
+/** Splits a comma-separated flag. */
+export function splitList(text: string): string[] {
+  return text
+    .split(",")
+    .map((item) => item.trim())
+    .filter(Boolean);
+}

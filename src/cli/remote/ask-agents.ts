@@ -1,0 +1,79 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { keepTrying } from "../../agent/keep-trying.ts";
+import { isAway } from "../../api/client.ts";
+import type { InquiryView } from "../../api/recovery-view.ts";
+import type { TokenClient } from "../../api/token-client.ts";
+import type { TokenView } from "../../api/token-view.ts";
+import type { InquiryKind } from "../../cluster/recovery/inquiry.ts";
+import { naturalOrder } from "../../etcd/natural-order.ts";
+import type { Holder } from "../../operations/recovery/sources.ts";
+import { tell } from "../output.ts";
+
+/** Between two looks at the token. */
+export const pollInterval = 250;
+
+// An agent's longest pause, after a crash of its etcd, then its probes and the listing of its store.
+const answerTime = 80_000;
+
+/** Calls the service, and waits out a restart of it. */
+export function patiently<Result>(call: () => Promise<Result>): Promise<Result> {
+  return keepTrying(60_000, call, { mayRetry: isAway });
+}
+
+/** The token, if its service can put questions to agents. */
+export async function showLiveToken(token: TokenClient): Promise<TokenView> {
+  const view = await token.show();
+  if (view.endedAt)
+    throw new Error(`the token was ${view.state} at ${view.endedAt}: give the new URL`);
+  if (view.inquiries === undefined)
+    throw new Error("this service is too old for that: upgrade it first");
+  return view;
+}
+
+/** Asks, and waits until every agent that is there has answered, the time is up, or `isEnough`. */
+export async function askAgents(
+  token: TokenClient,
+  kind: InquiryKind,
+  patience: number,
+  isEnough: (inquiry: InquiryView) => boolean = () => false,
+  named?: string,
+): Promise<InquiryView> {
+  await patiently(() => token.ask(kind, named));
+  const start = performance.now();
+  for (let isTold = false; ; await sleep(pollInterval)) {
+    const inquiry = await patiently(() => token.readAnswers(kind));
+    const waited = performance.now() - start;
+    if (inquiry.awaited.length === 0 || waited > patience || isEnough(inquiry)) return inquiry;
+    if (!isTold && waited > 3000) tell(`Waiting for ${inquiry.awaited.join(", ")} to answer.`);
+    isTold ||= waited > 3000;
+  }
+}
+
+/** What each agent has, and why others that are there have not said. */
+export async function askHoldings(
+  token: TokenClient,
+  isEnough?: (holders: Holder[]) => boolean,
+  named?: string,
+): Promise<{ holders: Holder[]; faults: string[] }> {
+  const holdersIn = ({ answers }: InquiryView): Holder[] =>
+    answers
+      .flatMap(({ name, peerUrls, holdings }) => (holdings ? { ...holdings, name, peerUrls } : []))
+      .sort((a, b) => naturalOrder(a.name, b.name));
+  const inquiry = await askAgents(
+    token,
+    "holdings",
+    answerTime,
+    (each) => isEnough?.(holdersIn(each)) ?? false,
+    named,
+  );
+  return {
+    holders: holdersIn(inquiry),
+    faults: [
+      ...inquiry.answers.flatMap(({ name, failure }) => (failure ? `${name}: ${failure}` : [])),
+      ...inquiry.awaited.map(
+        (name) =>
+          `${name}'s agent runs and does not answer, as one of an earlier release would: upgrade it, or stop it to do without it`,
+      ),
+    ],
+  };
+}

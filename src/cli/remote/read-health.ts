@@ -1,0 +1,119 @@
+import { accessForService, ServiceClient } from "../../api/client.ts";
+import { type HealthView, healthSchema } from "../../api/health-view.ts";
+import { readAnyToken } from "../../api/read-token.ts";
+import { endpointsOf, viewHealth } from "../../api/show-health.ts";
+import type { TokenView } from "../../api/token-view.ts";
+import type { ProblemCode } from "../../cluster/health/problems.ts";
+import { type AccessFlags, readAccess, readEndpoints } from "../flags/access.ts";
+import type { TokenArgument } from "../flags/arguments.ts";
+import type { JsonFlag } from "../output.ts";
+
+/** The flags of the commands that show a cluster. */
+export interface HealthFlags extends AccessFlags, JsonFlag {
+  endpoints?: string[];
+}
+
+/** A cluster's health, and whose word it is. */
+export interface HealthReading {
+  health: HealthView;
+  source: "agents" | "probes";
+  /** Null for a read URL. */
+  view: TokenView | null;
+  /** Why it is not known in full. */
+  doubt: string | null;
+  /** Voters that serve by probes from here, although the service knows of none. */
+  unheardEndpoints?: string[];
+}
+
+const noCluster: HealthView = {
+  status: "unknown",
+  voters: 0,
+  votersUp: 0,
+  problems: [],
+  members: [],
+};
+
+const problemsOfVitals: readonly string[] = [
+  "alarm",
+  "db-near-quota",
+  "mixed-versions",
+] satisfies ProblemCode[];
+
+/** Whether it is green by the word of a released agent, which tells nothing of its etcd's state. */
+function lacksVitals({ status, members }: HealthView): boolean {
+  return (
+    status === "healthy" &&
+    members.some(({ role, version }) => role !== "standby" && version === null)
+  );
+}
+
+/** Whether it is down only in that nothing is heard of a quorum. */
+function isUnheard({ problems, members }: HealthView): boolean {
+  return (
+    problems.some(({ code }) => code === "no-quorum") &&
+    members.every(({ state }) => state !== "no-leader")
+  );
+}
+
+/** What to go by, where the members were asked too. */
+function reconcile(reported: HealthReading, probed: HealthReading): HealthReading {
+  const { problems, voters, votersUp } = probed.health;
+  if (reported.health.status === "unknown") return probed;
+  if (lacksVitals(reported.health))
+    return problems.some(({ code }) => problemsOfVitals.includes(code)) ? probed : reported;
+  if (votersUp === 0) return reported;
+  return {
+    ...reported,
+    doubt: `From here ${votersUp} of ${voters} voters serve, so the cluster has a quorum. Its agents do not run, or cannot reach the service`,
+    unheardEndpoints: endpointsOf(probed.health),
+  };
+}
+
+function explainUnknown({ members }: HealthView): string {
+  return members.length === 0
+    ? "No cluster stands behind this URL: its token is not complete"
+    : "No agent speaks for some member. With the token's URL, the members are asked";
+}
+
+/** Asks the service, and where that cannot know, the members themselves. */
+export async function readHealth(
+  { url }: TokenArgument,
+  flags: HealthFlags,
+): Promise<HealthReading> {
+  const access = readAccess(flags);
+  const endpoints = readEndpoints(flags.endpoints, flags);
+  const [, baseUrl, path] = /^(.+)\/api\/v1(\/read\/[^/]+)\/*$/.exec(url) ?? [];
+  if (baseUrl && path) {
+    const health = await new ServiceClient(baseUrl, accessForService(access)).call(
+      "GET",
+      `${path}/health`,
+      healthSchema,
+    );
+    const doubt = health.status === "unknown" ? explainUnknown(health) : null;
+    return { health, source: "agents", view: null, doubt };
+  }
+  const view = await readAnyToken(url, access);
+  const { health = noCluster, state, members, size } = view;
+  if (state !== "complete") {
+    const count = view.endedAt ? "" : `, with ${members.length} of ${size} registered`;
+    return {
+      health,
+      source: "agents",
+      view,
+      doubt: `The token is ${state}${count}, and so stands for no cluster`,
+    };
+  }
+  const reported: HealthReading = { health, source: "agents", view, doubt: null };
+  if (health.status !== "unknown" && !lacksVitals(health) && !isUnheard(health)) return reported;
+  const probed = await (await import("../../agent/observe/probe-health.ts")).probeHealth(
+    view,
+    endpoints,
+    access,
+  );
+  return reconcile(reported, {
+    health: viewHealth(probed.health),
+    source: "probes",
+    view,
+    doubt: probed.doubt,
+  });
+}

@@ -1,0 +1,99 @@
+import { hostname } from "node:os";
+import { chooseHost, chooseUrls, hostOf, losesTls } from "../../agent/settings/default-urls.ts";
+import { readHostAddresses } from "../../agent/settings/host-address.ts";
+import { inspectDataDir } from "../../etcd/data-dir/inspect.ts";
+import { isFirstBootLeftover } from "../../etcd/data-dir/usual.ts";
+import { bareHost } from "../../etcd/urls.ts";
+import { commaList } from "../../node-config/text.ts";
+import { UsageError } from "../exit.ts";
+import { findDataDir } from "./data-dir.ts";
+
+/** Which node it is, and where. */
+export interface Identity {
+  name: string;
+  dataDir: string;
+  peerUrl: string[];
+  clientUrl: string[];
+}
+
+/** An identity with the defaults filled in. */
+export interface CompletedIdentity extends Identity {
+  losesTls?: boolean;
+}
+
+/** The setting of etcd's that stands in for each flag. */
+export const settingOfFlag = {
+  name: "name",
+  dataDir: "data-dir",
+  peerUrl: "initial-advertise-peer-urls",
+  clientUrl: "advertise-client-urls",
+} as const;
+
+/** What the flags say, and else etcd's variables. */
+export function givenIdentity(
+  flags: Partial<Identity>,
+  settings: ReadonlyMap<string, string>,
+): { [Key in keyof Identity]: Identity[Key] | undefined } {
+  const urls = (name: string): string[] | undefined =>
+    settings.has(name) ? commaList(settings.get(name) ?? "") : undefined;
+  return {
+    name: flags.name ?? settings.get(settingOfFlag.name),
+    dataDir: flags.dataDir ?? settings.get(settingOfFlag.dataDir),
+    peerUrl: flags.peerUrl ?? urls(settingOfFlag.peerUrl),
+    clientUrl: flags.clientUrl ?? urls(settingOfFlag.clientUrl),
+  };
+}
+
+/** Fills in what was not given: from the data dir, and else from the host. Nothing, while the host's address cannot be told. */
+export async function completeIdentity(
+  serviceUrl: string,
+  flags: Partial<Identity>,
+  settings: ReadonlyMap<string, string>,
+): Promise<CompletedIdentity | undefined> {
+  const given = givenIdentity(flags, settings);
+  const { name, peerUrl, clientUrl } = given;
+  const dataDir = given.dataDir ?? (await findDataDir(name, settings));
+  if (name !== undefined && peerUrl && clientUrl) return { name, dataDir, peerUrl, clientUrl };
+
+  const dir = await inspectDataDir(dataDir, settings.get("wal-dir"));
+  const self = isFirstBootLeftover(dir)
+    ? undefined
+    : dir.membership?.members.find(({ id }) => id === dir.wal?.memberId);
+  const recorded = {
+    peerUrls: dir.record?.peerUrls ?? self?.peerUrls ?? [],
+    clientUrls: self?.clientUrls ?? [],
+  };
+  const addresses = await readHostAddresses(
+    bareHost(new URL(serviceUrl).hostname),
+    recorded.peerUrls.map(hostOf)[0],
+  );
+  const facts = { ...addresses, ...recorded, serviceUrl, settings };
+  const host = peerUrl ? hostOf(peerUrl[0] ?? "") : chooseHost(facts);
+  if (host === undefined) return undefined;
+  // Hosts that were never named would all be the same node.
+  const hostName = /^(localhost(\.|$)|\(none\)$|$)/.test(hostname()) ? host : hostname();
+  const peerUrls = peerUrl ?? chooseUrls("peer", host, facts);
+  const clientUrls = clientUrl ?? chooseUrls("client", hostOf(peerUrls[0] ?? ""), facts);
+  return {
+    name: name ?? (self?.name || hostName),
+    dataDir,
+    peerUrl: peerUrls,
+    clientUrl: clientUrls,
+    losesTls:
+      self !== undefined &&
+      ((!peerUrl && losesTls(recorded.peerUrls, peerUrls)) ||
+        (!clientUrl && losesTls(recorded.clientUrls, clientUrls))),
+  };
+}
+
+/** No default takes TLS away from a member. */
+export function requireSameTls({ dataDir, losesTls }: CompletedIdentity): void {
+  if (losesTls)
+    throw new UsageError(
+      `the member in ${dataDir} has served over TLS, and now lacks a certificate. Give etcd's TLS flags after --, or its variables. To go without, give http:// URLs with --peer-url and --client-url`,
+    );
+}
+
+/** Why there is no identity yet. */
+export const noAddress =
+  "this host's address cannot be told, as the service's name does not resolve or no route leads to it. Check the network, or give --peer-url";

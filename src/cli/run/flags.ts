@@ -1,0 +1,78 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { credentialOptions, splitList } from "../flags/access.ts";
+import {
+  locationArgument,
+  pathArgument,
+  periodOption,
+  repeated,
+  tokenArgument,
+} from "../flags/arguments.ts";
+import type { JsonFlag } from "../output.ts";
+import type { NodeFlags } from "./settings.ts";
+
+/** The flags of `muster run`, which `muster install` passes on. */
+export interface RunFlags extends NodeFlags, JsonFlag {
+  dryRun?: boolean;
+  leaveOnStop?: boolean;
+}
+
+function keepArgument(text: string): number {
+  if (/^[1-9]\d{0,5}$/.test(text.trim())) return Number(text);
+  throw new InvalidArgumentError("Give a whole number of at least 1.");
+}
+
+/** `--snapshot-to` */
+export function snapshotToOption(help: string): Option {
+  return new Option(
+    "--snapshot-to <place>",
+    `${help}: a directory, or s3://BUCKET/PREFIX`,
+  ).argParser(locationArgument);
+}
+
+/** Adds the arguments and flags that describe a node under the agent. */
+export function addNodeOptions(command: Command): Command {
+  command
+    .argument("<url>", "the cluster's token", tokenArgument)
+    .argument("[etcd flags...]", "after --, passed on to etcd")
+    .option("--name <name>", "this node's own name (default: the host name)")
+    .option(
+      "--data-dir <dir>",
+      "etcd's data dir (default: /var/lib/etcd, or a member's below it)",
+      pathArgument,
+    )
+    .option(
+      "--peer-url <url>",
+      "where other members reach this node (default: port 2380 on the route to the service)",
+      repeated(splitList),
+    )
+    .option(
+      "--client-url <url>",
+      "where clients and other agents reach it (default: port 2379 there)",
+      repeated(splitList),
+    )
+    .option("--etcd <path>", "the etcd program, 3.4 or later", pathArgument, "etcd")
+    .addOption(periodOption("--dead-after", "when a silent member is replaced", "5m"))
+    .addOption(
+      periodOption(
+        "--cert-warning",
+        "how long before a certificate's end health tells of it",
+        "14d",
+      ),
+    )
+    .addOption(
+      new Option("--on-stale <action>", "for a data dir that does not belong")
+        .choices(["refuse", "archive"])
+        .default("refuse"),
+    )
+    .addOption(snapshotToOption("where the cluster's snapshots go"))
+    .addOption(
+      periodOption("--snapshot-every", "how often one is taken, if anything changed", "1h"),
+    )
+    .option("--snapshot-keep <count>", "how many are kept", keepArgument, 24)
+    .option(
+      "--leave-on-stop",
+      "leave the cluster on SIGTERM, for a machine that its group terminates",
+    );
+  for (const option of credentialOptions()) command.addOption(option);
+  return command;
+}

@@ -1,0 +1,65 @@
+import type { TokenView } from "../../api/token-view.ts";
+import { namesOf } from "../../etcd/member.ts";
+import { isSamePeer } from "../../etcd/peer.ts";
+import { ownersOf } from "../../operations/recovery/lineage.ts";
+import type { RecoveryPlan } from "../../operations/recovery/plan.ts";
+import { describeSource, type Holder } from "../../operations/recovery/sources.ts";
+import { ownedBy } from "../../snapshots/label.ts";
+import { formatBytes } from "../../text/bytes.ts";
+import { paragraph, table } from "../../text/layout.ts";
+
+function describeDir({ dir, leader, unreadable }: Holder): string {
+  if (leader) return `reaches a leader of ${leader.clusterId}`;
+  if (!dir) return unreadable ? "damaged" : "none";
+  if (dir.fault) return `${dir.clusterId}, damaged`;
+  return `${dir.clusterId}, term ${dir.term}, index ${dir.index}, ${formatBytes(dir.dbBytes)}`;
+}
+
+function describeStore({ store }: Holder, view: TokenView): string {
+  if (!store) return "no store";
+  if (store.failure) return "cannot be listed";
+  const own = ownersOf(view).flatMap((owner) => ownedBy(owner, store.snapshots));
+  const newest = own[0] ? `, up to revision ${Math.max(...own.map((each) => each.revision))}` : "";
+  return own.length === store.total
+    ? `${own.length}${newest}`
+    : `${own.length} of ${store.total}${newest}`;
+}
+
+/** What each agent holds, and which members have not answered. */
+export function holdingsLines(view: TokenView, holders: readonly Holder[]): string[] {
+  const silent = (view.roster?.members ?? []).filter(
+    (member) =>
+      !holders.some((holder) => holder.name === member.name || isSamePeer(holder, member)),
+  );
+  return table([
+    ["NODE", "ETCD", "DATA DIR", "SNAPSHOTS", "FREE"],
+    ...holders.map((holder) => [
+      ...[holder.name, holder.version ?? "", describeDir(holder)],
+      ...[describeStore(holder, view), formatBytes(holder.freeBytes)],
+    ]),
+    ...silent.map(({ name, id }) => [name || id, "", "no answer", "", ""]),
+  ]);
+}
+
+/** What a person consents to. */
+export function planLines(
+  { source, order, voters, losses, notes }: RecoveryPlan,
+  view: TokenView,
+): string[] {
+  const others = order.nodes.slice(1);
+  const joiners = others.length >= voters ? `${voters - 1} of ${namesOf(others)}` : namesOf(others);
+  const lacking = view.targetSize - voters;
+  const nodes = [
+    `${source.holder.name} founds a cluster with a new id`,
+    voters > 1 ? `, and ${joiners} ${voters > 2 ? "join" : "joins"} it` : "",
+    ". Old data dirs are moved aside, and not deleted.",
+    lacking > 0 ? ` It takes in ${lacking} more as agents start.` : "",
+  ];
+  const revision = source.revision ? `, at revision ${source.revision} or later` : "";
+  return [
+    ...paragraph("Source: ", `${describeSource(source)}${revision}.`),
+    ...paragraph("Lost:   ", losses.join(" ")),
+    ...paragraph("Nodes:  ", nodes.join("")),
+    ...notes.flatMap((note) => paragraph("Note:   ", note)),
+  ];
+}

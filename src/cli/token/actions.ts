@@ -1,0 +1,172 @@
+import * as z from "zod";
+import { restartedSchema } from "../../api/diagnosis.ts";
+import { showsCluster } from "../../api/show-token.ts";
+import {
+  askedTokenSchema,
+  createdTokenSchema,
+  shownTokenSchema,
+  timelineSchema,
+  tokenPageSchema,
+} from "../../api/token-view.ts";
+import { renderReport } from "../../doctor/index.ts";
+import { namesOf } from "../../etcd/member.ts";
+import type { ConfirmedCluster } from "../../operations/reach-cluster.ts";
+import { exitCodes, UsageError } from "../exit.ts";
+import { type AccessFlags, readAccess, readEndpoints } from "../flags/access.ts";
+import type { TokenArgument } from "../flags/arguments.ts";
+import { print, tell } from "../output.ts";
+import { connect, queryOf, type ServiceFlags } from "../remote/service-client.ts";
+import { listLines, setupLines, timelineLines, tokenLines } from "../text/token.ts";
+
+/** The flags of all `muster token` commands. */
+export interface TokenFlags extends ServiceFlags {
+  size?: number;
+  name?: string | false;
+  label?: Record<string, string>;
+  unlabel?: string[];
+  owner?: string;
+  pin?: boolean;
+  force?: boolean;
+}
+
+interface ListFlags extends ServiceFlags {
+  state?: string;
+  health?: string;
+  stuck?: boolean;
+  search?: string;
+  label?: string[];
+  owner?: string;
+  cursor?: string;
+  limit?: string;
+}
+
+export async function create(service: string | undefined, flags: TokenFlags): Promise<void> {
+  const { size, name, label: labels, owner, pin: pinned, reason } = flags;
+  const created = await connect(service, flags).call("POST", "/tokens", askedTokenSchema, {
+    ...{ size, name, labels, owner, pinned, reason },
+  });
+  print(flags, created, () => created.url);
+  if (!flags.json)
+    tell(
+      created.key === undefined
+        ? `${created.name} has this token already, which is ${created.state}.`
+        : `Its key, which resets, rotates and deletes it, is shown only now: ${created.key}`,
+      ...setupLines(created.setup),
+    );
+}
+
+export async function list(service: string | undefined, flags: ListFlags): Promise<void> {
+  const { state, health, stuck, search, label, owner, cursor, limit } = flags;
+  const query = queryOf({ state, health, stuck, search, label, owner, cursor, limit });
+  const page = await connect(service, flags).call("GET", `/tokens${query}`, tokenPageSchema);
+  print(flags, page, () => listLines(page.tokens));
+  if (page.next && !flags.json) tell(`For the next page, add --cursor ${page.next}`);
+}
+
+export async function timeline(
+  { baseUrl, apiPath }: TokenArgument,
+  flags: TokenFlags,
+): Promise<void> {
+  const answer = await connect(baseUrl, flags).call("GET", `${apiPath}/timeline`, timelineSchema);
+  print(flags, answer, () => timelineLines(answer.events));
+}
+
+export async function showAfter(
+  verb: string,
+  { baseUrl, apiPath }: TokenArgument,
+  flags: TokenFlags,
+  body?: object,
+): Promise<void> {
+  const view = await connect(baseUrl, flags).call(
+    verb ? "POST" : "GET",
+    verb ? `${apiPath}/${verb}` : apiPath,
+    shownTokenSchema,
+    verb && (body || flags.reason) ? { ...body, reason: flags.reason } : undefined,
+  );
+  print(flags, view, () => [
+    ...tokenLines(view),
+    ...(verb || view.endedAt ? [] : setupLines(view.setup)),
+  ]);
+}
+
+/** Only the URL goes to standard output, so that `$(muster token rotate ...)` works. */
+export async function restart(
+  verb: "reset" | "rotate",
+  { baseUrl, apiPath }: TokenArgument,
+  flags: TokenFlags,
+): Promise<void> {
+  const { size, force, reason } = flags;
+  const answer = await connect(baseUrl, flags).call("POST", `${apiPath}/${verb}`, restartedSchema, {
+    size,
+    force,
+    reason,
+  });
+  print(flags, answer, () => answer.url);
+  if (!flags.json && answer.diagnosis.nodes.length > 0) tell("", renderReport(answer.diagnosis));
+}
+
+export async function remove(
+  { url, baseUrl, apiPath }: TokenArgument,
+  flags: TokenFlags,
+): Promise<void> {
+  const client = connect(baseUrl, flags);
+  const agents = (await client.call("GET", apiPath, shownTokenSchema)).agents.filter(
+    ({ isLive }) => isLive,
+  );
+  await client.call("DELETE", apiPath + queryOf({ reason: flags.reason }), z.object({}));
+  print(flags, { url, deleted: true }, () => `Deleted ${url}`);
+  if (agents.length > 0)
+    tell(
+      `warning: the agents of ${namesOf(agents)} were running on it. Their cluster runs on, but no longer grows or heals. To restore that, make a token, record the cluster with \`muster token adopt\`, and give the agents its URL`,
+    );
+}
+
+export async function edit(token: TokenArgument, flags: TokenFlags): Promise<void> {
+  const { name, label, unlabel = [], owner } = flags;
+  if (name === undefined && !label && unlabel.length === 0 && !owner)
+    throw new UsageError("give --name, --no-name, --label, --unlabel or --owner");
+  const labels = { ...Object.fromEntries(unlabel.map((key) => [key, null])), ...label };
+  await showAfter("edit", token, flags, { name: name === false ? null : name, labels, owner });
+}
+
+/** Only the key goes to standard output. */
+export async function rekey({ baseUrl, apiPath }: TokenArgument, flags: TokenFlags): Promise<void> {
+  const answer = await connect(baseUrl, flags).call(
+    "POST",
+    `${apiPath}/rekey`,
+    createdTokenSchema,
+    { reason: flags.reason },
+  );
+  print(flags, answer, () => answer.key);
+  if (!flags.json)
+    tell("This key is shown only now. The old one no longer works, and the URL is the same.");
+}
+
+type ClusterFlags = TokenFlags & AccessFlags & { endpoints: string[]; certKey?: string };
+
+async function reach({ key, certKey, ...rest }: ClusterFlags): Promise<ConfirmedCluster> {
+  const accessFlags = { ...rest, ...(certKey ? { key: certKey } : {}) };
+  const { reachCluster } = await import("../../operations/reach-cluster.ts");
+  const named = readEndpoints(rest.endpoints, accessFlags);
+  return reachCluster({ named, peerUrls: [], clientUrls: [] }, undefined, readAccess(accessFlags));
+}
+
+export async function adopt(token: TokenArgument, flags: ClusterFlags): Promise<void> {
+  await showAfter("adopt", token, flags, { ...(await reach(flags)).report, force: flags.force });
+}
+
+export async function verify(
+  { baseUrl, apiPath }: TokenArgument,
+  flags: ClusterFlags,
+): Promise<void> {
+  const cluster = await reach(flags);
+  const view = await connect(baseUrl, flags).call("GET", apiPath, shownTokenSchema);
+  const [{ clusterId }, isShown] = [cluster, showsCluster(view, cluster)];
+  print(
+    flags,
+    { clusterId, isShown },
+    () =>
+      `The token ${isShown ? "shows" : "does not show"} cluster ${clusterId} with its members ${namesOf(cluster.members)}.`,
+  );
+  if (!isShown) process.exitCode = exitCodes.actionNeeded;
+}

@@ -1,0 +1,93 @@
+import { hashKey } from "../../discovery/keys.ts";
+import { type Requester, withEvent } from "../../discovery/lifecycle.ts";
+import { limits } from "../../discovery/limits.ts";
+import { membersOf } from "../../discovery/members.ts";
+import type { Outcome, Token } from "../../discovery/token.ts";
+import { isBehind, type Position } from "../../etcd/position.ts";
+import { type Heartbeat, type HighWaterMark, noAgents } from "../cluster.ts";
+import { presentMembers } from "../health/health.ts";
+
+/** The mark that a heartbeat reports, if any. */
+export function markOf({ memberId, mark }: Heartbeat): HighWaterMark | undefined {
+  if (!mark || memberId === undefined) return undefined;
+  return { memberId, owner: hashKey(mark.secret), term: mark.term, index: mark.index };
+}
+
+/** The marks after some reports. Each secret has its own, so nobody can raise or lower another's. A new one is spare. */
+export function raiseMarks(
+  marks: readonly HighWaterMark[],
+  reported: readonly HighWaterMark[],
+): HighWaterMark[] {
+  const keyOf = ({ memberId, owner }: HighWaterMark): string => memberId + owner;
+  const highest = new Map(marks.map((mark) => [keyOf(mark), mark]));
+  for (const mark of reported) {
+    const known: HighWaterMark = highest.get(keyOf(mark)) ?? { ...mark, isSpare: true };
+    highest.delete(keyOf(mark));
+    highest.set(keyOf(mark), {
+      ...known,
+      term: Math.max(mark.term, known.term),
+      index: Math.max(mark.index, known.index),
+    });
+  }
+  return [...highest.values()];
+}
+
+/**
+ * The marks after a heartbeat. The first ones for a member's id are never evicted, and the rest share a few
+ * places. Whoever has the URL can name any id and fake the roster, so being off that costs no mark its place.
+ */
+export function marksAfter(token: Token, beat: Heartbeat): HighWaterMark[] {
+  const reported = markOf(beat);
+  const marks = raiseMarks(token.crew?.marks ?? [], reported ? [reported] : []);
+  const kept = marks.filter(({ isSpare }) => !isSpare);
+  if (kept.length === marks.length) return marks;
+  const founderIds = new Set(membersOf(token.founding?.entries ?? []).map(({ id }) => id));
+  const listed = [...presentMembers(token), ...(beat.cluster?.members ?? [])];
+  const listedIds = new Set(listed.map(({ id }) => id));
+  // Founders cannot be made up, so they have room even when faked rosters have taken the rest.
+  const hasRoom = (id: string): boolean =>
+    (founderIds.has(id) || (listedIds.has(id) && kept.length < limits.keptMarks)) &&
+    kept.filter(({ memberId }) => memberId === id).length < limits.keptMarksPerMember;
+  const spare: HighWaterMark[] = [];
+  for (const { isSpare, ...mark } of marks.filter((each) => each.isSpare)) {
+    if (hasRoom(mark.memberId)) kept.push(mark);
+    else spare.push({ ...mark, isSpare: true });
+  }
+  return [...kept, ...spare.slice(-limits.spareMarks)];
+}
+
+/** A mark that a log is behind. Only the dir's own secret proves that its agent set it. */
+export interface MissedMark extends Position {
+  isProven: boolean;
+}
+
+/** The mark that shows a member's log to be an old copy. A dir from before its secret heeds every mark. */
+export function findMissedMark(
+  marks: readonly HighWaterMark[],
+  memberId: string | null,
+  secret: string | undefined,
+  end: Position,
+): MissedMark | undefined {
+  const mark = marks.find(
+    (each) =>
+      each.memberId === memberId &&
+      (secret === undefined || each.owner === hashKey(secret)) &&
+      isBehind(end, each),
+  );
+  return mark && { term: mark.term, index: mark.index, isProven: secret !== undefined };
+}
+
+/** For a rollback that was meant: old copies may start, and the next report sets the roster. */
+export function acceptRollback(token: Token, requester: Requester): Outcome<Token> {
+  const { roster, ...state } = token.crew ?? noAgents;
+  const crew = { ...state, marks: [], ...(roster && { roster: { ...roster, raftIndex: 0 } }) };
+  const next = token.crew
+    ? withEvent(
+        { ...token, crew },
+        requester,
+        "membership",
+        "a rollback was accepted: old copies of data dirs may start",
+      )
+    : token;
+  return { result: next, token: next };
+}

@@ -1,0 +1,62 @@
+import { record } from "../../discovery/timeline.ts";
+import type { Token } from "../../discovery/token.ts";
+import { votersOf } from "../../etcd/cluster.ts";
+import { type ClusterMember, labelOf } from "../../etcd/member.ts";
+import type { AgentState, ClusterReport, Heartbeat, Roster } from "../cluster.ts";
+
+function describeChanges(
+  before: readonly ClusterMember[],
+  after: readonly ClusterMember[],
+): string[] {
+  const missingFrom = (
+    list: readonly ClusterMember[],
+    others: readonly ClusterMember[],
+  ): ClusterMember[] => {
+    const ids = new Set(votersOf(others).map(({ id }) => id));
+    return votersOf(list).filter(({ id }) => !ids.has(id));
+  };
+  return [
+    ...missingFrom(before, after).map((member) => `${labelOf(member)} is no longer a member`),
+    ...missingFrom(after, before).map((member) => `${labelOf(member)} became a member`),
+  ];
+}
+
+/**
+ * Neither a lagging member nor an old copy may undo a newer report. But a forced new cluster
+ * lowers the index, and a faked one must not stand for ever. A mark shows a checked dir.
+ */
+export function replacesRoster(
+  roster: Roster,
+  report: { raftIndex: number; hasMark: boolean; deadAfter: number },
+  now: number,
+): boolean {
+  const { raftIndex, hasMark, deadAfter } = report;
+  return raftIndex >= roster.raftIndex || (hasMark && now - roster.at >= deadAfter);
+}
+
+/** The token after an agent has reported its cluster. */
+export function noteRoster(
+  token: Token,
+  crew: AgentState,
+  { members, raftIndex }: ClusterReport,
+  { mark, deadAfter }: Heartbeat,
+  now: number,
+): Token {
+  const { roster } = crew;
+  if (roster && !replacesRoster(roster, { raftIndex, hasMark: mark !== undefined, deadAfter }, now))
+    return { ...token, crew };
+  const timeline = describeChanges(roster?.members ?? members, members).reduce(
+    (events, message) => record(events, { at: now, kind: "membership", message }),
+    token.timeline,
+  );
+  const learnersSince = Object.fromEntries(
+    members
+      .filter(({ isLearner }) => isLearner)
+      .map(({ id }) => [id, roster?.learnersSince?.[id] ?? now]),
+  );
+  return {
+    ...token,
+    timeline,
+    crew: { ...crew, roster: { members, raftIndex, at: now, learnersSince } },
+  };
+}

@@ -1,0 +1,123 @@
+import { membersOf } from "../../discovery/members.ts";
+import { memberEntries, stateOf, type Token } from "../../discovery/token.ts";
+import { votersOf } from "../../etcd/cluster.ts";
+import type { ClusterMember } from "../../etcd/member.ts";
+import { isSamePeer } from "../../etcd/peer.ts";
+import {
+  type AgentState,
+  isHeard,
+  lateAfter,
+  leftNodes,
+  noAgents,
+  type SnapshotStatus,
+  type StoredAgent,
+} from "../cluster.ts";
+import type { Recovery } from "../recovery/recovery.ts";
+import { lastSnapshot } from "./last-snapshot.ts";
+import { type HealthClock, isWorking, type JudgedMember, judgeMembers } from "./members.ts";
+import { findProblems, type Problem, type Situation, stuckTime } from "./problems.ts";
+import type { HealthStatus } from "./status.ts";
+
+/** A cluster, and what has been reported of it. */
+export interface ReportedCluster {
+  members: readonly ClusterMember[];
+  targetSize: number;
+  crew: AgentState;
+  foundedAt?: number | undefined;
+  recovery?: Recovery | undefined;
+}
+
+/** How a cluster stands. */
+export interface Health extends Pick<Situation, "members" | "standbys"> {
+  status: HealthStatus;
+  voters: number;
+  votersUp: number;
+  problems: Problem[];
+  /** The newest that an agent has seen in its store. */
+  snapshot: SnapshotStatus["last"];
+  judgedAt: number;
+}
+
+function statusOf(members: readonly JudgedMember[], problems: readonly Problem[]): HealthStatus {
+  if (problems.some(({ code }) => code === "no-quorum" || code === "alarm")) return "down";
+  if (problems.length > 0) return "degraded";
+  return members.length > 0 && members.every(isWorking) ? "healthy" : "unknown";
+}
+
+/** The one judgement of a cluster's health. Every page, command and metric shows this. */
+export function assessHealth(
+  { members: listed, targetSize, crew, foundedAt = 0, recovery }: ReportedCluster,
+  clock: HealthClock,
+): Health {
+  const { now } = clock;
+  const members = judgeMembers(listed, crew, foundedAt, clock);
+  const left = leftNodes(crew, now);
+  const membersAgents = new Set(members.flatMap(({ agents }) => agents));
+  const standbys = crew.agents.filter(
+    (agent) =>
+      isHeard(agent, now) &&
+      !membersAgents.has(agent) &&
+      !left.some((peer) => isSamePeer(peer, agent)),
+  );
+  const problems = findProblems({ members, standbys, crew, targetSize, recovery, now });
+  const voters = votersOf(members);
+  return {
+    status: statusOf(members, problems),
+    voters: voters.length,
+    votersUp: voters.filter(isWorking).length,
+    problems,
+    snapshot: lastSnapshot(crew.agents, now),
+    judgedAt: now,
+    members,
+    standbys,
+  };
+}
+
+/** A token's present members: the agents' roster, or else its own list. */
+export function presentMembers(token: Token): ClusterMember[] {
+  return (
+    token.crew?.roster?.members ??
+    membersOf(memberEntries(token)).map(({ id, name, peerUrls }) => ({
+      id: id ?? "",
+      name,
+      peerUrls,
+      clientUrls: [],
+      isLearner: false,
+    }))
+  );
+}
+
+/** The health of the cluster that a token stands for. Only a complete token stands for one. */
+export function healthOf(token: Token, clock: HealthClock): Health {
+  const { crew = noAgents, founding, recovery, size, targetSize = size } = token;
+  return assessHealth(
+    stateOf(token) === "complete"
+      ? { members: presentMembers(token), targetSize, crew, foundedAt: founding?.at, recovery }
+      : { members: [], targetSize, crew: noAgents },
+    clock,
+  );
+}
+
+/** The next time at which a health can change although no heartbeat comes. The store tells when pulses stop. */
+export function nextChange(
+  { members }: Health,
+  crew: AgentState,
+  clock: HealthClock,
+): number | null {
+  const { now, listeningSince = 0 } = clock;
+  const living = members.filter(({ state }) => state !== "dead");
+  const heard = crew.agents.filter((agent) => isHeard(agent, now));
+  const isKeptAlive = (agent: StoredAgent | undefined): boolean =>
+    agent?.repeat?.isRunning === true && isHeard(agent, now);
+  const withoutPulses = [...heard.filter(({ repeat }) => !repeat), ...(crew.strays ?? [])];
+  const times = [
+    ...withoutPulses.map((agent) => agent.seenAt + lateAfter(agent)),
+    ...living.flatMap(({ agent }) =>
+      agent && !isHeard(agent, now) ? listeningSince + lateAfter(agent) : [],
+    ),
+    ...living.flatMap(({ agent, deadAt }) => (isKeptAlive(agent) ? [] : (deadAt ?? []))),
+    ...heard.flatMap(({ certificate }) => certificate?.warnAt ?? []),
+    ...members.flatMap((member) => stuckTime(member, crew) ?? []),
+  ].filter((time) => time > now);
+  return times.length > 0 ? Math.ceil(Math.min(...times)) : null;
+}

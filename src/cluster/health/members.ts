@@ -1,0 +1,103 @@
+import type { Moment } from "../../discovery/policy.ts";
+import { unstartedVoters } from "../../etcd/cluster.ts";
+import { type ClusterMember, labelOf } from "../../etcd/member.ts";
+import { sharesUrl } from "../../etcd/peer.ts";
+import { clockTolerance } from "../../service/clock.ts";
+import {
+  type AgentState,
+  indexAgents,
+  isHeard,
+  lateAfter,
+  type StoredAgent,
+  wasServing,
+} from "../cluster.ts";
+
+/** How a member stands. It is `unknown` without an agent that etcd answers, and while the service itself has only just come back. */
+export const memberStates = [
+  "up",
+  "late",
+  "dead",
+  "crash-looping",
+  "no-leader",
+  "unknown",
+] as const;
+export type MemberState = (typeof memberStates)[number];
+
+/** The times that health depends on. */
+export type HealthClock = Pick<Moment, "now" | "listeningSince">;
+
+/** A member, with the agent that speaks for it. */
+export interface JudgedMember extends ClusterMember {
+  agent: StoredAgent | undefined;
+  /** Every agent that has reported for it. */
+  agents: StoredAgent[];
+  state: MemberState;
+  /** When it will count as dead, unless its etcd runs before. */
+  deadAt?: number;
+}
+
+/** A founder or a standby may have waited for long, and owed no sign of life before it was a member. */
+function deathTime(
+  agent: StoredAgent,
+  memberSince: number,
+  { now, listeningSince = 0 }: HealthClock,
+): number {
+  const lastSign = agent.runningAt ?? agent.firstSeenAt ?? agent.seenAt;
+  // A founding keeps its date, which may be from a clock that was ahead.
+  const joinedAt = memberSince > now + clockTolerance ? 0 : memberSince;
+  return Math.max(lastSign, joinedAt, listeningSince) + agent.deadAfter;
+}
+
+/** Of a member's agents, as after a move or with a copy of its dir, the one whose word counts. */
+function findAgent(
+  member: ClusterMember,
+  agents: readonly StoredAgent[],
+  now: number,
+): StoredAgent | undefined {
+  const runsHere = (agent: StoredAgent): number =>
+    Number(isHeard(agent, now) && agent.runningAt === agent.seenAt && sharesUrl(agent, member));
+  return agents.toSorted(
+    (a, b) =>
+      runsHere(b) - runsHere(a) || (b.runningAt ?? 0) - (a.runningAt ?? 0) || b.seenAt - a.seenAt,
+  )[0];
+}
+
+function stateOf(agent: StoredAgent, isOverdue: boolean, clock: HealthClock): MemberState {
+  const { now, listeningSince = 0 } = clock;
+  const heard = isHeard(agent, now);
+  if (heard && agent.crash !== undefined) return "crash-looping";
+  if (heard && agent.runningAt === agent.seenAt)
+    return wasServing(agent) ? "up" : agent.denial ? "unknown" : "no-leader";
+  if (isOverdue) return "dead";
+  return heard || now - listeningSince >= lateAfter(agent) ? "late" : "unknown";
+}
+
+/** Judges each member by its agent's heartbeats. */
+export function judgeMembers(
+  members: readonly ClusterMember[],
+  { agents: all, review, roster }: AgentState,
+  foundedAt: number,
+  clock: HealthClock,
+): JudgedMember[] {
+  const unstarted = unstartedVoters(members);
+  const agentsOf = indexAgents(all);
+  return members.map((member) => {
+    const agents = agentsOf(member);
+    const agent = findAgent(member, agents, clock.now);
+    if (!agent)
+      return { ...member, agent, agents, state: unstarted.includes(member) ? "dead" : "unknown" };
+    const deadAt = deathTime(agent, roster?.learnersSince?.[member.id] ?? foundedAt, clock);
+    const isOverdue = review?.deadIds.includes(member.id) || clock.now >= deadAt;
+    return { ...member, agent, agents, deadAt, state: stateOf(agent, isOverdue, clock) };
+  });
+}
+
+/** What a member is called. One that has not started has no name in etcd yet. */
+export function nameOf(member: JudgedMember): string {
+  return member.name || member.agent?.name || labelOf(member);
+}
+
+/** Whether a member takes clients' requests, as far as is known. */
+export function isWorking({ state, agent }: JudgedMember): boolean {
+  return state === "up" || (state === "crash-looping" && agent !== undefined && wasServing(agent));
+}

@@ -1,0 +1,59 @@
+import * as z from "zod";
+import { limits } from "../../discovery/limits.ts";
+
+// These are stored with the token for a while, and so belong to the database format.
+
+const text = z.string().max(limits.nameBytes);
+const sentence = z.string().max(limits.sentenceLength);
+const id = z.string().regex(/^[0-9a-f]{1,16}$/);
+const count = z.int().nonnegative();
+
+/** A `*.db` file in a store. */
+export const storedSnapshotSchema = z
+  .object({
+    name: text.regex(/^[^/\0]+\.db$/),
+    size: count,
+    modifiedAt: count.max(8e15).describe("Milliseconds since 1970"),
+  })
+  .meta({ id: "StoredSnapshot" });
+
+const dirSchema = z.object({
+  clusterId: id,
+  lifeId: text.optional(),
+  term: count.describe("Of the last entry in its log"),
+  index: count,
+  revision: count.describe("Of its db, which may lag its log"),
+  dbBytes: count,
+  walBytes: count,
+  fault: sentence.optional().describe("Why etcd cannot be started on it"),
+  isCorrupt: z.boolean().optional().describe("A CORRUPT alarm names its member"),
+});
+
+/** What a node has that a cluster could be recovered from. */
+export const holdingsSchema = z
+  .object({
+    version: text.nullable().describe("Of its etcd"),
+    freeBytes: count,
+    dbQuota: count.optional().describe("The size at which its db takes no writes; 0 if none"),
+    leader: z
+      .object({ clusterId: id, isEmpty: z.boolean().describe("No key was ever written") })
+      .optional()
+      .describe("The cluster whose leader it reaches"),
+    doubt: sentence.optional().describe("Why a leader may be hidden from it"),
+    toolFault: sentence.optional().describe("Why it cannot restore a snapshot"),
+    canBump: z.boolean().describe("Its restore can raise the revision"),
+    dir: dirSchema.optional().describe("Not read while it reaches a leader"),
+    unreadable: sentence.optional().describe("Why its data dir does not even tell its cluster"),
+    store: z
+      .object({
+        location: sentence,
+        snapshots: z.array(storedSnapshotSchema).max(limits.listedSnapshots),
+        total: count.describe("With those that are not listed"),
+        failure: sentence.optional(),
+      })
+      .optional(),
+  })
+  .meta({ id: "Holdings" });
+
+export type Holdings = z.infer<typeof holdingsSchema>;
+export type HeldDir = z.infer<typeof dirSchema>;

@@ -1,0 +1,105 @@
+import type { NodeReport, Reason, Step } from "../../api/diagnosis.ts";
+import { corruptMembers, type Seat, seatsOf, workingVoters } from "../../etcd/cluster.ts";
+import { type EtcdNode, labelOf } from "../../etcd/member.ts";
+import { sharesUrl } from "../../etcd/peer.ts";
+import { isLocalOnly } from "../../etcd/urls.ts";
+import { type Operation, refuseIf } from "../../operations/operation.ts";
+import { clearAlarms } from "../../operations/recipes/alarms.ts";
+import { isAwaiting, rejoinNode, takeSeat, without } from "../../operations/recipes/members.ts";
+import { etcdctl, withoutConflicts } from "../../operations/shell/etcdctl.ts";
+import { sh } from "../../text/shell.ts";
+import { type Case, isOwnCluster } from "../evidence.ts";
+import { seatAtAddress } from "../judge/listed-peers.ts";
+import { traceCluster } from "../judge/relation.ts";
+import { hostSeenIn } from "./host.ts";
+import { nodeOf, siteOf, step, stepsOf } from "./site.ts";
+
+/** A reason in plain words, and what to do about it. */
+export type Advice = Pick<NodeReport, "explanation"> &
+  Partial<Pick<NodeReport, "steps" | "alternatives">>;
+
+/** For each reason, its advice or a bare explanation. */
+export type Advisers = Partial<Record<Reason, (context: Case) => Advice | string>>;
+
+/** The node's cluster, for a sentence. */
+export function clusterOf({ subject, evidence }: Case): string {
+  return traceCluster(subject.clusterId, evidence.token?.view);
+}
+
+/** The member that the node was in the cluster that it is to join, or that has its place there. */
+export function seatToReplace(context: Case): Seat | undefined {
+  const { subject, cluster, evidence } = context;
+  const seats = cluster ? seatsOf(cluster, evidence.survey?.probes) : [];
+  const node = nodeOf(context);
+  return (
+    seats.find((seat) => seat.id === subject.memberId && isOwnCluster(context)) ??
+    seats.find((seat) => sharesUrl(seat, node)) ??
+    seatAtAddress(subject, seats) ??
+    seats.find((seat) => seat.name === node.name && !seat.isUp && !seat.isListening)
+  );
+}
+
+/** Loopback leads each machine to itself, so a member there and one elsewhere never meet. */
+function whyOutOfReach(node: EtcdNode, seats: readonly Seat[]): string | undefined {
+  const isLocal = ({ peerUrls }: EtcdNode): boolean => peerUrls.every(isLocalOnly);
+  const other = workingVoters(seats).find((seat) => isLocal(seat) !== isLocal(node));
+  if (!other || node.peerUrls.length === 0) return undefined;
+  return isLocal(node)
+    ? `this node's peer URL is ${node.peerUrls}, which the others cannot reach. Set initial-advertise-peer-urls and listen-peer-urls, and let the doctor see those settings`
+    : `${labelOf(other)} has the peer URL ${other.peerUrls}, which this node cannot reach. Give it a real one: \`muster doctor\` on that machine prints how`;
+}
+
+/** Adds the node to a running cluster with an empty dir, in place of whatever member it was before. */
+export function rejoinSteps(context: Case, hasData: boolean): Step[] {
+  const { subject, cluster } = context;
+  const seats = cluster ? seatsOf(cluster, context.evidence.survey?.probes) : [];
+  const steps = stepsOf(context, (node) => {
+    refuseIf(whyOutOfReach(node, seats));
+    const earlier = seatToReplace(context);
+    const isLastCorrupt =
+      cluster &&
+      corruptMembers(cluster)
+        .map(({ id }) => id)
+        .join() === earlier?.id;
+    const isAwaited = earlier && earlier.id !== subject.memberId && isAwaiting(earlier, node);
+    return [
+      ...(isAwaited
+        ? takeSeat(seats, earlier, node, hasData)
+        : rejoinNode(seats, earlier, node, hasData)),
+      ...(isLastCorrupt ? clearAlarms(["CORRUPT"], workingVoters(without(seats, earlier))) : []),
+    ];
+  });
+  if (cluster || hostSeenIn(context).hasAgent) return steps;
+  if (context.evidence.healthyUrls.length > 0)
+    return [step("Its cluster has auth on. Run this again with --user, which the steps need.")];
+  const list = sh`${etcdctl(siteOf(context), [])} member list`;
+  return [
+    {
+      text: "Set ENDPOINTS to a running member's client URL, and go on only if this works. If it lists the node, remove that with `member remove ID`.",
+      command: withoutConflicts(siteOf(context), list.code),
+    },
+    ...steps,
+  ];
+}
+
+/** Starts the node with the settings that it has. */
+export function startAsItIs(node: EtcdNode): Operation {
+  return { kind: "start", node, how: { kind: "join", members: [] }, keepsData: true };
+}
+
+/** A backup first, and then what would settle the doubt. */
+export function preserveSteps(context: Case, ...next: Step[]): Step[] {
+  const stop =
+    "A copy is only whole if etcd is stopped. Stop it for the backup, one member at a time.";
+  return [
+    ...(context.subject.running === false ? [] : [step(stop)]),
+    ...stepsOf(context, (node) => [{ kind: "backUp", node }]),
+    ...next,
+  ];
+}
+
+/** Frees space on every member, the leader last. The steps are the same for all, and are run once. */
+export function freeSpaceSteps(context: Case): Step[] {
+  const voters = context.cluster ? workingVoters(seatsOf(context.cluster)) : [];
+  return stepsOf(context, () => clearAlarms(["NOSPACE"], voters.toReversed()));
+}

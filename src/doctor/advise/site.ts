@@ -1,0 +1,63 @@
+import type { Step } from "../../api/diagnosis.ts";
+import { parseTokenUrl } from "../../api/token-url.ts";
+import type { EtcdNode } from "../../etcd/member.ts";
+import { findUrlFault } from "../../etcd/urls.ts";
+import { type Operation, orRefusal } from "../../operations/operation.ts";
+import { renderCommands } from "../../operations/shell/render.ts";
+import type { Site } from "../../operations/shell/site.ts";
+import type { Code } from "../../text/shell.ts";
+import type { Case } from "../evidence.ts";
+import { findMovedUrls, peerUrlsAmong } from "../judge/listed-peers.ts";
+import { selfIn } from "../judge/subjects.ts";
+import { hostSeenIn } from "./host.ts";
+
+/** The node as its configuration wants it, or else as its cluster knows it. */
+export function nodeOf({ subject, cluster }: Case): EtcdNode {
+  const name = subject.config?.name ?? subject.name ?? "";
+  const known =
+    selfIn(subject.members, subject) ?? cluster?.members.find((member) => member.name === name);
+  const clientUrls = subject.config?.clientUrls.filter((url) => !findUrlFault(url)) ?? [];
+  return {
+    name,
+    peerUrls: peerUrlsAmong(subject, cluster?.members ?? subject.members) ?? known?.peerUrls ?? [],
+    clientUrls: clientUrls.length > 0 ? clientUrls : (known?.clientUrls ?? []),
+    hasNewAddress: findMovedUrls(subject, cluster) !== undefined,
+  };
+}
+
+/** All that the node's steps are filled in from. */
+export function siteOf(context: Case): Site {
+  const {
+    subject: { dir },
+    evidence: { survey, etcdctlFlags, token },
+    cluster,
+  } = context;
+  return {
+    hosts: hostSeenIn(context),
+    survey,
+    version: cluster?.nodes[0]?.version ?? dir?.clusterVersion ?? null,
+    etcdctlFlags,
+    serviceUrl: token?.knowsResets ? parseTokenUrl(token.url ?? "")?.baseUrl : undefined,
+    // Nodes whose dirs were not seen get the same steps, which are then shown once.
+    nonce: dir?.wal ? `${dir.wal.memberId}-${dir.wal.lastIndex}` : "node",
+  };
+}
+
+/** A step that no operation stands for. */
+export function step(text: string, command?: Code): Step {
+  return { text, command: command?.code ?? null };
+}
+
+/** A recipe's steps for this node, or else why there are none yet. Other nodes get their own. */
+export function stepsOf(context: Case, recipe: (node: EtcdNode) => Operation[]): Step[] {
+  const node = nodeOf(context);
+  const isOwn = (operation: Operation): boolean =>
+    operation.kind !== "stop" || operation.node.name === node.name;
+  return orRefusal(
+    () => renderCommands(siteOf(context), recipe(node).filter(isOwn)),
+    // The service gives these steps too, to a reader who has run nothing.
+    (reason) => [
+      step(`Change nothing yet: ${reason}. After that, \`muster doctor\` gives the steps.`),
+    ],
+  );
+}

@@ -1,0 +1,110 @@
+import { isGivenUp } from "../../cluster/recovery/recovery.ts";
+import { sh } from "../../text/shell.ts";
+import type { Case } from "../evidence.ts";
+import { type Advice, type Advisers, clusterOf, preserveSteps, rejoinSteps } from "./remedies.ts";
+import { step } from "./site.ts";
+import { adoptSteps, keepRunning, lookOnNode, returnSteps, startOver } from "./token-remedies.ts";
+
+const ignoresToken = "etcd ignores its discovery URL once its data dir holds a WAL";
+
+function predatesRecovery({ subject, evidence: { token } }: Case): boolean {
+  return !!token?.view && isGivenUp(subject.clusterId, token.view);
+}
+
+function keepForRecovery(context: Case): Advice {
+  return {
+    explanation: `It belongs to ${clusterOf(context)}, but the recovered cluster is not seen to work, so this dir may be needed again. Do not wipe it.`,
+    steps: [
+      step(
+        "Leave its agent running. This shows how the recovery stands, or what another would take.",
+        sh`muster recover ${context.evidence.token?.url ?? ""} --dry-run`,
+      ),
+    ],
+  };
+}
+
+/** For the reasons that rest on a token. */
+export const tokenAdvisers = {
+  "token-member": ({ subject, evidence: { token } }) =>
+    `Its cluster ${subject.clusterId} belongs to this token.${token?.knowsResets ? "" : " That holds unless the token was since emptied and filled again, which only a Muster service could tell."}`,
+  "token-ignored": (context) =>
+    context.evidence.token?.view
+      ? keepRunning(
+          context,
+          `The token in its settings is ignored, because its data dir already belongs to ${clusterOf(context)}. ${ignoresToken}.`,
+        )
+      : `It belongs to ${clusterOf(context)}, and ${ignoresToken}, so a new token changes nothing.${context.evidence.token?.isNamed ? "" : " To start a new and empty cluster instead, run the doctor with the new token's URL as its argument."}`,
+  "token-gone": ({ evidence: { token } }) =>
+    `The token ${token?.view ? "has expired" : "no longer exists"}, so a wiped node could not register. A formed cluster does not need its token.`,
+  registered: () =>
+    "It has registered or joined in this life of the token, which a node does only with no old WAL in its data dir.",
+  "token-never-completed": ({ evidence: { token } }) =>
+    `The token that it last registered on never filled, so it never booted and has nothing to wipe. It only needs a restart with ${token?.view?.endedAt ? "the new" : "this"} token's URL.`,
+  "blocks-token": (context) =>
+    startOver(
+      context,
+      `It belongs to ${clusterOf(context)}, and ${ignoresToken}, so it will never register on this token.`,
+    ),
+  "cluster-in-use": (context) =>
+    keepRunning(
+      context,
+      `It belongs to ${clusterOf(context)}, which is running or not proven to have stopped, and of which this token knows nothing.`,
+    ),
+  "earlier-life": (context) => {
+    if (predatesRecovery(context))
+      return {
+        explanation: `It belongs to ${clusterOf(context)}. The recovered cluster has another id, and rejects it. Any write that the recovery lost may still be in this dir, which a wipe keeps.`,
+        steps: rejoinSteps(context, true),
+      };
+    const explanation = `It belongs to ${clusterOf(context)}, in a life of the token that has ended, and ${ignoresToken}. A new cluster at the same addresses has the same ids, so etcd cannot reject this dir: started as it is, it can silently corrupt that cluster.`;
+    return context.evidence.token?.view?.state === "complete"
+      ? { explanation, steps: rejoinSteps(context, true) }
+      : startOver(context, explanation);
+  },
+  "life-unproven": (context) => ({
+    explanation:
+      "Its ids fit this token, but the token was reset in place, or may have been deleted and made again, so a dir from before that would fit too. Do not start it until you know which it is.",
+    steps: preserveSteps(
+      context,
+      step(
+        `Run \`muster doctor\` with this dir and a current member's dir, to compare their logs.${context.evidence.survey?.named?.length ? "" : " If etcd already runs on it, give --endpoints, to compare their keys."}`,
+      ),
+    ),
+  }),
+  "no-cluster-to-join": (context) =>
+    predatesRecovery(context)
+      ? keepForRecovery(context)
+      : {
+          explanation: `It belongs to ${clusterOf(context)}, not to the token's, but no leader of the token's cluster was reached. It may have been restored to replace that cluster.`,
+          steps: [
+            step(
+              "If the token's cluster is the one to keep, start it, and run `muster doctor` here with its --endpoints and any TLS flags.",
+            ),
+            step(
+              "If this one is, have etcd run on it, and then record it with `muster token adopt`.",
+            ),
+            ...adoptSteps(context),
+          ],
+        },
+  "not-back": (context) => ({
+    explanation: `It was a member of ${clusterOf(context)} and has not registered since. ${ignoresToken}, so it most likely still holds that cluster's data.`,
+    steps: [lookOnNode(context), ...returnSteps(context, true)],
+  }),
+  "token-unverified": (context) => ({
+    explanation: `It belongs to ${clusterOf(context)}. Without the token's record, its ids neither prove nor rule out that this is the token's cluster.`,
+    steps: [
+      step(
+        `Run this again ${context.evidence.survey ? "where the token's service can be reached" : "without --offline"}, and with the URL spelled exactly as the nodes have it.`,
+      ),
+    ],
+  }),
+  "token-rotated": () => ({
+    explanation: "The token was rotated, and does not know what its nodes have done since.",
+    steps: [step("Run this again with the new token's URL.")],
+  }),
+  overflow: (context) => ({
+    explanation:
+      "It registered after the token was full. Unless it ran with --discovery-fallback exit, it may hold a `proxy` dir, which blocks it from ever becoming a member.",
+    steps: [lookOnNode(context)],
+  }),
+} satisfies Advisers;

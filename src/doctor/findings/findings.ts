@@ -1,0 +1,157 @@
+import { type Finding, finding } from "../../api/diagnosis.ts";
+import { isBookkeeping } from "../../etcd/data-dir/change/move-aside.ts";
+import type { DataDirReport } from "../../etcd/data-dir/report.ts";
+import { namesOf } from "../../etcd/member.ts";
+import { rancherOf } from "../../etcd/rancher.ts";
+import { whyVersionCannotStart } from "../../etcd/version-rules.ts";
+import type { NodeConfig } from "../../node-config/node-config.ts";
+import { asMember, type Evidence, restoreCommandOf, type Subject } from "../evidence.ts";
+import { findMovedUrls, hasBootedAlone, isAmong, listedPeers } from "../judge/listed-peers.ts";
+import { findSplit, namesOfDirs } from "../judge/split.ts";
+import { logShows } from "../judge/subjects.ts";
+import { explainAgentReports, explainHealth } from "./agents.ts";
+import { explainSilence, explainSurvey } from "./cluster.ts";
+import { explainLog } from "./log.ts";
+
+function fromDir(dir: DataDirReport): Finding[] {
+  const { path, exists, hasMember, hasProxy, hasWal, otherNames, membership, faults } = dir;
+  const strangers = otherNames.filter((name) => !isBookkeeping(name));
+  if (
+    faults.length === 0 &&
+    !(hasMember || hasProxy || hasWal) &&
+    (!exists || strangers.length > 0)
+  ) {
+    const why = exists
+      ? `holds no etcd data, but does hold ${strangers.slice(0, 5).join(", ")}`
+      : "does not exist";
+    return [
+      finding(
+        strangers.some((name) => /^default$|\.etcd$/.test(name)) ? "error" : "warning",
+        "data-dir-suspect",
+        `${path} ${why}. Check that it is etcd's --data-dir, which by default is NAME.etcd`,
+      ),
+    ];
+  }
+  return (membership?.pending ?? []).map(({ action, id }) =>
+    finding(
+      "info",
+      "pending-change",
+      `${path} has logged "${action} ${id}" but not that it was committed, which is normal for the last change`,
+    ),
+  );
+}
+
+/** etcd reads its bootstrap settings only on an empty dir, and k3s and RKE2 write theirs anew at each start. */
+function weighFaults({ faults, dataDir }: NodeConfig, isPastBoot: boolean): Finding[] {
+  if (rancherOf(dataDir)) return faults.filter(({ code }) => code === "config-unreadable");
+  return faults.map((fault) =>
+    isPastBoot && fault.severity === "error" && fault.code.startsWith("initial-cluster-")
+      ? finding(
+          "warning",
+          fault.code,
+          `${fault.message}. That matters only once its data dir is empty`,
+        )
+      : fault,
+  );
+}
+
+function explainOutdated(owner: Subject | undefined, evidence: Evidence): Finding[] {
+  if (!owner?.clusterId || hasBootedAlone(owner, evidence)) return [];
+  const live = evidence.survey?.clusters.find(({ clusterId }) => clusterId === owner.clusterId);
+  const members = live?.members ?? owner.members;
+  const listed = listedPeers(owner.config);
+  const strangers = listed.filter((peer) => !isAmong(peer, members));
+  const foundsAlone =
+    listed.length === 1 &&
+    members.length > 1 &&
+    owner.config?.settings["initial-cluster-state"] !== "existing";
+  if (members.length === 0 || (strangers.length === 0 && !foundsAlone)) return [];
+  const message = foundsAlone
+    ? `initial-cluster lists only this node, and its cluster has ${namesOf(members)}. That does no harm while it has its data; on an empty dir it would found a second cluster`
+    : `initial-cluster lists ${namesOf(strangers)}, which its cluster does not have. etcd reads it only on an empty data dir: members come and go by \`muster plan scale\``;
+  return [finding(foundsAlone ? "info" : "warning", "initial-cluster-outdated", message)];
+}
+
+function explainSplit(evidence: Evidence): Finding[] {
+  const split = findSplit(evidence);
+  if (!split) return [];
+  const { majority, odd } = split;
+  const ids = [...new Set(odd.map(({ wal }) => wal?.clusterId))].join(", ");
+  const message = `The data dirs split ${majority.length} against ${odd.length}: ${namesOfDirs(majority)} in cluster ${majority[0]?.wal?.clusterId}, and ${namesOfDirs(odd)} in ${ids}`;
+  return [finding("error", "dirs-split", message)];
+}
+
+/** A dir that was given may be one that nobody means to run, so only found nodes and bare tokens must answer. */
+function explainNoAnswer(evidence: Evidence, subjects: readonly Subject[]): Finding[] {
+  const { survey, token, dirs, placement } = evidence;
+  if (!survey) return [];
+  if (placement)
+    return placement.hasProcess || subjects[0]?.running
+      ? explainSilence(subjects[0]?.members ?? [], survey, true, restoreCommandOf(evidence))
+      : [];
+  const view = token?.isNamed && dirs.length === 0 ? token.view : null;
+  const members = view?.state === "complete" ? (view.roster?.members ?? view.members) : [];
+  return explainSilence(members.map(asMember), survey, false, restoreCommandOf(evidence));
+}
+
+/** Whether the log's node serves right now, in a cluster with no member down. */
+function isWell({ survey }: Evidence, subjects: readonly Subject[]): boolean {
+  const owner = subjects.find(({ log }) => log !== null);
+  const cluster = survey?.clusters.find(({ clusterId }) => clusterId === owner?.clusterId);
+  // A cluster of one has no peer, so what calls it is a cluster that counts it as a member.
+  if (owner && cluster?.members.length === 1 && logShows(owner, "cluster-id-mismatch"))
+    return false;
+  return (
+    cluster?.nodes.length === cluster?.members.length &&
+    !!cluster?.nodes.some(({ memberId }) => memberId === owner?.memberId)
+  );
+}
+
+function fromConfig(evidence: Evidence, subjects: readonly Subject[]): Finding[] {
+  const { config, token, dirs, placement } = evidence;
+  if (!config) return [];
+  const owner = subjects.find((subject) => subject.config === config);
+  const isPastBoot = !!owner?.clusterId && !hasBootedAlone(owner, evidence);
+  const findings = [...weighFaults(config, isPastBoot), ...explainOutdated(owner, evidence)];
+  const configured = config.discovery ?? config.discoveryToken;
+  if (token?.isNamed && configured !== null && !token.seeds.includes(configured)) {
+    const message = `The node is configured with ${configured}, not with ${token.url}. Even a slash changes every id`;
+    findings.push(finding("warning", "token-differs", message));
+  }
+  if (dirs.length === 0) {
+    const message = placement
+      ? "The node's data dir is not where this machine can read it"
+      : "The node's data dir was not found on this machine. For a verdict, run `muster doctor` on the node";
+    findings.push(finding("info", "data-dir-not-examined", message));
+  }
+  if (token && subjects.some((subject) => findMovedUrls(subject, undefined))) {
+    const message =
+      "The node's address has changed. That alone needs no new token and no wipe: use `etcdctl member update` while quorum holds, and rebuild from one member if it is lost";
+    findings.push(finding("info", "no-new-token-needed", message));
+  }
+  return findings;
+}
+
+/** Everything worth saying that is not one node's verdict. */
+export function collectFindings(evidence: Evidence, subjects: readonly Subject[]): Finding[] {
+  return [
+    ...evidence.findings,
+    ...fromConfig(evidence, subjects),
+    ...(evidence.token?.diagnosis?.findings ?? []),
+    ...explainAgentReports(evidence.token?.view),
+    // A dir that the node's own settings name is no slip of the operator's.
+    ...evidence.dirs
+      .flatMap(fromDir)
+      .filter(({ code }) => !evidence.placement || code !== "data-dir-suspect"),
+    ...evidence.dirs
+      .flatMap((dir) => whyVersionCannotStart("3.6", dir) ?? [])
+      .map((why) => finding("warning", "unfit-for-upgrade", why)),
+    ...(evidence.survey
+      ? explainSurvey(evidence.survey, evidence.healthyUrls, restoreCommandOf(evidence))
+      : []),
+    ...explainNoAnswer(evidence, subjects),
+    ...explainSplit(evidence),
+    ...explainHealth(evidence),
+    ...explainLog(evidence, isWell(evidence, subjects)),
+  ];
+}

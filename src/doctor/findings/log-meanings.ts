@@ -1,0 +1,382 @@
+import type { LogDetails, LogSign, NetworkFault, TlsFault } from "../../etcd/log/report.ts";
+import { stepsBefore36 } from "../../etcd/version-rules.ts";
+
+/** The cause, in one sentence, and the fix. Neither ends in a full stop. */
+type Meaning = [cause: string, fix: string];
+
+const replaceMember =
+  "Stop etcd and copy the data dir. If the other members have a quorum, remove this member and add it again on an empty dir. If they have none, keep the dir, which may be the last copy, and restore a snapshot into a new one";
+
+/** A detail with its lead-in, or nothing if the line did not name it. */
+const part = (lead: string, detail: string | undefined): string => (detail ? lead + detail : "");
+
+const networkFaults: Record<NetworkFault, Meaning> = {
+  dns: [
+    "its name does not resolve in DNS",
+    "Correct the DNS record or /etc/hosts, or the member's peer URL",
+  ],
+  refused: [
+    "the connection is refused",
+    "Start etcd there, and check that its --listen-peer-urls has that address and port",
+  ],
+  "no-route": [
+    "there is no route to it",
+    "Check that the machine is up and still has that address, and that no firewall rejects the peer port",
+  ],
+  timeout: [
+    "the connection times out",
+    "Check that the machine is up, and that routing and firewalls let the peer port through",
+  ],
+  silent: [
+    "it does not answer in time",
+    "Check that its name resolves, that the machine is up, and that firewalls let the peer port through",
+  ],
+  closed: [
+    "the connection breaks off",
+    "Read that node's log. If its etcd runs, check that both sides use the same of http and https, and that it accepts this node's certificate",
+  ],
+};
+
+const tlsFaults: Record<TlsFault, Meaning> = {
+  "no-san": [
+    "its certificate has no SAN for that address",
+    "Issue that certificate again, with the address among its subject alternative names",
+  ],
+  "unknown-authority": [
+    "its certificate is signed by an unknown authority",
+    "Sign all certificates with one CA, or add that one to this node's trusted CA file",
+  ],
+  expired: [
+    "its certificate has expired or is not valid yet",
+    "Renew the certificate, and check the clocks of both machines",
+  ],
+  "key-usage": [
+    "its certificate has the wrong key usage",
+    "Issue it again with both serverAuth and clientAuth: etcd uses its certificates in both roles",
+  ],
+  "no-certificate": [
+    "it shows no TLS certificate",
+    "Give it a certificate and key from the CA that this node trusts",
+  ],
+  scheme: [
+    "one side speaks plain http, and the other https (TLS)",
+    "Use one scheme in the listen URLs, the advertised URLs and the member list",
+  ],
+  distrusted: [
+    "it refuses this node's TLS certificate",
+    "Its own log says why. Check this node's certificate for its CA, dates, SANs and key usage",
+  ],
+  handshake: ["the TLS handshake fails", "Compare the certificates and TLS flags of both sides"],
+};
+
+const faults = { ...networkFaults, ...tlsFaults };
+
+function peerFault({ address, peerId, fault = "closed" }: LogDetails): Meaning {
+  const [why, fix] = faults[fault];
+  const peer =
+    peerId || address ? `the peer${part(" ", peerId)}${part(" at ", address)}` : "a peer";
+  const ifGone = fault in networkFaults ? ". If it is gone for good, remove that member" : "";
+  return [`This node cannot reach ${peer}: ${why}`, fix + ifGone];
+}
+
+function rejection({ address, port, fault = "handshake" }: LogDetails): Meaning {
+  const [why, fix] = faults[fault];
+  return [`A${part(" ", port)} connection${part(" from ", address)} was rejected: ${why}`, fix];
+}
+
+function listenFault({ address, reason = "" }: LogDetails): Meaning {
+  const cannot = `etcd cannot listen on ${address}`;
+  if (reason.includes("in use"))
+    return [
+      `${cannot}, which is already in use`,
+      "Find the process with `ss -ltnp`: it is often another etcd, such as the one that a package started. Also check that no two listen URLs overlap",
+    ];
+  if (reason.includes("cannot assign"))
+    return [
+      `${cannot}, because this machine does not have that address`,
+      "Put an address of its own, or 0.0.0.0, in --listen-peer-urls and --listen-client-urls. If this happens only at boot, start etcd after network-online.target",
+    ];
+  return [`${cannot}: ${reason}`, "Correct --listen-peer-urls or --listen-client-urls"];
+}
+
+function fileFault({
+  path = "its files",
+  reason = "it cannot be listed, as when permission is denied",
+}: LogDetails): Meaning {
+  const cannot = `etcd cannot use ${path}`;
+  if (reason.startsWith("desired"))
+    return [`${cannot}, whose permissions are not 700`, "Run `chmod 700` on it"];
+  if (reason.startsWith("read-only"))
+    return [`${cannot}: ${reason}`, "Mount it writable, and look in `dmesg` for disk errors"];
+  if (reason.startsWith("input"))
+    return [
+      `${cannot}: ${reason}`,
+      "Look in `dmesg` for disk errors, and copy the data dir to a sound disk",
+    ];
+  if (/directory$/.test(reason))
+    return [
+      `${cannot}: ${reason}`,
+      "Correct the path, or put the file there. In a container, check the mount",
+    ];
+  return [
+    `${cannot}: ${reason}`,
+    "Check the path, and give the user that etcd runs as permission for it and its parents, with `chown -R` for a data dir. In a container or under SELinux, check the volume's owner and label",
+  ];
+}
+
+function flagFault({ flag = "" }: LogDetails): Meaning {
+  const cause = `This version of etcd has no flag --${flag}`;
+  if (/^(?:enable-v2|experimental-enable-v2v3|proxy(?:-.+)?)$/.test(flag))
+    return [
+      `${cause}, which went with the v2 API in 3.6`,
+      "Remove the flag. If clients still use v2, stay on 3.5 until they have moved",
+    ];
+  if (flag.startsWith("experimental-"))
+    return [
+      cause,
+      "etcd 3.7 dropped the experimental flags: look in `etcd --help` for the name without `experimental-`, or for its feature gate",
+    ];
+  return [cause, "Remove it, or correct its spelling by `etcd --help`"];
+}
+
+function flagConflict({ variable, reason }: LogDetails): Meaning {
+  if (!variable && !reason)
+    return [
+      "Discovery is set together with --initial-cluster, another kind of discovery or the state `existing`",
+      "Keep one",
+    ];
+  const flag = variable?.slice("ETCD_".length).toLowerCase().replaceAll("_", "-");
+  return [
+    `One setting is given both as the variable${part(" ", variable)} and as the flag${part(" --", flag)}, which etcd refuses`,
+    "Remove one of them, and keep the value that the node has run with",
+  ];
+}
+
+function unitFault({ name = "The unit", ending, step, path, reason }: LogDetails): Meaning {
+  switch (ending) {
+    case "step":
+      return [
+        `${name} failed before etcd ran, because systemd could not ${step === "EXEC" ? `execute ${path ?? "its program"} (203/EXEC)` : `set it up${part(" at the step ", step)}`}${part(": ", reason)}`,
+        step === "EXEC"
+          ? "Check that the path in ExecStart exists, is executable and fits this machine"
+          : "Check that its User, Group, WorkingDirectory and EnvironmentFile exist",
+      ];
+    case "oom":
+      return [
+        `${name} ran out of memory, and the kernel's OOM killer ended it`,
+        "Give the machine more memory, or raise the unit's MemoryMax",
+      ];
+    case "timeout":
+      return [
+        `${name} timed out while starting, and systemd stopped it`,
+        "etcd is ready only once it has a quorum: start the other members too, or set TimeoutStartSec=0",
+      ];
+    case "signal":
+      return [
+        `${name} was killed by SIG${reason}`,
+        "Look in `journalctl -k` for an OOM kill, and start it again",
+      ];
+    default:
+      return [
+        `${name} failed${part(" with exit code ", reason)}, and this log does not hold etcd's reason`,
+        "Give the doctor the whole log of the unit, oldest line first",
+      ];
+  }
+}
+
+const withoutStop = (text = ""): string => text.replace(/\.$/, "");
+
+function unknownFault({ ending, reason }: LogDetails, line: string): Meaning {
+  // From 3.5 etcd says "discovery failed" of any failed start.
+  const words = withoutStop(line.replace(/^discovery failed: /, ""));
+  const caution = "Copy the data dir before you change anything in it";
+  if (!ending)
+    return [
+      `The last start ended with: ${words}`,
+      `The doctor does not know this failure. ${caution}`,
+    ];
+  return [
+    `etcd exited${part(" with code ", reason)}, and its last line was: ${words}`,
+    `If that is not the reason, look in the whole journal for a panic, which can be filed apart from the unit. ${caution}`,
+  ];
+}
+
+/** For each sign: what it means, and what to do. */
+export const meanings: Record<LogSign["code"], (details: LogDetails, line: string) => Meaning> = {
+  "token-ignored": () => [
+    "etcd found a WAL in its data dir, and so ignored its discovery token",
+    "That is normal on every restart, and a fault only if the token is new",
+  ],
+  "cluster-id-mismatch": ({ peerId }) => [
+    `This node and ${peerId ? `the peer ${peerId}` : "a peer"} belong to different clusters, and reject each other`,
+    "Run the doctor on each node's data dir, to see which holds the data, before you wipe any",
+  ],
+  "previously-registered": () => [
+    "This node's id is on the token already, but it has no data dir",
+    "Check --data-dir. If the data is lost, remove the member and add it again; if the cluster never formed, use a new token",
+  ],
+  "duplicate-name": () => [
+    "Two entries on the token have one name, or an entry was deleted while this node waited",
+    "Give each node its own --name, and use a new token",
+  ],
+  "cluster-full": () => ["The token had no slot left", "Add this node with `etcdctl member add`"],
+  "proxy-fallback": () => [
+    "This node runs as a proxy, not as a member, although it reports healthy",
+    "Move `proxy` out of its data dir, and add it with `etcdctl member add`",
+  ],
+  "member-and-proxy": () => [
+    "Its data dir holds both `member` and `proxy`, so etcd refuses to start",
+    "Run the doctor with --data-dir, to see which to move aside",
+  ],
+  "waiting-for-peers": () => ["This node registered, and waited for the others", ""],
+  "discovery-refused": () => [
+    "The discovery service refused this node",
+    "Check the token with `muster token show`",
+  ],
+  "discovery-unreachable": ({ address }) => [
+    `This node could not reach the discovery service${part(" at ", address)}`,
+    "Check the URL, and fetch it with curl from this machine",
+  ],
+  "discovery-flag-removed": () => [
+    "etcd 3.7 has no --discovery",
+    "Use --discovery-token and --discovery-endpoints",
+  ],
+  "conflicting-flags": flagConflict,
+  "already-bootstrapped": ({ name }) => [
+    `The cluster already has this member${part(" ", name)}, but its data dir is empty`,
+    "Check that --data-dir is right and mounted. If the data is lost, remove the member and add it again, with --initial-cluster-state existing",
+  ],
+  "member-removed": () => [
+    "This member was removed from its cluster",
+    "To bring it back, move its data dir aside and add it again, once the cluster is seen to be healthy",
+  ],
+  "member-count-unequal": () => [
+    "--initial-cluster does not list exactly the current members and this node",
+    "Run `etcdctl member add` for this node first, and use the list that it prints",
+  ],
+  "members-differ": ({ listed }) => [
+    `The peer URLs in --initial-cluster are not those of the running cluster${part(", which has ", listed)}`,
+    "Use the list that `etcdctl member add` printed, or copy it from `etcdctl member list`",
+  ],
+  "lost-log": () => ["This member has lost log entries that it had acknowledged", replaceMember],
+  "missing-db": () => [
+    "This member has a snapshot but not the db that goes with it, which is missing or older",
+    replaceMember,
+  ],
+  "wal-damaged": () => ["This member's WAL is damaged or incomplete", replaceMember],
+  "db-damaged": ({ path }) => [`This member's db file${part(" ", path)} is damaged`, replaceMember],
+  "address-changed": ({ name, address, listed }) => [
+    `The address of ${name} has changed to ${address}, but its etcd cluster still lists ${listed}`,
+    "Give the machine its old address again, and pin it with node-ip. Or copy server/db, and then: if this is the only server, run `k3s server --cluster-reset` (or rke2), which keeps the data; if the others have a quorum, delete this node and join it again",
+  ],
+  "not-a-member": ({ name = "This server", address, listed }) => [
+    `${name}${part(" at ", address)} is not a member of its etcd cluster${part(", which has ", listed)}`,
+    "If it was renamed or restored from another server, undo that. Otherwise move server/db aside and join it again, but only while the other servers have a quorum",
+  ],
+  "name-not-in-cluster": ({ name }) => [
+    `This node's name, "${name}", is not in --initial-cluster`,
+    "Make --name and this node's entry in --initial-cluster the same",
+  ],
+  "url-not-in-cluster": ({ address, listed }) => [
+    address
+      ? `--initial-advertise-peer-urls has ${address}, but this node's entry in --initial-cluster ${listed ? `is ${listed}` : "does not"}`
+      : "--initial-advertise-peer-urls differs from this node's entry in --initial-cluster",
+    "Give both the same URLs, with the same scheme and port",
+  ],
+  "url-unresolved": ({ address }) => [
+    `The name in the peer URL${part(" ", address)} does not resolve in DNS`,
+    "Correct the record or the URL, and check that --initial-advertise-peer-urls is spelt as in --initial-cluster. In Kubernetes, the headless service needs publishNotReadyAddresses",
+  ],
+  "duplicate-url": ({ listed }) => [
+    `Two members have the same peer URL in ${listed}`,
+    "Give each node a URL of its own, which the others can reach",
+  ],
+  "join-failed": () => [
+    "This node is to join a running cluster, but none of its peers gave a usable answer",
+    "Start the other members, and check their URLs in --initial-cluster. Only a cluster that has never run takes --initial-cluster-state new",
+  ],
+  "too-many-learners": () => [
+    "A node cannot be added, because the cluster has too many learners",
+    "Find the learner with `etcdctl member list`. Promote it, or remove it if it never started, and add nodes one at a time",
+  ],
+  "learners-in-db": () => [
+    "etcd finds more learners than it allows. After an upgrade to 3.6 these are members that were promoted under a 3.5 before 3.5.20, which did not store that in its db",
+    `Upgrade no other member, and put 3.5 back on this one, whose data is unharmed. ${stepsBefore36}. If \`etcdctl member list\` does show several learners, raise --max-learners instead`,
+  ],
+  "version-mismatch": () => [
+    "This etcd's version does not fit its cluster's",
+    "Run the minor version that the cluster has. An upgraded data dir cannot go back by a change of program alone",
+  ],
+  "v2-content": () => [
+    "The data dir holds v2 keys, which etcd refuses from 3.6 on, or with --v2-deprecation=write-only",
+    "Copy the data dir, and go back to 3.5 with --enable-v2. Save the v2 keys that you need, delete them, and upgrade once `etcdutl check v2store` passes",
+  ],
+  "unknown-flag": flagFault,
+  "bad-setting": ({ reason }) => [
+    `etcd refuses its settings: ${withoutStop(reason)}`,
+    "Correct that setting. `muster doctor --config FILE` checks the others",
+  ],
+  "unsupported-architecture": () => [
+    "This etcd refuses to run on this machine's architecture",
+    "Use a version that supports it (arm64 takes 3.5 or later), or set ETCD_UNSUPPORTED_ARCH to Go's name for it, such as arm64",
+  ],
+  "cannot-listen": listenFault,
+  "file-access": fileFault,
+  "disk-full": ({ path }) => [
+    `The disk${part(" under ", path)} has no space left`,
+    "Free some or enlarge it, and start etcd again. Delete nothing inside the data dir",
+  ],
+  "slow-disk": () => [
+    "The disk took more than a second to sync the WAL, which stalls writes and can cost a leader its place",
+    "Give the data dir a faster disk, or one that nothing else writes to",
+  ],
+  "dir-in-use": ({ path }) => [
+    `Another process holds the lock on ${path ?? "the data dir"}`,
+    "Stop the other etcd, or give each its own --data-dir",
+  ],
+  "quota-exceeded": () => [
+    "The db has reached its quota, so the cluster takes no writes",
+    "Compact and defragment it, or raise --quota-backend-bytes, and then run `etcdctl alarm disarm`",
+  ],
+  "peer-unreachable": peerFault,
+  "peer-certificate": peerFault,
+  "connection-rejected": rejection,
+  "no-leader": () => [
+    "This node has found no leader, so it cannot serve",
+    "Most members must run and reach each other's peer ports: start them, and wipe nothing",
+  ],
+  "unit-failed": unitFault,
+  fatal: unknownFault,
+  "agent-status": ({ decision, reason }) => [
+    `The agent's last decision is \`${decision}\`: ${withoutStop(reason)}`,
+    "",
+  ],
+  "agent-refused": ({ reason }) => [
+    `The agent refuses to start etcd: ${withoutStop(reason)}`,
+    "`muster run --dry-run`, with the same flags, prints its verdict and steps",
+  ],
+  "agent-no-quorum": ({ decision, reason }) => [
+    `The agent's etcd is not in touch with a quorum (\`${decision}\`): ${withoutStop(reason)}`,
+    "Bring the other members back, and check the peer ports. If they are gone for good, see `muster recover`",
+  ],
+  "agent-unfit": ({ reason }) => [
+    `The agent stands by, because ${withoutStop(reason)}`,
+    "It joins by itself once that is put right",
+  ],
+  "agent-crash-loop": ({ reason }) => [
+    `The agent's etcd keeps crashing: ${withoutStop(reason?.replace("etcd keeps crashing: ", ""))}`,
+    "The agent goes on trying, so it is enough to remove the cause",
+  ],
+  "agent-change-failing": ({ decision, reason }) => [
+    `The agent has not been able to carry out \`${decision}\`: ${withoutStop(reason)}`,
+    "It goes on trying. If this lasts, check the cluster with `muster doctor URL`",
+  ],
+  "agent-old-copy": ({ decision, reason }) => [
+    `The agent does not trust this node's data (\`${decision}\`): ${withoutStop(reason)}`,
+    "Run the doctor with the token and --data-dir for a verdict",
+  ],
+  "agent-failed": ({ reason }) => [
+    `The agent ended with an error: ${withoutStop(reason)}`,
+    "Remove the cause, and start it again",
+  ],
+};

@@ -1,0 +1,171 @@
+import type { Finding } from "../../api/diagnosis.ts";
+import { inspectDataDir } from "../../etcd/data-dir/inspect.ts";
+import type { DataDirReport } from "../../etcd/data-dir/report.ts";
+import { type Addresses, survey } from "../../etcd/live/survey.ts";
+import { findUrlFault, isLocalOnly } from "../../etcd/urls.ts";
+import type { NodeConfig } from "../../node-config/node-config.ts";
+import { commaList } from "../../node-config/text.ts";
+import { type Evidence, noEvidence, type TokenEvidence } from "../evidence.ts";
+import { explainEndpoints } from "../findings/cluster.ts";
+import { listedPeers } from "../judge/listed-peers.ts";
+import { findHealthyUrls } from "./healthy-urls.ts";
+import { readOwnAccess } from "./machine/certificates.ts";
+import type { NodeSource } from "./node-source.ts";
+import { readLogFrom } from "./read-log.ts";
+import { readToken, unreadToken } from "./read-token.ts";
+import type { DoctorOptions } from "./sources.ts";
+
+async function readDirs({
+  dataDirs,
+  walDir,
+  config,
+  placement,
+}: NodeSource): Promise<DataDirReport[]> {
+  const paths = dataDirs.length > 0 ? dataDirs : [config?.hostDataDir ?? []].flat();
+  if (walDir !== undefined && paths.length !== 1)
+    throw new Error("a WAL dir belongs to exactly one data dir");
+  const dirs: DataDirReport[] = [];
+  for (const path of paths) {
+    const isConfigured = paths.length === 1 || path === config?.hostDataDir;
+    const ownWalDir = walDir ?? (isConfigured ? (config?.hostWalDir ?? undefined) : undefined);
+    const dir = await inspectDataDir(path, ownWalDir);
+    if (isConfigured && config?.walDir && ownWalDir === undefined && !dir.hasWal) {
+      const message = `etcd has the WAL dir ${config.walDir}, and the files do not tell where that is on this machine: give --wal-dir`;
+      dirs.push({
+        ...dir,
+        mayHoldData: true,
+        faults: [...dir.faults, { code: "unknown-layout", message }],
+      });
+    } else if (
+      dataDirs.length > 0 ||
+      placement ||
+      dir.exists ||
+      dir.hasWal ||
+      dir.faults.length > 0
+    )
+      dirs.push(dir);
+  }
+  return dirs;
+}
+
+function chooseToken(url: string | undefined, config: NodeConfig | null): TokenEvidence | null {
+  if (url !== undefined) return unreadToken(url, url, true);
+  const isUnusable = config?.faults.some(
+    ({ code }) => code === "discovery-placeholder" || code === "discovery-invalid",
+  );
+  const seed = config?.discovery ?? config?.discoveryToken;
+  return config && seed && !isUnusable && !/[${}]/.test(seed)
+    ? // An agent acts on its token at every start, so its node is meant to be on it.
+      unreadToken(config.discovery, seed, !!config.agentFlags)
+    : null;
+}
+
+function v3EndpointOf(config: NodeConfig | null): string | undefined {
+  const endpoint = config?.discoveryEndpoints[0];
+  if (endpoint === undefined || endpoint.includes("://")) return endpoint;
+  const isTls =
+    config?.settings["discovery-insecure-transport"] === "false" ||
+    config?.settings["discovery-cacert"];
+  return `${isTls ? "https" : "http"}://${endpoint}`;
+}
+
+/** Where a node on this machine takes clients, should its advertised URLs not lead there. */
+function loopbackUrlsOf({ settings, runner }: NodeConfig): string[] {
+  if (runner?.kind === "container" || runner?.kind === "compose") return [];
+  return commaList(settings["listen-client-urls"] ?? "")
+    .filter(isLocalOnly)
+    .map((url) => url.replace(/\/\/(0\.0\.0\.0|\[::\]):/, "//127.0.0.1:"));
+}
+
+/** Every address that the evidence names. Old lives count, since their nodes may still be running. */
+function findAddresses(
+  { dirs, config, token, placement }: Pick<Evidence, "dirs" | "config" | "token" | "placement">,
+  named: readonly string[],
+): Addresses {
+  const recorded = dirs.flatMap(({ membership }) => membership?.members ?? []);
+  const previous =
+    token?.view?.lineage.find(({ completedAt }) => completedAt !== null)?.members ?? [];
+  // An agent that runs etcd and is on no roster may be in a second cluster.
+  const running =
+    token?.view?.agents.filter(({ isLive, downFor }) => isLive && downFor !== null) ?? [];
+  // A node that is in no cluster with others has only its token to say where that is.
+  const needsToken = token?.isNamed || (dirs.length > 0 && recorded.length < 2);
+  const registered =
+    token && needsToken
+      ? [...(token.view?.roster?.members ?? token.view?.members ?? []), ...running, ...previous]
+      : [];
+  const usable = (urls: readonly string[] = []): string[] =>
+    urls.filter((url) => !findUrlFault(url));
+  return {
+    named,
+    members: dirs.flatMap(({ wal }) => wal ?? []),
+    peerUrls: usable([
+      ...[...recorded, ...registered, ...(dirs.length > 0 ? listedPeers(config) : [])].flatMap(
+        ({ peerUrls }) => peerUrls,
+      ),
+      ...dirs.flatMap(({ proxyPeerUrls }) => proxyPeerUrls),
+      ...(config?.peerUrls ?? []),
+    ]),
+    clientUrls: usable([
+      ...recorded.flatMap(({ clientUrls }) => clientUrls),
+      ...(config?.clientUrls ?? []),
+      ...(config && placement?.hasProcess ? loopbackUrlsOf(config) : []),
+    ]),
+  };
+}
+
+async function readLocal(source: NodeSource, options: DoctorOptions): Promise<Evidence> {
+  const { config, placement } = source;
+  const findings: Finding[] = [];
+  return {
+    ...noEvidence,
+    ...{ config, placement, findings },
+    dirs: await readDirs(source),
+    log: source.log === undefined ? null : await readLogFrom(source.log, findings),
+    token: chooseToken(options.url, config),
+    etcdctlFlags: [...(options.etcdctlFlags ?? [])],
+  };
+}
+
+async function askAround(local: Evidence, options: DoctorOptions): Promise<Evidence> {
+  const { endpoints = [], access: given = { timeout: 2000 } } = options;
+  const { config, placement, token: unread } = local;
+  const own = config && placement ? await readOwnAccess(config, given) : undefined;
+  const reading =
+    unread &&
+    (await readToken(unread, v3EndpointOf(config), {
+      ...given,
+      ca: own?.access.ca ?? given.ca,
+      trustsSystem: given.trustsSystem || !given.ca,
+    }));
+  const token = reading?.token ?? null;
+  const access = own?.access ?? given;
+  const seen = await survey(findAddresses({ ...local, token }, endpoints), access);
+  return {
+    ...local,
+    token,
+    survey: seen,
+    healthyUrls: await findHealthyUrls(seen, access),
+    etcdctlFlags: [...local.etcdctlFlags, ...(own?.etcdctlFlags ?? [])],
+    findings: [
+      ...local.findings,
+      ...(own?.findings ?? []),
+      ...(reading?.findings ?? []),
+      ...explainEndpoints(seen, endpoints),
+    ],
+  };
+}
+
+/** Reads each node's evidence. It changes nothing. */
+export async function gather(
+  sources: readonly NodeSource[],
+  options: DoctorOptions,
+): Promise<Evidence[]> {
+  const read: Evidence[] = [];
+  for (const source of sources) read.push(await readLocal(source, options));
+  const local = read.map((own) => ({
+    ...own,
+    otherDirs: read.filter((other) => other !== own).flatMap(({ dirs }) => dirs),
+  }));
+  return options.offline ? local : Promise.all(local.map((each) => askAround(each, options)));
+}

@@ -1,0 +1,82 @@
+import type { Reason } from "../../api/diagnosis.ts";
+import { isGivenUp } from "../../cluster/recovery/recovery.ts";
+import { isQuorum, mayBeRunning, votersOf } from "../../etcd/cluster.ts";
+import { sharesUrl } from "../../etcd/peer.ts";
+import type { Evidence, Subject, TokenEvidence } from "../evidence.ts";
+import { isRetired, type Relation } from "./relation.ts";
+import { ownQuorum } from "./subjects.ts";
+
+/** Whether nodes could still register on the token, or have. A wipe cannot help with any other. */
+export function isUsable(token: TokenEvidence): boolean {
+  return !token.isMissing && !token.view?.endedAt;
+}
+
+/** For a dir of another cluster than the one that is wanted. */
+export function judgeOtherCluster({ dir }: Subject): Reason {
+  return dir && !dir.mayHoldData ? "other-cluster-empty" : "other-cluster";
+}
+
+/** Whether clients may be using the node's cluster. Only proof that its members have gone says otherwise. */
+function isInUse(subject: Subject, evidence: Evidence): boolean {
+  const { members, clusterId, dir } = subject;
+  const quorum = ownQuorum(subject, evidence);
+  if (quorum.state === "held") return true;
+  const { survey } = evidence;
+  const others = members.filter(({ id }) => id !== subject.memberId);
+  if (
+    !(
+      (dir ? dir.holder.isHeld : subject.running) ||
+      (survey && mayBeRunning(others, clusterId, survey))
+    )
+  )
+    return false;
+  const registered = evidence.token?.view?.members ?? [];
+  if (registered.length === 0 || members.length === 0) return true;
+  const staying = votersOf(members).filter(
+    (voter) => !registered.some((peer) => sharesUrl(peer, voter)),
+  );
+  return quorum.state === "unknown" && isQuorum(staying.length, members);
+}
+
+/** Whether a recovery has given the node's cluster up, and nothing shows that the new one works. */
+function mayBeNeededAgain({ clusterId }: Subject, { token, survey }: Evidence): boolean {
+  const view = token?.view;
+  return (
+    !!view &&
+    isGivenUp(clusterId, view) &&
+    !survey?.clusters.some((cluster) => cluster.clusterId === view.clusterId) &&
+    !view.health?.votersUp
+  );
+}
+
+/** A WAL makes etcd ignore its token. That is a fault only if the operator wants the node on that token. */
+export function judgeAgainstToken(
+  subject: Subject,
+  evidence: Evidence,
+  relation: Relation | undefined,
+): Reason | undefined {
+  const { token, survey } = evidence;
+  if (!token) return undefined;
+  if (relation === "unverified" && token.isNamed) return "token-unverified";
+  if (mayBeNeededAgain(subject, evidence)) return "no-cluster-to-join";
+  if (relation === "ended-life") return "earlier-life";
+  if (relation !== "earlier-life" && relation !== "foreign") return undefined;
+  const { view } = token;
+  const inUse = isInUse(subject, evidence);
+  const othersMovedOn = Boolean(view?.members.length) && !inUse;
+  if (relation === "foreign" && !token.isNamed && !othersMovedOn) return undefined;
+  const retired = isRetired(subject.clusterId, view);
+  // A package that started etcd alone at install has left a cluster that nobody wants.
+  const isEmpty = subject.dir?.mayHoldData === false;
+  if (view?.state !== "complete") {
+    if (relation === "earlier-life") return "earlier-life";
+    return inUse && !retired && !(isEmpty && subject.members.length === 1)
+      ? "cluster-in-use"
+      : "blocks-token";
+  }
+  if (survey?.clusters.some(({ clusterId }) => clusterId === view.clusterId))
+    return judgeOtherCluster(subject);
+  // A restored cluster has new ids, and must not be wiped in favour of the dead one that its token knows.
+  if (inUse && survey) return "several-clusters";
+  return retired || isEmpty ? judgeOtherCluster(subject) : "no-cluster-to-join";
+}

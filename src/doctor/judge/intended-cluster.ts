@@ -1,0 +1,64 @@
+import type { LiveCluster } from "../../etcd/live/clusters.ts";
+import { sharesUrl } from "../../etcd/peer.ts";
+import { type Evidence, isOwnCluster, type Subject } from "../evidence.ts";
+import {
+  hasBootedAlone,
+  isSolitary,
+  isUnusedSingle,
+  listedPeers,
+  seatAtAddress,
+} from "./listed-peers.ts";
+import type { Relation } from "./relation.ts";
+
+/** Whether the node's cluster of one is not the one that its settings ask for, as after a package's first start. */
+export function isStray(
+  subject: Subject,
+  evidence: Evidence,
+  relation: Relation | undefined,
+): boolean {
+  const ignoresOwnToken =
+    relation === "foreign" && !evidence.token?.isNamed && evidence.token?.view;
+  return (
+    hasBootedAlone(subject, evidence) ||
+    (!!ignoresOwnToken && isSolitary(subject) && subject.dir?.mayHoldData === false)
+  );
+}
+
+/** The live clusters that the node is meant to be in: the token's, the operator's, its own, or the one at its peers' addresses. */
+export function intendedClusters(
+  subject: Subject,
+  evidence: Evidence,
+  relation: Relation | undefined,
+): LiveCluster[] {
+  const { survey, token } = evidence;
+  const all = [...(survey?.clusters ?? []), ...evidence.namesakes];
+  const named = all.filter(({ isNamed }) => isNamed);
+  const tokens = (named.length > 0 ? named : all).filter(
+    ({ clusterId }) => token?.isNamed && clusterId === token.view?.clusterId,
+  );
+  const own = all.filter((cluster) => isOwnCluster({ subject, evidence, cluster }));
+  const listed = listedPeers(subject.config);
+  const peerUrls = [
+    ...[...subject.members, ...listed].flatMap((peer) => peer.peerUrls),
+    ...(subject.dir?.proxyPeerUrls ?? []),
+  ];
+  const nearby = all.filter(
+    (cluster) =>
+      cluster.members.some((member) => sharesUrl(member, { peerUrls })) ||
+      (subject.kind !== null &&
+        subject.clusterId === null &&
+        seatAtAddress(subject, cluster.members)) ||
+      (isSolitary(subject) && cluster.clusterId === token?.view?.clusterId),
+  );
+  // One that only booted alone is what must join, and never what is joined.
+  const worthy = nearby.filter((cluster) => !isUnusedSingle(cluster));
+  const choices = isStray(subject, evidence, relation)
+    ? [tokens, named, worthy].map((clusters) => clusters.filter((each) => !own.includes(each)))
+    : [
+        tokens,
+        named,
+        own,
+        relation === "current" ? [] : subject.members.length > 1 ? worthy : nearby,
+      ];
+  return choices.find(({ length }) => length > 0) ?? [];
+}

@@ -1,0 +1,70 @@
+import { type NodeReport, type Reason, verdictOfReason } from "../../api/diagnosis.ts";
+import type { DataDirReport } from "../../etcd/data-dir/report.ts";
+import { advise } from "../advise/advice.ts";
+import type { Case } from "../evidence.ts";
+
+// In these cases a live cluster with the node's id need not hold the node's data.
+const doubtsLiveCopy: readonly Reason[] = [
+  "diverged",
+  "other-life",
+  "life-unproven",
+  "several-clusters",
+  "removed-member",
+  "rolled-back",
+  "newer-than-cluster",
+  "unlisted-member",
+];
+
+function isLastCopy(reason: Reason, { subject, evidence }: Case): boolean {
+  const { dir, kind, clusterId, memberId } = subject;
+  const mayHoldData =
+    dir?.mayHoldData ??
+    (kind === null ? clusterId !== null : !["empty", "never-booted", "proxy"].includes(kind));
+  const isHeldElsewhere = evidence.survey?.clusters.some(
+    (cluster) =>
+      cluster.clusterId === clusterId && cluster.nodes.some((node) => node.memberId !== memberId),
+  );
+  return mayHoldData && (!isHeldElsewhere || doubtsLiveCopy.includes(reason));
+}
+
+function describeDisk(dir: DataDirReport): NodeReport["disk"] {
+  const { walDir, mayHoldData, clusterVersion, wal, membership } = dir;
+  return {
+    walDir,
+    mayHoldData,
+    clusterVersion,
+    term: wal?.term ?? null,
+    commitIndex: wal?.commit ?? null,
+    lastIndex: wal?.lastIndex ?? null,
+    members: (membership?.members ?? []).map(({ clientUrls, ...member }) => member),
+  };
+}
+
+/** A node's verdict with its explanation and steps. */
+export function reportNode(reason: Reason, context: Case): NodeReport {
+  const { name, memberId, clusterId, running, dir, kind } = context.subject;
+  const { explanation, steps = [], alternatives = [] } = advise(reason, context);
+  const verdict = verdictOfReason[reason];
+  const lastCopy = isLastCopy(reason, context);
+  const inferred = kind === null;
+  const notes = [
+    inferred && "This is inferred: its data dir was not seen.",
+    verdict !== "keep" && lastCopy && "It may be the last copy of its data.",
+    verdict !== "keep" && running && "etcd is running on it: touch nothing until it is stopped.",
+  ];
+  return {
+    name,
+    memberId,
+    clusterId,
+    dataDir: dir?.path ?? null,
+    running,
+    verdict,
+    reason,
+    explanation: [explanation, ...notes].filter(Boolean).join(" "),
+    inferred,
+    lastCopy,
+    steps,
+    alternatives,
+    disk: dir && describeDisk(dir),
+  };
+}

@@ -1,0 +1,130 @@
+import { type Finding, finding, type NodeReport, type Report } from "../../api/diagnosis.ts";
+import type { EventView, TokenView } from "../../api/token-view.ts";
+import { absenceWarnings } from "../../cluster/absences.ts";
+import { v3TokenOf } from "../../discovery/paths.ts";
+import { type Peer, sharesUrl } from "../../etcd/peer.ts";
+import { asMember, blankSubject, noEvidence, type TokenEvidence } from "../evidence.ts";
+import { reportNode } from "../report/node-report.ts";
+import { explainAbsences } from "./absences.ts";
+import { findFormerMembers, findKnownNodes, type KnownNode } from "./known-nodes.ts";
+import { stepsFromRecord } from "./record-steps.ts";
+import { describeEvent, explainRefusals } from "./refusals.ts";
+import { eventsOfThisLife, type TokenRecord } from "./token-record.ts";
+
+/** A token that the operator named, as its Muster service shows it. */
+export function evidenceOfView(view: TokenView, url: string = view.url): TokenEvidence {
+  const seeds = [url, v3TokenOf(view.token) ?? []].flat();
+  return { url, seeds, isNamed: true, view, knowsResets: true, isMissing: false, diagnosis: null };
+}
+
+function explainWait({ view }: TokenRecord, knownNodes: readonly KnownNode[]): Finding[] {
+  if (view.state !== "unused" && view.state !== "forming") return [];
+  const absent = knownNodes
+    .filter(({ reason }) => reason === "not-back" || reason === "token-never-completed")
+    .map(({ member }) => member.name);
+  const count = `${view.members.length} of ${view.size}`;
+  const cause =
+    absent.length > 0
+      ? `${new Intl.ListFormat("en-GB").format(absent)} ${absent.length > 1 ? "have" : "has"} not come back since the ${view.lineage[0]?.endedBy}`
+      : `waiting since ${view.changedAt}. A node whose data dir holds a WAL ignores its token and never registers`;
+  const isStuck = absent.length > 0 || view.isStuck;
+  return [finding(isStuck ? "warning" : "info", "token-forming", `${count}; ${cause}`)];
+}
+
+function explainEvents(record: TokenRecord): Finding[] {
+  const events = eventsOfThisLife(record);
+  const isSettled = ({ node, key, message }: EventView, index: number): boolean =>
+    Object.values<string>(absenceWarnings).includes(message) ||
+    events.slice(index + 1).some((later) => {
+      const isSame = later.key === key || later.node === node;
+      return isSame && ["registered", "repeated", "edited", "removed"].includes(later.kind);
+    });
+  return events.flatMap((event, index): Finding[] => {
+    const message = `${describeEvent(event)}: ${event.message}`;
+    if (event.kind === "read-while-full") return [finding("info", "read-while-full", message)];
+    return event.kind === "warning" && !isSettled(event, index)
+      ? [finding("info", "registration-warning", message)]
+      : [];
+  });
+}
+
+function explainState({ view, watchers }: TokenRecord): Finding[] {
+  if (view.state === "rotated") {
+    return [
+      finding(
+        "error",
+        "token-rotated",
+        `The token was rotated at ${view.endedAt}. Get the new URL from whoever rotated it`,
+      ),
+    ];
+  }
+  if (view.state === "expired") {
+    const message = `The token expired at ${view.endedAt}. A formed cluster does not need it, but no node can register on it until it is reset`;
+    return [finding(view.completedAt ? "info" : "error", "token-expired", message)];
+  }
+  if (view.state === "complete" || watchers <= view.members.length) return [];
+  const message = `${watchers} are waiting but ${view.members.length} are registered. A node whose entry was removed waits forever: restart etcd on each waiting node that is not listed`;
+  return [finding("warning", "waiter-without-entry", message)];
+}
+
+function explainAgents({ view }: TokenRecord): Finding[] {
+  const isMember = (agent: Peer): boolean =>
+    view.roster?.members.some((member) => sharesUrl(member, agent)) ?? false;
+  return view.agents.flatMap((agent): Finding[] => {
+    const { name, isLive, activity, detail, seenAt } = agent;
+    // Every member is without a leader for a moment when it starts.
+    const hasLasted =
+      view.roster === null || Date.parse(view.roster.reportedAt) < Date.parse(seenAt) - 15_000;
+    // A founder can be cut off before it has ever served.
+    const sinceFounding = Date.parse(seenAt) - Date.parse(view.completedAt ?? seenAt);
+    const isCutOff = activity === "cut-off" && (agent.notServingFor ?? sinceFounding) > 5000;
+    if (
+      isLive &&
+      (isCutOff || (activity === "no-quorum" && hasLasted && !(view.inGrace && !view.roster)))
+    ) {
+      return [finding("error", "agent-without-quorum", `${name}: ${detail}`)];
+    }
+    // Another agent at its address speaks for that member now.
+    const isReplaced = view.agents.some((other) => other.isLive && sharesUrl(other, agent));
+    return !isLive && isMember(agent) && !isReplaced
+      ? [
+          finding(
+            "warning",
+            "agent-silent",
+            `The agent of member ${name} was last heard at ${seenAt}`,
+          ),
+        ]
+      : [];
+  });
+}
+
+function reportKnown(known: KnownNode, view: TokenView): NodeReport {
+  const { member, clusterId, reason } = known;
+  const { id: memberId, name } = member;
+  const node = reportNode(reason, {
+    subject: { ...blankSubject, name, memberId, clusterId, members: [asMember(member)] },
+    evidence: { ...noEvidence, token: evidenceOfView(view) },
+    cluster: undefined,
+  });
+  return { ...node, steps: stepsFromRecord(known, node.steps, view) };
+}
+
+/** The members of earlier clusters that the diagnosis leaves out, for whoever can see more than the token's list. */
+export function reportFormerMembers(view: TokenView): NodeReport[] {
+  return findFormerMembers(view).map((known) => reportKnown(known, view));
+}
+
+/** Names every node from lineage and timeline, and says why a token is stuck. */
+export function diagnoseToken(record: TokenRecord): Report {
+  const knownNodes = findKnownNodes(record);
+  const nodes = knownNodes.map((known) => reportKnown(known, record.view));
+  const events = record.view.endedAt
+    ? []
+    : [explainAbsences, explainEvents, explainRefusals, explainAgents].flatMap((explain) =>
+        explain(record),
+      );
+  return {
+    nodes,
+    findings: [...explainState(record), ...explainWait(record, knownNodes), ...events],
+  };
+}

@@ -1,0 +1,50 @@
+import type { Step } from "../../api/diagnosis.ts";
+import type { TokenView } from "../../api/token-view.ts";
+import { removalCommand } from "../../discovery/entries/removal-command.ts";
+import { sh, variable } from "../../text/shell.ts";
+import { step } from "../advise/site.ts";
+import type { KnownNode } from "./known-nodes.ts";
+import { presentMembers } from "./token-record.ts";
+
+/** The service cannot see a cluster without agents, so its steps check first, and end by telling it. */
+function aroundRejoin(steps: readonly Step[], view: TokenView, check: string): Step[] {
+  if (view.roster) return [...steps];
+  return [
+    step(`${check} Otherwise do only the last step.`),
+    ...steps,
+    step(
+      "Record the cluster's present members in the token, with its key in DISC_KEY. Until then the service goes by the old list.",
+      sh`muster token adopt ${view.url} --endpoints ${variable("ENDPOINTS")}`,
+    ),
+  ];
+}
+
+/** A node's steps as the service gives them, which has no run to repeat and learns only what it is told. */
+export function stepsFromRecord(
+  { member, reason }: KnownNode,
+  steps: readonly Step[],
+  view: TokenView,
+): Step[] {
+  if (reason === "token-rotated") {
+    const query = view.lifeId ? `?lifeId=${view.lifeId}` : "";
+    return [
+      step(
+        "Look at the token that replaced this one. With the token's key, this prints its URL and changes nothing.",
+        sh`curl -fsS -X POST -H "Authorization: Bearer \${DISC_KEY:?}" ${`${view.url}/rotate${query}`}`,
+      ),
+    ];
+  }
+  if (view.state !== "complete") return [...steps];
+  if (reason === "lost-disk") {
+    const check = `Go on only if the cluster still lists the member ${member.id}, and no etcd runs as that member.`;
+    return aroundRejoin(steps, view, check);
+  }
+  if (reason === "not-back") {
+    const check = `The token lists ${presentMembers(view).length} of ${view.targetSize} members. Go on only while the cluster has fewer than ${view.targetSize}.`;
+    return aroundRejoin(steps, view, check);
+  }
+  const key = view.overflow.find((other) => other === member)?.key;
+  if (key === undefined) return [...steps];
+  const text = "Once it has been seen to, or is gone, remove its entry. No member is affected.";
+  return [...steps, step(text, removalCommand(view.url, key))];
+}

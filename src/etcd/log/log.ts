@@ -1,0 +1,61 @@
+import { readEntry } from "./entry.ts";
+import { passing } from "./lifetimes.ts";
+import { lineLimit, PartialLines } from "./lines.ts";
+import { NodeLog } from "./node-log.ts";
+import { shorten } from "./quote.ts";
+import type { LogReport } from "./report.ts";
+
+const containerLimit = 32;
+
+interface Container {
+  container: string;
+  report: LogReport;
+  isDown: boolean;
+}
+
+function troubleOf({ container, report, isDown }: Container): number {
+  const codes = report.signs.filter(({ isCurrent }) => isCurrent).map(({ code }) => code);
+  // Any program can panic, so that alone does not make a container etcd's.
+  const isEtcd =
+    container.includes("etcd") ||
+    report.version !== null ||
+    report.name !== null ||
+    codes.some((code) => code !== "fatal");
+  if (!isEtcd) return Number(isDown);
+  return isDown ? 4 : codes.some((code) => !passing.includes(code)) ? 3 : 2;
+}
+
+/**
+ * Reads the log of etcd, k3s or the agent, of any length and format, for what it tells of the
+ * node's last start. Of several containers in one log, it reports the one that is worst off.
+ */
+export async function readLog(lines: AsyncIterable<string> | Iterable<string>): Promise<LogReport> {
+  const logs = new Map<string, NodeLog>();
+  const take = (line: string | undefined): void => {
+    if (!line) return;
+    const entry = readEntry(line);
+    if (!logs.has(entry.container) && logs.size < containerLimit)
+      logs.set(entry.container, new NodeLog());
+    logs.get(entry.container)?.take(entry);
+  };
+  const parts = new PartialLines();
+  for await (const line of lines) take(parts.take(line.slice(0, lineLimit)));
+  parts.end().forEach(take);
+
+  const nodes = [...logs].map(([container, log]) => ({
+    container,
+    report: log.report(),
+    isDown: log.isDown,
+  }));
+  const [worst] = nodes.sort((a, b) => troubleOf(b) - troubleOf(a));
+  if (!worst) return new NodeLog().report();
+  const isMixed = nodes.filter(({ container }) => container).length > 1;
+  return isMixed && worst.container
+    ? { ...worst.report, container: worst.container }
+    : worst.report;
+}
+
+/** A line's own words, short and safe to show. */
+export function messageOf(line: string): string {
+  return shorten(readEntry(line).text);
+}

@@ -1,0 +1,128 @@
+import { randomBytes } from "node:crypto";
+import { logLabel } from "../discovery/paths.ts";
+import type { Outcome, Token } from "../discovery/token.ts";
+import type { AuditEvent, AuditKind } from "./audit-event.ts";
+import { withoutTokens } from "./read-url.ts";
+import { sortable } from "./search.ts";
+import { isSameName } from "./tags.ts";
+
+/** Who gave an order, and why. */
+export interface Author {
+  /** A team's name, or one of `otherActors`. */
+  actor: string;
+  source: string;
+  reason?: string | undefined;
+  /** Only so that it can be kept out of the record. */
+  key?: string | undefined;
+}
+
+/** Which events to read. */
+export interface AuditFilter {
+  token?: string | undefined;
+  name?: string | undefined;
+  /** A team, or `admin` for the tokens of none. */
+  owner?: string | undefined;
+}
+
+/** Where events are kept. An order's own are added with its change. */
+export interface AuditStore {
+  /** The newest events before an id. */
+  list(filter: AuditFilter, before: string | undefined, limit: number): Promise<AuditEvent[]>;
+  /** Adds those that it lacks. */
+  addMissing(events: readonly AuditEvent[]): Promise<void>;
+  /** Drops the oldest events before an id, and resolves to how many. */
+  drop(before: string, limit: number): Promise<number>;
+}
+
+/** The author of what happens by itself. */
+export const theService: Author = { actor: "service", source: "" };
+
+const processId = randomBytes(4).toString("hex");
+let eventCount = 0;
+
+/** The id that every event of this time or later sorts after. */
+export function firstIdAt(at: number): string {
+  return sortable(at);
+}
+
+/** People paste URLs and whole commands into a reason. */
+function withoutSecrets(text: string, { key }: Author, token: Token | undefined): string {
+  const keyless = key ? text.replaceAll(key, "[key]") : text;
+  return (token ? withoutTokens(keyless, token) : keyless)
+    .replace(/\/(v2\/keys|_etcd\/registry)\/\S+/g, "/$1/[token]")
+    .replace(/\b([a-f\d]{8})(-[a-f\d]{4}){3}-[a-f\d]{12}\b/gi, "$1...")
+    .replace(/[a-z\d]{32,}/gi, (run) =>
+      /^[a-f\d]+$/.test(run) ? `${run.slice(0, 8)}...` : "[key]",
+    );
+}
+
+/** The record of an order about a token, or about a team's key. */
+export function auditEvent(
+  kind: AuditKind,
+  subject: Token | { owner: string },
+  detail: string,
+  author: Author,
+  at: number,
+): AuditEvent {
+  const token = "name" in subject ? subject : undefined;
+  const { actor, source, reason } = author;
+  return {
+    // The count keeps the events of one millisecond in order, and the process those of replicas apart.
+    id: `${firstIdAt(at)}${(eventCount++).toString(36).padStart(8, "0")}${processId}`,
+    ...{ at, kind, actor, source },
+    reason: reason ? withoutSecrets(reason, author, token) : undefined,
+    detail: withoutSecrets(detail, author, token),
+    ...(token && { token: logLabel(token), name: token.alias }),
+    owner: subject.owner,
+  };
+}
+
+function newsOf(token: Token, before: Token | undefined): string[] {
+  return token.timeline
+    .filter((event) => !before?.timeline.includes(event))
+    .map(({ node, message }) => (node ? `${node}: ${message}` : message));
+}
+
+/** What whoever looks under a token's former owner or name is told, as its later records are not found there. */
+function farewellOf(before: Token, token: Token): string | undefined {
+  if (!isSameName(before.owner, token.owner)) return "it went to another owner";
+  const isRenamed = before.alias && token.alias && !isSameName(before.alias, token.alias);
+  return isRenamed ? `it was renamed ${token.alias}` : undefined;
+}
+
+/** An order's outcome with its records. One that changed nothing that a timeline tells leaves none. */
+export function audited<Result>(
+  outcome: Outcome<Result>,
+  before: Token | undefined,
+  kind: AuditKind,
+  author: Author,
+  now: number,
+): Outcome<Result> {
+  const { token, successor } = outcome;
+  if (token === null && before) {
+    const detail = before.founding?.clusterId
+      ? `it stood for cluster ${before.founding.clusterId}`
+      : "";
+    return { ...outcome, audit: [auditEvent(kind, before, detail, author, now)] };
+  }
+  const news = token ? newsOf(token, before) : [];
+  if (!token || news.length === 0) return outcome;
+  // A token that has just lost its name is still looked for by it.
+  const named = { ...token, ...(!token.alias && before?.alias && { alias: before.alias }) };
+  const link = successor ? `, ${logLabel(successor)}` : "";
+  const own = auditEvent(kind, named, `${news.join("; ")}${link}`, author, now);
+  // Removing the last entry is how scripts reset a token.
+  const isReset = kind === "entry-removed" && token.life !== before?.life;
+  const birth = (born: Token): AuditEvent =>
+    auditEvent("created", born, `${newsOf(born, undefined)} of ${logLabel(token)}`, author, now);
+  const farewell = before && farewellOf(before, token);
+  return {
+    ...outcome,
+    audit: [
+      ...(farewell ? [auditEvent(kind, before, farewell, author, now)] : []),
+      own,
+      ...(isReset ? [auditEvent("reset", named, "its last entry was removed", author, now)] : []),
+      ...(successor ? [birth(successor)] : []),
+    ],
+  };
+}

@@ -1,0 +1,83 @@
+import * as z from "zod";
+import { limits } from "../discovery/limits.ts";
+import type { Token } from "../discovery/token.ts";
+
+/** What people know a token by. None of it is a credential. */
+export type Tags = Pick<Token, "alias" | "labels" | "owner">;
+
+/** The actors that are no team. */
+export const otherActors = ["admin", "token", "anonymous", "service"] as const;
+
+const word = z
+  .string()
+  .regex(
+    /^[a-z\d][\w.-]{0,62}$/i,
+    "must be up to 63 letters, digits and ._- and start with a letter or digit",
+  );
+
+/** A token's name. It goes into logs and metrics, so a token or a key pasted by mistake must not pass. */
+export const aliasSchema: z.ZodType<string, string> = word.refine(
+  (text) => !/[a-z\d]{32}/i.test(text),
+  "must not look like a token or a key, as names are not kept secret",
+);
+
+/** A team's name, or `admin` for no team. */
+export const ownerSchema: z.ZodType<string, string> = aliasSchema;
+
+/** A team's name. */
+export const teamSchema: z.ZodType<string, string> = aliasSchema.refine(
+  (text) => !otherActors.some((actor) => isSameName(actor, text)),
+  `must not be one of ${otherActors.join(", ")}`,
+);
+
+/** A label's key. */
+export const labelKeySchema: z.ZodType<string, string> = z
+  .string()
+  .regex(
+    /^[a-z][\w./-]{0,62}$/i,
+    "a label's key must be up to 63 letters, digits and ._/- and start with a letter",
+  );
+
+/** A label's value. */
+export const labelValueSchema: z.ZodType<string, string> = z
+  .string()
+  .max(128)
+  .regex(/^[^\p{Cc}\p{Cs}]*$/u, "a label's value may hold no control character");
+
+/** A token's labels. */
+export const labelsSchema: z.ZodType<Record<string, string>> = z
+  .record(labelKeySchema, labelValueSchema)
+  .refine(
+    (labels) => Object.keys(labels).length <= limits.labels,
+    `a token may have ${limits.labels} labels`,
+  );
+
+/** Letter case does not tell names apart, or `Prod` would make a second token beside `prod`. */
+export function foldName(name: string): string {
+  return name.toLowerCase();
+}
+
+/** Whether two names of tokens or of teams are the same. */
+export function isSameName(a: string | undefined, b: string | undefined): boolean {
+  return foldName(a ?? "") === foldName(b ?? "");
+}
+
+/** A token's tags, without those that it lacks. */
+export function tagsOf({
+  alias,
+  labels,
+  owner,
+}: { [Tag in keyof Tags]?: Tags[Tag] | undefined }): Tags {
+  return {
+    ...(alias && { alias }),
+    ...(labels && Object.keys(labels).length > 0 && { labels }),
+    ...(owner && { owner }),
+  };
+}
+
+/** Labels as `KEY=VALUE`, in order. */
+export function labelPairs(labels: Tags["labels"] = {}): string[] {
+  return Object.entries(labels)
+    .map(([key, value]) => `${key}=${value}`)
+    .sort();
+}

@@ -1,0 +1,74 @@
+import { isIP } from "node:net";
+import { type Peer, parsePeers } from "../../etcd/peer.ts";
+import { findUrlFault, splitUrl } from "../../etcd/urls.ts";
+import { fault } from "../faults.ts";
+import { isSettled } from "../launch/deferred.ts";
+import type { Launch, Value } from "../launch/launch.ts";
+import type { ConfigFault } from "../node-config.ts";
+import { commaList } from "../text.ts";
+
+/** A node's settings in force, as the checks that compare them see it. */
+export interface CheckedNode {
+  launch: Launch;
+  values: ReadonlyMap<string, Value>;
+  isOpenEnded: boolean;
+  isFromFile: boolean;
+  hasCommand: boolean;
+}
+
+/** Whether the host of a URL is an address rather than a name. */
+export function hasAddress(url: string): boolean {
+  return isIP(splitUrl(url).host.replace(/^\[|\]$/g, "")) !== 0;
+}
+
+/** Whether a URL can be compared with another. What is wrong with any other is reported elsewhere. */
+export function isPlainUrl(url: string): boolean {
+  return /^https?:\/\/[\w.:[\]-]+:\d+$/.test(url) && !findUrlFault(url);
+}
+
+/** A setting's text, if it is set and etcd will get exactly that. */
+export function settledText({ values }: CheckedNode, name: string): string | undefined {
+  const text = values.get(name)?.text;
+  return text !== undefined && isSettled(text) ? text : undefined;
+}
+
+/** A setting's URLs, if they are all settled and well formed. */
+export function settledUrls(node: CheckedNode, name: string): string[] | undefined {
+  const urls = commaList(settledText(node, name) ?? "");
+  return urls.length > 0 && urls.every(isPlainUrl) ? urls : undefined;
+}
+
+/** The members of an `initial-cluster`, or none unless all are well formed. */
+export function plainMembers(text: string | undefined): Peer[] {
+  const members = parsePeers(text ?? "");
+  return members.every(({ peerUrls }) => peerUrls.every(isPlainUrl)) ? members : [];
+}
+
+/** Whether no unit out of sight can add to the settings. */
+export function isWhole({ isOpenEnded, isFromFile, hasCommand }: CheckedNode): boolean {
+  return !isOpenEnded && (isFromFile || hasCommand);
+}
+
+/** A fault in a setting, reported where that is written. */
+export function faultAt(
+  { values, launch }: CheckedNode,
+  name: string,
+  severity: ConfigFault["severity"],
+  code: ConfigFault["code"],
+  problem: string,
+): ConfigFault[] {
+  return [fault(severity, code, values.get(name)?.source ?? launch.source, problem)];
+}
+
+/** An error that rests on a setting being absent. It is only a warning while the command is out of sight. */
+export function absenceAt(
+  node: CheckedNode,
+  name: string,
+  code: ConfigFault["code"],
+  problem: string,
+): ConfigFault[] {
+  if (node.isOpenEnded) return [];
+  return isWhole(node)
+    ? faultAt(node, name, "error", code, problem)
+    : faultAt(node, name, "warning", code, `${problem}. If the unit does so, add it with --config`);
+}

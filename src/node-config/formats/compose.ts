@@ -1,0 +1,109 @@
+import { basename, dirname, resolve } from "node:path";
+import type { ConfigSource } from "../faults.ts";
+import { runCommand } from "../launch/command.ts";
+import { defer, unsettle } from "../launch/deferred.ts";
+import { mountOf, publishedPortsOf, shortMountOf, tmpfsOf } from "../launch/docker-run.ts";
+import { loadEnvironment, loadReferences, spareEnvironmentFiles } from "../launch/environment.ts";
+import { containerCommand } from "../launch/images.ts";
+import type { Launch, Mount } from "../launch/launch.ts";
+import { splitOnce } from "../text.ts";
+import type { Starter } from "./contents.ts";
+import { splitWords } from "./words.ts";
+import { at, type Mapping, mappingOf, textOf } from "./yaml.ts";
+
+/** Under this key, each layer of a service names its file. */
+const fileKey = "x-muster-file";
+const interpolation = /\$\$|\$(\w+)|\$\{(\w+)(?::?([-?+])([^{}]*))?\}/g;
+
+/** Compose fills in variables from `.env` and from the shell that it runs in. */
+function interpolate(launch: Launch, text: string): string {
+  return text.replace(
+    interpolation,
+    (written, bare?: string, braced?: string, operator?: string, fallback = "") => {
+      if (written === "$$") return "$";
+      const value = operator === "+" ? undefined : launch.expand(bare ?? braced ?? "");
+      return value ?? (operator === "-" ? unsettle(fallback) : defer(written));
+    },
+  );
+}
+
+function environmentOf({ environment }: Mapping): [string, string | undefined][] {
+  if (!Array.isArray(environment))
+    return Object.entries(mappingOf(environment)).map(([name, value]) => [name, textOf(value)]);
+  // YAML makes a mapping of `- NAME: value`, which is as wrong as the same in quotes.
+  return environment.map((item) =>
+    splitOnce(textOf(item) ?? `${Object.keys(mappingOf(item))[0]}:`, "="),
+  );
+}
+
+function loadDotEnv(launch: Launch, folder: string): void {
+  const given = spareEnvironmentFiles(launch).find(({ path }) => basename(path) === ".env");
+  if (given) loadEnvironment(launch, given, "compose");
+  else if (launch.isInstalled) loadReferences(launch, [`-${resolve(folder, ".env")}`], "compose");
+}
+
+function startComposeService(launch: Launch, service: string, layers: Mapping[]): Launch[] {
+  const files = layers.flatMap((layer) => textOf(layer[fileKey]) ?? []);
+  // Relative paths count from the first file.
+  const folder = dirname(files[0] ?? "");
+  loadDotEnv(launch, folder);
+  const fill = (value: unknown): string => interpolate(launch, textOf(value) ?? "");
+  const last = (key: string): unknown => layers.findLast((layer) => key in layer)?.[key];
+  const all = (key: string): unknown[] => layers.flatMap((layer) => layer[key] ?? []);
+  const wordsOf = (value: unknown): string[] =>
+    Array.isArray(value) ? value.map(fill) : splitWords(fill(value), "a service's command");
+
+  const environment = layers
+    .flatMap(environmentOf)
+    .map(([name, text]) => [name, fill(text ?? `\${${name}}`)] as const);
+  const [entrypoint, command] = [wordsOf(last("entrypoint")), wordsOf(last("command"))];
+  const references = all("env_file").map((entry) => {
+    const path = resolve(folder, fill(at(entry, "path") ?? entry));
+    return at(entry, "required") === "false" ? `-${path}` : path;
+  });
+  const mount = (volume: unknown): Mount => {
+    if (typeof volume === "string") return shortMountOf(fill(volume), folder);
+    const target = fill(at(volume, "target"));
+    if (at(volume, "type") === "tmpfs") return tmpfsOf(target);
+    return mountOf(fill(at(volume, "source")), target, folder);
+  };
+  const port = (entry: unknown): string =>
+    typeof entry === "string"
+      ? fill(entry)
+      : ["host_ip", "published", "target"].map((key) => fill(at(entry, key))).join(":");
+  launch.runner = { kind: "compose", files, service };
+  launch.container = {
+    image: fill(last("image")),
+    // Profiles and swarms decide at run time which services share a machine.
+    ports:
+      last("profiles") || at(last("deploy"), "placement")
+        ? null
+        : all("ports").map(port).flatMap(publishedPortsOf),
+  };
+  launch.workingDirectory = fill(last("working_dir")) || null;
+  launch.mounts = [
+    // Another container's volumes may be anywhere.
+    ...all("volumes_from").map(() => ({ target: "/", host: null })),
+    ...all("volumes").map(mount),
+    ...all("tmpfs").map(fill).map(tmpfsOf),
+  ];
+
+  launch.variables = new Map();
+  loadReferences(launch, references, "compose");
+  for (const [name, text] of environment) {
+    launch.variables.set(name, { text, source: launch.originOf(text) });
+  }
+  // What it extends is not read, and may set anything.
+  if (last("extends")) launch.isIncomplete = true;
+  return runCommand(launch, containerCommand(launch, entrypoint, command));
+}
+
+/** The services of a compose file, which lies at `path`. */
+export function composeServices(document: Mapping, path: string, source: ConfigSource): Starter[] {
+  return Object.entries(mappingOf(document.services)).map(([name, service]) => ({
+    name: `service ${name}`,
+    source,
+    layers: [{ ...mappingOf(service), [fileKey]: path }],
+    start: (launch, layers) => startComposeService(launch, name, layers),
+  }));
+}

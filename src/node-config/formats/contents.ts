@@ -1,0 +1,50 @@
+import type { ConfigSource } from "../faults.ts";
+import type { HeldFile } from "../held-file.ts";
+import type { Launch } from "../launch/launch.ts";
+import type { ConfigFault } from "../node-config.ts";
+
+/** One line of a unit's `[Service]` section. */
+export interface Directive {
+  key: string;
+  /** Split and unquoted, with specifiers deferred. None means a reset. */
+  words: string[];
+}
+
+/** A systemd unit or drop-in. */
+export interface UnitFile {
+  name: string | null;
+  /** The drop-in's file name, or null for the unit itself. */
+  dropIn: string | null;
+  isGiven: boolean;
+  directives: Directive[];
+  faults: ConfigFault[];
+  source: ConfigSource;
+}
+
+/** A container or boot script, which may turn out to run etcd. */
+export interface Starter {
+  name: string;
+  source: ConfigSource;
+  /** The layers of a compose service: later files go over earlier ones. */
+  layers: Record<string, unknown>[];
+  /** Returns the nodes that it starts. */
+  start: (launch: Launch, layers: Record<string, unknown>[]) => Launch[];
+}
+
+/** What files hold, before anything is put together. */
+export interface Contents {
+  units: UnitFile[];
+  files: HeldFile[];
+  starters: Starter[];
+  faults: ConfigFault[];
+}
+
+/** Joins the contents of several files, in order. */
+export function combine(parts: Partial<Contents>[]): Contents {
+  return {
+    units: parts.flatMap((part) => part.units ?? []),
+    files: parts.flatMap((part) => part.files ?? []),
+    starters: parts.flatMap((part) => part.starters ?? []),
+    faults: parts.flatMap((part) => part.faults ?? []),
+  };
+}

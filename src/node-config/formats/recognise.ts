@@ -1,0 +1,142 @@
+import { resolve } from "node:path";
+import { bounded, type ConfigSource, fault, notFollowed, within } from "../faults.ts";
+import type { HeldFile } from "../held-file.ts";
+import type { ConfigKind } from "../node-config.ts";
+import { composeServices } from "./compose.ts";
+import { type Contents, combine } from "./contents.ts";
+import type { EmbeddedFile } from "./embedded.ts";
+import { parseEnvironmentFile } from "./environment-file.ts";
+import { isEtcdFile } from "./etcd-file.ts";
+import { isTemplate, lineKind } from "./line-kind.ts";
+import { podContainers } from "./pod.ts";
+import {
+  deferCloudVariables,
+  embeddedUnit,
+  readCloudConfig,
+  readIgnitionFamily,
+} from "./provisioning.ts";
+import { readFlagsFile, readScript } from "./script-file.ts";
+import { parseUnit, unitAt } from "./unit-file.ts";
+import { at, type Mapping, parseYaml } from "./yaml.ts";
+
+const cloudHeader = /^(?:## ?template:.*\n)?#cloud-config\b/;
+/** Where packages keep etcd's environment file or config file. */
+const usualPath =
+  /^\/etc\/(?:(?:default|sysconfig)\/etcd|(?:etcd\/)?etcd[\w.-]*\.(?:conf|env|ya?ml))$/;
+const usualName = /(?:^|\/)etcd[\w.-]{0,64}\.(?:conf|env|ya?ml)$/;
+const manifestPath = /\/manifests\/etcd[^/]*$|compose\.ya?ml$/;
+
+function documentKind(document: Mapping): ConfigKind | undefined {
+  const has = (...keys: string[]): boolean => keys.some((key) => key in document);
+  if (has("coreos", "write_files", "runcmd")) return "cloud-config";
+  if (has("variant")) return "butane";
+  if (has("apiVersion")) return "pod";
+  if (has("services")) return "compose";
+  // A Container Linux Config may have an `ignition` section too, but with no version.
+  if (Object(document.ignition).version) return "ignition";
+  if (has("etcd", "systemd", "storage")) return "container-linux-config";
+  return isEtcdFile(document) ? "etcd-config-file" : undefined;
+}
+
+function containersIn(documents: Mapping[], path: string, source: ConfigSource): Partial<Contents> {
+  const starters = documents.flatMap((document) => [
+    ...composeServices(document, path, source),
+    ...podContainers(document, path, source),
+  ]);
+  return { starters };
+}
+
+function readEmbedded({ path, read }: EmbeddedFile, source: ConfigSource): Partial<Contents> {
+  const file: HeldFile = {
+    path,
+    isGiven: false,
+    role: null,
+    read: () => within(path, read),
+    source,
+  };
+  // A script may write a file anywhere, and move it later.
+  const isOfScript = source.kind === "script";
+  const unit = isOfScript || path.includes("/systemd/") ? unitAt(path) : undefined;
+  if (unit) return { units: embeddedUnit(unit, file.read(), source) };
+  if (manifestPath.test(path)) {
+    return within(path, () => containersIn(parseYaml(read()), path, source));
+  }
+  if (!usualPath.test(path) && !(isOfScript && usualName.test(path))) return { files: [file] };
+  const role = lineKind(file.read()) ? "environment-file" : "etcd-config-file";
+  return { files: [{ ...file, role }] };
+}
+
+function readGivenUnit(path: string, text: string): Partial<Contents> {
+  const unit = parseUnit(text, { path, kind: "systemd-unit" });
+  const firstCommand = unit.directives.find(({ key }) => key === "ExecStart");
+  const isWhole = firstCommand?.words.length && !path.endsWith(".conf");
+  const name = unitAt(resolve(path))?.name ?? null;
+  return { units: [{ ...unit, name, dropIn: isWhole ? null : path, isGiven: true }] };
+}
+
+function heldAs(
+  role: NonNullable<HeldFile["role"]>,
+  path: string,
+  text: string,
+): Partial<Contents> {
+  return { files: [{ path, isGiven: true, role, read: () => text, source: { path, kind: role } }] };
+}
+
+function withEmbedded(
+  contents: Partial<Contents>,
+  embedded: EmbeddedFile[],
+  source: ConfigSource,
+): Contents {
+  const files = bounded(embedded, "embedded files").map((file) => readEmbedded(file, source));
+  const all = combine([contents, ...files]);
+  // systemd applies drop-ins in the order of their names.
+  all.units.sort(
+    (a, b) =>
+      Number((a.dropIn ?? "") > (b.dropIn ?? "")) - Number((a.dropIn ?? "") < (b.dropIn ?? "")),
+  );
+  return all;
+}
+
+/** Tells a file's kind from its content, and reads it. Throws if it is broken. */
+export function readContents(path: string, text: string): Partial<Contents> {
+  const hasHeader = cloudHeader.test(text);
+  const ofLines = hasHeader ? undefined : lineKind(text);
+  if (!hasHeader && isTemplate(path, text, ofLines)) {
+    return { faults: [notFollowed({ path }, "is a template that has not been filled in")] };
+  }
+  if (ofLines === "flags-file") return readFlagsFile(text, { path, kind: ofLines });
+  if (ofLines === "script") {
+    const { contents, embedded } = readScript(text, { path, kind: ofLines });
+    return withEmbedded(contents, embedded, { path, kind: ofLines });
+  }
+  if (ofLines === "systemd-unit") return readGivenUnit(path, text);
+  if (ofLines) {
+    // A broken file is left out here, so that the others still count.
+    parseEnvironmentFile(text);
+    return heldAs(ofLines, path, text);
+  }
+  const isCloud = hasHeader || /^coreos:/m.test(text);
+  const documents = parseYaml(isCloud ? deferCloudVariables(text) : text).filter(
+    (document) => Object.keys(document).length > 0,
+  );
+  const [document = {}] = documents;
+  const kind = hasHeader ? "cloud-config" : documentKind(document);
+  if (!kind) {
+    const problem = Object.values(document).some((service) => at(service, "image"))
+      ? 'looks like a compose file of version 1, which the doctor does not read; put its services under a "services:" key'
+      : "holds no etcd settings in any form that the doctor reads; give the unit, environment file, config file, manifest or script that starts etcd";
+    return { faults: [fault("error", "config-empty", { path }, problem)] };
+  }
+  const source = { path, kind };
+  if (kind === "pod" || kind === "compose") return containersIn(documents, resolve(path), source);
+  if (documents.length > 1) throw new Error("holds several YAML documents; remove the --- line");
+  if (kind === "etcd-config-file") return heldAs(kind, path, text);
+
+  const reader = kind === "cloud-config" ? readCloudConfig : readIgnitionFamily;
+  const { contents, embedded } = reader(document, source);
+  if (kind === "cloud-config" && !hasHeader) {
+    const problem = "cloud-init ignores this file unless its first line is #cloud-config";
+    contents.faults.push(fault("warning", "config-ignored-setting", source, problem));
+  }
+  return withEmbedded(contents, embedded, source);
+}

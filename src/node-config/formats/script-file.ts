@@ -1,0 +1,33 @@
+import type { ConfigSource } from "../faults.ts";
+import type { HeldFile } from "../held-file.ts";
+import { runScript } from "../launch/command.ts";
+import { Launch } from "../launch/launch.ts";
+import { type Contents, combine, type Starter } from "./contents.ts";
+import type { Provisioned } from "./provisioning.ts";
+
+/** A shell script, and the files that it writes with here-documents. */
+export function readScript(text: string, source: ConfigSource): Provisioned {
+  const file: HeldFile = {
+    path: source.path,
+    isGiven: true,
+    role: "script",
+    read: () => text,
+    source,
+  };
+  const trial = new Launch(source, { files: [], installed: null, budget: { characters: 0 } });
+  runScript(trial, text);
+  return {
+    contents: combine([{ files: [file] }]),
+    embedded: Array.from(trial.written, ([path, body]) => ({ path, read: () => body })),
+  };
+}
+
+/** A file of etcd's flags, which a shell expands, as MicroK8s keeps one. */
+export function readFlagsFile(text: string, source: ConfigSource): Partial<Contents> {
+  const lines = text.split("\n").map((line) => line.replace(/(?:^|\s)#.*|\\$/, ""));
+  const start: Starter["start"] = (launch) =>
+    runScript(launch, `etcd ${lines.join(" ")}`).map((node) =>
+      Object.assign(node, { program: null }),
+    );
+  return { starters: [{ name: source.path, source, layers: [], start }] };
+}

@@ -1,0 +1,69 @@
+import { decidedFlags, flagOfVariable, parseFlags } from "../../etcd/command-line.ts";
+import { fault } from "../faults.ts";
+import type { EtcdSettings } from "../formats/etcd-file.ts";
+import { splitOnce } from "../text.ts";
+import { readFlags } from "./flags.ts";
+import type { AgentCommand, Launch } from "./launch.ts";
+
+const switches = /^(?:leave-on-stop|json|insecure-skip-tls-verify)$/;
+const settingOfFlag = new Map([
+  ["name", "name"],
+  ["data-dir", "data-dir"],
+  ["peer-url", "initial-advertise-peer-urls"],
+  ["client-url", "advertise-client-urls"],
+]);
+
+/** The agent does discovery itself, and a config file would make etcd ignore every flag. */
+export function isDecidedByAgent(flag: string): boolean {
+  return decidedFlags.includes(flag) || /^(discovery|config-file$)/.test(flag);
+}
+
+/** Makes the launch that of `muster run` with these arguments. */
+export function enterAgent(launch: Launch, words: readonly string[]): void {
+  const end = words.includes("--") ? words.indexOf("--") : words.length;
+  const flags = new Map<string, string>();
+  const operands: string[] = [];
+  for (let index = 0; index < end; index++) {
+    const word = words[index] ?? "";
+    if (!word.startsWith("--")) {
+      operands.push(word);
+      continue;
+    }
+    const [name, attached] = splitOnce(word.slice(2), "=");
+    const isSwitch = switches.test(name) || (words[index + 1] ?? "--").startsWith("--");
+    const text = attached ?? (isSwitch ? "true" : (words[++index] ?? ""));
+    const earlier = name.endsWith("-url") ? flags.get(name) : undefined;
+    flags.set(name, earlier === undefined ? text : `${earlier},${text}`);
+  }
+  launch.agent = { url: operands[0], flags };
+  launch.program = flags.get("etcd") ?? "etcd";
+  launch.arguments = [...operands.slice(1), ...words.slice(end + 1)];
+}
+
+/** The settings that the agent starts etcd with. Its URL stands as `discovery`. */
+export function agentSettings(
+  launch: Launch,
+  { url, flags }: AgentCommand,
+): EtcdSettings & { isOpenEnded: boolean } {
+  const passed = parseFlags(launch.arguments ?? []);
+  const child = launch.fork();
+  for (const name of launch.variables.keys()) {
+    const flag = flagOfVariable(name);
+    const isHonoured = [...settingOfFlag].some(
+      ([own, setting]) => setting === flag && !flags.has(own),
+    );
+    if ((isDecidedByAgent(flag) && !isHonoured) || passed.has(flag)) child.variables.delete(name);
+  }
+  const settings = readFlags(child);
+  for (const flag of [...passed.keys()].filter(isDecidedByAgent)) {
+    const problem = `muster run exits because --${flag} follows --, and the agent decides that setting; remove it`;
+    settings.faults.push(fault("error", "config-ignored-setting", launch.source, problem));
+    settings.values.delete(flag);
+  }
+  const set = (name: string, text: string | undefined): void => {
+    if (text !== undefined) settings.values.set(name, { text, source: launch.originOf(text) });
+  };
+  for (const [flag, name] of settingOfFlag) set(name, flags.get(flag));
+  set("discovery", url);
+  return settings;
+}

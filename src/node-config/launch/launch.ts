@@ -1,0 +1,170 @@
+import { basename, isAbsolute, resolve } from "node:path";
+import type { ConfigSource } from "../faults.ts";
+import { type HeldFile, holdFile } from "../held-file.ts";
+import { limits } from "../limits.ts";
+import { type FileLookup, type Machine, matchFiles } from "../machine.ts";
+import type { ConfigFault, Runner } from "../node-config.ts";
+import { reveal } from "./deferred.ts";
+
+/** A variable's or setting's text, which may hold deferred variables, and where it is written. */
+export interface Value {
+  text: string;
+  source: ConfigSource;
+}
+
+/** A folder of a container. The host's path is null where the files do not tell, as for a volume. */
+export interface Mount {
+  target: string;
+  host: string | null;
+  /** The name of its volume. */
+  volume?: string;
+  /** What it is, if it does not outlast its container or pod. */
+  temporary?: "tmpfs" | "emptyDir";
+}
+
+/** A port of the host that leads into a container. An empty address stands for all. */
+export interface PublishedPort {
+  address: string;
+  host: number;
+  target: number;
+}
+
+/** The URL and own flags of `muster run`. */
+export interface AgentCommand {
+  url: string | undefined;
+  flags: Map<string, string>;
+}
+
+/** What all the launches of one reading share. */
+export interface Surroundings {
+  files: readonly HeldFile[];
+  /** Set if the files are this machine's own, so that their references can be followed. */
+  installed: { machine: Machine; lookup: FileLookup } | null;
+  budget: { characters: number };
+}
+
+type Role = NonNullable<HeldFile["role"]>;
+
+/** What etcd's process is started with, filled in by each layer from the unit inwards. */
+export class Launch {
+  variables = new Map<string, Value>();
+  /** The variables that a script keeps to itself. */
+  unexported = new Set<string>();
+  /** The variables that a command or another variable has used. */
+  expanded = new Set<string>();
+  program: string | null = null;
+  /** etcd's arguments; null until a command is found to run it. */
+  arguments: string[] | null = null;
+  agent: AgentCommand | null = null;
+  workingDirectory: string | null = null;
+  /** Null outside a container. */
+  mounts: Mount[] | null = null;
+  /** Its ports are null if something out of sight may map them. */
+  container: { image: string; ports: PublishedPort[] | null } | null = null;
+  /** Something that was not given may add settings. */
+  isIncomplete = false;
+  unit: string | null = null;
+  runner: Runner | null = null;
+  /** Where the command is written. */
+  source: ConfigSource;
+  /** The files that the launch starts from. */
+  holders: ConfigSource[] = [];
+  faults: ConfigFault[] = [];
+  usedFiles = new Set<HeldFile>();
+  /** What scripts have written with here-documents, by path. */
+  written = new Map<string, string>();
+  #origins = new Map<string, ConfigSource>();
+  readonly #surroundings: Surroundings;
+
+  constructor(source: ConfigSource, surroundings: Surroundings) {
+    this.source = source;
+    this.#surroundings = surroundings;
+  }
+
+  get files(): readonly HeldFile[] {
+    return this.#surroundings.files;
+  }
+
+  get machine(): Machine | null {
+    return this.#surroundings.installed?.machine ?? null;
+  }
+
+  get isInstalled(): boolean {
+    return this.#surroundings.installed !== null;
+  }
+
+  /** A copy for a child process, whose changes do not reach this one. */
+  fork(): Launch {
+    this.#spend(this.variables.size + this.expanded.size + this.faults.length);
+    const child = Object.assign(new Launch(this.source, this.#surroundings), this, {
+      variables: new Map(this.variables),
+      unexported: new Set(this.unexported),
+      expanded: new Set(this.expanded),
+      faults: [...this.faults],
+      usedFiles: new Set(this.usedFiles),
+    });
+    child.#origins = this.#origins;
+    return child;
+  }
+
+  /** A variable's text, for use in a command or another variable. */
+  expand(name: string): string | undefined {
+    const value = this.variables.get(name);
+    if (!value) return undefined;
+    this.#spend(value.text.length);
+    this.expanded.add(name);
+    for (const word of reveal(value.text).split(/[\s=]/)) this.#origins.set(word, value.source);
+    return value.text;
+  }
+
+  /** Where an argument is written: in the command, or in a variable that it came from. */
+  originOf(argument: string): ConfigSource {
+    const text = reveal(argument);
+    return this.#origins.get(text) ?? this.#origins.get(basename(text)) ?? this.source;
+  }
+
+  /** The installed files that match a pattern. */
+  findFiles(pattern: string, role: Role): HeldFile[] {
+    const { installed } = this.#surroundings;
+    if (!installed || !isAbsolute(pattern)) return [];
+    const lookup: FileLookup = (path) => {
+      this.#spend(limits.lookupCharacters);
+      return installed.lookup(path);
+    };
+    return matchFiles(pattern, lookup).map(
+      (found) => this.#heldAt(found.path) ?? holdFile(found, role),
+    );
+  }
+
+  /** The file at a path. A given one may be a copy from elsewhere, so its name is enough. */
+  findFile(path: string, role: Role): HeldFile | undefined {
+    if (this.isInstalled) return this.findFiles(path, role)[0];
+    const mayBeMoved = (file: HeldFile): boolean => file.isGiven || file.source.kind === "script";
+    return (
+      this.#heldAt(path) ??
+      this.files.findLast((file) => mayBeMoved(file) && basename(file.path) === basename(path))
+    );
+  }
+
+  /** A file's text. */
+  open(file: HeldFile): string {
+    this.usedFiles.add(file);
+    const text = file.read();
+    this.#spend(text.length);
+    return text;
+  }
+
+  #heldAt(path: string): HeldFile | undefined {
+    return this.files.findLast((file) => resolve(file.path) === path);
+  }
+
+  #spend(characters: number): void {
+    const { budget } = this.#surroundings;
+    budget.characters += characters;
+    if (budget.characters > limits.expandedCharacters) {
+      throw new Error(
+        "its variables or scripts expand to too much text; does one refer to itself?",
+      );
+    }
+  }
+}

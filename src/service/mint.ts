@@ -1,0 +1,210 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { RateLimiterMemory } from "rate-limiter-flexible";
+import { hashKey, randomKey } from "../discovery/keys.ts";
+import { firstLifeId } from "../discovery/life-id.ts";
+import { randomName } from "../discovery/paths.ts";
+import { Refusal } from "../discovery/refusal.ts";
+import { defaultSize } from "../discovery/size.ts";
+import { createToken, requireLive, type Token } from "../discovery/token.ts";
+import { askAgain, type Wish } from "../fleet/ask-again.ts";
+import { type Author, audited } from "../fleet/audit.ts";
+import {
+  authorOf,
+  type Caller,
+  type KeyHolder,
+  type Keyring,
+  needsFleetKey,
+} from "../fleet/keyring.ts";
+import { uniqueTermOf } from "../fleet/search.ts";
+import { type Tags, tagsOf } from "../fleet/tags.ts";
+import { findByAlias } from "./counts.ts";
+import type { Registry } from "./registry.ts";
+
+/** A token, with its key if this call made it: the only time that the key is seen. */
+export interface Minted {
+  token: Token;
+  key?: string;
+}
+
+/** What a mint is built from. */
+export interface MintOptions {
+  registry: Registry;
+  keyring: Keyring;
+  /** Only the admin and the teams may make tokens. */
+  isPrivate: boolean;
+  /** New tokens a minute for each address; 0 is no limit. */
+  rate: number;
+  /** Lets more urgent work go first. */
+  giveWay?: () => Promise<void> | undefined;
+}
+
+/** What is asked of a token with a random URL. */
+export interface MintRequest extends Wish {
+  alias?: string | undefined;
+  /** The team that the admin makes it for. */
+  owner?: string | undefined;
+}
+
+type NewToken = Pick<Token, "name" | "minted" | "size" | "pinned"> & Tags;
+
+const recountAfter = 1000;
+const shedDelay = 1000;
+
+/** The one way to make a token, whatever the route, so that every route has the same limits. */
+export class Mint {
+  readonly #options: MintOptions;
+  readonly #limiter: RateLimiterMemory | undefined;
+  #pending = 0;
+  #stored = 0;
+  #countedAt = Number.NEGATIVE_INFINITY;
+
+  constructor(options: MintOptions) {
+    this.#options = options;
+    this.#limiter =
+      options.rate > 0 ? new RateLimiterMemory({ points: options.rate, duration: 60 }) : undefined;
+  }
+
+  /** Makes a token with a random URL, or gives the one that has the name that is asked for. */
+  async create(request: MintRequest, caller: Caller): Promise<Minted> {
+    const { registry, keyring } = this.#options;
+    const { alias, labels, size = defaultSize, pinned = false } = request;
+    const holder = await this.#identify(caller);
+    if (!holder && (alias || request.owner || pinned))
+      throw needsFleetKey("giving a new token a name, an owner or a pin");
+    const owner = holder && (await keyring.ownerFor(holder, request.owner));
+    const author = authorOf(caller, holder);
+    const wanted = {
+      name: randomName(),
+      minted: true,
+      size,
+      pinned,
+      ...tagsOf({ alias, labels, owner }),
+    };
+    // Each further turn follows another request that made, rotated or deleted the name's token.
+    for (;;) {
+      const found = alias ? await findByAlias(registry.store, alias, owner) : undefined;
+      const minted = found
+        ? await this.#askAgain(found, request, author)
+        : await this.#make(wanted, author).catch((error: unknown) => {
+            if (!(error instanceof Refusal && error.code === "name-taken")) throw error;
+          });
+      if (minted) return minted;
+    }
+  }
+
+  /** Makes a token with the caller's name. Every node may write the same size again. */
+  async writeSize(name: string, size: number, caller: Caller): Promise<Minted> {
+    const { registry } = this.#options;
+    const make = async (): Promise<Minted> => {
+      const holder = await this.#identify(caller);
+      const wanted = {
+        name,
+        minted: false,
+        size,
+        pinned: false,
+        ...tagsOf({ owner: holder?.team }),
+      };
+      return this.#make(wanted, authorOf(caller, holder));
+    };
+    const existing = await registry.store.get(name);
+    const minted = existing ? { token: existing } : await make();
+    if (requireLive(minted.token).size !== size) {
+      throw new Refusal(
+        "conflict",
+        `this token's size is ${minted.token.size}, and writing ${size} could split the cluster: use \`muster token resize\`, or another name`,
+      );
+    }
+    if (minted.token.minted && !minted.token.isSizeWritten) {
+      await registry.apply(name, (token) => ({
+        result: undefined,
+        ...(token && { token: { ...token, isSizeWritten: true } }),
+      }));
+    }
+    registry.noteRead(minted.token);
+    return minted;
+  }
+
+  async #identify(caller: Caller): Promise<KeyHolder | undefined> {
+    const { keyring, isPrivate } = this.#options;
+    return isPrivate
+      ? keyring.require(caller, "this service is private: making a token")
+      : keyring.identify(caller);
+  }
+
+  /** Nothing, if the token has lost the name meanwhile. */
+  #askAgain(found: Token, wish: Wish, author: Author): Promise<Minted | undefined> {
+    return this.#options.registry.apply<Minted | undefined>(found.name, (token, moment) => {
+      if (!token || uniqueTermOf(token) !== uniqueTermOf(found)) return { result: undefined };
+      const outcome = askAgain(token, wish, author.source, moment);
+      const recorded = audited(
+        outcome,
+        token,
+        token.tombstone ? "reset" : "edited",
+        author,
+        moment.now,
+      );
+      return { ...recorded, result: { token: outcome.token ?? token } };
+    });
+  }
+
+  /** Minting is the one load that can wait, so only so much of it may stand in a node's way. */
+  async #make(wanted: NewToken, author: Author): Promise<Minted> {
+    if (this.#pending >= this.#options.registry.capacity.pendingMints) {
+      // Held back, or clients that retry at once would keep the event loop just as busy.
+      await sleep(shedDelay);
+      throw new Refusal(
+        "unavailable",
+        "the service is busy, and serves booting nodes first: try again shortly",
+      );
+    }
+    this.#pending++;
+    try {
+      await this.#admit(author.source);
+      await this.#options.giveWay?.();
+      return await this.#insert(wanted, author);
+    } finally {
+      this.#pending--;
+    }
+  }
+
+  #insert({ name, minted, size, ...rest }: NewToken, author: Author): Promise<Minted> {
+    const key = randomKey();
+    const life = minted ? {} : { lifeId: firstLifeId(randomName()) };
+    return this.#options.registry.apply<Minted>(name, (existing, { now }) => {
+      if (existing) return { result: { token: existing } };
+      const token: Token = {
+        ...createToken({ name, minted, size, keyHash: hashKey(key) }, now),
+        ...life,
+        ...rest,
+        timeline: [{ at: now, kind: "created", message: `size ${size}`, source: author.source }],
+      };
+      return audited({ result: { token, key }, token }, undefined, "created", author, now);
+    });
+  }
+
+  async #admit(source: string): Promise<void> {
+    const { rate } = this.#options;
+    await this.#limiter?.consume(source).catch(() => {
+      throw new Refusal(
+        "rate-limited",
+        `this address may make ${rate} tokens a minute: wait a minute`,
+      );
+    });
+    await this.reserveRoom();
+  }
+
+  /** Counts a new token against the cap on stored ones. An import has no other limit. */
+  async reserveRoom(): Promise<void> {
+    const { registry } = this.#options;
+    const { now } = registry.moment();
+    if (now - this.#countedAt >= recountAfter) {
+      this.#countedAt = now;
+      const counts = await registry.store.countByState();
+      this.#stored = Object.values(counts).reduce((sum, count) => sum + count, 0);
+    }
+    if (this.#stored >= registry.capacity.storedTokens) {
+      throw new Refusal("unavailable", "the service holds as many tokens as it may: delete some");
+    }
+    this.#stored++;
+  }
+}

@@ -1,0 +1,165 @@
+import pg from "pg";
+import { type Migration, pendingMigrations, readMigrations } from "../migrations.ts";
+import {
+  attemptsFor,
+  connect,
+  connectionOptions,
+  isPooled,
+  mayDependOnTls,
+  patience,
+} from "./connection.ts";
+
+// "MSTR", as the key of the advisory lock that migrations take.
+const migrationLock = 0x4d535452;
+
+// The writes' compare-and-swap needs this level, whatever the database's default is.
+const isolation = "ISOLATION LEVEL READ COMMITTED";
+const begin = (timeout: number): string =>
+  `BEGIN ${isolation}; SET LOCAL statement_timeout = ${timeout}`;
+
+// The client's own time-out would leave the statement running, so the server's comes first.
+const statementTimeout = patience - 500;
+const sessionSettings = `SET SESSION CHARACTERISTICS AS TRANSACTION ${isolation}; SET statement_timeout = ${statementTimeout}`;
+
+/** Runs work on a connection of its own, with no time limit on queries. */
+export async function withClient<Result>(
+  url: string,
+  work: (client: pg.Client) => Promise<Result>,
+): Promise<Result> {
+  const client = await connect(url, { query_timeout: 0 });
+  return work(client).finally(() => client.end());
+}
+
+/** The database's format version. It must have been migrated at least once. */
+export async function readPostgresVersion(client: pg.Client): Promise<number> {
+  const { rows } = await client.query<{ version: number }>(
+    "SELECT coalesce(max(version), 0) AS version FROM muster_migrations",
+  );
+  return rows[0]?.version ?? 0;
+}
+
+/** Brings the database to the current format. Replicas that start at once take turns. */
+export function migratePostgres(
+  url: string,
+  migrations: readonly Migration[] = readMigrations("postgres"),
+): Promise<void> {
+  return withClient(url, async (client) => {
+    for (let isDone = false; !isDone; ) {
+      // The lock ends with the transaction, which also works through PgBouncer.
+      await client.query(`${begin(0)}; SELECT pg_advisory_xact_lock(${migrationLock})`);
+      await client.query(
+        "CREATE TABLE IF NOT EXISTS muster_migrations (version integer PRIMARY KEY)",
+      );
+      const [next] = pendingMigrations(migrations, await readPostgresVersion(client));
+      if (next) {
+        await client.query(next.sql);
+        await client.query("INSERT INTO muster_migrations VALUES ($1)", [next.version]);
+      }
+      await client.query("COMMIT");
+      isDone = next === undefined;
+    }
+  });
+}
+
+/** Connections that outlive the database's restarts. */
+export interface Pool {
+  /** Runs one statement as a transaction of its own. */
+  query<Row extends pg.QueryResultRow>(
+    text: string,
+    values: unknown[],
+  ): Promise<pg.QueryResult<Row>>;
+  end(): Promise<void>;
+}
+
+/**
+ * Behind a pooler a session's settings would go to other clients, so each statement makes its own,
+ * at some cost in CPU. The three messages leave together, so no lock is held across a round trip.
+ */
+async function transact<Row extends pg.QueryResultRow>(
+  client: pg.PoolClient,
+  text: string,
+  values: unknown[],
+): Promise<pg.QueryResult<Row>> {
+  const { stream } = client.connection;
+  stream.cork();
+  const answers = Promise.all([
+    client.query(begin(statementTimeout)),
+    client.query<Row>(text, values),
+    client.query("COMMIT"),
+  ]);
+  stream.uncork();
+  return (await answers)[1];
+}
+
+/** A pool whose statements run at the level that writes need, and end in time. */
+export function createPool(url: string): Pool {
+  const attempts = attemptsFor(url);
+  let [isEncrypted = false] = attempts;
+  class Client extends pg.Client {
+    constructor() {
+      super({ ...connectionOptions(url, isEncrypted), pipeline: true });
+      // The queries in progress are rejected with the same error.
+      this.on("error", () => {});
+    }
+  }
+  const pooled = new WeakSet<pg.ClientBase>();
+  const answeredAt = new WeakMap<pg.ClientBase, number>();
+  /** When the latest query was sent that the server never answered. */
+  let unansweredAt = 0;
+  async function onConnect(client: pg.ClientBase): Promise<void> {
+    if (await isPooled(client)) pooled.add(client);
+    else await client.query(sessionSettings);
+    answeredAt.set(client, performance.now());
+  }
+  const pool = new pg.Pool({
+    Client,
+    onConnect,
+    max: 16,
+    connectionTimeoutMillis: patience,
+    idleTimeoutMillis: 60_000,
+  });
+  // An idle connection that breaks is dropped, and the next query makes a new one.
+  pool.on("error", () => {});
+
+  /** pg's pool makes one attempt, so after a refusal it is told the way that works now. */
+  async function reconnect(error: unknown): Promise<pg.PoolClient> {
+    if (attempts.length === 1 || !mayDependOnTls(error)) throw error;
+    isEncrypted = await withClient(url, async ({ ssl }) => Boolean(ssl));
+    return pool.connect();
+  }
+
+  /** A failover or a firewall silences every connection at once, and each would cost a time-out of its own. */
+  async function checkOut(): Promise<pg.PoolClient> {
+    for (;;) {
+      const client = await pool.connect().catch(reconnect);
+      if ((answeredAt.get(client) ?? 0) >= unansweredAt) return client;
+      // The pool would wait for an answer to its goodbye.
+      client.connection.stream.destroy();
+      client.release(true);
+    }
+  }
+
+  return {
+    async query<Row extends pg.QueryResultRow>(
+      text: string,
+      values: unknown[],
+    ): Promise<pg.QueryResult<Row>> {
+      const client = await checkOut();
+      const sentAt = performance.now();
+      try {
+        const result = await (pooled.has(client)
+          ? transact<Row>(client, text, values)
+          : client.query<Row>(text, values));
+        answeredAt.set(client, performance.now());
+        client.release();
+        return result;
+      } catch (error) {
+        if (!(error instanceof pg.DatabaseError)) unansweredAt = Math.max(unansweredAt, sentAt);
+        // It may lead to a server that has hung, or has become a standby.
+        client.release(true);
+        throw error;
+      }
+    },
+    end: () => pool.end(),
+  };
+}
