@@ -1,7 +1,7 @@
 import pRetry from "p-retry";
 import { type Signature, TokenClient } from "../api/token-client.ts";
 import type { TokenView } from "../api/token-view.ts";
-import { randomName } from "../discovery/paths.ts";
+import { randomId } from "../discovery/paths.ts";
 import type { Access } from "../etcd/live/access.ts";
 import { type ClusterMember, namesOf } from "../etcd/member.ts";
 import { sharesUrl } from "../etcd/peer.ts";
@@ -40,7 +40,7 @@ export class ClusterSession {
     this.token =
       url === undefined ? undefined : new TokenClient(url, serviceAccess, target.signature);
     this.#target = target;
-    this.#holder = `muster ${command} ${randomName().slice(0, 6)}`;
+    this.#holder = `muster ${command} ${randomId().slice(0, 6)}`;
   }
 
   async look(): Promise<Look> {

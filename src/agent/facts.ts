@@ -1,7 +1,7 @@
 import type { NodeReport } from "../api/diagnosis.ts";
 import type { TokenView } from "../api/token-view.ts";
+import type { SnapshotStatus } from "../cluster/agents/agent.ts";
 import type { MissedMark } from "../cluster/agents/marks.ts";
-import type { SnapshotStatus } from "../cluster/cluster.ts";
 import type { Recovery } from "../cluster/recovery/recovery.ts";
 import type { AgentRecord } from "../etcd/data-dir/agent-record.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";

@@ -1,4 +1,4 @@
-import type { StoredAgent } from "../cluster/cluster.ts";
+import type { StoredAgent } from "../cluster/agents/agent.ts";
 import type { Health } from "../cluster/health/health.ts";
 import { isWorking, type JudgedMember } from "../cluster/health/members.ts";
 import { naturalOrder } from "../etcd/natural-order.ts";

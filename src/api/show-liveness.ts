@@ -1,4 +1,5 @@
-import { isLive, noAgents } from "../cluster/cluster.ts";
+import { isLive } from "../cluster/agents/agent.ts";
+import { noCluster } from "../cluster/cluster.ts";
 import { healthOf } from "../cluster/health/health.ts";
 import type { HealthClock } from "../cluster/health/members.ts";
 import type { Token } from "../discovery/token.ts";
@@ -11,7 +12,7 @@ export type LivenessView = Required<Pick<TokenView, "health" | "roster" | "agent
 /** Shows those fields. */
 export function viewLiveness(token: Token, clock: HealthClock): LivenessView {
   const { now, listeningSince = 0 } = clock;
-  const { agents, roster, marks = [] } = token.crew ?? noAgents;
+  const { agents, roster, marks = [] } = token.crew ?? noCluster;
   const health = healthOf(token, clock);
   const ofDead = new Set(
     health.members.flatMap((member) => (member.state === "dead" ? member.agents : [])),

@@ -1,5 +1,5 @@
 import { activeDrain } from "../cluster/agents/drain.ts";
-import { leftNodes, noAgents } from "../cluster/cluster.ts";
+import { leftNodes, noCluster } from "../cluster/cluster.ts";
 import { openInquiries } from "../cluster/recovery/inquiries.ts";
 import { signLineage } from "../cluster/recovery/sign-lineage.ts";
 import { isStuck } from "../cluster/stuck.ts";
@@ -60,7 +60,7 @@ export function viewToken(
   sightings: Sightings = noSightings,
 ): TokenView {
   const { now, policy } = moment;
-  const state = token.crew ?? noAgents;
+  const state = token.crew ?? noCluster;
   const { lease } = state;
   const drain = activeDrain(state, now);
   const { lineage, ...lives } = livesOf(token);

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { shortenBeat } from "../cluster/agents/pulse.ts";
-import type { Heartbeat, LeaseRequest } from "../cluster/cluster.ts";
+import type { Heartbeat, LeaseRequest } from "../cluster/agents/requests.ts";
 import type { Answer, InquiryKind } from "../cluster/recovery/inquiry.ts";
 import type { RecoveryOrder, RecoveryReport } from "../cluster/recovery/recovery.ts";
 import type { Access } from "../etcd/live/access.ts";

@@ -2,7 +2,7 @@ import { limits, shares } from "../discovery/limits.ts";
 import type { Token } from "../discovery/token.ts";
 import { fits, Room, weightOf } from "../discovery/weight.ts";
 import { isSamePeer, type Peer } from "../etcd/peer.ts";
-import type { StoredAgent, Stray } from "./cluster.ts";
+import type { StoredAgent, Stray } from "./agents/agent.ts";
 import { presentMembers } from "./health/health.ts";
 import type { Answer, Inquiry } from "./recovery/inquiry.ts";
 

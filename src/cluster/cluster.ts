@@ -1,101 +1,9 @@
-import type { AlarmKind } from "../etcd/alarms.ts";
-import type { SignedLineage } from "../etcd/data-dir/signed-lineage.ts";
-import type { Origin } from "../etcd/ids.ts";
 import type { ClusterMember } from "../etcd/member.ts";
-import { type Peer, sharesUrl } from "../etcd/peer.ts";
-import type { Position } from "../etcd/position.ts";
+import type { Peer } from "../etcd/peer.ts";
+import { type HighWaterMark, isLive, type StoredAgent, type Stray } from "./agents/agent.ts";
 import type { HealthStatus } from "./health/status.ts";
 
 // `AgentState` and its parts are stored with the token, and so belong to the database format.
-
-/** What a member's etcd says of itself. */
-export interface Vitals {
-  version: string;
-  dbSize: number;
-  dbQuota: number;
-  alarms: AlarmKind[];
-  leaderId: string | null;
-  term: number;
-}
-
-/** Of a node's certificates, the one that ends first. */
-export interface CertificateEnd {
-  file: string;
-  endsAt: number;
-  warnAt: number;
-}
-
-/** How an agent's snapshots stand. */
-export interface SnapshotStatus {
-  /** Its cluster's newest, when it last looked at its store. */
-  last?: { at: number; revision: number } | undefined;
-  /** In a heartbeat: how long ago this agent took that one, if it did. */
-  age?: number | undefined;
-  /** As stored: when that one was taken, by the service's time. */
-  takenAt?: number | undefined;
-  failure?: string | undefined;
-}
-
-/** A `muster run` process, as of its last heartbeat. */
-export interface StoredAgent extends Peer {
-  clientUrls: string[];
-  /** Its last decision, and the reason. */
-  activity: string;
-  detail: string;
-  seenAt: number;
-  /** The last heartbeat at which its etcd was running. */
-  runningAt: number | null;
-  deadAfter: number;
-  /** The last heartbeat at which its etcd served, in touch with a quorum. */
-  servingAt?: number | undefined;
-  memberId?: string | undefined;
-  /** Differs at each start of its etcd. */
-  runId?: string | undefined;
-  canJoin?: boolean | undefined;
-  /** etcd's last fatal line, while it keeps crashing. */
-  crash?: string | undefined;
-  /** Whether its etcd served at that heartbeat. Read it through `wasServing`. */
-  isServing?: boolean | undefined;
-  firstSeenAt?: number | undefined;
-  /** The last that it reported. */
-  vitals?: Vitals | undefined;
-  /** The first and last heartbeat at which its etcd served as the leader of its present term. */
-  led?: { from: number; to: number } | undefined;
-  certificate?: CertificateEnd | undefined;
-  /** Why it cannot join. */
-  obstacle?: string | undefined;
-  /** Why its changes of membership keep failing. */
-  failure?: string | undefined;
-  /** How its etcd refuses it, so that it cannot tell whether that serves. */
-  denial?: string | undefined;
-  /** Only with `--snapshot-to`. */
-  snapshots?: SnapshotStatus | undefined;
-  /** Present while that heartbeat, sent again, would change only times and numbers. */
-  repeat?: Repeat | undefined;
-}
-
-/** How to know a heartbeat again, and what it moves on. */
-export interface Repeat {
-  fingerprint: string;
-  mark?: Pick<HighWaterMark, "owner" | "term"> | undefined;
-  isRunning: boolean;
-  hasVitals: boolean;
-  hasCluster: boolean;
-}
-
-/** An agent whose data is of another cluster or life, and which serves it or cannot join for it. */
-export interface Stray extends Pick<StoredAgent, keyof Peer | "seenAt" | "deadAfter" | "obstacle"> {
-  clusterId: string | null;
-}
-
-/** How far a member's log had come, by its own agent's word. */
-export interface HighWaterMark extends Position {
-  memberId: string;
-  /** The hash of the secret that it came with. A mark under any other is not that dir's. */
-  owner: string;
-  /** It may be evicted. Any other is a member's, and goes only by an order with the key. */
-  isSpare?: true;
-}
 
 /** A node that may be stopped, and is not to be replaced meanwhile. */
 export interface Drain {
@@ -116,7 +24,7 @@ export interface Roster {
 }
 
 /** What a token holds once it has had agents. */
-export interface AgentState {
+export interface Cluster {
   agents: StoredAgent[];
   roster?: Roster;
   /** Whoever holds it may change the membership. */
@@ -149,122 +57,15 @@ export interface Review {
   deadIds: string[];
 }
 
-/** Whether a db is close to the size at which it takes no more writes. */
-export function isNearQuota({ dbSize, dbQuota }: Vitals): boolean {
-  return dbQuota > 0 && dbSize >= 0.8 * dbQuota;
-}
-
 /** The state of a token that has had no agents. */
-export const noAgents: AgentState = { agents: [], left: [] };
-
-/** Whether an agent's heartbeats are still coming. */
-export function isLive({ seenAt, deadAfter }: StoredAgent, now: number): boolean {
-  return now - seenAt < deadAfter;
-}
-
-/** The time between an idle agent's heartbeats. */
-export function heartbeatInterval(deadAfter: number): number {
-  return Math.round(Math.min(Math.max(deadAfter / 10, 100), 10_000));
-}
-
-/** The silence after which an agent is late: two missed heartbeats, and no less than a busy machine can stall. */
-export function lateAfter({ deadAfter }: Pick<StoredAgent, "deadAfter">): number {
-  return Math.min(Math.max(2.5 * heartbeatInterval(deadAfter), 1500), deadAfter);
-}
-
-/** When a silent agent that is no member's is no longer listed. Until then an operator can see that it went. */
-export function forgetTime({ seenAt, deadAfter }: StoredAgent): number {
-  return seenAt + 10 * deadAfter;
-}
-
-/** Whether an agent's last heartbeat is recent enough to go by. */
-export function isHeard(agent: Pick<StoredAgent, "seenAt" | "deadAfter">, now: number): boolean {
-  return now - agent.seenAt < lateAfter(agent);
-}
-
-/** Whether its etcd served at its last heartbeat. */
-export function wasServing({ isServing, activity }: StoredAgent): boolean {
-  // Format 1 stored only the decision.
-  return isServing ?? activity === "supervise";
-}
-
-/** Whether an agent has reported for a member: by its id, or from its address. */
-export function reportsFor(
-  agent: Pick<StoredAgent, "memberId" | "peerUrls">,
-  member: ClusterMember,
-): boolean {
-  return agent.memberId ? agent.memberId === member.id : sharesUrl(agent, member);
-}
-
-/** Finds the agents that report for a member, without going through all of them for each. */
-export function indexAgents(
-  agents: readonly StoredAgent[],
-): (member: ClusterMember) => StoredAgent[] {
-  const byKey = new Map<string, StoredAgent[]>();
-  for (const agent of agents)
-    for (const key of agent.memberId ? [agent.memberId] : agent.peerUrls)
-      byKey.set(key, [...(byKey.get(key) ?? []), agent]);
-  return (member) => {
-    const found = new Set<StoredAgent>();
-    for (const key of [member.id, ...member.peerUrls])
-      for (const agent of byKey.get(key) ?? []) if (reportsFor(agent, member)) found.add(agent);
-    return [...found];
-  };
-}
+export const noCluster: Cluster = { agents: [], left: [] };
 
 /** Whether any agent's heartbeats are still coming. */
-export function hasLiveAgents(crew: AgentState | undefined, now: number): boolean {
+export function hasLiveAgents(crew: Cluster | undefined, now: number): boolean {
   return crew?.agents.some((agent) => isLive(agent, now)) ?? false;
 }
 
-/** A live cluster, as someone who reached its leader reports it. */
-export interface ClusterReport {
-  clusterId: string;
-  members: ClusterMember[];
-  raftIndex: number;
-}
-
-/** What an agent sends at every turn. `heartbeatSchema` describes each field. */
-export interface Heartbeat
-  extends Pick<
-    StoredAgent,
-    | keyof Peer
-    | "clientUrls"
-    | "activity"
-    | "detail"
-    | "deadAfter"
-    | "memberId"
-    | "runId"
-    | "canJoin"
-    | "crash"
-    | "vitals"
-    | "certificate"
-    | "obstacle"
-    | "failure"
-    | "denial"
-    | "snapshots"
-  > {
-  isRunning: boolean;
-  isServing?: boolean | undefined;
-  mark?: (Position & { secret: string }) | undefined;
-  life?: number | undefined;
-  lifeId?: string | undefined;
-  origin?: Origin | undefined;
-  signedLineage?: SignedLineage | undefined;
-  clusterId?: string | undefined;
-  cluster?: ClusterReport | undefined;
-  register?: string | undefined;
-}
-
-/** Taking or renewing the lease, or with no duration giving it up. */
-export interface LeaseRequest {
-  holder: string;
-  duration: number;
-  node?: string | undefined;
-  ignoresDrain?: boolean | undefined;
-}
-
 /** The nodes that have left, and whose marks have not lapsed. */
-export function leftNodes({ left }: AgentState, now: number): AgentState["left"] {
+export function leftNodes({ left }: Cluster, now: number): Cluster["left"] {
   return left.filter(({ until }) => until === undefined || until > now);
 }

@@ -5,7 +5,8 @@ import { Refusal } from "../discovery/refusal.ts";
 import { type Entry, isHidden, type Outcome, stateOf, type Token } from "../discovery/token.ts";
 import { formatPeers, isSamePeer, type Peer } from "../etcd/peer.ts";
 import { refuseWhileDrained } from "./agents/drain.ts";
-import { type ClusterReport, type LeaseRequest, leftNodes, noAgents } from "./cluster.ts";
+import type { ClusterReport, LeaseRequest } from "./agents/requests.ts";
+import { leftNodes, noCluster } from "./cluster.ts";
 
 /** Grants the lease unless another holds it. It expires, so a holder that dies blocks nobody for long. */
 export function holdLease(
@@ -13,7 +14,7 @@ export function holdLease(
   { holder, duration, node, ignoresDrain }: LeaseRequest,
   now: number,
 ): Outcome<void> {
-  const { lease, ...crew } = token.crew ?? noAgents;
+  const { lease, ...crew } = token.crew ?? noCluster;
   const isTaken = lease !== undefined && lease.holder !== holder && lease.until > now;
   if (duration === 0)
     return isTaken || !lease
@@ -35,7 +36,7 @@ export function markLeft(
   requester: Requester,
 ): Outcome<Token> {
   const { now } = requester;
-  const state = token.crew ?? noAgents;
+  const state = token.crew ?? noCluster;
   const before = leftNodes(state, now).find((other) => isSamePeer(other, peer));
   const mark = { ...peer, at: before?.at ?? now, until: duration && now + duration };
   const left = [...leftNodes(state, now).filter((other) => other !== before), mark].slice(

@@ -1,6 +1,7 @@
 import type { Token } from "../discovery/token.ts";
 import { clockTolerance } from "../service/clock.ts";
-import type { AgentState, StoredAgent } from "./cluster.ts";
+import type { StoredAgent } from "./agents/agent.ts";
+import type { Cluster } from "./cluster.ts";
 
 /** How far a token's agents were stored in the future, as by a service that has since started on an earlier clock. */
 export function leadOf({ crew }: Token, now: number): number {
@@ -23,7 +24,7 @@ function rewindAgent(agent: StoredAgent, lead: number): StoredAgent {
   };
 }
 
-function rewindAgents(state: AgentState, lead: number): AgentState {
+function rewindAgents(state: Cluster, lead: number): Cluster {
   const { agents, roster, lease, drain, left, strays } = state;
   const learners = Object.entries(roster?.learnersSince ?? {});
   return {

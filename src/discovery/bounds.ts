@@ -1,5 +1,5 @@
 import { shedAgents, shedAnswers, shedStrays } from "../cluster/bounds.ts";
-import type { AgentState } from "../cluster/cluster.ts";
+import type { Cluster } from "../cluster/cluster.ts";
 import { shedLineage, shedPast } from "../cluster/shed-history.ts";
 import { shares } from "./limits.ts";
 import { Refusal } from "./refusal.ts";
@@ -78,7 +78,7 @@ function shedField<Value extends object, Field extends keyof Value>(
   return kept === part ? value : { ...value, [field]: kept };
 }
 
-function shedCrew(token: Token, crew: AgentState, before: AgentState | undefined): AgentState {
+function shedCrew(token: Token, crew: Cluster, before: Cluster | undefined): Cluster {
   let next = shedField(crew, before, "agents", (agents) => shedAgents(token, agents));
   next = shedField(next, before, "strays", (strays) => shedStrays(token, strays));
   return shedField(next, before, "left", (left) => newestThatFit(left, shares.left));

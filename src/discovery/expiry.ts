@@ -1,4 +1,4 @@
-import { hasLiveAgents, noAgents } from "../cluster/cluster.ts";
+import { hasLiveAgents, noCluster } from "../cluster/cluster.ts";
 import { toTombstone } from "./lives.ts";
 import type { Moment, Policy } from "./policy.ts";
 import { record } from "./timeline.ts";
@@ -35,7 +35,7 @@ function withoutNodes(token: Token): Token {
     ...token,
     entries: [],
     ...(founding && { founding: { ...founding, entries: [], absences: [] } }),
-    ...(crew && { crew: noAgents }),
+    ...(crew && { crew: noCluster }),
     ancestors: ancestors.map((life) => ({ ...life, members: [], overflow: [] })),
     timeline: timeline.slice(-1),
   };

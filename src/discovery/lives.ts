@@ -1,4 +1,4 @@
-import { noAgents } from "../cluster/cluster.ts";
+import { noCluster } from "../cluster/cluster.ts";
 import { livesOf, nextLifeId } from "./life-id.ts";
 import { limits } from "./limits.ts";
 import { membersOf } from "./members.ts";
@@ -78,7 +78,7 @@ export function beginNextLife(token: Token, source: string, now: number): Token 
     changedAt: now,
     entries: [],
     past: [],
-    ...(token.crew ? { crew: noAgents } : {}),
+    ...(token.crew ? { crew: noCluster } : {}),
     ...(token.crew?.agents.length ? { hadAgents: true } : {}),
     ancestors: ancestorsAfter(token, "reset", now),
     timeline: record(token.timeline, { at: now, kind: "reset", message, source }),

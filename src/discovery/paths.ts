@@ -9,35 +9,35 @@ import type { Token } from "./token.ts";
 export const registryPrefix = "/_etcd/registry/";
 
 /** A new token's name: 128 random bits. */
-export const randomName: () => string = customAlphabet("0123456789abcdef", 32);
+export const randomId: () => string = customAlphabet("0123456789abcdef", 32);
 
 /** The name of the token at a key path such as `/discovery/prod`. */
-export function nameOfPath(path: string): string {
+export function idOfPath(path: string): string {
   const bare = path.slice(registryPrefix.length);
   return path.startsWith(registryPrefix) && !bare.includes("/") ? bare : path;
 }
 
 /** The key path of a token, as protocol answers show it. */
-export function pathOfName(name: string): string {
+export function pathOfId(name: string): string {
   return name.startsWith("/") ? name : registryPrefix + name;
 }
 
 /** The names that a person may mean by `prod` or `discovery/prod`, likeliest first. */
-export function namesMeantBy(reference: string): string[] {
+export function idsMeantBy(reference: string): string[] {
   const path = `/${reference.split("/").filter(Boolean).join("/")}`;
-  return reference.includes("/") ? [nameOfPath(path)] : [reference, path];
+  return reference.includes("/") ? [idOfPath(path)] : [reference, path];
 }
 
 /** What `--discovery-token` must be for this token. Tokens under other prefixes have none. */
 export function v3TokenOf(name: string): string | undefined {
-  const path = pathOfName(name);
+  const path = pathOfId(name);
   return path.startsWith(registryPrefix) ? path.slice(registryPrefix.length) : undefined;
 }
 
 /** The URL to give `--discovery`. */
 export function urlOf(token: Pick<Token, "name" | "minted">, baseUrl: string): string {
   if (token.minted) return `${baseUrl}/${token.name}`;
-  return `${baseUrl}/v2/keys${pathOfName(token.name).split("/").map(encodeURIComponent).join("/")}`;
+  return `${baseUrl}/v2/keys${pathOfId(token.name).split("/").map(encodeURIComponent).join("/")}`;
 }
 
 /** Whether a token's path or an entry's key is over the limit. */
@@ -75,7 +75,7 @@ export function countsAsMinted(path: string): boolean {
 
 /** The labels of the tokens that a person may mean, whether or not they still exist. */
 export function logLabelsMeantBy(reference: string): string[] {
-  const labels = namesMeantBy(reference).flatMap((name) => [
+  const labels = idsMeantBy(reference).flatMap((name) => [
     ...(/^([\da-f]{8}|[\da-f]{32})$/.test(name) ? [logLabel({ name, minted: true })] : []),
     logLabel({ name, minted: false }),
   ]);

@@ -1,4 +1,4 @@
-import type { AgentState } from "../cluster/cluster.ts";
+import type { Cluster } from "../cluster/cluster.ts";
 import type { Inquiry } from "../cluster/recovery/inquiry.ts";
 import type { Recovery } from "../cluster/recovery/recovery.ts";
 import type { AuditEvent } from "../fleet/audit-event.ts";
@@ -133,7 +133,7 @@ export interface Token {
   past: Entry[];
   founding?: Founding;
   /** The stored name stays, as it is part of the format. */
-  crew?: AgentState;
+  crew?: Cluster;
   inquiries?: Inquiry[];
   recovery?: Recovery;
   tombstone?: { state: "rotated" | "expired"; at: number; successor?: string };

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { pathOfName } from "../discovery/paths.ts";
+import { pathOfId } from "../discovery/paths.ts";
 import type { Token } from "../discovery/token.ts";
 
 /** The secret in a token's read URL. It cannot be turned back into the token. */
@@ -16,6 +16,6 @@ export function readUrlOf(token: Token, baseUrl: string): string | null {
 export function withoutTokens(text: string, token: Token): string {
   const names = [token, ...token.ancestors].map(({ name }) => name);
   // A short chosen name is no secret from whoever sees the nodes' names, and only its paths are hidden.
-  const secrets = names.flatMap((name) => [pathOfName(name), ...(name.length >= 16 ? [name] : [])]);
+  const secrets = names.flatMap((name) => [pathOfId(name), ...(name.length >= 16 ? [name] : [])]);
   return secrets.reduce((safe, secret) => safe.replaceAll(secret, "[token]"), text);
 }

@@ -16,16 +16,16 @@ const word = z
   );
 
 /** A token's name. It goes into logs and metrics, so a token or a key pasted by mistake must not pass. */
-export const aliasSchema: z.ZodType<string, string> = word.refine(
+export const nameSchema: z.ZodType<string, string> = word.refine(
   (text) => !/[a-z\d]{32}/i.test(text),
   "must not look like a token or a key, as names are not kept secret",
 );
 
 /** A team's name, or `admin` for no team. */
-export const ownerSchema: z.ZodType<string, string> = aliasSchema;
+export const ownerSchema: z.ZodType<string, string> = nameSchema;
 
 /** A team's name. */
-export const teamSchema: z.ZodType<string, string> = aliasSchema.refine(
+export const teamSchema: z.ZodType<string, string> = nameSchema.refine(
   (text) => !otherActors.some((actor) => isSameName(actor, text)),
   `must not be one of ${otherActors.join(", ")}`,
 );

@@ -1,5 +1,5 @@
 import type { TokenView } from "../api/token-view.ts";
-import type { ClusterReport } from "../cluster/cluster.ts";
+import type { ClusterReport } from "../cluster/agents/requests.ts";
 import {
   assessQuorum,
   explainQuorum,

@@ -1,7 +1,7 @@
 import { importToken } from "../discovery/import/build.ts";
 import type { OldToken } from "../discovery/import/old-token.ts";
 import { setPinned } from "../discovery/lifecycle.ts";
-import { randomName } from "../discovery/paths.ts";
+import { randomId } from "../discovery/paths.ts";
 import type { Moment } from "../discovery/policy.ts";
 import { Refusal } from "../discovery/refusal.ts";
 import type { Outcome, Token } from "../discovery/token.ts";
@@ -63,7 +63,7 @@ async function prepare(
   order: ImportOrder,
 ): Promise<Step> {
   const moment = registry.moment();
-  const built = importToken(old, randomName(), { source: order.author.source, now: moment.now });
+  const built = importToken(old, randomId(), { source: order.author.source, now: moment.now });
   const wanted = { ...built, ...order.tags, pinned: built.pinned || order.pin };
   const existing = await registry.store.get(wanted.name);
   const { result, token } = takeIn(wanted, existing, order, moment);

@@ -1,6 +1,6 @@
 import { type HealthStatus, healthStatuses } from "../cluster/health/status.ts";
 import { isStuck } from "../cluster/stuck.ts";
-import { namesMeantBy } from "../discovery/paths.ts";
+import { idsMeantBy } from "../discovery/paths.ts";
 import {
   hasHadAgents,
   listOrderOf,
@@ -56,7 +56,7 @@ const hasLabel = ({ labels }: Token, label: string): boolean =>
   );
 
 const hasNameLike = ({ name }: Token, search: string): boolean =>
-  namesMeantBy(search).some((prefix) => name.startsWith(prefix));
+  idsMeantBy(search).some((prefix) => name.startsWith(prefix));
 
 function firstTermLike(token: Token, search: string): string | undefined {
   const prefix = searchTerm(search);
@@ -116,7 +116,7 @@ export function sourcesOf(
       !hasNameLike(token, search) &&
       within(team, exactly(firstTermLike(token, search) ?? "")).from === term;
     return [
-      ...namesMeantBy(search).sort().map(byName),
+      ...idsMeantBy(search).sort().map(byName),
       { ...byOwnTerm(startingWith(searchTerm(search))), isFirstSight },
     ];
   }

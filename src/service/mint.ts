@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { RateLimiterMemory } from "rate-limiter-flexible";
 import { hashKey, randomKey } from "../discovery/keys.ts";
 import { firstLifeId } from "../discovery/life-id.ts";
-import { randomName } from "../discovery/paths.ts";
+import { randomId } from "../discovery/paths.ts";
 import { Refusal } from "../discovery/refusal.ts";
 import { defaultSize } from "../discovery/size.ts";
 import { createToken, requireLive, type Token } from "../discovery/token.ts";
@@ -74,7 +74,7 @@ export class Mint {
     const owner = holder && (await keyring.ownerFor(holder, request.owner));
     const author = authorOf(caller, holder);
     const wanted = {
-      name: randomName(),
+      name: randomId(),
       minted: true,
       size,
       pinned,
@@ -169,7 +169,7 @@ export class Mint {
 
   #insert({ name, minted, size, ...rest }: NewToken, author: Author): Promise<Minted> {
     const key = randomKey();
-    const life = minted ? {} : { lifeId: firstLifeId(randomName()) };
+    const life = minted ? {} : { lifeId: firstLifeId(randomId()) };
     return this.#options.registry.apply<Minted>(name, (existing, { now }) => {
       if (existing) return { result: { token: existing } };
       const token: Token = {

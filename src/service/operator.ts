@@ -1,11 +1,11 @@
-import type { ClusterReport } from "../cluster/cluster.ts";
+import type { ClusterReport } from "../cluster/agents/requests.ts";
 import { adopt } from "../cluster/membership.ts";
 import { type DeleteRequest, deleteEntry } from "../discovery/entries/delete.ts";
 import type { Written } from "../discovery/entries/history.ts";
 import { hashKey, keyMatches, randomKey } from "../discovery/keys.ts";
 import { type Requester, type Rotation, rekey, reset, rotate } from "../discovery/lifecycle.ts";
 import { carryOutOnce, type Order, requireLife } from "../discovery/orders.ts";
-import { randomName } from "../discovery/paths.ts";
+import { randomId } from "../discovery/paths.ts";
 import { Refusal } from "../discovery/refusal.ts";
 import { type Outcome, requireLive, requireToken, type Token } from "../discovery/token.ts";
 import { audited } from "../fleet/audit.ts";
@@ -67,7 +67,7 @@ export class Operator {
 
   /** Resolves to the successor, which is the same one each time. */
   async rotate(name: string, order: KeyedOrder, rotation: Rotation): Promise<Token> {
-    const proposed = randomName();
+    const proposed = randomId();
     const successorName = await this.apply(name, "rotated", order, (token, requester) =>
       rotate(token, proposed, rotation, requester),
     );

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Pulse, withPulses } from "../cluster/agents/pulse.ts";
-import type { AgentState } from "../cluster/cluster.ts";
+import type { Cluster } from "../cluster/cluster.ts";
 import type { HealthStatus } from "../cluster/health/status.ts";
 import { Refusal } from "../discovery/refusal.ts";
 import { stateOf, type Token, type TokenState } from "../discovery/token.ts";
@@ -46,11 +46,11 @@ export function fromDocuments({ document, crew, pulses }: Documents): Token {
   const token = JSON.parse(document) as Token;
   return crew === null
     ? token
-    : withPulses({ ...token, crew: JSON.parse(crew) as AgentState }, pulses);
+    : withPulses({ ...token, crew: JSON.parse(crew) as Cluster }, pulses);
 }
 
 /** What of the agents' state is news, and not only the same told again at a later time. */
-function newsOf({ agents, roster, lease, left, drain }: AgentState): unknown {
+function newsOf({ agents, roster, lease, left, drain }: Cluster): unknown {
   const nodes = agents.map(({ name, peerUrls, clientUrls }) => [name, peerUrls, clientUrls]);
   return [nodes, roster?.members, lease, left, drain];
 }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
-import type { SnapshotStatus } from "../../cluster/cluster.ts";
+import type { SnapshotStatus } from "../../cluster/agents/agent.ts";
 import { votersOf } from "../../etcd/cluster.ts";
 import {
   type Label,

@@ -1,5 +1,5 @@
 import type { AgentView, TokenView } from "../../api/token-view.ts";
-import { reportsFor } from "../../cluster/cluster.ts";
+import { reportsFor } from "../../cluster/agents/agent.ts";
 import {
   assessQuorum,
   explainQuorum,

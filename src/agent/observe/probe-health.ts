@@ -1,5 +1,6 @@
 import type { TokenView } from "../../api/token-view.ts";
-import { noAgents, type StoredAgent } from "../../cluster/cluster.ts";
+import type { StoredAgent } from "../../cluster/agents/agent.ts";
+import { noCluster } from "../../cluster/cluster.ts";
 import { assessHealth, type Health } from "../../cluster/health/health.ts";
 import { describeProbes, presenceOf } from "../../etcd/cluster.ts";
 import type { Access } from "../../etcd/live/access.ts";
@@ -88,10 +89,10 @@ export async function probeHealth(
       members.map((member) => standInFor(member, view.clusterId, survey, access, now)),
     )
   ).flat();
-  const crew = { ...noAgents, agents, roster: { members, raftIndex: 0, at: now } };
+  const cluster = { ...noCluster, agents, roster: { members, raftIndex: 0, at: now } };
   const unanswered = survey.probes.filter(({ state }) => state !== "answered");
   return {
-    health: assessHealth({ members, targetSize: view.targetSize, crew }, { now }),
+    health: assessHealth({ members, targetSize: view.targetSize, cluster }, { now }),
     doubt:
       agents.length < members.length
         ? `Not every member told how it stands (${describeProbes(unanswered)}). Give --endpoints that can be reached, and --cacert, --cert, --key and --user as etcdctl needs them`

@@ -1,8 +1,8 @@
 import { ownRecord } from "../../api/token-url.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import { findMissedMark } from "../../cluster/agents/marks.ts";
-import type { ClusterReport } from "../../cluster/cluster.ts";
-import { randomName } from "../../discovery/paths.ts";
+import type { ClusterReport } from "../../cluster/agents/requests.ts";
+import { randomId } from "../../discovery/paths.ts";
 import { readRecord } from "../../etcd/data-dir/agent-record.ts";
 import type { WalReport } from "../../etcd/data-dir/report.ts";
 import { isServingAt, type Status } from "../../etcd/live/client.ts";
@@ -51,7 +51,7 @@ export class RunningObserver {
   readonly #instruments: Instruments;
   /** Of the dir that etcd started on. */
   readonly #wal: WalReport | null;
-  readonly #runId = randomName();
+  readonly #runId = randomId();
   /** Until its start fits the token, it reports neither members nor a mark: it may be on an old copy. */
   #isChecked: boolean;
   #pending: Sample | undefined;

@@ -1,4 +1,4 @@
-import type { Vitals } from "../../cluster/cluster.ts";
+import type { Vitals } from "../../cluster/agents/agent.ts";
 import type { Status } from "../../etcd/live/client.ts";
 
 const defaultQuota = 2 * 1024 ** 3;

@@ -1,7 +1,7 @@
 import { Agent as PlainAgent } from "node:http";
 import { Agent as SecureAgent } from "node:https";
 import type { HeartbeatAnswer } from "../../api/token-view.ts";
-import type { Heartbeat } from "../../cluster/cluster.ts";
+import type { Heartbeat } from "../../cluster/agents/requests.ts";
 import { type NodeSettings, tokenClientOf } from "../settings/node.ts";
 
 /** The connection of an agent at rest. It saves the service a handshake at every heartbeat. */

@@ -1,6 +1,7 @@
 import { ServiceError } from "../../api/client.ts";
 import type { HeartbeatAnswer } from "../../api/token-view.ts";
-import { type Heartbeat, lateAfter } from "../../cluster/cluster.ts";
+import { lateAfter } from "../../cluster/agents/agent.ts";
+import type { Heartbeat } from "../../cluster/agents/requests.ts";
 import type { Decision, ServiceAnswer } from "../facts.ts";
 import { type NodeSettings, tokenClientOf } from "../settings/node.ts";
 import { KeptLine } from "./kept-line.ts";

@@ -1,5 +1,5 @@
 import { TokenClient } from "../../api/token-client.ts";
-import { type CertificateEnd, heartbeatInterval } from "../../cluster/cluster.ts";
+import { type CertificateEnd, heartbeatInterval } from "../../cluster/agents/agent.ts";
 import type { Access } from "../../etcd/live/access.ts";
 import type { Peer } from "../../etcd/peer.ts";
 

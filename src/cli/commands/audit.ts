@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { type AuditEventView, auditPageSchema } from "../../api/audit-view.ts";
 import { parseTokenUrl } from "../../api/token-url.ts";
-import { aliasSchema } from "../../fleet/tags.ts";
+import { nameSchema } from "../../fleet/tags.ts";
 import { table } from "../../text/layout.ts";
 import { parseTokenName, type TokenName } from "../flags/named-token.ts";
 import { ownerOption } from "../flags/tags.ts";
@@ -25,7 +25,7 @@ interface AuditFlags extends ServiceFlags {
 }
 
 function nameArgument(text: string): TokenName {
-  return parseTokenName(text) ?? { name: checkedBy(aliasSchema)(text) };
+  return parseTokenName(text) ?? { name: checkedBy(nameSchema)(text) };
 }
 
 function eventLines(events: readonly AuditEventView[]): string[] {

@@ -3,7 +3,7 @@ import { type Command, Option } from "commander";
 import { TokenClient } from "../../api/token-client.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import { isPending, isUnderWay, type Recovery } from "../../cluster/recovery/recovery.ts";
-import { randomName } from "../../discovery/paths.ts";
+import { randomId } from "../../discovery/paths.ts";
 import { Unplannable } from "../../operations/operation.ts";
 import { neededVersion } from "../../operations/recovery/data-version.ts";
 import { planRecovery, type RecoveryPlan } from "../../operations/recovery/plan.ts";
@@ -101,7 +101,7 @@ async function order(
   }
   if (!flags.yes && !(await isConfirmed("Recover?")))
     throw new Unplannable("nothing was changed. Answer y, or give --yes");
-  const id = randomName();
+  const id = randomId();
   await patiently(() => token.orderRecovery({ ...plan.order, id }, view.lifeId));
   return { id, holders };
 }

@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { healthStatuses } from "../../cluster/health/status.ts";
 import { tokenStates } from "../../discovery/token.ts";
-import { aliasSchema, labelKeySchema } from "../../fleet/tags.ts";
+import { labelKeySchema, nameSchema } from "../../fleet/tags.ts";
 import { addAccessOptions, endpointsOption } from "../flags/access.ts";
 import { repeated, sizeArgument, type TokenArgument } from "../flags/arguments.ts";
 import { addTokenArgument } from "../flags/named-token.ts";
@@ -52,7 +52,7 @@ export function addTokenCommand(program: Command): void {
     .option(
       "--name <name>",
       "needs a key; asking again gives the same token",
-      checkedBy(aliasSchema),
+      checkedBy(nameSchema),
     )
     .addOption(labelOption())
     .addOption(ownerOption("the team that the admin makes it for"))
@@ -125,7 +125,7 @@ export function addTokenCommand(program: Command): void {
     (url: TokenArgument, flags: TokenFlags) => showAfter("read-url", url, flags),
   );
   order("edit", "change a token's name, labels or owner")
-    .option("--name <name>", "its new name", checkedBy(aliasSchema))
+    .option("--name <name>", "its new name", checkedBy(nameSchema))
     .option("--no-name", "take its name away")
     .addOption(labelOption())
     .option(

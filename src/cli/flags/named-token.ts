@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { parseTokenUrl } from "../../api/token-url.ts";
 import { tokenPageSchema } from "../../api/token-view.ts";
-import { aliasSchema, isSameName } from "../../fleet/tags.ts";
+import { isSameName, nameSchema } from "../../fleet/tags.ts";
 import { UsageError } from "../exit.ts";
 import {
   connect,
@@ -31,7 +31,7 @@ const hint = "Give the token's whole URL, such as http://HOST:8087/TOKEN, or its
 export function parseTokenName(text: string): TokenName | undefined {
   const parts = text.trim().split("/");
   const [name, owner] = parts.toReversed();
-  const isName = parts.length <= 2 && parts.every((part) => aliasSchema.safeParse(part).success);
+  const isName = parts.length <= 2 && parts.every((part) => nameSchema.safeParse(part).success);
   return isName && name ? { name, owner } : undefined;
 }
 

@@ -1,10 +1,12 @@
 import { type Requester, withEvent } from "../../discovery/lifecycle.ts";
 import { Refusal } from "../../discovery/refusal.ts";
 import type { Outcome, Token } from "../../discovery/token.ts";
-import { type AgentState, type Drain, type Heartbeat, isLive, noAgents } from "../cluster.ts";
+import { type Cluster, type Drain, noCluster } from "../cluster.ts";
+import { isLive } from "./agent.ts";
+import type { Heartbeat } from "./requests.ts";
 
 /** The drain in force. There is at most one. */
-export function activeDrain(state: AgentState | undefined, now: number): Drain | undefined {
+export function activeDrain(state: Cluster | undefined, now: number): Drain | undefined {
   return state?.drain && state.drain.until > now ? state.drain : undefined;
 }
 
@@ -30,7 +32,7 @@ export function setDrain(
   requester: Requester,
 ): Outcome<Token> {
   const { now } = requester;
-  const state = token.crew ?? noAgents;
+  const state = token.crew ?? noCluster;
   if (duration === 0 && activeDrain(state, now)?.name !== name) return { result: token };
   refuseWhileDrained(token, (drained) => drained === name, now);
   const runId = state.agents.find(

@@ -4,13 +4,14 @@ import { limits } from "../../discovery/limits.ts";
 import { urlOf } from "../../discovery/paths.ts";
 import type { Moment } from "../../discovery/policy.ts";
 import type { Outcome, Token } from "../../discovery/token.ts";
-import { type Heartbeat, noAgents } from "../cluster.ts";
+import { noCluster } from "../cluster.ts";
 import { withoutOldInquiries } from "../recovery/inquiries.ts";
 import { recoverFounding } from "../recovery/learn-founding.ts";
 import { learnLineage } from "../recovery/learn-lineage.ts";
 import { noteAgent, noteStray } from "./note-agent.ts";
 import { allowRepeat } from "./quiet.ts";
 import { type Arrival, type HeartbeatResult, registerAgent } from "./register.ts";
+import type { Heartbeat } from "./requests.ts";
 import { noteRoster } from "./roster.ts";
 
 /** Notes which life an adopted cluster is from, so that dirs of any other stay out. */
@@ -45,7 +46,7 @@ export function applyHeartbeat(
     const noted = token.tombstone ? undefined : noteStray(stored, beat, now);
     return { result: { token: noted ?? token, refusal: null }, ...(noted && { token: noted }) };
   }
-  const crew = noteAgent(token, token.crew ?? noAgents, beat, now);
+  const crew = noteAgent(token, token.crew ?? noCluster, beat, now);
   const used = {
     ...withoutOldInquiries(token, now),
     crew,

@@ -4,8 +4,10 @@ import { limits } from "../../discovery/limits.ts";
 import { membersOf } from "../../discovery/members.ts";
 import type { Outcome, Token } from "../../discovery/token.ts";
 import { isBehind, type Position } from "../../etcd/position.ts";
-import { type Heartbeat, type HighWaterMark, noAgents } from "../cluster.ts";
+import { noCluster } from "../cluster.ts";
 import { presentMembers } from "../health/health.ts";
+import type { HighWaterMark } from "./agent.ts";
+import type { Heartbeat } from "./requests.ts";
 
 /** The mark that a heartbeat reports, if any. */
 export function markOf({ memberId, mark }: Heartbeat): HighWaterMark | undefined {
@@ -79,7 +81,7 @@ export function findMissedMark(
 
 /** For a rollback that was meant: old copies may start, and the next report sets the roster. */
 export function acceptRollback(token: Token, requester: Requester): Outcome<Token> {
-  const { roster, ...state } = token.crew ?? noAgents;
+  const { roster, ...state } = token.crew ?? noCluster;
   const crew = { ...state, marks: [], ...(roster && { roster: { ...roster, raftIndex: 0 } }) };
   const next = token.crew
     ? withEvent(

@@ -2,19 +2,13 @@ import { limits } from "../../discovery/limits.ts";
 import { Refusal } from "../../discovery/refusal.ts";
 import type { Token } from "../../discovery/token.ts";
 import { isSamePeer } from "../../etcd/peer.ts";
-import {
-  type AgentState,
-  forgetTime,
-  type Heartbeat,
-  isHeard,
-  isLive,
-  reportsFor,
-  type StoredAgent,
-} from "../cluster.ts";
+import type { Cluster } from "../cluster.ts";
 import { presentMembers } from "../health/health.ts";
 import { datedSnapshots } from "../health/last-snapshot.ts";
+import { forgetTime, isHeard, isLive, reportsFor, type StoredAgent } from "./agent.ts";
 import { activeDrain, drainAfter } from "./drain.ts";
 import { marksAfter } from "./marks.ts";
+import type { Heartbeat } from "./requests.ts";
 
 /** For how long it has led. A heartbeat that is only repeated has no vitals, and proves nothing new. */
 function leadershipAfter(
@@ -49,12 +43,7 @@ function agentAfter(before: StoredAgent | undefined, beat: Heartbeat, now: numbe
 }
 
 /** The agents' state after one's heartbeat. A member's agent is never forgotten, so it stays dead until it is replaced. */
-export function noteAgent(
-  token: Token,
-  crew: AgentState,
-  beat: Heartbeat,
-  now: number,
-): AgentState {
+export function noteAgent(token: Token, crew: Cluster, beat: Heartbeat, now: number): Cluster {
   const before = crew.agents.find((agent) => isSamePeer(agent, beat));
   const snapshots = datedSnapshots(beat.snapshots, crew.agents, now);
   const agent = agentAfter(before, { ...beat, snapshots }, now);

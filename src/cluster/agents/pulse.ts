@@ -1,14 +1,8 @@
 import { hash } from "node:crypto";
 import type { Token } from "../../discovery/token.ts";
-import {
-  type Heartbeat,
-  type HighWaterMark,
-  isHeard,
-  isNearQuota,
-  lateAfter,
-  type StoredAgent,
-} from "../cluster.ts";
+import { type HighWaterMark, isHeard, isNearQuota, lateAfter, type StoredAgent } from "./agent.ts";
 import { raiseMarks } from "./marks.ts";
+import type { Heartbeat } from "./requests.ts";
 import { replacesRoster } from "./roster.ts";
 
 // Nearly every heartbeat repeats its agent's last. The store keeps such a one as a pulse, apart

@@ -4,21 +4,15 @@ import { useStaleAt } from "../../discovery/expiry.ts";
 import type { Moment } from "../../discovery/policy.ts";
 import { stateOf, type Token } from "../../discovery/token.ts";
 import { isSamePeer } from "../../etcd/peer.ts";
-import {
-  type AgentState,
-  forgetTime,
-  type Heartbeat,
-  isHeard,
-  isLive,
-  type Quiet,
-  type StoredAgent,
-} from "../cluster.ts";
+import type { Cluster, Quiet } from "../cluster.ts";
 import type { Health } from "../health/health.ts";
 import { heardLeaders } from "../health/problems.ts";
 import { inquiryDeadlines } from "../recovery/inquiries.ts";
 import { stuckAfter, waitingSince } from "../stuck.ts";
+import { forgetTime, isHeard, isLive, type StoredAgent } from "./agent.ts";
 import { markOf } from "./marks.ts";
 import { fingerprintOf, shortenBeat } from "./pulse.ts";
+import type { Heartbeat } from "./requests.ts";
 
 // Which heartbeats may come as pulses, and for how long.
 
@@ -64,7 +58,7 @@ export function withValidRepeats(
 }
 
 /** Between two leaders, or two agents of one member, the order of their heartbeats decides the health. */
-function isContested(crew: AgentState, { members }: Health, now: number): boolean {
+function isContested(crew: Cluster, { members }: Health, now: number): boolean {
   return (
     heardLeaders(crew, now).length > 1 ||
     members.some(({ agents }) => agents.filter((agent) => isHeard(agent, now)).length > 1)
@@ -72,7 +66,7 @@ function isContested(crew: AgentState, { members }: Health, now: number): boolea
 }
 
 /** When a repeated heartbeat would next change the token, or be told something new. */
-function quietEnd(token: Token, crew: AgentState, moment: Moment): number {
+function quietEnd(token: Token, crew: Cluster, moment: Moment): number {
   const { now, policy } = moment;
   const silent = crew.agents.filter((agent) => !isHeard(agent, now));
   const times = [
@@ -88,7 +82,7 @@ function quietEnd(token: Token, crew: AgentState, moment: Moment): number {
 /** The quiet that follows a write. One that is only a review keeps the stamp, unless it finds news for the agents. */
 export function quietAfter(
   token: Token,
-  crew: AgentState,
+  crew: Cluster,
   health: Health,
   isOnlyReview: boolean,
   moment: Moment,

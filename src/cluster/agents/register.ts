@@ -10,7 +10,8 @@ import { Refusal } from "../../discovery/refusal.ts";
 import { memberEntries, type Token } from "../../discovery/token.ts";
 import { deriveMemberId } from "../../etcd/ids.ts";
 import { formatPeers, sharesUrl } from "../../etcd/peer.ts";
-import { type Heartbeat, isHeard, isLive, type StoredAgent } from "../cluster.ts";
+import { isHeard, isLive, type StoredAgent } from "./agent.ts";
+import type { Heartbeat } from "./requests.ts";
 
 /** The token after a heartbeat, and why a registration in it was refused. */
 export interface HeartbeatResult {

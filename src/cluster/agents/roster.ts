@@ -2,7 +2,8 @@ import { record } from "../../discovery/timeline.ts";
 import type { Token } from "../../discovery/token.ts";
 import { votersOf } from "../../etcd/cluster.ts";
 import { type ClusterMember, labelOf } from "../../etcd/member.ts";
-import type { AgentState, ClusterReport, Heartbeat, Roster } from "../cluster.ts";
+import type { Cluster, Roster } from "../cluster.ts";
+import type { ClusterReport, Heartbeat } from "./requests.ts";
 
 function describeChanges(
   before: readonly ClusterMember[],
@@ -37,7 +38,7 @@ export function replacesRoster(
 /** The token after an agent has reported its cluster. */
 export function noteRoster(
   token: Token,
-  crew: AgentState,
+  crew: Cluster,
   { members, raftIndex }: ClusterReport,
   { mark, deadAfter }: Heartbeat,
   now: number,

@@ -3,15 +3,8 @@ import { memberEntries, stateOf, type Token } from "../../discovery/token.ts";
 import { votersOf } from "../../etcd/cluster.ts";
 import type { ClusterMember } from "../../etcd/member.ts";
 import { isSamePeer } from "../../etcd/peer.ts";
-import {
-  type AgentState,
-  isHeard,
-  lateAfter,
-  leftNodes,
-  noAgents,
-  type SnapshotStatus,
-  type StoredAgent,
-} from "../cluster.ts";
+import { isHeard, lateAfter, type SnapshotStatus, type StoredAgent } from "../agents/agent.ts";
+import { type Cluster, leftNodes, noCluster } from "../cluster.ts";
 import type { Recovery } from "../recovery/recovery.ts";
 import { lastSnapshot } from "./last-snapshot.ts";
 import { type HealthClock, isWorking, type JudgedMember, judgeMembers } from "./members.ts";
@@ -22,7 +15,7 @@ import type { HealthStatus } from "./status.ts";
 export interface ReportedCluster {
   members: readonly ClusterMember[];
   targetSize: number;
-  crew: AgentState;
+  cluster: Cluster;
   foundedAt?: number | undefined;
   recovery?: Recovery | undefined;
 }
@@ -46,7 +39,7 @@ function statusOf(members: readonly JudgedMember[], problems: readonly Problem[]
 
 /** The one judgement of a cluster's health. Every page, command and metric shows this. */
 export function assessHealth(
-  { members: listed, targetSize, crew, foundedAt = 0, recovery }: ReportedCluster,
+  { members: listed, targetSize, cluster: crew, foundedAt = 0, recovery }: ReportedCluster,
   clock: HealthClock,
 ): Health {
   const { now } = clock;
@@ -59,7 +52,7 @@ export function assessHealth(
       !membersAgents.has(agent) &&
       !left.some((peer) => isSamePeer(peer, agent)),
   );
-  const problems = findProblems({ members, standbys, crew, targetSize, recovery, now });
+  const problems = findProblems({ members, standbys, cluster: crew, targetSize, recovery, now });
   const voters = votersOf(members);
   return {
     status: statusOf(members, problems),
@@ -89,21 +82,23 @@ export function presentMembers(token: Token): ClusterMember[] {
 
 /** The health of the cluster that a token stands for. Only a complete token stands for one. */
 export function healthOf(token: Token, clock: HealthClock): Health {
-  const { crew = noAgents, founding, recovery, size, targetSize = size } = token;
+  const { crew = noCluster, founding, recovery, size, targetSize = size } = token;
   return assessHealth(
     stateOf(token) === "complete"
-      ? { members: presentMembers(token), targetSize, crew, foundedAt: founding?.at, recovery }
-      : { members: [], targetSize, crew: noAgents },
+      ? {
+          members: presentMembers(token),
+          targetSize,
+          cluster: crew,
+          foundedAt: founding?.at,
+          recovery,
+        }
+      : { members: [], targetSize, cluster: noCluster },
     clock,
   );
 }
 
 /** The next time at which a health can change although no heartbeat comes. The store tells when pulses stop. */
-export function nextChange(
-  { members }: Health,
-  crew: AgentState,
-  clock: HealthClock,
-): number | null {
+export function nextChange({ members }: Health, crew: Cluster, clock: HealthClock): number | null {
   const { now, listeningSince = 0 } = clock;
   const living = members.filter(({ state }) => state !== "dead");
   const heard = crew.agents.filter((agent) => isHeard(agent, now));

@@ -1,5 +1,5 @@
 import { clockTolerance } from "../../service/clock.ts";
-import type { SnapshotStatus, StoredAgent } from "../cluster.ts";
+import type { SnapshotStatus, StoredAgent } from "../agents/agent.ts";
 
 // A snapshot's name has the time of the node that took it, which may be hours off either way.
 

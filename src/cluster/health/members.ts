@@ -3,14 +3,8 @@ import { unstartedVoters } from "../../etcd/cluster.ts";
 import { type ClusterMember, labelOf } from "../../etcd/member.ts";
 import { sharesUrl } from "../../etcd/peer.ts";
 import { clockTolerance } from "../../service/clock.ts";
-import {
-  type AgentState,
-  indexAgents,
-  isHeard,
-  lateAfter,
-  type StoredAgent,
-  wasServing,
-} from "../cluster.ts";
+import { indexAgents, isHeard, lateAfter, type StoredAgent, wasServing } from "../agents/agent.ts";
+import type { Cluster } from "../cluster.ts";
 
 /** How a member stands. It is `unknown` without an agent that etcd answers, and while the service itself has only just come back. */
 export const memberStates = [
@@ -75,7 +69,7 @@ function stateOf(agent: StoredAgent, isOverdue: boolean, clock: HealthClock): Me
 /** Judges each member by its agent's heartbeats. */
 export function judgeMembers(
   members: readonly ClusterMember[],
-  { agents: all, review, roster }: AgentState,
+  { agents: all, review, roster }: Cluster,
   foundedAt: number,
   clock: HealthClock,
 ): JudgedMember[] {

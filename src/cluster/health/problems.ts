@@ -5,14 +5,9 @@ import { minorOf } from "../../etcd/version.ts";
 import { formatBytes } from "../../text/bytes.ts";
 import { printable } from "../../text/printable.ts";
 import { quote } from "../../text/shell.ts";
+import { isHeard, isNearQuota, type StoredAgent, type Vitals } from "../agents/agent.ts";
 import { activeDrain } from "../agents/drain.ts";
-import {
-  type AgentState,
-  isHeard,
-  isNearQuota,
-  type StoredAgent,
-  type Vitals,
-} from "../cluster.ts";
+import type { Cluster } from "../cluster.ts";
 import { isPending, isUnderWay, nodesInCharge, type Recovery } from "../recovery/recovery.ts";
 import { isWorking, type JudgedMember, nameOf } from "./members.ts";
 
@@ -52,7 +47,7 @@ export interface Situation {
   members: JudgedMember[];
   /** The agents that are heard, are no members and have not left. */
   standbys: StoredAgent[];
-  crew: AgentState;
+  cluster: Cluster;
   targetSize: number;
   recovery: Recovery | undefined;
   now: number;
@@ -134,22 +129,22 @@ function findAlarms(situation: Situation): Problem[] {
 }
 
 /** The agents whose etcd leads, by their last word. */
-export function heardLeaders({ agents }: AgentState, now: number): StoredAgent[] {
+export function heardLeaders({ agents }: Cluster, now: number): StoredAgent[] {
   return agents.filter((agent) => agent.led && isHeard(agent, now));
 }
 
 /** Two members that each served as leader, for spans that overlap, are not in one cluster. */
-function findRivalLeaders({ crew, now }: Situation): StoredAgent[] {
-  const leaders = heardLeaders(crew, now);
+function findRivalLeaders({ cluster, now }: Situation): StoredAgent[] {
+  const leaders = heardLeaders(cluster, now);
   const overlap = ({ led: a }: StoredAgent, { led: b }: StoredAgent): boolean =>
     a !== undefined && b !== undefined && Math.min(a.to, b.to) > Math.max(a.from, b.from);
   return leaders.filter((a) => leaders.some((b) => a !== b && overlap(a, b)));
 }
 
 function findSecondCluster(situation: Situation): Problem[] {
-  const { crew, now } = situation;
+  const { cluster, now } = situation;
   const rivals = findRivalLeaders(situation);
-  const strays = crew.strays?.filter((stray) => isHeard(stray, now) && !stray.obstacle) ?? [];
+  const strays = cluster.strays?.filter((stray) => isHeard(stray, now) && !stray.obstacle) ?? [];
   const message = `${namesOf(rivals)} each lead a cluster with the same id, and each takes writes`;
   return [
     ...(rivals.length > 0 ? [{ code: "second-cluster", message, next: askDoctor } as const] : []),
@@ -168,13 +163,13 @@ function findSecondCluster(situation: Situation): Problem[] {
   ];
 }
 
-function explainAbsence({ agent, name }: JudgedMember, { crew, now }: Situation): string {
+function explainAbsence({ agent, name }: JudgedMember, { cluster, now }: Situation): string {
   if (!agent) return "it was added and has never started";
   const sign =
     agent.runningAt === null
       ? "its etcd does not answer"
       : `its last sign of life was at ${iso(agent.runningAt)}`;
-  const drain = activeDrain(crew, now);
+  const drain = activeDrain(cluster, now);
   if (drain?.name === name) return `${sign}. It is drained until ${iso(drain.until)}`;
   return agent.runningAt !== agent.seenAt && agent.detail
     ? `${sign}. Its agent said: ${agent.detail}`
@@ -183,11 +178,11 @@ function explainAbsence({ agent, name }: JudgedMember, { crew, now }: Situation)
 
 /** Nothing where its agent runs already, so that the cause is on that machine. */
 function howToRevive(member: JudgedMember, situation: Situation): string | undefined {
-  const { crew, now } = situation;
+  const { cluster, now } = situation;
   const { agent } = member;
   const name = nameOf(member);
   if (agent && isHeard(agent, now)) return undefined;
-  const canHeal = findLostQuorum(situation).length === 0 && !activeDrain(crew, now);
+  const canHeal = findLostQuorum(situation).length === 0 && !activeDrain(cluster, now);
   return withNote(
     startNode,
     `on ${name} again${canHeal ? ", or on a new machine that replaces it" : ""}`,
@@ -218,9 +213,9 @@ function findMemberProblems(situation: Situation): Problem[] {
   });
 }
 
-function findShortfall({ members, targetSize, crew }: Situation): Problem[] {
+function findShortfall({ members, targetSize, cluster }: Situation): Problem[] {
   const { length } = votersOf(members);
-  if (!crew.roster || length >= targetSize) return [];
+  if (!cluster.roster || length >= targetSize) return [];
   const next = withNote(
     startNode,
     `on ${targetSize - length} more; or lower the size with muster token resize`,
@@ -233,17 +228,17 @@ function findShortfall({ members, targetSize, crew }: Situation): Problem[] {
 /** When a learner counts as stuck: once it has been one for as long as a member may be silent. */
 export function stuckTime(
   { id, agent }: JudgedMember,
-  { roster, agents }: AgentState,
+  { roster, agents }: Cluster,
 ): number | undefined {
   const [since, patience] = [roster?.learnersSince?.[id], (agent ?? agents[0])?.deadAfter];
   return since === undefined || patience === undefined ? undefined : since + patience;
 }
 
-function findStuckLearners({ members, crew, now }: Situation): Problem[] {
+function findStuckLearners({ members, cluster, now }: Situation): Problem[] {
   return members
-    .filter((member) => now >= (stuckTime(member, crew) ?? Number.POSITIVE_INFINITY))
+    .filter((member) => now >= (stuckTime(member, cluster) ?? Number.POSITIVE_INFINITY))
     .map((member) => {
-      const since = iso(crew.roster?.learnersSince?.[member.id] ?? now);
+      const since = iso(cluster.roster?.learnersSince?.[member.id] ?? now);
       const name = nameOf(member);
       const next = member.agent
         ? undefined
@@ -276,13 +271,13 @@ function findFailedHealing(situation: Situation): Problem[] {
   });
 }
 
-function findUnfitStandbys({ standbys, members, crew, now }: Situation): Problem[] {
+function findUnfitStandbys({ standbys, members, cluster, now }: Situation): Problem[] {
   const servesAll = members.every(isWorking);
   const obstacleOf = ({ obstacle, crash, activity, detail }: StoredAgent): string | undefined =>
     obstacle ?? crash ?? (activity === "no-quorum" && servesAll ? detail : undefined);
   return [
     ...standbys.map((agent) => ({ name: agent.name, obstacle: obstacleOf(agent) })),
-    ...(crew.strays ?? []).filter((stray) => isHeard(stray, now)),
+    ...(cluster.strays ?? []).filter((stray) => isHeard(stray, now)),
   ].flatMap(({ name, obstacle }) =>
     obstacle
       ? aboutNode("standby-cannot-join", name, `is no standby to count on: ${obstacle}`)

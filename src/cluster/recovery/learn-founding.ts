@@ -5,7 +5,7 @@ import { isSeedOf, v3TokenOf } from "../../discovery/paths.ts";
 import { isHidden, memberEntries, type Token } from "../../discovery/token.ts";
 import { clusterIdFrom, deriveMemberId, type Origin } from "../../etcd/ids.ts";
 import { parsePeer, sameUrls } from "../../etcd/peer.ts";
-import type { ClusterReport, Heartbeat } from "../cluster.ts";
+import type { ClusterReport, Heartbeat } from "../agents/requests.ts";
 import { adopt } from "../membership.ts";
 
 /** The origins that a heartbeat offers. A released agent sends none, so its members must be the founders still. */

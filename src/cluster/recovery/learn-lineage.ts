@@ -5,7 +5,8 @@ import { beginNextLife } from "../../discovery/lives.ts";
 import type { Ancestor, Token } from "../../discovery/token.ts";
 import type { SignedLineage } from "../../etcd/data-dir/signed-lineage.ts";
 import { type ClusterMember, hasStarted } from "../../etcd/member.ts";
-import { type Heartbeat, noAgents } from "../cluster.ts";
+import type { Heartbeat } from "../agents/requests.ts";
+import { noCluster } from "../cluster.ts";
 import { adopt } from "../membership.ts";
 import { isPending, type Recovery } from "./recovery.ts";
 import { isSignedBy } from "./sign-lineage.ts";
@@ -51,7 +52,7 @@ export function learnLineage(token: Token, beat: Heartbeat, requester: Requester
       ...{ ...emptied, life, lifeId, timeline: token.timeline },
       // With a cluster of the same ids in its lineage, adopting would undo a reset.
       ancestors: [],
-      crew: { ...noAgents, left: token.crew?.left ?? [] },
+      crew: { ...noCluster, left: token.crew?.left ?? [] },
       ...(token.recovery &&
         isPending(token.recovery) && { recovery: settle(token.recovery, lineage) }),
     },

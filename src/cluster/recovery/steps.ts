@@ -5,7 +5,7 @@ import type { Outcome, Token } from "../../discovery/token.ts";
 import { deriveMemberId } from "../../etcd/ids.ts";
 import { namesOf } from "../../etcd/member.ts";
 import { isSamePeer } from "../../etcd/peer.ts";
-import { noAgents } from "../cluster.ts";
+import { noCluster } from "../cluster.ts";
 import { healthOf } from "../health/health.ts";
 import { isWorking } from "../health/members.ts";
 import { adopt } from "../membership.ts";
@@ -87,7 +87,7 @@ function switchCluster(token: Token, recovery: Recovery, requester: Requester): 
     ancestors: emptied.ancestors.map((ancestor, place) =>
       place === 0 ? { ...ancestor, recoveryId: recovery.id } : ancestor,
     ),
-    crew: { ...noAgents, left: token.crew?.left ?? [] },
+    crew: { ...noCluster, left: token.crew?.left ?? [] },
     recovery: { ...recovery, state: "starting" },
   };
   return adopt(renewed, { clusterId, members, raftIndex: 0 }, true, requester);

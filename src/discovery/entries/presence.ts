@@ -1,4 +1,4 @@
-import { isHeard, isLive, type StoredAgent } from "../../cluster/cluster.ts";
+import { isHeard, isLive, type StoredAgent } from "../../cluster/agents/agent.ts";
 import { looksLikeId } from "../../etcd/ids.ts";
 import { isSamePeer, parsePeer } from "../../etcd/peer.ts";
 import { type Absence, type Entry, memberEntries, type Token } from "../token.ts";

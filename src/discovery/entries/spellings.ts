@@ -1,4 +1,4 @@
-import { pathOfName, v3TokenOf } from "../paths.ts";
+import { pathOfId, v3TokenOf } from "../paths.ts";
 
 /** What is known of how a server is reached. */
 export interface Reach {
@@ -37,7 +37,7 @@ function* originsOf({ baseUrl, hosts }: Reach): Generator<string> {
 export function* spellingsAt(reach: Reach, name: string): Generator<string> {
   const paths = new Set([
     reach.path,
-    `/v2/keys${pathOfName(name)}`,
+    `/v2/keys${pathOfId(name)}`,
     ...(name.includes("/") ? [] : [`/${name}`]),
   ]);
   for (const origin of originsOf(reach)) {

@@ -1,5 +1,5 @@
 import { limits } from "../limits.ts";
-import { checkName, nameOfPath } from "../paths.ts";
+import { checkName, idOfPath } from "../paths.ts";
 import { Refusal } from "../refusal.ts";
 import { parseSize } from "../size.ts";
 
@@ -46,7 +46,7 @@ const routeNames = [
 
 /** The name under which Muster serves a path. */
 export function nameAtPath(path: string): string {
-  return path.startsWith("/v2/keys/") ? nameOfPath(path.slice("/v2/keys".length)) : path.slice(1);
+  return path.startsWith("/v2/keys/") ? idOfPath(path.slice("/v2/keys".length)) : path.slice(1);
 }
 
 function refuse(message: string): never {

@@ -6,10 +6,10 @@ import { createdTokenSchema } from "../../api/token-view.ts";
 import { acceptRollback } from "../../cluster/agents/marks.ts";
 import { cancelRecovery, orderRecovery } from "../../cluster/recovery/steps.ts";
 import { type Requester, replaceReadUrl, resize, setPinned } from "../../discovery/lifecycle.ts";
-import { randomName } from "../../discovery/paths.ts";
+import { randomId } from "../../discovery/paths.ts";
 import { type Outcome, requireLive, type Token } from "../../discovery/token.ts";
 import type { AuditKind } from "../../fleet/audit-event.ts";
-import { aliasSchema, labelKeySchema, labelValueSchema, ownerSchema } from "../../fleet/tags.ts";
+import { labelKeySchema, labelValueSchema, nameSchema, ownerSchema } from "../../fleet/tags.ts";
 import type { KeyedOrder } from "../../service/operator.ts";
 import type { Service } from "../service.ts";
 import { type Api, diagnose, show, sizeField } from "./routing.ts";
@@ -122,7 +122,7 @@ export function addActionRoutes(api: Api, service: Service): void {
   addRule(
     "read-url-replaced",
     { path: "/read-url", summary: "Replace a token's read URL", ...onlyOrder },
-    (token, by) => replaceReadUrl(token, randomName(), by),
+    (token, by) => replaceReadUrl(token, randomId(), by),
   );
   add(
     {
@@ -130,7 +130,7 @@ export function addActionRoutes(api: Api, service: Service): void {
       summary:
         "Change a token's name, labels or owner. Null takes one away. The token's own key may change only labels",
       body: z.strictObject({
-        name: aliasSchema.nullable().optional(),
+        name: nameSchema.nullable().optional(),
         labels: z.record(labelKeySchema, labelValueSchema.nullable()).optional(),
         owner: ownerSchema.nullable().optional(),
         ...orderFields,

@@ -10,7 +10,7 @@ import { heartbeatAnswerSchema } from "../../api/token-view.ts";
 import { setDrain } from "../../cluster/agents/drain.ts";
 import { applyHeartbeat } from "../../cluster/agents/heartbeat.ts";
 import type { ShortBeat } from "../../cluster/agents/pulse.ts";
-import type { Heartbeat } from "../../cluster/cluster.ts";
+import type { Heartbeat } from "../../cluster/agents/requests.ts";
 import { allowBack, holdLease, markLeft } from "../../cluster/membership.ts";
 import { randomKey } from "../../discovery/keys.ts";
 import type { Requester } from "../../discovery/lifecycle.ts";

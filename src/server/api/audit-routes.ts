@@ -2,7 +2,7 @@ import * as z from "zod";
 import { auditPageSchema, viewAuditEvent } from "../../api/audit-view.ts";
 import { limits } from "../../discovery/limits.ts";
 import { logLabelsMeantBy } from "../../discovery/paths.ts";
-import { aliasSchema, ownerSchema } from "../../fleet/tags.ts";
+import { nameSchema, ownerSchema } from "../../fleet/tags.ts";
 import { callerOf } from "../caller.ts";
 import type { Service } from "../service.ts";
 import { type Api, json, pageLimit, problems, security, teamAskedFor } from "./routing.ts";
@@ -14,7 +14,7 @@ const auditQuery = z.strictObject({
     .max(limits.nameBytes)
     .optional()
     .describe("A token, even a deleted one, or the eight characters that stand for it"),
-  name: aliasSchema.optional().describe("Every token that had this name"),
+  name: nameSchema.optional().describe("Every token that had this name"),
   owner: ownerSchema.optional().describe("A team, or `admin` for the tokens of none"),
   cursor: z
     .string()

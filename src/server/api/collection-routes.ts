@@ -4,7 +4,7 @@ import { createdTokenSchema, shownTokenSchema, tokenPageSchema } from "../../api
 import { healthStatuses } from "../../cluster/health/status.ts";
 import { limits } from "../../discovery/limits.ts";
 import { tokenStates } from "../../discovery/token.ts";
-import { aliasSchema, labelsSchema, ownerSchema } from "../../fleet/tags.ts";
+import { labelsSchema, nameSchema, ownerSchema } from "../../fleet/tags.ts";
 import { countFleet } from "../../service/counts.ts";
 import { listTokens } from "../../service/list.ts";
 import { baseUrlOf, callerOf, keyHeader } from "../caller.ts";
@@ -30,9 +30,7 @@ const listQuery = z.object({
     .describe(
       "The start of a token, of a part of its path, of its name, or of a node's name or address",
     ),
-  name: aliasSchema
-    .optional()
-    .describe("The token that has this name now. Each owner may have one"),
+  name: nameSchema.optional().describe("The token that has this name now. Each owner may have one"),
   owner: ownerSchema.optional().describe("Only this team's tokens, or with `admin` those of none"),
   label: z
     .preprocess(
@@ -49,7 +47,7 @@ const listQuery = z.object({
 
 const createBody = z.strictObject({
   size: sizeField.optional().describe("3 if left out"),
-  name: aliasSchema
+  name: nameSchema
     .optional()
     .describe("Needs a team's key or the admin's. Asking again gives the same token"),
   labels: labelsSchema.optional(),

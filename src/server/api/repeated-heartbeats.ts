@@ -4,7 +4,7 @@ import { heartbeatSchema, shortBeatSchema } from "../../api/agent-requests.ts";
 import { viewLiveness } from "../../api/show-liveness.ts";
 import { type Pulse, type ShortBeat, shortenBeat, withPulses } from "../../cluster/agents/pulse.ts";
 import { limits } from "../../discovery/limits.ts";
-import { namesMeantBy } from "../../discovery/paths.ts";
+import { idsMeantBy } from "../../discovery/paths.ts";
 import { requireToken, type Token } from "../../discovery/token.ts";
 import { baseUrlOf } from "../caller.ts";
 import { type Exchange, send } from "../exchange.ts";
@@ -70,7 +70,7 @@ export class RepeatedHeartbeats {
   ): Promise<boolean> {
     const { registry, settings } = this.#service;
     const baseUrl = baseUrlOf(request, settings);
-    const [name = ""] = namesMeantBy(decodeEscapes(reference));
+    const [name = ""] = idsMeantBy(decodeEscapes(reference));
     const taken = await registry.takePulse(name, beat);
     if (!taken) return false;
     const { stamp, pulses } = taken;

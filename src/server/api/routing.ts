@@ -7,7 +7,7 @@ import { viewTimeline, viewToken } from "../../api/show-token.ts";
 import type { ShownToken } from "../../api/token-view.ts";
 import { whoWaits } from "../../cluster/waiting.ts";
 import { limits } from "../../discovery/limits.ts";
-import { checkName, namesMeantBy } from "../../discovery/paths.ts";
+import { checkName, idsMeantBy } from "../../discovery/paths.ts";
 import { Refusal } from "../../discovery/refusal.ts";
 import type { Token } from "../../discovery/token.ts";
 import { diagnoseToken } from "../../doctor/index.ts";
@@ -62,7 +62,7 @@ export async function lookUpToken(
   { registry }: Service,
   reference: string,
 ): Promise<Token | undefined> {
-  for (const name of namesMeantBy(checkName(reference))) {
+  for (const name of idsMeantBy(checkName(reference))) {
     const token = await registry.store.get(name);
     if (token) return token;
   }

@@ -1,4 +1,4 @@
-import { checkName, isTooLong, nameOfPath, pathOfName } from "../../discovery/paths.ts";
+import { checkName, idOfPath, isTooLong, pathOfId } from "../../discovery/paths.ts";
 import type { Token } from "../../discovery/token.ts";
 import type { Store } from "../../store/store.ts";
 import { decodeEscapes } from "../form.ts";
@@ -28,14 +28,14 @@ export async function findTarget(path: string, store: Store): Promise<Target> {
   const segments = isKeysPath ? sent.slice(2) : sent;
   const split = async (depth: number): Promise<Target> => {
     const head = segments.slice(0, segments.length - depth).join("/");
-    const name = checkName(isKeysPath ? nameOfPath(`/${head}`) : head);
+    const name = checkName(isKeysPath ? idOfPath(`/${head}`) : head);
     const key = checkName(segments.slice(segments.length - depth).join("/"));
-    return { name, token: await store.get(name), key, root: pathOfName(name), isKeysPath };
+    return { name, token: await store.get(name), key, root: pathOfId(name), isKeysPath };
   };
   if (!isKeysPath) return split(segments.length - 1);
   const [likeliest = 0, other] = keyDepths(segments);
   // A token's path and a key together may be longer than either.
-  if (other !== undefined && isTooLong(nameOfPath(`/${segments.join("/")}`))) return split(other);
+  if (other !== undefined && isTooLong(idOfPath(`/${segments.join("/")}`))) return split(other);
   const whole = await split(likeliest);
   const parent = whole.token || other === undefined ? undefined : await split(other);
   return parent?.token ? parent : whole;

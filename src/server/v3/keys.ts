@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { checkName, nameOfPath, registryPrefix } from "../../discovery/paths.ts";
+import { checkName, idOfPath, registryPrefix } from "../../discovery/paths.ts";
 import { Refusal } from "../../discovery/refusal.ts";
 import type { Entry, Token } from "../../discovery/token.ts";
 
@@ -56,7 +56,7 @@ export function select(range: KeyRange): Selection {
     const [, token, memberKey = ""] = pattern.exec(path.slice(registryPrefix.length)) ?? [];
     if (token !== undefined && !token.split("/").includes("")) {
       return {
-        name: checkName(nameOfPath(registryPrefix + token)),
+        name: checkName(idOfPath(registryPrefix + token)),
         token,
         part,
         memberKey: checkName(memberKey),

@@ -1,4 +1,4 @@
-import { pathOfName } from "../../discovery/paths.ts";
+import { pathOfId } from "../../discovery/paths.ts";
 import { Refusal, type RefusalCode } from "../../discovery/refusal.ts";
 import { parseSize } from "../../discovery/size.ts";
 import { entriesForEtcd } from "../../discovery/token.ts";
@@ -122,7 +122,7 @@ export async function put(
       spellings: [token, `${token}/`, `/${token}`],
       sightings: attendance.of(name),
       removal: ({ key }) =>
-        sh`etcdctl --endpoints ${endpointFor(settings, authority)} del ${`${pathOfName(name)}/members/${key}`}`
+        sh`etcdctl --endpoints ${endpointFor(settings, authority)} del ${`${pathOfId(name)}/members/${key}`}`
           .code,
     })
     // etcd would retry an error forever. Acknowledged, it reads the size again, and exits.

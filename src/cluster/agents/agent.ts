@@ -1,0 +1,153 @@
+import type { AlarmKind } from "../../etcd/alarms.ts";
+import type { ClusterMember } from "../../etcd/member.ts";
+import { type Peer, sharesUrl } from "../../etcd/peer.ts";
+import type { Position } from "../../etcd/position.ts";
+
+/** What a member's etcd says of itself. */
+export interface Vitals {
+  version: string;
+  dbSize: number;
+  dbQuota: number;
+  alarms: AlarmKind[];
+  leaderId: string | null;
+  term: number;
+}
+
+/** Of a node's certificates, the one that ends first. */
+export interface CertificateEnd {
+  file: string;
+  endsAt: number;
+  warnAt: number;
+}
+
+/** How an agent's snapshots stand. */
+export interface SnapshotStatus {
+  /** Its cluster's newest, when it last looked at its store. */
+  last?: { at: number; revision: number } | undefined;
+  /** In a heartbeat: how long ago this agent took that one, if it did. */
+  age?: number | undefined;
+  /** As stored: when that one was taken, by the service's time. */
+  takenAt?: number | undefined;
+  failure?: string | undefined;
+}
+
+/** A `muster run` process, as of its last heartbeat. */
+export interface StoredAgent extends Peer {
+  clientUrls: string[];
+  /** Its last decision, and the reason. */
+  activity: string;
+  detail: string;
+  seenAt: number;
+  /** The last heartbeat at which its etcd was running. */
+  runningAt: number | null;
+  deadAfter: number;
+  /** The last heartbeat at which its etcd served, in touch with a quorum. */
+  servingAt?: number | undefined;
+  memberId?: string | undefined;
+  /** Differs at each start of its etcd. */
+  runId?: string | undefined;
+  canJoin?: boolean | undefined;
+  /** etcd's last fatal line, while it keeps crashing. */
+  crash?: string | undefined;
+  /** Whether its etcd served at that heartbeat. Read it through `wasServing`. */
+  isServing?: boolean | undefined;
+  firstSeenAt?: number | undefined;
+  /** The last that it reported. */
+  vitals?: Vitals | undefined;
+  /** The first and last heartbeat at which its etcd served as the leader of its present term. */
+  led?: { from: number; to: number } | undefined;
+  certificate?: CertificateEnd | undefined;
+  /** Why it cannot join. */
+  obstacle?: string | undefined;
+  /** Why its changes of membership keep failing. */
+  failure?: string | undefined;
+  /** How its etcd refuses it, so that it cannot tell whether that serves. */
+  denial?: string | undefined;
+  /** Only with `--snapshot-to`. */
+  snapshots?: SnapshotStatus | undefined;
+  /** Present while that heartbeat, sent again, would change only times and numbers. */
+  repeat?: Repeat | undefined;
+}
+
+/** How to know a heartbeat again, and what it moves on. */
+export interface Repeat {
+  fingerprint: string;
+  mark?: Pick<HighWaterMark, "owner" | "term"> | undefined;
+  isRunning: boolean;
+  hasVitals: boolean;
+  hasCluster: boolean;
+}
+
+/** An agent whose data is of another cluster or life, and which serves it or cannot join for it. */
+export interface Stray extends Pick<StoredAgent, keyof Peer | "seenAt" | "deadAfter" | "obstacle"> {
+  clusterId: string | null;
+}
+
+/** How far a member's log had come, by its own agent's word. */
+export interface HighWaterMark extends Position {
+  memberId: string;
+  /** The hash of the secret that it came with. A mark under any other is not that dir's. */
+  owner: string;
+  /** It may be evicted. Any other is a member's, and goes only by an order with the key. */
+  isSpare?: true;
+}
+
+/** Whether a db is close to the size at which it takes no more writes. */
+export function isNearQuota({ dbSize, dbQuota }: Vitals): boolean {
+  return dbQuota > 0 && dbSize >= 0.8 * dbQuota;
+}
+
+/** Whether an agent's heartbeats are still coming. */
+export function isLive({ seenAt, deadAfter }: StoredAgent, now: number): boolean {
+  return now - seenAt < deadAfter;
+}
+
+/** The time between an idle agent's heartbeats. */
+export function heartbeatInterval(deadAfter: number): number {
+  return Math.round(Math.min(Math.max(deadAfter / 10, 100), 10_000));
+}
+
+/** The silence after which an agent is late: two missed heartbeats, and no less than a busy machine can stall. */
+export function lateAfter({ deadAfter }: Pick<StoredAgent, "deadAfter">): number {
+  return Math.min(Math.max(2.5 * heartbeatInterval(deadAfter), 1500), deadAfter);
+}
+
+/** When a silent agent that is no member's is no longer listed. Until then an operator can see that it went. */
+export function forgetTime({ seenAt, deadAfter }: StoredAgent): number {
+  return seenAt + 10 * deadAfter;
+}
+
+/** Whether an agent's last heartbeat is recent enough to go by. */
+export function isHeard(agent: Pick<StoredAgent, "seenAt" | "deadAfter">, now: number): boolean {
+  return now - agent.seenAt < lateAfter(agent);
+}
+
+/** Whether its etcd served at its last heartbeat. */
+export function wasServing({ isServing, activity }: StoredAgent): boolean {
+  // Format 1 stored only the decision.
+  return isServing ?? activity === "supervise";
+}
+
+/** Whether an agent has reported for a member: by its id, or from its address. */
+export function reportsFor(
+  agent: Pick<StoredAgent, "memberId" | "peerUrls">,
+  member: ClusterMember,
+): boolean {
+  return agent.memberId ? agent.memberId === member.id : sharesUrl(agent, member);
+}
+
+/** Finds the agents that report for a member, without going through all of them for each. */
+export function indexAgents(
+  agents: readonly StoredAgent[],
+): (member: ClusterMember) => StoredAgent[] {
+  const byKey = new Map<string, StoredAgent[]>();
+  for (const agent of agents)
+    for (const key of agent.memberId ? [agent.memberId] : agent.peerUrls)
+      byKey.set(key, [...(byKey.get(key) ?? []), agent]);
+  return (member) => {
+    const found = new Set<StoredAgent>();
+    for (const key of [member.id, ...member.peerUrls])
+      for (const agent of byKey.get(key) ?? []) if (reportsFor(agent, member)) found.add(agent);
+    return [...found];
+  };
+}
