@@ -1,4 +1,4 @@
-import { queryOf } from "./api.ts";
+import { queryOf } from "./service/call.ts";
 import { unescaped } from "./pasted.ts";
 
 /** A place in the list. `cursors` has one for each page after the first. */

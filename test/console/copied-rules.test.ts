@@ -1,8 +1,8 @@
 // The browser is served src/console alone, so it has its own copy of these rules.
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { nextSizeOf } from "../../src/console/orders.ts";
-import { sizeOf } from "../../src/console/words.ts";
+import { nextSizeOf } from "../../src/console/dialogs/orders.ts";
+import { sizeOf } from "../../src/console/parts/words.ts";
 import { nextSizes } from "../../src/discovery/lives.ts";
 import { formatBytes } from "../../src/text/bytes.ts";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { labelChanges, labelsIn } from "../../src/console/labels.ts";
+import { labelChanges, labelsIn } from "../../src/console/parts/labels.ts";
 
 test("a label's value runs to the end of its line", () => {
   const { labels, fault } = labelsIn(" env = prod \n\nnote=a=b, c\nempty=");

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { tokenIn } from "../../src/console/pasted.ts";
-import { formats, runnersOf } from "../../src/console/snippet-texts.ts";
+import { formats, runnersOf } from "../../src/console/snippets/texts.ts";
 import { urlOf } from "../../src/discovery/paths.ts";
 import { setupOf } from "../../src/server/api/setup.ts";
 

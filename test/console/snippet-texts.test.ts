@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { loopbackWarning, runnersOf } from "../../src/console/snippet-texts.ts";
+import { loopbackWarning, runnersOf } from "../../src/console/snippets/texts.ts";
 import { urlOf } from "../../src/discovery/paths.ts";
 import { doctor } from "../../src/index.ts";
 import { readNodeConfigs } from "../../src/node-config/read.ts";

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { formats, runnersOf } from "../../src/console/snippet-texts.ts";
+import { formats, runnersOf } from "../../src/console/snippets/texts.ts";
 import { openPage, pageOf } from "../support/browser.ts";
 import { adminKey, call, peer, tokenAt } from "../support/client.ts";
 import { etcdNodes, expectCluster } from "../support/etcd.ts";

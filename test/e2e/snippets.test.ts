@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect } from "vitest";
-import { runnersOf } from "../../src/console/snippet-texts.ts";
+import { runnersOf } from "../../src/console/snippets/texts.ts";
 import { testInNamespaces } from "../faults/agents/needs.ts";
 import { createNetwork } from "../faults/agents/network.ts";
 import { cli } from "../support/muster.ts";

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { runnersOf } from "../../src/console/snippet-texts.ts";
+import { runnersOf } from "../../src/console/snippets/texts.ts";
 import { address } from "./machine.ts";
 
 export const putKey = "etcdctl --command-timeout 60s put greeting hello";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { runnersOf } from "../../src/console/snippet-texts.ts";
+import { runnersOf } from "../../src/console/snippets/texts.ts";
 import { bootDebian } from "./machine.ts";
 import { getKey, getMuster, putKey, snippetOf } from "./node.ts";
 

@@ -1,0 +1,71 @@
+import type { Finding, Report } from "../../api/diagnosis.ts";
+import type { ProblemView } from "../../api/health-view.ts";
+import type { TokenView } from "../../api/token-view.ts";
+import { type Child, h } from "../parts/dom.ts";
+import { adviceSections } from "./node-advice.ts";
+import { removeButton } from "./slots.ts";
+import { shellWord } from "../snippets/units.ts";
+import { badge, copyable, prose } from "../parts/widgets.ts";
+
+/** All that may be wrong with a token. */
+export type Trouble = Pick<TokenView, "url" | "members"> & {
+  problems: ProblemView[];
+  isDown: boolean;
+  report: Report;
+};
+
+/** Health tells these sooner, and with the command to run. */
+const toldByHealth: Finding["code"][] = ["agent-silent", "agent-without-quorum"];
+
+function problemNotice({ code, message, next }: ProblemView, { url, isDown }: Trouble): Child {
+  const tone = isDown ? "bad" : "warn";
+  const command = next.replace('"$URL"', () => shellWord(url));
+  return h(
+    "div",
+    { class: "stack tight", "data-problem": code },
+    h("p", { class: `notice ${tone}` }, badge(code, tone), " ", prose(message)),
+    copyable(command, `the command for ${code}`),
+  );
+}
+
+function findingNotice(
+  { severity, message, entryKey }: Finding,
+  { members }: Trouble,
+  remove: (entryKey: string) => void,
+): Child {
+  const notice = (text: string): HTMLElement =>
+    h("p", { class: `notice ${severity === "error" ? "bad" : "warn"}` }, prose(text));
+  if (entryKey === undefined) return notice(message);
+  // Only here is a message sure to end in the service's own command, and not in a node's name.
+  const [, text = message, command] = /^(.*) `([^`]+)`$/s.exec(message) ?? [];
+  const name = members.find(({ key }) => key === entryKey)?.name ?? entryKey;
+  return h(
+    "div",
+    { class: "stack tight" },
+    notice(text),
+    command && copyable(command, "the command that removes the entry"),
+    h(
+      "div",
+      {},
+      removeButton(name, () => remove(entryKey)),
+    ),
+  );
+}
+
+/** What is wrong and what to do. Nothing, while all is well. */
+export function attentionCard(trouble: Trouble, remove: (entryKey: string) => void): Child {
+  const { problems, report } = trouble;
+  const findings = report.findings.filter(
+    ({ severity, code }) =>
+      severity !== "info" && !(problems.length > 0 && toldByHealth.includes(code)),
+  );
+  const parts = [
+    ...problems.map((problem) => problemNotice(problem, trouble)),
+    ...findings.map((finding) => findingNotice(finding, trouble, remove)),
+    ...adviceSections(report.nodes),
+  ];
+  return (
+    parts.length > 0 &&
+    h("section", { class: "card attention" }, h("h2", {}, "Needs attention"), parts)
+  );
+}

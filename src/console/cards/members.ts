@@ -1,0 +1,77 @@
+import type { MemberHealthView } from "../../api/health-view.ts";
+import type { AgentView, TokenView } from "../../api/token-view.ts";
+import { type Child, h, region } from "../parts/dom.ts";
+import type { Tone } from "./standing.ts";
+import { badge, card, mono, prose, table, urlList } from "../parts/widgets.ts";
+import { ago, sizeOf } from "../parts/words.ts";
+
+type AgentRow = Pick<AgentView, "name" | "peerUrls" | "activity" | "detail">;
+type MemberRow = Omit<MemberHealthView, "dbSize" | "lastSignAt"> & { db: string; doing: string };
+
+const stateTones: Record<string, Tone> = { up: "info", unknown: "plain", dead: "bad" };
+
+function isAt(agent: AgentView, { peerUrls }: MemberHealthView): boolean {
+  return agent.peerUrls.some((url) => peerUrls.includes(url));
+}
+
+function drawMembers(members: readonly MemberRow[]): Child {
+  const rows = members.map(({ name, id, role, state, doing, version, db, peerUrls }) => [
+    [h("strong", {}, name || "(not started)"), id && h("div", { class: "muted" }, mono(id))],
+    role,
+    [
+      badge(state, stateTones[state] ?? "warn"),
+      doing && h("div", {}, h("small", {}, prose(doing))),
+    ],
+    version ?? "–",
+    db,
+    h("span", { class: "last-sign" }),
+    urlList(peerUrls),
+  ]);
+  const columns = ["Name", "Role", "State", "Version", "DB", "Last sign", "Peer"];
+  return rows.length > 0 && card("Members", table(columns, rows));
+}
+
+function drawOthers(agents: readonly AgentRow[]): Child {
+  const rows = agents.map(({ name, peerUrls, activity, detail }) => [
+    h("strong", {}, name),
+    urlList(peerUrls),
+    [badge(activity), h("p", { class: "muted" }, prose(detail))],
+  ]);
+  return rows.length > 0 && card("Agents", table(["Name", "Peer", "Doing"], rows));
+}
+
+/** The members and standbys of a cluster that has agents, and the agents that are neither. */
+export function membersCard(): {
+  elements: HTMLElement[];
+  update(view: TokenView, isCurrent: boolean): void;
+} {
+  const [listed, others] = [region(drawMembers), region(drawOthers)];
+  return {
+    elements: [listed.element, others.element],
+    update({ health, roster, agents, endedAt }: TokenView, isCurrent: boolean): void {
+      const members = roster || agents.length > 0 ? (health?.members ?? []) : [];
+      const live = endedAt ? [] : agents.filter(({ isLive }) => isLive);
+      const toRow = (member: MemberHealthView): MemberRow => {
+        const { dbSize, lastSignAt, ...row } = member;
+        const agent = live.findLast((each) => isAt(each, member));
+        return {
+          ...row,
+          state: isCurrent ? row.state : "unknown",
+          db: dbSize === null ? "–" : sizeOf(dbSize),
+          doing: agent && agent.activity !== "supervise" ? agent.detail : "",
+        };
+      };
+      listed.update(members.map(toRow));
+      // These change every second, and drawing the table again would end a selection in it.
+      for (const [index, cell] of listed.element.querySelectorAll(".last-sign").entries()) {
+        const time = members[index]?.lastSignAt;
+        cell.textContent = time ? ago(time) : "–";
+      }
+      others.update(
+        live
+          .filter((agent) => !members.some((member) => isAt(agent, member)))
+          .map(({ name, peerUrls, activity, detail }) => ({ name, peerUrls, activity, detail })),
+      );
+    },
+  };
+}

@@ -1,0 +1,75 @@
+import type { TokenPage, TokenView } from "../../api/token-view.ts";
+import { type Child, h } from "../parts/dom.ts";
+import { countOf, troubles } from "../service/fleet.ts";
+import { fleetTeam } from "../service/keys.ts";
+import { pairsOf } from "../parts/labels.ts";
+import { listPageOf, pageOf } from "../routes.ts";
+import { awaitedNodes, presentMembers, type Standing, standingOf } from "./standing.ts";
+import { type ShownTags, tagList } from "./tag-list.ts";
+import { mono, standingBadge, table } from "../parts/widgets.ts";
+import { ago, listOf } from "../parts/words.ts";
+
+const mostNames = 5;
+
+/** A token in a list. It holds only what is shown, so that a heartbeat does not draw it again. */
+export interface TokenRow {
+  token: string;
+  name: string | null;
+  tags: ShownTags;
+  standing: Standing;
+  problems: string[];
+  members: string;
+  changed: string;
+}
+
+function namesOf(nodes: readonly { name: string }[]): string {
+  const more = nodes.length - mostNames;
+  return listOf([...nodes.slice(0, mostNames), ...(more > 0 ? [{ name: `${more} more` }] : [])]);
+}
+
+/** A token's row. */
+export function rowOf(view: TokenView, isCurrent: boolean): TokenRow {
+  const awaited = awaitedNodes(view);
+  return {
+    token: view.token,
+    name: view.name ?? null,
+    // A team sees no tokens but its own.
+    tags: { owner: fleetTeam() ? null : (view.owner ?? null), labels: pairsOf(view.labels) },
+    standing: standingOf(view, isCurrent),
+    problems: [...new Set(view.health?.problems.map(({ code }) => code))],
+    members: awaited.length > 0 ? `Not back: ${namesOf(awaited)}` : namesOf(presentMembers(view)),
+    changed: ago(view.changedAt).replace(/^\d+ seconds? ago/, "just now"),
+  };
+}
+
+/** Tokens, one a row. */
+export function tokenTable(rows: readonly TokenRow[]): HTMLElement {
+  return table(
+    ["Token", "Status", "Members", "Changed"],
+    rows.map(({ token, name, tags, standing, problems, members, changed }) => [
+      [
+        h("a", { class: name ? "name" : false, href: pageOf(token) }, name ?? mono(token)),
+        name && h("div", {}, h("small", {}, mono(token))),
+        tagList(tags),
+      ],
+      [standingBadge(standing), h("div", {}, h("small", {}, problems.join(", ")))],
+      [members, h("div", {}, h("small", {}, standing.count))],
+      changed,
+    ]),
+  );
+}
+
+/** How many tokens have each kind of trouble, where any has. */
+export function troubleCounts(page: TokenPage): [filter: string, count: number][] {
+  return troubles
+    .map((filter): [string, number] => [filter, countOf(filter, page)])
+    .filter(([, count]) => count > 0);
+}
+
+/** Each count, as a link to its tokens. */
+export function troubleLinks(counts: readonly [string, number][]): Child {
+  return counts.map(([filter, count], index) => [
+    index > 0 && ", ",
+    h("a", { href: listPageOf({ filter }) }, `${count.toLocaleString("en")} ${filter}`),
+  ]);
+}

@@ -1,0 +1,82 @@
+import type { TokenPage } from "../../api/token-view.ts";
+import { call, queryOf } from "./call.ts";
+import { fleetKey, fleetTeam, setFleetTeam } from "./keys.ts";
+import { secretLike } from "../pasted.ts";
+
+/** A part of the fleet: its query, and how many tokens it has. */
+interface Filter {
+  query: Record<string, string>;
+  count(page: TokenPage): number;
+}
+
+const longestSearch = 256;
+const healths = ["down", "degraded", "healthy", "unknown"] as const;
+const states = ["forming", "complete", "unused", "rotated", "expired"] as const;
+
+/** Every filter of the list, by its name in the page's address. The empty name is the whole fleet. */
+export const filters: ReadonlyMap<string, Filter> = new Map([
+  ["", { query: {}, count: ({ counts }) => states.reduce((sum, each) => sum + counts[each], 0) }],
+  ["stuck", { query: { stuck: "true" }, count: ({ stuck }) => stuck ?? 0 }],
+  ...healths.map((health): [string, Filter] => [
+    health,
+    { query: { health }, count: ({ clusters }) => clusters?.[health] ?? 0 },
+  ]),
+  ...states.map((state): [string, Filter] => [
+    state,
+    { query: { state }, count: ({ counts }) => counts[state] },
+  ]),
+]);
+
+/** The filters as they are offered: by how tokens are doing, and then by state. */
+export const filterRows: readonly (readonly string[])[] = [["", "stuck", ...healths], states];
+
+/** The filters whose tokens need attention, the gravest first. */
+export const troubles = ["down", "degraded", "stuck"] as const;
+
+/** How often a page about the fleet is read again. */
+export const fleetInterval = 3000;
+
+/** How many tokens of the whole fleet a filter has. */
+export function countOf(filter: string, page: TokenPage): number {
+  return filters.get(filter)?.count(page) ?? 0;
+}
+
+/** What narrows a filter's tokens, and which page of them is wanted. */
+interface FleetQuery {
+  limit: number;
+  search?: string;
+  name?: string;
+  label?: string;
+  owner?: string;
+  cursor?: string | undefined;
+}
+
+/** A search matches by its start, so eight characters of a token find it. */
+function searchFor(text: string): string {
+  const secretAt = text.search(secretLike);
+  const start = secretAt < 0 ? text : text.slice(0, secretAt + 8);
+  // The service refuses a longer search, or a tab in one.
+  return start.replace(/\p{Cc}/gu, " ").slice(0, longestSearch);
+}
+
+/** One page of the tokens that the fleet key may see. */
+export async function readFleet(
+  filter: string,
+  { limit, search = "", ...rest }: FleetQuery,
+): Promise<TokenPage> {
+  const key = fleetKey();
+  const query = queryOf({
+    ...filters.get(filter)?.query,
+    ...rest,
+    search: searchFor(search),
+    limit: String(limit),
+  });
+  const page = await call<TokenPage>(`tokens?${query}`, { key });
+  setFleetTeam(key, page.team ?? null);
+  return page;
+}
+
+/** Finds out whose the fleet key is, which only the list tells. */
+export async function learnHolder(): Promise<void> {
+  if (fleetTeam() === undefined) await readFleet("", { limit: 1 });
+}
