@@ -16,7 +16,7 @@ const mayImport = {
   operations: ["api", "snapshots", "node-config", ...rules],
   doctor: ["operations", "api", "node-config", ...rules],
   agent: ["doctor", "operations", "api", "snapshots", ...rules],
-  install: ["agent", "doctor", "operations", "node-config", "etcd"],
+  install: ["agent", "doctor", "operations", "node-config", "etcd", "text"],
   server: ["doctor", "api", "service", "store", "program", ...rules],
   console: ["api", ...rules],
 };
@@ -34,12 +34,6 @@ module.exports = {
       severity: "error",
       from: { pathNot: "^src/doctor/" },
       to: { path: "^src/doctor/", pathNot: "^src/doctor/index\\.ts$" },
-    },
-    {
-      name: "console-imports-only-types",
-      severity: "error",
-      from: { path: "^src/console/" },
-      to: { pathNot: "^src/console/", dependencyTypesNot: ["type-only"] },
     },
     ...Object.entries(mayImport).map(([folder, allowed]) => ({
       name: `${folder}-imports-downward`,

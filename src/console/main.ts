@@ -1,11 +1,11 @@
 import { auditPage } from "./pages/audit.ts";
 import { createdPage, unsavedNotices } from "./pages/created.ts";
-import { region } from "./parts/dom.ts";
 import { homePage } from "./pages/home.ts";
-import { keyChanges, unsavedTokens } from "./service/keys.ts";
 import { listPage } from "./pages/list.ts";
-import { createdPageOf, routeOf } from "./routes.ts";
 import { tokenPage } from "./pages/token.ts";
+import { region } from "./parts/dom.ts";
+import { createdPageOf, routeOf } from "./routes.ts";
+import { keyChanges, unsavedTokens } from "./service/keys.ts";
 
 let leaving = new AbortController();
 const reminders = region(unsavedNotices);

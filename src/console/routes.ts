@@ -1,5 +1,5 @@
-import { queryOf } from "./service/call.ts";
 import { unescaped } from "./pasted.ts";
+import { queryOf } from "./service/call.ts";
 
 /** A place in the list. `cursors` has one for each page after the first. */
 export interface ListPlace {

@@ -1,3 +1,4 @@
+import { spokenList } from "../text/list.ts";
 import { isDbBehind, lacksDb } from "./data-dir/db/fit.ts";
 import type { DataDirReport } from "./data-dir/report.ts";
 import type { LiveCluster, LiveNode, Survey } from "./live/clusters.ts";
@@ -85,7 +86,7 @@ function adviseAccess(givenFlags: readonly string[]): string {
   const lacking = ["--cacert", "--cert", "--key", "--user"].filter(
     (flag) => !givenFlags.includes(flag),
   );
-  const give = `${new Intl.ListFormat("en-GB").format(lacking)} as etcdctl needs them`;
+  const give = `${spokenList(lacking)} as etcdctl needs them`;
   if (givenFlags.length === 0) return `Give ${give}`;
   return `Check that etcd accepts these credentials${lacking.length > 0 ? `, and give ${give}` : ""}`;
 }

@@ -1,7 +1,5 @@
-import { isIP } from "node:net";
 import type { EtcdNode } from "./member.ts";
 import { formatPeers, type Peer, sharesUrl } from "./peer.ts";
-import { bareHost, splitUrl } from "./urls.ts";
 
 /** Where a node finds its discovery service: v2 by a URL, v3 by a token and an endpoint. */
 export type Discovery = { url: string } | { token: string; endpoint: string };
@@ -71,29 +69,6 @@ export function conflictingVariables(words: readonly string[]): string[] {
 /** Settings as flags. */
 export function toFlags(settings: Record<string, string>): string[] {
   return Object.entries(settings).map(([name, value]) => `--${name}=${value}`);
-}
-
-/** Where to listen for an advertised URL. etcd binds only to addresses, so a host name means every interface. */
-function listenUrl(url: string): string {
-  const { scheme, host, port } = splitUrl(url);
-  const isBindable = port === "" || host === "localhost" || isIP(bareHost(host));
-  return isBindable ? url : `${scheme}://0.0.0.0:${port}`;
-}
-
-/** The listen settings that follow from a node's URLs, except those that are given. */
-export function listenSettings(
-  node: EtcdNode,
-  given: ReadonlyMap<string, string>,
-): Record<string, string> {
-  const sides = Object.entries({
-    "listen-peer-urls": node.peerUrls,
-    "listen-client-urls": node.clientUrls,
-  });
-  return Object.fromEntries(
-    sides
-      .filter(([name]) => !given.has(name))
-      .map(([name, urls]) => [name, [...new Set(urls.map(listenUrl))].join(",")]),
-  );
 }
 
 /** The settings that say where a node is reached. */

@@ -1,6 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { parseEnvironmentFile } from "../node-config/formats/environment-file.ts";
+import { environmentLine } from "../text/shell.ts";
 import { variablesPath } from "./unit.ts";
 
 export type Variables = Record<string, string>;
@@ -52,7 +53,7 @@ export function awsFilesIn(variables: Variables): string[] {
 /** Variables as systemd reads them from a file. */
 export function variablesText(variables: Variables): string {
   return Object.entries(variables)
-    .map(([name, value]) => `${name}="${value.replace(/["\\$`]/g, "\\$&")}"\n`)
+    .map(([name, value]) => `${environmentLine(name, value)}\n`)
     .sort()
     .join("");
 }

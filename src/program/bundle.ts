@@ -1,4 +1,4 @@
-// `npm run build` ends with this. One file starts in a fraction of the time that its hundreds of modules take.
+// `npm run build` ends with this. It makes one script of the command, and one of the console.
 import { build, type Plugin } from "esbuild";
 import { bundlePath } from "./executable.ts";
 import { ownPath } from "./own-files.ts";
@@ -12,6 +12,33 @@ const englishOnly: Plugin = {
     })),
 };
 
+/** The console imports the service's rules, and must not get a package or a module of Node with them. */
+const ownCodeOnly: Plugin = {
+  name: "own-code-only",
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /^[^.]/ }, ({ path, kind }) =>
+      kind === "entry-point"
+        ? null
+        : {
+            errors: [{ text: `the console imports this file, so it cannot use ${path}` }],
+          },
+    ),
+};
+
+await build({
+  entryPoints: [ownPath("src/console/main.ts")],
+  outfile: ownPath("dist/console/main.js"),
+  bundle: true,
+  target: "es2023",
+  format: "esm",
+  plugins: [ownCodeOnly],
+  minifyWhitespace: true,
+  minifySyntax: true,
+  lineLimit: 200,
+  logLevel: "warning",
+});
+
+// One file starts in a fraction of the time that its hundreds of modules take.
 await build({
   entryPoints: [ownPath("dist/cli/program.js")],
   outfile: bundlePath(),

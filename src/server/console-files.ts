@@ -1,13 +1,13 @@
-import { extname } from "node:path";
-import { listOwnFiles, readOwnFile } from "../program/own-files.ts";
+import { readOwnFile } from "../program/own-files.ts";
 import { allows, type Exchange, send } from "./exchange.ts";
 
-const types: Record<string, string> = {
-  ".html": "text/html; charset=utf-8",
-  ".css": "text/css; charset=utf-8",
-  ".js": "text/javascript; charset=utf-8",
-  ".svg": "image/svg+xml",
-};
+const files = [
+  ["", "public/index.html", "text/html; charset=utf-8"],
+  ["assets/main.js", "dist/console/main.js", "text/javascript; charset=utf-8"],
+  ["assets/base.css", "public/base.css", "text/css; charset=utf-8"],
+  ["assets/parts.css", "public/parts.css", "text/css; charset=utf-8"],
+  ["assets/icon.svg", "public/icon.svg", "image/svg+xml"],
+] as const;
 
 const securityHeaders = {
   "Content-Security-Policy":
@@ -16,23 +16,18 @@ const securityHeaders = {
   "X-Content-Type-Options": "nosniff",
 };
 
-/** The console's files by path, each with its handler. They are listed once, so no request names a path on disk. */
+/** The console's files by path, each with its handler. */
 export function consoleRoutes(
   basePath: string,
 ): Map<string, (exchange: Exchange) => Promise<void>> {
-  const routes = new Map<string, (exchange: Exchange) => Promise<void>>();
-  for (const folder of ["public", "dist/console"] as const) {
-    for (const name of listOwnFiles(folder)) {
-      const type = types[extname(name)];
-      if (type === undefined) continue;
-      const isPage = name === "index.html";
-      const text = readOwnFile(`${folder}/${name}`);
-      const body = isPage ? text.replaceAll('"/assets/', `"${basePath}/assets/`) : text;
-      routes.set(isPage ? "" : `assets/${name}`, async (exchange) => {
+  return new Map(
+    files.map(([path, file, type]) => {
+      const body = readOwnFile(file).replaceAll('"/assets/', `"${basePath}/assets/`);
+      const serve = async (exchange: Exchange): Promise<void> => {
         if (allows(exchange, ["GET", "HEAD"]))
           send(exchange.response, 200, body, { "Content-Type": type, ...securityHeaders });
-      });
-    }
-  }
-  return routes;
+      };
+      return [path, serve];
+    }),
+  );
 }

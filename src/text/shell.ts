@@ -16,7 +16,7 @@ export function quote(text: string): string {
   const head = text.replace(/(?<!\n)\n+$/, "");
   const octal = (byte: number): string => `\\${byte.toString(8).padStart(3, "0")}`;
   const format = head.replace(/[^\w ./:=]/gu, (character) =>
-    [...Buffer.from(character)].map(octal).join(""),
+    [...new TextEncoder().encode(character)].map(octal).join(""),
   );
   return `"$(printf '${format}')"${head === text ? "" : `'${text.slice(head.length)}'`}`;
 }
@@ -34,4 +34,14 @@ export function sh(parts: TemplateStringsArray, ...words: Word[]): Code {
 /** A value that only the operator knows. The command stops, and asks for it, if it is not set. */
 export function variable(name: string): Code {
   return { code: `"\${${name}:?}"` };
+}
+
+/** A line of an environment file. It has double quotes, since systemd does not read the shell's `'\''`. */
+export function environmentLine(name: string, value: string): string {
+  return `${name}="${value.replace(/["\\$`]/g, "\\$&")}"`;
+}
+
+/** A command of the service's advice, with the token's URL in place of `"$URL"`. */
+export function withUrl(command: string, url: string): string {
+  return command.replace('"$URL"', () => quote(url));
 }

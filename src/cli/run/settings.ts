@@ -8,11 +8,11 @@ import { heartbeatSchema } from "../../api/agent-requests.ts";
 import {
   conflictingVariables,
   flagOfVariable,
-  listenSettings,
   nodeSettings,
   parseFlags,
   toFlags,
 } from "../../etcd/command-line.ts";
+import { listenSettings } from "../../etcd/listen.ts";
 import { findPeerFault, formatPeers } from "../../etcd/peer.ts";
 import { findUrlFault, isLocalOnly, isWildcard, splitUrl, urlAt } from "../../etcd/urls.ts";
 import { isAtLeast } from "../../etcd/version.ts";

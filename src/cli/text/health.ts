@@ -1,7 +1,7 @@
 import type { HealthView } from "../../api/health-view.ts";
 import { formatBytes } from "../../text/bytes.ts";
 import { paragraph, table } from "../../text/layout.ts";
-import { quote } from "../../text/shell.ts";
+import { withUrl } from "../../text/shell.ts";
 
 const units = [
   ["d", 86_400],
@@ -45,6 +45,6 @@ export function problemLines({ problems }: HealthView, url: string | undefined):
   return problems.flatMap(({ code, message, next }) => [
     "",
     ...paragraph(`${code}: `, message),
-    `  $ ${url === undefined ? next : next.replace('"$URL"', () => quote(url))}`,
+    `  $ ${url === undefined ? next : withUrl(next, url)}`,
   ]);
 }

@@ -1,11 +1,11 @@
 import type { Finding, Report } from "../../api/diagnosis.ts";
 import type { ProblemView } from "../../api/health-view.ts";
 import type { TokenView } from "../../api/token-view.ts";
+import { withUrl } from "../../text/shell.ts";
 import { type Child, h } from "../parts/dom.ts";
+import { badge, copyable, prose } from "../parts/widgets.ts";
 import { adviceSections } from "./node-advice.ts";
 import { removeButton } from "./slots.ts";
-import { shellWord } from "../snippets/units.ts";
-import { badge, copyable, prose } from "../parts/widgets.ts";
 
 /** All that may be wrong with a token. */
 export type Trouble = Pick<TokenView, "url" | "members"> & {
@@ -19,7 +19,7 @@ const toldByHealth: Finding["code"][] = ["agent-silent", "agent-without-quorum"]
 
 function problemNotice({ code, message, next }: ProblemView, { url, isDown }: Trouble): Child {
   const tone = isDown ? "bad" : "warn";
-  const command = next.replace('"$URL"', () => shellWord(url));
+  const command = withUrl(next, url);
   return h(
     "div",
     { class: "stack tight", "data-problem": code },

@@ -1,10 +1,10 @@
 import type { TokenView } from "../../api/token-view.ts";
-import { type Child, h } from "../parts/dom.ts";
 import type { TokenAction } from "../dialogs/orders.ts";
-import { auditReferenceOf } from "../pasted.ts";
-import { auditPageOf } from "../routes.ts";
+import { type Child, h } from "../parts/dom.ts";
 import { card, copyable } from "../parts/widgets.ts";
 import { ago, ahead } from "../parts/words.ts";
+import { auditReferenceOf } from "../pasted.ts";
+import { auditPageOf } from "../routes.ts";
 
 /** What the card is drawn from. */
 export interface Details {

@@ -1,11 +1,11 @@
 import type { TokenPage } from "../../api/token-view.ts";
-import { isKeyRefused } from "../service/call.ts";
-import { type Child, h, region } from "../parts/dom.ts";
-import { countOf, fleetInterval, readFleet, troubles } from "../service/fleet.ts";
 import { follow } from "../pages/follow.ts";
-import { listPageOf } from "../routes.ts";
-import { rowOf, type TokenRow, tokenTable, troubleCounts, troubleLinks } from "./token-table.ts";
+import { type Child, h, region } from "../parts/dom.ts";
 import { loading, outOfDateAlert } from "../parts/widgets.ts";
+import { listPageOf } from "../routes.ts";
+import { isKeyRefused } from "../service/call.ts";
+import { countOf, fleetInterval, readFleet, troubles } from "../service/fleet.ts";
+import { rowOf, type TokenRow, tokenTable, troubleCounts, troubleLinks } from "./token-table.ts";
 
 const rowsOfEachKind = 5;
 

@@ -1,8 +1,8 @@
 import type { AncestorView, EventView } from "../../api/token-view.ts";
 import { type Child, h } from "../parts/dom.ts";
+import { badge, card, clock, mono, prose, table } from "../parts/widgets.ts";
 import { pageOf } from "../routes.ts";
 import type { Tone } from "./standing.ts";
-import { badge, card, clock, mono, prose, table } from "../parts/widgets.ts";
 
 const tones: Partial<Record<EventView["kind"], Tone>> = {
   registered: "info",

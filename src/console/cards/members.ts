@@ -1,18 +1,16 @@
 import type { MemberHealthView } from "../../api/health-view.ts";
 import type { AgentView, TokenView } from "../../api/token-view.ts";
+import { sharesUrl } from "../../etcd/peer.ts";
+import { formatBytes } from "../../text/bytes.ts";
 import { type Child, h, region } from "../parts/dom.ts";
-import type { Tone } from "./standing.ts";
 import { badge, card, mono, prose, table, urlList } from "../parts/widgets.ts";
-import { ago, sizeOf } from "../parts/words.ts";
+import { ago } from "../parts/words.ts";
+import type { Tone } from "./standing.ts";
 
 type AgentRow = Pick<AgentView, "name" | "peerUrls" | "activity" | "detail">;
 type MemberRow = Omit<MemberHealthView, "dbSize" | "lastSignAt"> & { db: string; doing: string };
 
 const stateTones: Record<string, Tone> = { up: "info", unknown: "plain", dead: "bad" };
-
-function isAt(agent: AgentView, { peerUrls }: MemberHealthView): boolean {
-  return agent.peerUrls.some((url) => peerUrls.includes(url));
-}
 
 function drawMembers(members: readonly MemberRow[]): Child {
   const rows = members.map(({ name, id, role, state, doing, version, db, peerUrls }) => [
@@ -53,11 +51,11 @@ export function membersCard(): {
       const live = endedAt ? [] : agents.filter(({ isLive }) => isLive);
       const toRow = (member: MemberHealthView): MemberRow => {
         const { dbSize, lastSignAt, ...row } = member;
-        const agent = live.findLast((each) => isAt(each, member));
+        const agent = live.findLast((each) => sharesUrl(each, member));
         return {
           ...row,
           state: isCurrent ? row.state : "unknown",
-          db: dbSize === null ? "–" : sizeOf(dbSize),
+          db: dbSize === null ? "–" : formatBytes(dbSize),
           doing: agent && agent.activity !== "supervise" ? agent.detail : "",
         };
       };
@@ -69,7 +67,7 @@ export function membersCard(): {
       }
       others.update(
         live
-          .filter((agent) => !members.some((member) => isAt(agent, member)))
+          .filter((agent) => !members.some((member) => sharesUrl(agent, member)))
           .map(({ name, peerUrls, activity, detail }) => ({ name, peerUrls, activity, detail })),
       );
     },

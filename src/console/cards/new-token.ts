@@ -1,13 +1,15 @@
-import { isKeyRefused } from "../service/call.ts";
-import { askForToken } from "../service/ask-for-token.ts";
+import { limits } from "../../discovery/limits.ts";
+import { defaultSize } from "../../discovery/size.ts";
 import { fill, form, h } from "../parts/dom.ts";
-import { learnHolder } from "../service/fleet.ts";
-import { fleetKey, fleetKeyWords, setFleetKey } from "../service/keys.ts";
 import { tagFields } from "../parts/tag-fields.ts";
 import { field, keyInput, showAlert, sizeInput } from "../parts/widgets.ts";
+import { askForToken } from "../service/ask-for-token.ts";
+import { isKeyRefused } from "../service/call.ts";
+import { learnHolder } from "../service/fleet.ts";
+import { fleetKey, fleetKeyWords, setFleetKey } from "../service/keys.ts";
 
 function describeSize(size: number): string {
-  if (!Number.isInteger(size) || size < 1) return "From 1 to 255.";
+  if (!Number.isInteger(size) || size < 1) return `From 1 to ${limits.maxSize}.`;
   const failures = Math.floor((size - 1) / 2);
   const tolerance =
     failures === 0
@@ -18,14 +20,14 @@ function describeSize(size: number): string {
 
 /** The form that makes a token. It sends the fleet key, so that the team owns the token, and asks for one if it must. */
 export function createForm(onRefused: (refusal: Error) => void, signal: AbortSignal): HTMLElement {
-  const size = sizeInput(3);
-  const hint = h("p", { class: "muted", "aria-live": "polite" }, describeSize(3));
+  const size = sizeInput(defaultSize);
+  const hint = h("p", { class: "muted", "aria-live": "polite" }, describeSize(defaultSize));
   const presets = [1, 3, 5, 7].map((value) =>
     h("input", {
       type: "radio",
       name: "size",
       value: String(value),
-      checked: value === 3,
+      checked: value === defaultSize,
       change: () => setSize(value),
     }),
   );

@@ -1,7 +1,7 @@
 import type { NodeReport, Step } from "../../api/diagnosis.ts";
 import { type Child, h } from "../parts/dom.ts";
-import type { Tone } from "./standing.ts";
 import { badge, copyable, prose } from "../parts/widgets.ts";
+import type { Tone } from "./standing.ts";
 
 const tones = {
   Wipe: "bad",

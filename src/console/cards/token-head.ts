@@ -1,12 +1,12 @@
 import type { TokenView } from "../../api/token-view.ts";
+import { quote } from "../../text/shell.ts";
+import { actionsFor, type TokenAction } from "../dialogs/orders.ts";
 import { type Child, h, region } from "../parts/dom.ts";
 import { pairsOf } from "../parts/labels.ts";
-import { actionsFor, type TokenAction } from "../dialogs/orders.ts";
-import { shellWord } from "../snippets/units.ts";
-import { type Standing, standingOf } from "./standing.ts";
-import { tagList } from "./tag-list.ts";
 import { copyable, standingBadge } from "../parts/widgets.ts";
 import { capitalised } from "../parts/words.ts";
+import { type Standing, standingOf } from "./standing.ts";
+import { tagList } from "./tag-list.ts";
 
 function drawUrl({ url, hasEnded }: { url: string; hasEnded: boolean }): Child {
   return h(
@@ -32,7 +32,7 @@ export function unknownHealthCard(url: string): Child {
         { class: "muted" },
         "The service knows a member only by its agent, and has not heard one for each. The cluster may not be running. This asks the members themselves:",
       ),
-      copyable(`muster status ${shellWord(url)}`, "the status command"),
+      copyable(`muster status ${quote(url)}`, "the status command"),
     )
   );
 }

@@ -1,13 +1,13 @@
 import type { TokenPage, TokenView } from "../../api/token-view.ts";
 import { type Child, h } from "../parts/dom.ts";
-import { countOf, troubles } from "../service/fleet.ts";
-import { fleetTeam } from "../service/keys.ts";
 import { pairsOf } from "../parts/labels.ts";
-import { listPageOf, pageOf } from "../routes.ts";
-import { awaitedNodes, presentMembers, type Standing, standingOf } from "./standing.ts";
-import { type ShownTags, tagList } from "./tag-list.ts";
 import { mono, standingBadge, table } from "../parts/widgets.ts";
 import { ago, listOf } from "../parts/words.ts";
+import { listPageOf, pageOf } from "../routes.ts";
+import { countOf, troubles } from "../service/fleet.ts";
+import { fleetTeam } from "../service/keys.ts";
+import { awaitedNodes, presentMembers, type Standing, standingOf } from "./standing.ts";
+import { type ShownTags, tagList } from "./tag-list.ts";
 
 const mostNames = 5;
 

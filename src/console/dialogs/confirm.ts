@@ -1,10 +1,19 @@
 import type { ShownToken } from "../../api/token-view.ts";
-import { hasCode, isInconclusive, isKeyRefused } from "../service/call.ts";
-import { type Consequences, consequencesOf, type TokenOnPage } from "./consequences.ts";
+import { limits } from "../../discovery/limits.ts";
 import { type Child, fill, form, h, region } from "../parts/dom.ts";
-import { fleetKey, fleetKeyWords, fleetTeam, forgetKey, keyFor, rememberKey } from "../service/keys.ts";
+import { tagFields } from "../parts/tag-fields.ts";
+import { field, keyInput, prose, showAlert, sizeInput } from "../parts/widgets.ts";
+import { hasCode, isInconclusive, isKeyRefused } from "../service/call.ts";
+import {
+  fleetKey,
+  fleetKeyWords,
+  fleetTeam,
+  forgetKey,
+  keyFor,
+  rememberKey,
+} from "../service/keys.ts";
+import { type Consequences, consequencesOf, type TokenOnPage } from "./consequences.ts";
 import { openModal } from "./modal.ts";
-import { describeFailure, wordsOf } from "./words.ts";
 import {
   firstSizeOf,
   looksCarriedOut,
@@ -13,8 +22,7 @@ import {
   send,
   type TokenAction,
 } from "./orders.ts";
-import { tagFields } from "../parts/tag-fields.ts";
-import { field, keyInput, prose, showAlert, sizeInput } from "../parts/widgets.ts";
+import { describeFailure, wordsOf } from "./words.ts";
 
 /** What a dialog asks about, and how it reaches its page. */
 export interface Question {
@@ -76,7 +84,7 @@ export function askToConfirm({ action, entryKey, opened, look, onDone, signal }:
   // As in discovery, the token's URL is enough to remove an entry. A key only tells the audit log who it was.
   const needsKey = action !== "remove-entry";
   const key = keyInput((!needsKey && fleetKey()) || keyFor(opened.view));
-  const reason = h("input", { maxlength: "500", autocomplete: "off" });
+  const reason = h("input", { maxlength: String(limits.reasonLength), autocomplete: "off" });
   const tags = tagFields(opened.view);
   const size = sizeInput(firstSizeOf(action, opened.view));
   const shown = region(drawConsequences);

@@ -1,8 +1,8 @@
 import type { Report } from "../../api/diagnosis.ts";
 import type { TokenView } from "../../api/token-view.ts";
-import { nextSizeOf, type Order } from "./orders.ts";
 import { presentMembers } from "../cards/standing.ts";
 import { isSameName, listOf, spanOf } from "../parts/words.ts";
+import { nextSizeOf, type Order } from "./orders.ts";
 
 /** A token as the page last saw it. */
 export interface TokenOnPage {

@@ -1,8 +1,8 @@
 import type { ShownToken, TokenView } from "../../api/token-view.ts";
-import { call, pathOf, queryOf } from "../service/call.ts";
-import { secretLike } from "../pasted.ts";
 import type { TagChanges } from "../parts/tag-fields.ts";
 import { isSameName } from "../parts/words.ts";
+import { secretLike } from "../pasted.ts";
+import { call, pathOf, queryOf } from "../service/call.ts";
 
 /** What can be done to a token. */
 export type TokenAction =

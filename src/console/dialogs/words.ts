@@ -1,7 +1,7 @@
 import type { TokenView } from "../../api/token-view.ts";
+import { capitalised, sentenceOf } from "../parts/words.ts";
 import { hasCode, isInconclusive } from "../service/call.ts";
 import type { TokenAction } from "./orders.ts";
-import { capitalised, sentenceOf } from "../parts/words.ts";
 
 /** A dialog's title, and the button that confirms it. */
 export function wordsOf(

@@ -1,14 +1,5 @@
 import type { AuditEventView, AuditPage } from "../../api/audit-view.ts";
-import { call, hasCode, isKeyRefused, queryOf } from "../service/call.ts";
 import { type Child, fill, h, region } from "../parts/dom.ts";
-import { finder, searchBox } from "./finder.ts";
-import { fleetInterval, learnHolder } from "../service/fleet.ts";
-import { follow } from "./follow.ts";
-import { type KeyedView, keyedPage } from "./keyed.ts";
-import { fleetKey, fleetTeam } from "../service/keys.ts";
-import { pager } from "./pager.ts";
-import { auditReferenceOf, tokenIn } from "../pasted.ts";
-import { type AuditPlace, auditPageOf, auditPlaceAt } from "../routes.ts";
 import {
   alertOf,
   badge,
@@ -21,6 +12,15 @@ import {
   textInput,
   tokenInput,
 } from "../parts/widgets.ts";
+import { auditReferenceOf, tokenIn } from "../pasted.ts";
+import { type AuditPlace, auditPageOf, auditPlaceAt } from "../routes.ts";
+import { call, hasCode, isKeyRefused, queryOf } from "../service/call.ts";
+import { fleetInterval, learnHolder } from "../service/fleet.ts";
+import { fleetKey, fleetTeam } from "../service/keys.ts";
+import { finder, searchBox } from "./finder.ts";
+import { follow } from "./follow.ts";
+import { type KeyedView, keyedPage } from "./keyed.ts";
+import { pager } from "./pager.ts";
 
 const pageSize = "25";
 const otherActors = new Map([

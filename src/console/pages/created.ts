@@ -1,8 +1,8 @@
 import { type Child, fill, h } from "../parts/dom.ts";
-import { type CreatedToken, dropUnsaved, rememberKey, unsavedToken } from "../service/keys.ts";
-import { createdPageOf, pageOf } from "../routes.ts";
-import { snippetPicker } from "../snippets/picker.ts";
 import { card, copyable } from "../parts/widgets.ts";
+import { createdPageOf, pageOf } from "../routes.ts";
+import { type CreatedToken, dropUnsaved, rememberKey, unsavedToken } from "../service/keys.ts";
+import { snippetPicker } from "../snippets/picker.ts";
 
 function keyCard({ token, key }: CreatedToken): HTMLElement {
   const save = (): void => {

@@ -1,6 +1,6 @@
 import { type Attributes, h } from "../parts/dom.ts";
-import { fleetTeam, keyChanges } from "../service/keys.ts";
 import { field, textInput } from "../parts/widgets.ts";
+import { fleetTeam, keyChanges } from "../service/keys.ts";
 
 const typingPause = 200;
 

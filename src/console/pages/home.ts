@@ -1,14 +1,14 @@
-import { call, hasCode, pathOf } from "../service/call.ts";
+import { fleetCard } from "../cards/fleet.ts";
 import { createForm } from "../cards/new-token.ts";
 import { fill, form, h } from "../parts/dom.ts";
-import { readFleet } from "../service/fleet.ts";
-import { fleetCard } from "../cards/fleet.ts";
-import { keyedView } from "./keyed.ts";
-import { fleetKey } from "../service/keys.ts";
-import { secretLike, tokenIn } from "../pasted.ts";
-import { listPageOf, pageOf } from "../routes.ts";
 import { alertOf, card, field, tokenInput } from "../parts/widgets.ts";
 import { isSameName } from "../parts/words.ts";
+import { secretLike, tokenIn } from "../pasted.ts";
+import { listPageOf, pageOf } from "../routes.ts";
+import { call, hasCode, pathOf } from "../service/call.ts";
+import { readFleet } from "../service/fleet.ts";
+import { fleetKey } from "../service/keys.ts";
+import { keyedView } from "./keyed.ts";
 
 /** Where a name or `OWNER/NAME` leads, if a token has it. For the admin, several teams' tokens may. */
 async function findByName(text: string): Promise<string | undefined> {

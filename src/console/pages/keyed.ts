@@ -1,4 +1,5 @@
 import { type Child, fill, form, h } from "../parts/dom.ts";
+import { card, field, keyInput, showAlert } from "../parts/widgets.ts";
 import {
   fleetKey,
   fleetKeyWords,
@@ -7,7 +8,6 @@ import {
   keyChanges,
   setFleetKey,
 } from "../service/keys.ts";
-import { card, field, keyInput, showAlert } from "../parts/widgets.ts";
 
 /** What a page has for as long as the fleet key is held. */
 export interface KeyedView {

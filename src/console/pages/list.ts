@@ -1,15 +1,28 @@
 import type { TokenPage } from "../../api/token-view.ts";
-import { hasCode, isKeyRefused } from "../service/call.ts";
+import {
+  rowOf,
+  type TokenRow,
+  tokenTable,
+  troubleCounts,
+  troubleLinks,
+} from "../cards/token-table.ts";
 import { type Child, fill, h, region } from "../parts/dom.ts";
-import { finder, searchBox } from "./finder.ts";
+import {
+  alertOf,
+  field,
+  loading,
+  outOfDateAlert,
+  textInput,
+  tokenInput,
+} from "../parts/widgets.ts";
+import { tokenIn } from "../pasted.ts";
+import { type ListPlace, listPageOf, listPlaceAt } from "../routes.ts";
+import { hasCode, isKeyRefused } from "../service/call.ts";
 import { countOf, filterRows, filters, fleetInterval, readFleet } from "../service/fleet.ts";
+import { finder, searchBox } from "./finder.ts";
 import { follow } from "./follow.ts";
 import { type KeyedView, keyedPage } from "./keyed.ts";
 import { pager } from "./pager.ts";
-import { tokenIn } from "../pasted.ts";
-import { type ListPlace, listPageOf, listPlaceAt } from "../routes.ts";
-import { rowOf, type TokenRow, tokenTable, troubleCounts, troubleLinks } from "../cards/token-table.ts";
-import { alertOf, field, loading, outOfDateAlert, textInput, tokenInput } from "../parts/widgets.ts";
 
 const pageSize = 25;
 

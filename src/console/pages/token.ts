@@ -1,23 +1,23 @@
 import type { Report } from "../../api/diagnosis.ts";
 import type { EventView, ShownToken } from "../../api/token-view.ts";
-import { askToConfirm } from "../dialogs/confirm.ts";
-import { call, hasCode, pathOf } from "../service/call.ts";
 import { attentionCard, type Trouble } from "../cards/attention.ts";
 import { type Details, detailsCard, detailsOf } from "../cards/details.ts";
-import { type Child, fill, h, region } from "../parts/dom.ts";
-import { follow } from "./follow.ts";
 import { lineageCard, timelineCard } from "../cards/history.ts";
-import { dropUnsaved, keepUnsaved, moveUnsaved } from "../service/keys.ts";
 import { membersCard } from "../cards/members.ts";
+import { type Slots, slotsCard } from "../cards/slots.ts";
+import { tokenHead, unknownHealthCard } from "../cards/token-head.ts";
+import { askToConfirm } from "../dialogs/confirm.ts";
 import type { OrderAnswer, TokenAction } from "../dialogs/orders.ts";
-import { takeNote } from "./note.ts";
+import { type Child, fill, h, region } from "../parts/dom.ts";
+import { alertOf, card, loading, outOfDateAlert } from "../parts/widgets.ts";
 import { auditReferenceOf } from "../pasted.ts";
 import { auditPageOf, createdPageOf, listPageOf, pageOf } from "../routes.ts";
-import { type Slots, slotsCard } from "../cards/slots.ts";
-import type { SnippetSource } from "../snippets/texts.ts";
+import { call, hasCode, pathOf } from "../service/call.ts";
+import { dropUnsaved, keepUnsaved, moveUnsaved } from "../service/keys.ts";
 import { snippetPicker } from "../snippets/picker.ts";
-import { tokenHead, unknownHealthCard } from "../cards/token-head.ts";
-import { alertOf, card, loading, outOfDateAlert } from "../parts/widgets.ts";
+import type { SnippetSource } from "../snippets/texts.ts";
+import { follow } from "./follow.ts";
+import { takeNote } from "./note.ts";
 
 interface Reading {
   view: ShownToken;

@@ -1,6 +1,7 @@
-import { type Attributes, type Child, fill, h } from "./dom.ts";
-import { tokenIn } from "../pasted.ts";
+import { limits } from "../../discovery/limits.ts";
 import type { Standing, Tone } from "../cards/standing.ts";
+import { tokenIn } from "../pasted.ts";
+import { type Attributes, type Child, fill, h } from "./dom.ts";
 import { capitalised, sentenceOf } from "./words.ts";
 
 /** The service's text, with its own commands as code and its times in the viewer's zone. A name's backticks stay as they are. */
@@ -134,7 +135,13 @@ export function tokenInput(attributes: Attributes): HTMLInputElement {
 
 /** An input for a cluster size. */
 export function sizeInput(value: number): HTMLInputElement {
-  return h("input", { type: "number", min: "1", max: "255", required: true, value: String(value) });
+  return h("input", {
+    type: "number",
+    min: "1",
+    max: String(limits.maxSize),
+    required: true,
+    value: String(value),
+  });
 }
 
 /** A table that becomes a list of labelled rows at phone width. */

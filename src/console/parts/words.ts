@@ -1,3 +1,5 @@
+import { spokenList } from "../../text/list.ts";
+
 const spans = [
   ["day", 86_400_000],
   ["hour", 3_600_000],
@@ -24,18 +26,9 @@ export function ahead(time: string): string {
   return distance < 60_000 ? "within a minute" : `in ${spanOf(distance)}`;
 }
 
-/** Such as "1.6 GiB". The browser is not served the service's own `formatBytes`. */
-export function sizeOf(bytes: number): string {
-  const units = ["B", "KiB", "MiB", "GiB", "TiB"];
-  const step = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), units.length - 1);
-  return `${Number((bytes / 1024 ** step).toFixed(1))} ${units[step]}`;
-}
-
 /** Such as "a, b and c". */
 export function listOf(nodes: readonly { name: string | null }[]): string {
-  return new Intl.ListFormat("en-GB").format(
-    nodes.map(({ name }) => name || "a node that has not started"),
-  );
+  return spokenList(nodes.map(({ name }) => name || "a node that has not started"));
 }
 
 /** Letter case tells apart neither tokens' names nor teams'. */

@@ -1,10 +1,10 @@
 import type { ShownToken, TokenPage, TokenView } from "../../api/token-view.ts";
-import { call, isInconclusive, queryOf } from "./call.ts";
-import { keepUnsaved } from "./keys.ts";
 import { leaveNote } from "../pages/note.ts";
+import type { TagChanges } from "../parts/tag-fields.ts";
 import { secretLike } from "../pasted.ts";
 import { createdPageOf, pageOf } from "../routes.ts";
-import type { TagChanges } from "../parts/tag-fields.ts";
+import { call, isInconclusive, queryOf } from "./call.ts";
+import { keepUnsaved } from "./keys.ts";
 
 /** The names that were asked for, and may have been made although the answer was lost. */
 const namesInDoubt = new Set<string | null | undefined>();

@@ -1,7 +1,8 @@
 import type { TokenPage } from "../../api/token-view.ts";
+import { limits } from "../../discovery/limits.ts";
+import { secretLike } from "../pasted.ts";
 import { call, queryOf } from "./call.ts";
 import { fleetKey, fleetTeam, setFleetTeam } from "./keys.ts";
-import { secretLike } from "../pasted.ts";
 
 /** A part of the fleet: its query, and how many tokens it has. */
 interface Filter {
@@ -9,7 +10,6 @@ interface Filter {
   count(page: TokenPage): number;
 }
 
-const longestSearch = 256;
 const healths = ["down", "degraded", "healthy", "unknown"] as const;
 const states = ["forming", "complete", "unused", "rotated", "expired"] as const;
 
@@ -56,7 +56,7 @@ function searchFor(text: string): string {
   const secretAt = text.search(secretLike);
   const start = secretAt < 0 ? text : text.slice(0, secretAt + 8);
   // The service refuses a longer search, or a tab in one.
-  return start.replace(/\p{Cc}/gu, " ").slice(0, longestSearch);
+  return start.replace(/\p{Cc}/gu, " ").slice(0, limits.nameBytes);
 }
 
 /** One page of the tokens that the fleet key may see. */

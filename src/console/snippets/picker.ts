@@ -1,12 +1,6 @@
 import { fill, h } from "../parts/dom.ts";
-import {
-  type Format,
-  formats,
-  loopbackWarning,
-  runnersOf,
-  type SnippetSource,
-} from "./texts.ts";
 import { copyable, prose } from "../parts/widgets.ts";
+import { type Format, formats, loopbackWarning, runnersOf, type SnippetSource } from "./texts.ts";
 
 /** Radio buttons, which give a choice the keyboard behaviour of tabs. The first is checked. */
 function choices<Title extends string>(

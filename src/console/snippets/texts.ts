@@ -1,13 +1,13 @@
+import { parseTokenUrl } from "../../api/token-url.ts";
 import type { ShownToken } from "../../api/token-view.ts";
+import { quote } from "../../text/shell.ts";
 import {
   etcdCommands,
   etcdFiles,
   flatcarFiles,
   type HostFile,
   type Protocol,
-  shellWord,
-  v2Protocol,
-  v3Protocol,
+  protocolOf,
 } from "./units.ts";
 
 /** The forms that every snippet comes in. */
@@ -76,14 +76,14 @@ function butane(files: HostFile[], unit: string): string {
 }
 
 function agentRunner(service: string, url: string): Runner {
-  const download = `curl -fsS ${shellWord(`${service}/install.sh`)}`;
-  const line = `${download} | sh -s -- ${shellWord(url)}`;
+  const download = `curl -fsS ${quote(`${service}/install.sh`)}`;
+  const line = `${download} | sh -s -- ${quote(url)}`;
   // In a file, the URL is spared systemd's quoting. Flatcar's /usr is read-only.
   const script = {
     path: "/opt/muster-install.sh",
     text: `#!/bin/bash
 set -o pipefail
-${download} | sh -s -- --prefix /opt ${shellWord(url)} --etcd /opt/bin/etcd`,
+${download} | sh -s -- --prefix /opt ${quote(url)} --etcd /opt/bin/etcd`,
   };
   const unit = `- name: muster-install.service
   enabled: true
@@ -117,7 +117,7 @@ ${download} | sh -s -- --prefix /opt ${shellWord(url)} --etcd /opt/bin/etcd`,
       },
       Flags: {
         note: "For a unit of your own, on a host that has `muster` and etcd.",
-        text: `muster run ${shellWord(url)}`,
+        text: `muster run ${quote(url)}`,
       },
     },
   };
@@ -158,13 +158,13 @@ ${indent(flatcar.dropIn, 8)}`;
 
 /** Every snippet of a token, the agent's first. */
 export function runnersOf({ url, setup: { v2, v3 } }: SnippetSource): Runner[] {
-  const service = url.replace(/\/v2\/keys\/.*|\/[^/]*$/, "");
+  const service = parseTokenUrl(url)?.baseUrl ?? url;
   const runners = [
     agentRunner(service, url),
     {
       title: "etcd v2",
       note: "Plain etcd up to 3.6. Given this token, 3.7 would start a cluster of one.",
-      snippets: plainSnippets(service, v2Protocol(url), v2),
+      snippets: plainSnippets(service, protocolOf({ url }), v2),
     },
   ];
   // YAML cannot hold such a character as it is, and takes some for the end of a line.
@@ -174,7 +174,7 @@ export function runnersOf({ url, setup: { v2, v3 } }: SnippetSource): Runner[] {
     {
       title: "etcd v3",
       note: "Plain etcd 3.6 and later. Given this token, 3.5 would start a cluster of one.",
-      snippets: plainSnippets(service, v3Protocol(v3), v3),
+      snippets: plainSnippets(service, protocolOf(v3), v3),
     },
   ];
 }

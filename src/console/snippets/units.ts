@@ -1,4 +1,5 @@
-import type { Setup } from "../../api/token-view.ts";
+import { type Discovery, discoverySettings, variableOf } from "../../etcd/command-line.ts";
+import { environmentLine, quote } from "../../text/shell.ts";
 
 /** A file that a snippet puts on the host. */
 export interface HostFile {
@@ -16,38 +17,17 @@ export interface Protocol {
 
 const folder = "/etc/etcd-cluster";
 
-/** One word of a shell command. The browser is not served the service's own `quote`. */
-export function shellWord(text: string): string {
-  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+/** The protocol by which a node reaches this service. */
+export function protocolOf(discovery: Discovery): Protocol {
+  const settings = Object.entries(discoverySettings(discovery));
+  const variables = Object.fromEntries(settings.map(([flag, value]) => [variableOf(flag), value]));
+  return "url" in discovery
+    ? { variables, wrongVersions: "3.[7-9].* | 3.[1-9][0-9].* | [4-9].*", rightForm: "etcd v3" }
+    : { variables, wrongVersions: "2.* | 3.[0-5].*", rightForm: "etcd v2" };
 }
 
-/** Discovery by a URL. */
-export function v2Protocol(url: string): Protocol {
-  return {
-    variables: { ETCD_DISCOVERY: url },
-    wrongVersions: "3.[7-9].* | 3.[1-9][0-9].* | [4-9].*",
-    rightForm: "etcd v3",
-  };
-}
-
-/** Discovery by a token and a gRPC endpoint. */
-export function v3Protocol({ token, endpoint }: NonNullable<Setup["v3"]>): Protocol {
-  return {
-    variables: {
-      ETCD_DISCOVERY_TOKEN: token,
-      ETCD_DISCOVERY_ENDPOINTS: endpoint,
-      ...(endpoint.startsWith("https://") && { ETCD_DISCOVERY_INSECURE_TRANSPORT: "false" }),
-    },
-    wrongVersions: "2.* | 3.[0-5].*",
-    rightForm: "etcd v2",
-  };
-}
-
-/** In double quotes, since systemd does not read the shell's `'\''`. */
 function settingsFile(variables: Record<string, string>): HostFile {
-  const lines = Object.entries(variables).map(
-    ([name, value]) => `${name}="${value.replace(/["\\$`]/g, "\\$&")}"`,
-  );
+  const lines = Object.entries(variables).map(([name, value]) => environmentLine(name, value));
   return { path: `${folder}/cluster.env`, text: lines.join("\n") };
 }
 
@@ -67,7 +47,7 @@ if [ -n "$${tokenVariable}" ] && [ ! -d "\${ETCD_WAL_DIR:-$ETCD_DATA_DIR/member/
 fi
 # The address is the one on the route to the service. It stays while the host has it.
 if [ -n "$HOST_ADDRESS" ] && ip -o address show to "$HOST_ADDRESS" | grep -q .; then exit; fi
-address=$(curl -gsS -m 10 -o /dev/null -w '%{local_ip}' ${shellWord(`${service}/health`)}) ||
+address=$(curl -gsS -m 10 -o /dev/null -w '%{local_ip}' ${quote(`${service}/health`)}) ||
   { [ -n "$HOST_ADDRESS" ] && exit; fail "cannot learn this host's address without the service"; }
 case $address in
   127.* | ::1) fail "the service is reached over loopback, which gives no address for other hosts" ;;

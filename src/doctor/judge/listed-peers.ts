@@ -1,9 +1,9 @@
+import { hasAddress } from "../../etcd/listen.ts";
 import type { LiveCluster } from "../../etcd/live/clusters.ts";
 import { type ClusterMember, hasStarted } from "../../etcd/member.ts";
 import { type Peer, parsePeers, sameUrls, sharesUrl } from "../../etcd/peer.ts";
 import { rancherOf } from "../../etcd/rancher.ts";
 import { findUrlFault, isLocalOnly, splitUrl } from "../../etcd/urls.ts";
-import { hasAddress } from "../../node-config/checks/checked-node.ts";
 import type { NodeConfig } from "../../node-config/node-config.ts";
 import type { Evidence, Subject } from "../evidence.ts";
 import { configuredPeerUrls, selfIn } from "./subjects.ts";

@@ -1,6 +1,7 @@
 import { isQuorum, votersOf } from "../../etcd/cluster.ts";
 import type { DataDirReport } from "../../etcd/data-dir/report.ts";
 import type { ClusterMember } from "../../etcd/member.ts";
+import { spokenList } from "../../text/list.ts";
 import type { Evidence } from "../evidence.ts";
 import { isAmong } from "./listed-peers.ts";
 
@@ -49,7 +50,5 @@ export function findSplit({ dirs, otherDirs, placement }: Evidence): Split | und
 
 /** The dirs' nodes, for a sentence. */
 export function namesOfDirs(dirs: readonly DataDirReport[]): string {
-  return new Intl.ListFormat("en-GB").format(
-    dirs.map((dir) => ownerOf(dir)?.name || dir.path).sort(),
-  );
+  return spokenList(dirs.map((dir) => ownerOf(dir)?.name || dir.path).sort());
 }

@@ -1,12 +1,11 @@
 import { type Finding, finding } from "../../api/diagnosis.ts";
 import type { MemberView, TokenView } from "../../api/token-view.ts";
 import { removalCommand } from "../../discovery/entries/removal-command.ts";
+import { spokenList } from "../../text/list.ts";
 import type { TokenRecord } from "./token-record.ts";
 
 function describe(members: readonly MemberView[], missing: number): string {
-  const list = new Intl.ListFormat("en-GB").format(
-    members.map(({ name, peerUrls }) => `${name} (${peerUrls.join(",")})`),
-  );
+  const list = spokenList(members.map(({ name, peerUrls }) => `${name} (${peerUrls.join(",")})`));
   return missing < members.length
     ? `${missing} of ${list}, which share the address ${members[0]?.source},`
     : list;

@@ -3,6 +3,7 @@ import type { EventView, TokenView } from "../../api/token-view.ts";
 import { absenceWarnings } from "../../cluster/absences.ts";
 import { v3TokenOf } from "../../discovery/paths.ts";
 import { type Peer, sharesUrl } from "../../etcd/peer.ts";
+import { spokenList } from "../../text/list.ts";
 import { asMember, blankSubject, noEvidence, type TokenEvidence } from "../evidence.ts";
 import { reportNode } from "../report/node-report.ts";
 import { explainAbsences } from "./absences.ts";
@@ -25,7 +26,7 @@ function explainWait({ view }: TokenRecord, knownNodes: readonly KnownNode[]): F
   const count = `${view.members.length} of ${view.size}`;
   const cause =
     absent.length > 0
-      ? `${new Intl.ListFormat("en-GB").format(absent)} ${absent.length > 1 ? "have" : "has"} not come back since the ${view.lineage[0]?.endedBy}`
+      ? `${spokenList(absent)} ${absent.length > 1 ? "have" : "has"} not come back since the ${view.lineage[0]?.endedBy}`
       : `waiting since ${view.changedAt}. A node whose data dir holds a WAL ignores its token and never registers`;
   const isStuck = absent.length > 0 || view.isStuck;
   return [finding(isStuck ? "warning" : "info", "token-forming", `${count}; ${cause}`)];

@@ -1,6 +1,5 @@
-import { isIP } from "node:net";
 import { type Peer, parsePeers } from "../../etcd/peer.ts";
-import { findUrlFault, splitUrl } from "../../etcd/urls.ts";
+import { findUrlFault } from "../../etcd/urls.ts";
 import { fault } from "../faults.ts";
 import { isSettled } from "../launch/deferred.ts";
 import type { Launch, Value } from "../launch/launch.ts";
@@ -14,11 +13,6 @@ export interface CheckedNode {
   isOpenEnded: boolean;
   isFromFile: boolean;
   hasCommand: boolean;
-}
-
-/** Whether the host of a URL is an address rather than a name. */
-export function hasAddress(url: string): boolean {
-  return isIP(splitUrl(url).host.replace(/^\[|\]$/g, "")) !== 0;
 }
 
 /** Whether a URL can be compared with another. What is wrong with any other is reported elsewhere. */

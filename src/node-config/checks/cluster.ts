@@ -1,4 +1,5 @@
 import { defaultSeed } from "../../etcd/ids.ts";
+import { hasAddress } from "../../etcd/listen.ts";
 import { type Peer, sameUrls } from "../../etcd/peer.ts";
 import { isLocalOnly, splitUrl } from "../../etcd/urls.ts";
 import { show } from "../faults.ts";
@@ -7,7 +8,6 @@ import {
   absenceAt,
   type CheckedNode,
   faultAt,
-  hasAddress,
   plainMembers,
   settledText,
   settledUrls,

@@ -1,3 +1,4 @@
+import { hasAddress } from "../../etcd/listen.ts";
 import { isLocalOnly, splitUrl } from "../../etcd/urls.ts";
 import { show } from "../faults.ts";
 import { isBitnami } from "../launch/images.ts";
@@ -7,7 +8,6 @@ import {
   absenceAt,
   type CheckedNode,
   faultAt,
-  hasAddress,
   isWhole,
   plainMembers,
   settledText,

@@ -2,9 +2,9 @@ import {
   addressSettings,
   bootstrapFlags,
   bootstrapSettings,
-  listenSettings,
   parseFlags,
 } from "../../etcd/command-line.ts";
+import { listenSettings } from "../../etcd/listen.ts";
 import { type Code, sh, type Word } from "../../text/shell.ts";
 import type { StartOperation } from "../operation.ts";
 import type { Host } from "./site.ts";

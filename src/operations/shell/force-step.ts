@@ -1,4 +1,5 @@
-import { listenSettings, nodeSettings, parseFlags, toFlags } from "../../etcd/command-line.ts";
+import { nodeSettings, parseFlags, toFlags } from "../../etcd/command-line.ts";
+import { listenSettings } from "../../etcd/listen.ts";
 import type { EtcdNode } from "../../etcd/member.ts";
 import { splitUrl } from "../../etcd/urls.ts";
 import { sh } from "../../text/shell.ts";

@@ -1,5 +1,7 @@
-import { decidedFlags, listenSettings, parseFlags, variableOf } from "../../etcd/command-line.ts";
+import { decidedFlags, parseFlags, variableOf } from "../../etcd/command-line.ts";
+import { listenSettings } from "../../etcd/listen.ts";
 import type { EtcdNode } from "../../etcd/member.ts";
+import { spokenList } from "../../text/list.ts";
 import { type Code, sh } from "../../text/shell.ts";
 import type { Need } from "../operation.ts";
 import { snapshotTool } from "./etcdctl.ts";
@@ -97,7 +99,7 @@ export function machineCheck(site: Site, node: EtcdNode, needs: readonly Need[])
   const tests = demands.map(([test, fix]) => sh`${test} || { echo ${fix} >&2; exit 1; };`);
   return stepOn(
     node,
-    `Make sure ${new Intl.ListFormat("en-GB").format(facts.map((fact) => `that ${fact}`))}.`,
+    `Make sure ${spokenList(facts.map((fact) => `that ${fact}`))}.`,
     null,
     sh`(${tests})`,
   );

@@ -2,12 +2,12 @@ import {
   type Bootstrap,
   bootstrapSettings,
   conflictingVariables,
-  listenSettings,
   nodeSettings,
   parseFlags,
   toFlags,
   variableOf,
 } from "../../../etcd/command-line.ts";
+import { listenSettings } from "../../../etcd/listen.ts";
 import type { EtcdNode } from "../../../etcd/member.ts";
 import { type Code, sh } from "../../../text/shell.ts";
 import type { Host } from "../site.ts";

@@ -1,0 +1,31 @@
+import { isIP } from "node:net";
+import type { EtcdNode } from "./member.ts";
+import { bareHost, splitUrl } from "./urls.ts";
+
+/** Whether the host of a URL is an address rather than a name. */
+export function hasAddress(url: string): boolean {
+  return isIP(bareHost(splitUrl(url).host)) !== 0;
+}
+
+/** Where to listen for an advertised URL. etcd binds only to addresses, so a host name means every interface. */
+function listenUrl(url: string): string {
+  const { scheme, host, port } = splitUrl(url);
+  const isBindable = port === "" || host === "localhost" || hasAddress(url);
+  return isBindable ? url : `${scheme}://0.0.0.0:${port}`;
+}
+
+/** The listen settings that follow from a node's URLs, except those that are given. */
+export function listenSettings(
+  node: EtcdNode,
+  given: ReadonlyMap<string, string>,
+): Record<string, string> {
+  const sides = Object.entries({
+    "listen-peer-urls": node.peerUrls,
+    "listen-client-urls": node.clientUrls,
+  });
+  return Object.fromEntries(
+    sides
+      .filter(([name]) => !given.has(name))
+      .map(([name, urls]) => [name, [...new Set(urls.map(listenUrl))].join(",")]),
+  );
+}
