@@ -78,7 +78,8 @@ async function inspectOnce(dataDir: string, walDir?: string): Promise<DataDirRep
   const canReplay = soundLog && (snapshots || wal?.isWhole);
   const membership = canReplay ? await attempt(snapDir, async () => membershipOf(parts)) : null;
   const proxyPeerUrls = await attempt(layout.path, () => readProxyPeerUrls(layout.path));
-  const strayPaths = (await attempt(layout.path, () => findStrays(layout))) ?? [];
+  const strays = await attempt(layout.path, () => findStrays(layout));
+  const strayPaths = [...(strays ?? []), ...(snapshots?.brokenPaths ?? [])];
   const snapshot = snapshots?.usable;
   return {
     ...layout,

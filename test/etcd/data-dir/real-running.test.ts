@@ -1,4 +1,4 @@
-import { rmSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
 import { inspectDataDir } from "../../../src/etcd/data-dir/inspect.ts";
@@ -17,6 +17,7 @@ import {
   stopAndInspect,
   versions,
 } from "./real.ts";
+import * as made from "./synthetic.ts";
 
 /** Another etcd as the discovery service. Returns the flags that point a node at its token. */
 async function discoveryFlags(version, size) {
@@ -46,6 +47,36 @@ describe.each(versions)("etcd %s", (version) => {
         mayHoldData: false,
         faults: [],
       });
+  });
+
+  test("a snapshot that a crash cut short is passed over, as etcd does it", async () => {
+    const node = await soloNode(version, "--snapshot-count=5");
+    await listAlarms(node, 12);
+    await until(() => namesIn(node, "snap", ".snap").length > 0);
+    const { wal, snapshot } = await stopAndInspect(node);
+    const whole = join(node.dataDir, made.snapshotPath(snapshot.term, snapshot.index));
+    const bytes = readFileSync(whole);
+    const parts = [
+      Buffer.alloc(0),
+      bytes.subarray(0, bytes.length / 2),
+      Buffer.alloc(bytes.length),
+    ];
+    const strayPaths = parts.map((part, place) => {
+      const path = join(node.dataDir, made.snapshotPath(wal.lastTerm, wal.lastIndex + 1 + place));
+      writeFileSync(path, part);
+      return path;
+    });
+    expect(await inspectDataDir(node.dataDir)).toMatchObject({
+      faults: [],
+      snapshot,
+      strayPaths,
+      mayHoldData: true,
+    });
+
+    writeFileSync(whole, parts[1]);
+    expect((await inspectDataDir(node.dataDir)).faults[0].code).toBe("damaged");
+    writeFileSync(whole, bytes);
+    await stopAndInspect(await startAlone(node));
   });
 
   test("under writes, across a new segment, after kill -9 and after a purge", async () => {

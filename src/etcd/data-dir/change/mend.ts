@@ -7,7 +7,7 @@ import { inspectDataDir } from "../inspect.ts";
 import { snapDirOf } from "../layout.ts";
 import { Message } from "../protobuf.ts";
 import type { DataDirReport, ReplayStart, WalReport } from "../report.ts";
-import { isSnapshotName } from "../snap/snapshot.ts";
+import { isSnapshotName, positionInName } from "../snap/snapshot.ts";
 import { RaftLog } from "../wal/raft-log.ts";
 import { recordTypes, type WalRecord } from "../wal/segment.ts";
 import { readWal } from "../wal/wal.ts";
@@ -86,7 +86,7 @@ export async function mend(
 
   const folder = snapDirOf(dir);
   const names = (await listNames(folder)) ?? [];
-  const indexOf = (name: string): number => Number.parseInt(name.slice(17, 33), 16);
+  const indexOf = (name: string): number => positionInName(name).index;
   const snapshots = names.filter(isSnapshotName);
   if (index > 0 && index === wal.restoredAt && !snapshots.some((name) => indexOf(name) === index))
     await writeFirstSnapshot(folder, wal, start);

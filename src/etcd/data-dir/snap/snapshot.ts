@@ -16,6 +16,12 @@ export function isSnapshotName(name: string): boolean {
   return /^[0-9a-f]{16}-[0-9a-f]{16}\.snap$/.test(name);
 }
 
+/** The position in the name of a `.snap` file. */
+export function positionInName(name: string): Position {
+  const [term = 0, index = 0] = name.split("-").map((digits) => Number.parseInt(digits, 16));
+  return { term, index };
+}
+
 /** Checks a whole `.snap` file but loads only its two ends. Throws on damage. */
 export function readSnapshot(path: string): Promise<Snapshot> {
   return withFile(path, async (file) => {
