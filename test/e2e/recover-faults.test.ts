@@ -337,9 +337,9 @@ test("a dir that cannot be moved aside ends a recovery before the switch", slow,
   await n2.kill();
   await decides(n1, "no-quorum");
   const byHand = ["restore", scene.token.url, "--survivor=n1", "--data-dir", n1.dataDir, "--json"];
-  expect(JSON.parse((await muster(["plan", ...byHand])).stdout).notes[0]).toContain(
-    "muster recover",
-  );
+  const planned = await muster(["plan", ...byHand]);
+  expect(planned.code, planned.stderr).toBe(0);
+  expect(JSON.parse(planned.stdout).notes[0]).toContain("muster recover");
   writeFileSync(join(n1.dataDir, ".muster-wiping"), "{}");
   expect(await scene.recover("--yes")).toMatchObject({
     code: 1,

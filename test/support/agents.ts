@@ -44,8 +44,11 @@ export function startAgent(node, url, flags?, etcdFlags?) {
 export const etcdPidOf = ({ process: { pid } }) =>
   Number(readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8"));
 
-/** Waits until a node's agent has logged a decision. */
-export const decides = (node, kind) => node.process.logged(new RegExp(`"decision":"${kind}"`));
+/** Waits until a node's agent has logged a decision. `no-quorum` must be its last, as a first election can bring that too. */
+export const decides = (node, kind) =>
+  node.process.logged(
+    new RegExp(`"decision":"${kind}"${kind === "no-quorum" ? '(?!.*"decision":)' : ""}`, "s"),
+  );
 
 /** Waits until the token's roster has exactly these voters, and no learner. */
 export function rosterIs(token, nodes) {

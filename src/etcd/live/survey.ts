@@ -1,5 +1,5 @@
 import type { Alarm } from "../alarms.ts";
-import { corruptMembers } from "../cluster.ts";
+import { corruptMembers, isQuorum, seatsOf, workingVoters } from "../cluster.ts";
 import { isAtLeast } from "../version.ts";
 import type { Access } from "./access.ts";
 import { askStanding } from "./ask-leader.ts";
@@ -118,9 +118,26 @@ export async function alarmsOf(
   return EtcdClient.use(url, access, (client) => client.listAlarms()).catch(() => []);
 }
 
+/** Whether a quorum of a cluster answered, or else takes part in a read. */
+async function showsQuorum(cluster: LiveCluster, access: Access): Promise<boolean> {
+  const voters = workingVoters(seatsOf(cluster));
+  if (isQuorum(voters.length, cluster.members)) return true;
+  const url = voters[0]?.endpoint;
+  if (url === undefined) return false;
+  return EtcdClient.use(url, access, (client) => client.catchUp()).then(
+    () => true,
+    () => false,
+  );
+}
+
 /** Finds the clusters, and compares the keys of each one's members. */
 export async function survey(addresses: Addresses, access: Access): Promise<Survey> {
-  const { clusters, ...rest } = await findClusters(addresses, access);
+  const first = await findClusters(addresses, access);
+  const shown = await Promise.all(first.clusters.map((each) => showsQuorum(each, access)));
+  // Members name a lost leader until their election time-out, which a failed read has waited for.
+  const { clusters, ...rest } = shown.every(Boolean)
+    ? first
+    : await findClusters(addresses, access);
   const compared = clusters.map(async (found) => {
     const [node] = found.nodes;
     const alarms = node ? await alarmsOf(node, access) : found.alarms;
