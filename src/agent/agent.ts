@@ -9,7 +9,6 @@ import { act } from "./act/act.ts";
 import type { Program } from "./act/etcd-process.ts";
 import { SnapshotTaker } from "./act/snapshot-taker.ts";
 import { Supervisor } from "./act/supervisor.ts";
-import { type HealingTrouble, lastingCause, troubleAfter } from "./decide/healing-trouble.ts";
 import { isAtRest, isIdle } from "./decide/idle.ts";
 import { MountWait } from "./decide/mount-wait.ts";
 import { nextRecord } from "./decide/next-record.ts";
@@ -21,6 +20,7 @@ import { isAwaited, probingFor } from "./recovery/leader-signs.ts";
 import { RecoverySteps } from "./recovery/steps.ts";
 import { Answerer } from "./report/answerer.ts";
 import { DecisionLog } from "./report/decision-log.ts";
+import { type HealingTrouble, lastingCause, troubleAfter } from "./report/healing-trouble.ts";
 import { Reporter } from "./report/reporter.ts";
 import { type NodeSettings, type Timing, timingOf } from "./settings/node.ts";
 
@@ -34,6 +34,9 @@ export interface AgentOptions {
   signal: AbortSignal;
   onTurn?: ((decision: Decision, facts: Facts) => void) | undefined;
 }
+
+/** The pause before the next turn, or why there is none. */
+type AfterTurn = number | "end" | "data-appeared";
 
 // Each step of a recovery waits for another node's, while the cluster is down.
 const recoveryTick = 250;
@@ -85,10 +88,10 @@ export class Agent {
     process.on("uncaughtException", survive).on("unhandledRejection", survive);
     // At once, since a turn may be waiting on a time-out.
     signal.addEventListener("abort", stopEtcd);
-    while (!signal.aborted) {
-      const pause = await this.#turn().catch((thrown: unknown) => this.#noteFailedTurn(thrown));
-      if (pause === "end") break;
-      if (pause > 0) await this.#pause(pause);
+    let next: AfterTurn = 0;
+    while (!signal.aborted && typeof next === "number") {
+      next = await this.#turn().catch((thrown: unknown) => this.#noteFailedTurn(thrown));
+      if (typeof next === "number" && next > 0) await this.#pause(next);
     }
     const { last } = this.#decisions;
     const stopped: Decision = { kind: "wait", reason: `it was stopped by ${signal.reason}` };
@@ -99,11 +102,10 @@ export class Agent {
     await this.#supervisor.running?.etcd.ended;
     signal.removeEventListener("abort", stopEtcd);
     process.off("uncaughtException", survive).off("unhandledRejection", survive);
-    return this.#mounts.hasAppeared ? undefined : last;
+    return next === "data-appeared" ? undefined : last;
   }
 
-  /** Resolves to the pause before the next turn. */
-  async #turn(): Promise<number | "end"> {
+  async #turn(): Promise<AfterTurn> {
     const { reporter, watch } = this.#instruments;
     const exit = await this.#supervisor.reap();
     if (exit) {
@@ -112,8 +114,8 @@ export class Agent {
     }
     const facts = await this.#observe(false);
     if (this.#options.signal.aborted || this.#supervisor.running?.etcd.hasEnded) return 0;
+    if (this.#mounts.hasAppeared(facts)) return "data-appeared";
     const decision = await this.#mounts.decide(facts);
-    if (this.#mounts.hasAppeared) return "end";
     this.#decisions.announce(decision);
     this.#contain(() => this.#options.onTurn?.(decision, facts));
     await this.#keepRecord(decision, facts);

@@ -105,6 +105,9 @@ export type RecoveryStep =
   | { step: "install"; id: string; view: TokenView }
   | { step: "tidy"; ids: string[] };
 
+/** The waits that are no trouble: for the other founders to register, and for a volume that may be mounted late. */
+export type WaitCode = "founders" | "volume";
+
 /** What to do next. */
 export type Action =
   | Change
@@ -122,7 +125,7 @@ export type Action =
         | "left";
     }
   /** `isUnfit`: this node could not join. `isBlocked`: a change is called for, and a rule forbids it. */
-  | { kind: "stand-by" | "wait"; isUnfit?: true; isBlocked?: true }
+  | { kind: "stand-by" | "wait"; isUnfit?: true; isBlocked?: true; awaits?: WaitCode }
   | { kind: "found"; founders: Peer[]; seed: string }
   | { kind: "join"; members: ClusterMember[] }
   | { kind: "stop-orphan"; pid: number }

@@ -2,13 +2,12 @@ import * as z from "zod";
 import { logSignCodes } from "../etcd/log/report.ts";
 import { configFaultCodes } from "../node-config/node-config.ts";
 import { namedPeer } from "./agent-requests.ts";
+import { codeOr, openCode } from "./open-code.ts";
 import { shownTokenSchema } from "./token-view.ts";
 
 /** What to do with a node's data dir. */
 const verdicts = ["keep", "wipe", "backup-then-wipe", "unknown"] as const;
 export type Verdict = (typeof verdicts)[number];
-
-// Released commands reject a reason or code that they do not know, so the service itself sends no new one.
 
 /** Every reason, with the one verdict that it leads to. */
 export const verdictOfReason = {
@@ -76,6 +75,8 @@ export const findingCodes = [
   "agent-silent",
   "registration-refused",
   "registration-warning",
+  "node-stopped-waiting",
+  "founder-missing",
   "read-while-full",
   "no-new-token-needed",
   "data-dir-not-examined",
@@ -118,8 +119,8 @@ const nodeSchema = z
     clusterId: z.string().nullable(),
     dataDir: z.string().nullable(),
     running: z.boolean().nullable().describe("Null if the evidence cannot tell"),
-    verdict: z.enum(verdicts),
-    reason: z.enum(Object.keys(verdictOfReason) as Reason[]),
+    verdict: codeOr(verdicts, "unknown"),
+    reason: openCode(Object.keys(verdictOfReason) as Reason[]),
     explanation: z.string(),
     inferred: z.boolean().describe("The verdict does not rest on the data dir itself"),
     lastCopy: z.boolean().describe("It may hold data that no live cluster is known to hold too"),
@@ -140,10 +141,24 @@ const nodeSchema = z
   })
   .meta({ id: "NodeReport" });
 
+/** A later service's node, whose verdict this release cannot follow, is neither kept nor wiped on its word. */
+function withKnownVerdict(node: NodeReport): NodeReport {
+  const known: Record<string, Verdict> = verdictOfReason;
+  return known[node.reason] === node.verdict
+    ? node
+    : {
+        ...node,
+        verdict: "unknown",
+        explanation: `The service is newer than this command: upgrade the command before you act. The service says: ${node.explanation}`,
+        steps: [],
+        alternatives: [],
+      };
+}
+
 const findingSchema = z
   .object({
-    code: z.enum(findingCodes),
-    severity: z.enum(["error", "warning", "info"]),
+    code: openCode(findingCodes),
+    severity: codeOr(["error", "warning", "info"], "error"),
     message: z.string(),
     entryKey: z.string().optional().describe("The token's entry whose removal would fix it"),
   })
@@ -168,7 +183,7 @@ const sightingSchema = z.object({
 /** What the doctor and the service's diagnosis both report. */
 export const reportSchema = z
   .object({
-    nodes: z.array(nodeSchema),
+    nodes: z.array(nodeSchema).overwrite((nodes) => nodes.map(withKnownVerdict)),
     config: configSchema.optional(),
     configs: z.array(configSchema).optional().describe("In place of `config`, for several nodes"),
     found: z.array(sightingSchema).optional().describe("What the doctor found by itself"),
@@ -198,7 +213,7 @@ export type Restarted = z.infer<typeof restartedSchema>;
 /** A finding. */
 export function finding(
   severity: Finding["severity"],
-  code: Finding["code"],
+  code: (typeof findingCodes)[number],
   message: string,
 ): Finding {
   return { code, severity, message };

@@ -3,12 +3,11 @@ import { memberStates } from "../cluster/health/members.ts";
 import { problemCodes } from "../cluster/health/problems.ts";
 import { healthStatuses } from "../cluster/health/status.ts";
 import { namedPeer } from "./agent-requests.ts";
-
-// A later service may know more codes and states, so clients take any.
+import { codeOr, openCode } from "./open-code.ts";
 
 const problemSchema = z
   .object({
-    code: z.string().describe(`One of ${problemCodes.join(", ")}`),
+    code: openCode(problemCodes),
     message: z.string(),
     member: z.string().optional().describe("The node that it concerns"),
     next: z.string().describe(`The command to run, in which "$URL" stands for the token's URL`),
@@ -20,8 +19,8 @@ const memberHealthSchema = z
     id: z.string().nullable(),
     ...namedPeer,
     clientUrls: z.array(z.string()),
-    role: z.enum(["leader", "follower", "learner", "standby"]),
-    state: z.string().describe(`One of ${memberStates.join(", ")}`),
+    role: openCode(["leader", "follower", "learner", "standby"]),
+    state: openCode(memberStates),
     version: z.string().nullable(),
     dbSize: z.int().nullable().describe("In bytes"),
     lastSignAt: z.iso
@@ -34,7 +33,7 @@ const memberHealthSchema = z
 /** How a token's cluster stands. */
 export const healthSchema = z
   .object({
-    status: z.enum(healthStatuses),
+    status: codeOr(healthStatuses, "unknown"),
     voters: z.int().describe("The present voters, and not the founders"),
     votersUp: z.int().describe("Those that are known to serve"),
     problems: z.array(problemSchema).describe("The gravest first"),

@@ -58,7 +58,8 @@ function viewBareToken({ size, entries: listed }: BareToken, url: string, now: n
     pinned: true,
   };
   const view = viewToken(token, "", { now, policy: { minAge: 0, keepComplete: 0, grace: 0 } });
-  return { ...view, url, readUrl: undefined, lifeId: undefined, clusterLifeId: undefined };
+  // Made-up ids would make every agent's data dir look like one of another life.
+  return { ...view, url, readUrl: null, lifeId: undefined, clusterLifeId: undefined };
 }
 
 /** A token at Muster, which adds `setup`, or at any other v2 discovery server. */

@@ -4,6 +4,7 @@ import { inquiryKinds } from "../cluster/recovery/inquiry.ts";
 import { recoveryStates } from "../cluster/recovery/recovery.ts";
 import { limits } from "../discovery/limits.ts";
 import { peerSchema } from "./agent-requests.ts";
+import { openCode } from "./open-code.ts";
 
 const count = z.int().nonnegative();
 const failure = z.string().max(limits.sentenceLength).optional();
@@ -25,7 +26,7 @@ export const answerRequestSchema = answerSchema.extend({ askedAt });
 
 /** A question to a token's agents. */
 export const openInquirySchema = z.object({
-  kind: z.enum(inquiryKinds),
+  kind: openCode(inquiryKinds),
   askedAt,
   to: peerSchema.optional().describe("The one agent that is asked"),
   named: z.string().optional().describe("A snapshot that is to be listed, however old it is"),
@@ -64,6 +65,7 @@ export const recoverySchema = z
   .object({
     ...recoveryOrderSchema.shape,
     nodes: z.array(nodeSchema.extend({ hasStopped: z.boolean().optional() })),
+    // As with a token's state, agents must not act on one that they do not know.
     state: z.enum(recoveryStates),
     failure: z.string().optional(),
     isDamaged,

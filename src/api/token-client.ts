@@ -16,7 +16,6 @@ import {
   heartbeatAnswerSchema,
   type ShownToken,
   shownTokenSchema,
-  type TokenView,
 } from "./token-view.ts";
 
 /** Who gives an order, and why. Where the URL alone allows it, this is only for the audit log. */
@@ -127,9 +126,4 @@ export class TokenClient {
   async #post(route: string, body: object): Promise<void> {
     await this.#client.call("POST", `${this.#path}/${route}`, z.object({}), body);
   }
-}
-
-/** Refuses what a service from before drains and lapsing marks would ignore. */
-export function requireDrains({ drain }: TokenView, what: string): void {
-  if (drain === undefined) throw new Error(`this service is too old for ${what}: upgrade it first`);
 }

@@ -5,6 +5,7 @@ import { tokenStates } from "../discovery/token.ts";
 import { signedLineageSchema } from "../etcd/data-dir/signed-lineage.ts";
 import { clusterMemberSchema, namedPeer } from "./agent-requests.ts";
 import { healthSchema } from "./health-view.ts";
+import { openCode } from "./open-code.ts";
 import { openInquirySchema, recoverySchema } from "./recovery-view.ts";
 
 const time = z.iso.datetime();
@@ -32,7 +33,8 @@ const ancestorSchema = z
     token: z.string(),
     life: z.int(),
     lifeId: z.string().optional(),
-    endedBy: z.enum(["reset", "rotation"]),
+    // Agents of version 0.1 refuse a token with any other value here, so a recovery is told by its id.
+    endedBy: openCode(["reset", "rotation"]),
     recoveryId: z
       .string()
       .optional()
@@ -62,7 +64,6 @@ const agentSchema = z
     notServingFor: z
       .int()
       .nullable()
-      .optional()
       .describe("The same, since it was last in touch with a quorum"),
     memberId: hexId.optional(),
     canJoin: z.boolean().optional().describe("It stands by, and nothing keeps it from joining"),
@@ -70,24 +71,24 @@ const agentSchema = z
   })
   .meta({ id: "Agent" });
 
-/** A token as the API shows it to anyone who has its URL. Optional fields are absent only from older services. */
+/** A token as the API shows it to anyone who has its URL. Another discovery server's token is put in this form too, and has no life ids. */
 export const tokenViewSchema = z.object({
   token: z.string().describe("Its name in API paths"),
   url: z.string(),
-  name: z.string().nullable().optional().describe("What people call it. It passes to a successor"),
-  labels: z.record(z.string(), z.string()).optional(),
-  owner: z.string().nullable().optional().describe("The team whose key manages it"),
+  name: z.string().nullable().describe("What people call it. It passes to a successor"),
+  labels: z.record(z.string(), z.string()),
+  owner: z.string().nullable().describe("The team whose key manages it"),
+  // Agents act on the state. One that they do not know must stop them, as a silent service does.
   state: z.enum(tokenStates),
   isStuck: z
     .boolean()
     .describe(
       "It is forming, or awaits its earlier life's nodes or a founder that had stopped, and none has come for five minutes",
     ),
-  health: healthSchema.optional(),
+  health: healthSchema,
   readUrl: z
     .string()
     .nullable()
-    .optional()
     .describe("It only reads, and does not reveal the token. Null once rotated"),
   size: z.int(),
   targetSize: z.int(),
@@ -117,7 +118,6 @@ export const tokenViewSchema = z.object({
   expiresAfter: z
     .number()
     .nullable()
-    .optional()
     .describe(
       "Milliseconds without use after which it expires unless pinned. Null if never, or ended",
     ),
@@ -138,23 +138,18 @@ export const tokenViewSchema = z.object({
     z.object({
       ...namedPeer,
       at: time,
-      until: time.nullable().optional(),
+      until: time.nullable(),
     }),
   ),
   drain: z
     .object({ name: z.string(), until: time })
     .nullable()
-    .optional()
     .describe("The node that may be stopped now"),
   marks: z
     .array(z.object({ memberId: hexId, owner: z.string(), term: z.int(), index: z.int() }))
-    .optional()
     .describe("Members' high-water marks, each with the hash of the secret that raised it"),
-  inquiries: z
-    .array(openInquirySchema)
-    .optional()
-    .describe("The questions that agents should answer"),
-  recovery: recoverySchema.nullable().optional().describe("The last one in this life"),
+  inquiries: z.array(openInquirySchema).describe("The questions that agents should answer"),
+  recovery: recoverySchema.nullable().describe("The last one in this life"),
   leaseHolder: z.string().nullable().describe("Who is changing the membership"),
   lineage: z.array(ancestorSchema).describe("Earlier lives and predecessors, newest first"),
   signedLineage: signedLineageSchema
@@ -166,7 +161,7 @@ export const tokenViewSchema = z.object({
 const eventViewSchema = z
   .object({
     at: time,
-    kind: z.enum(timelineKinds),
+    kind: openCode(timelineKinds),
     message: z.string(),
     source: z.string().nullable(),
     node: z.string().nullable(),
@@ -221,18 +216,20 @@ export const tokenPageSchema = z.object({
   tokens: z.array(shownTokenSchema),
   next: z.string().nullable().describe("The cursor of the next page"),
   counts: z
-    .record(z.enum(tokenStates), z.int())
+    .looseRecord(z.enum(tokenStates), z.int())
     .describe("All tokens that the key may see, by state"),
-  clusters: z
-    .record(z.enum(healthStatuses), z.int())
-    .optional()
-    .describe("Complete tokens, by health"),
-  stuck: z.int().optional().describe("How many tokens are stuck"),
-  team: z.string().nullable().optional().describe("The team whose key asked; null for the admin's"),
+  clusters: z.looseRecord(z.enum(healthStatuses), z.int()).describe("Complete tokens, by health"),
+  stuck: z.int().describe("How many tokens are stuck"),
+  team: z.string().nullable().describe("The team whose key asked; null for the admin's"),
 });
 
 /** A token's timeline, oldest first. */
 export const timelineSchema = z.object({ events: z.array(eventViewSchema) });
+
+/** What ended an earlier life: `reset`, `rotation` or `recovery`. */
+export function endOfLife({ endedBy, recoveryId }: AncestorView): string {
+  return recoveryId ? "recovery" : endedBy;
+}
 
 export type HeartbeatAnswer = z.infer<typeof heartbeatAnswerSchema>;
 export type Setup = z.infer<typeof setupSchema>;

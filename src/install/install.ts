@@ -1,7 +1,7 @@
 import { mkdir, readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
-import type { NodeSettings } from "../agent/settings/node.ts";
+import type { NodeSettings } from "../agent/index.ts";
 import type { UnitNode } from "../doctor/index.ts";
 import { inspectDataDir } from "../etcd/data-dir/inspect.ts";
 import { moveLeftoverAside, retire } from "./rivals.ts";

@@ -1,4 +1,4 @@
-import type { NodeSettings } from "../agent/settings/node.ts";
+import type { NodeSettings } from "../agent/index.ts";
 import { doctor, findUnitNodes, renderReport, type UnitNode } from "../doctor/index.ts";
 import { planWipe, wipe } from "../etcd/data-dir/change/move-aside.ts";
 import { inspectDataDir } from "../etcd/data-dir/inspect.ts";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { missingData } from "../agent/decide/mount-wait.ts";
+import { statusCodeOf, type WaitCode } from "../agent/index.ts";
 import { runProgram, succeeds } from "./system.ts";
 import { unitName } from "./unit.ts";
 
@@ -14,14 +14,18 @@ async function readStatus(): Promise<string> {
   return shown.replace(/^StatusText=/, "").trim();
 }
 
+function isWaitingFor(awaits: WaitCode, status: string): boolean {
+  return status.startsWith(`${statusCodeOf({ kind: "wait", awaits })}:`);
+}
+
 /** A founder waits for the other nodes, which may be installed only after this one. */
 async function untilRegistered(signal: AbortSignal): Promise<void> {
   for (let deadline = performance.now() + patience; performance.now() < deadline; ) {
     await sleep(2000, undefined, { signal });
     const status = await readStatus();
-    if (status.startsWith("wait: registered")) return;
+    if (isWaitingFor("founders", status)) return;
     // This wait ends by itself, after --dead-after.
-    if (status.startsWith(`wait: ${missingData}`)) deadline = performance.now() + patience;
+    if (isWaitingFor("volume", status)) deadline = performance.now() + patience;
   }
   throw new Error(
     `the node neither serves nor stands by yet, and its unit keeps trying (${await readStatus()}). ${look}`,

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { dirname, isAbsolute } from "node:path";
-import type { NodeSettings } from "../agent/settings/node.ts";
+import type { NodeSettings } from "../agent/index.ts";
 import { variablesPath } from "./unit.ts";
 import { awsFilesIn, type Variables } from "./variables.ts";
 

@@ -1,5 +1,5 @@
 import { realpath } from "node:fs/promises";
-import type { NodeSettings } from "../agent/settings/node.ts";
+import type { NodeSettings } from "../agent/index.ts";
 import { usualAgentUnit } from "../operations/shell/supervisor.ts";
 
 /** The agent's unit. */

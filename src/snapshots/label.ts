@@ -33,7 +33,7 @@ export type LabelledSnapshot = StoredSnapshot & Label;
 const namePattern =
   /^(\d{4})(\d\d)(\d\dT\d\d)(\d\d)(\d\d\.\d{3}Z)_rev(\d{1,15})_([0-9a-f]+)_([0-9a-z-]+)_(\d{1,15})-(\d{1,15})-(\d+)(_asked)?\.db$/;
 
-/** The owner of a cluster's snapshots. A released service gives its lives only numbers. */
+/** The owner of a cluster's snapshots. A life without an id, as in a data dir of the first release, goes by its number, and stored names have that form. */
 export function ownerOf(
   clusterId: string,
   life: number,

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { decide } from "../../src/agent/decide/decide.ts";
-import { planDeparture } from "../../src/agent/leave.ts";
 import { isBetweenLooks } from "../../src/agent/recovery/decide.ts";
 import { hashKey } from "../../src/discovery/keys.ts";
+import { planDeparture } from "../../src/operations/maintenance/leave.ts";
 import {
   blankDir,
   endedLife,
@@ -17,7 +17,12 @@ import {
 const deadAfter = 1000;
 const [a, b, c, me] = ["a", "b", "c", "e"].map((name) => member(name));
 const unstarted = (each) => ({ ...each, clientUrls: [] });
-const agent = (each, downFor) => ({ ...each, downFor, isLive: downFor < deadAfter });
+const agent = (each, downFor) => ({
+  ...each,
+  downFor,
+  notServingFor: downFor,
+  isLive: downFor < deadAfter,
+});
 
 /** A node with no data, beside a full and healthy cluster. `down` maps members to how long they have not answered. */
 function facts({

@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { isDead } from "../../src/agent/decide/dead.ts";
 import { addressesOf } from "../../src/agent/observe/addresses.ts";
-import { isDead } from "../../src/agent/observe/liveness.ts";
 import { MemberWatch } from "../../src/agent/observe/member-watch.ts";
 import { member, tokenView } from "../support/made-up.ts";
 

@@ -173,11 +173,6 @@ testWith("etcd-3.6", "git")(
   slow,
   async () => {
     const cli = await releasedCli();
-    const oldToken = await (await serve([], { command: [process.execPath, cli] })).newToken();
-    expect(await leave(oldToken, { name: "n1" }, "--for=1m")).toMatchObject({
-      code: 1,
-      stderr: expect.stringContaining("too old"),
-    });
     const token = await (await serve()).newToken(3);
     const nodes = await etcdNodes("3.6", 5);
     const run = (node) => startAgent(node, token.url);
@@ -186,7 +181,7 @@ testWith("etcd-3.6", "git")(
     await rosterIs(token, nodes.slice(0, 3));
     await nodes[0].ctlEventually("put", "kept", "1");
 
-    // A released standby knows nothing of drains, and is held back all the same.
+    // A drain holds back the last release's standby too.
     run(nodes[3]);
     await drain(token, nodes[2]);
     await nodes[2].stop();

@@ -11,7 +11,6 @@ import { status, watchHealth } from "../support/health.ts";
 import { muster, serve } from "../support/muster.ts";
 import { until } from "../support/processes.ts";
 import { pathOf, testWith } from "../support/programs.ts";
-import { releasedCli } from "../support/release.ts";
 import { accessFlags, leaderFirst, servingFlags } from "../support/scenes.ts";
 import { scratchDir } from "../support/scratch.ts";
 
@@ -134,16 +133,6 @@ test("`muster status` tells agents that are not heard from a cluster that is dow
   expect((await muster(["endpoints", token.url])).stdout).toBe(`${node.clientUrl}\n`);
   process.kill(node.process.pid, "SIGCONT");
   await watch.clears();
-});
-
-test("`muster status` finds an alarm that a released agent does not report", async () => {
-  const token = await (await serve()).newToken(1);
-  const [node] = await etcdNodes("3.6", 1);
-  node.cli = await releasedCli();
-  startAgent(node, token.url, slowly, [smallQuota]);
-  expect(await status(token.url, "--wait", "60s")).toMatchObject({ code: 0, source: "agents" });
-  await until(async () => /space exceeded/.test((await putBig(node)).text));
-  expect(await status(token.url)).toMatchObject({ code: 1, status: "down", source: "probes" });
 });
 
 test("an agent that etcd refuses cannot heal, and is no proof of a lost quorum", async () => {

@@ -376,14 +376,15 @@ test("no password is shown", async () => {
 describe("the agent", () => {
   const supervise = agent("supervise", "a member of cluster 1a");
   const crash = [agent("start", "the dir belongs"), agent("wait", "etcd ended with exit code 2")];
+  const looping = agent("crash-loop", "etcd keeps crashing: etcd ended with exit code 2");
   const failing = agent("promote", "not done yet, and will be tried again: not in sync");
 
   test.for([
     ["info", "agent-status", "registered: 1 of 3", [agent("wait", "registered: 1 of 3")]],
     ["info", "agent-status", "stand-by", [agent("stand-by", "the cluster has 3 of 3")]],
     ["info", "agent-status", "wait", crash],
-    ["info", "agent-status", "supervise", [...crash, ...crash, failing, supervise]],
-    ["error", "agent-crash-loop", "exit code 2", [...crash, ...crash, crash[0]]],
+    ["info", "agent-status", "supervise", [...crash, ...crash, looping, failing, supervise]],
+    ["error", "agent-crash-loop", "exit code 2", [...crash, ...crash, looping, crash[0]]],
     ["error", "agent-no-quorum", "no leader", [supervise, agent("no-quorum", "no leader")]],
     ["error", "agent-unfit", "too old", [agent("stand-by", "this node cannot join: too old")]],
     ["error", "agent-change-failing", "not in sync", [agent("promote", "it runs"), failing]],

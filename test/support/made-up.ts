@@ -73,6 +73,8 @@ export const tokenView = (changes = {}) => ({
   },
   ...{ life: 1, clusterLife: 1, clusterLifeId: "aaaaaaaaaaaaaaaa-1", isAdopted: false },
   ...{ members: [], founders: [], agents: [], left: [], lineage: [], roster: null },
+  ...{ adoptedLifeIds: [], marks: [], inquiries: [], drain: null, recovery: null },
+  health: { status: "unknown", voters: 0, votersUp: 0, problems: [], members: [] },
   ...changes,
 });
 

@@ -1,8 +1,8 @@
 import { execute } from "../../operations/execute.ts";
+import { keepTrying } from "../../operations/keep-trying.ts";
 import { confirm } from "../../operations/reach-cluster.ts";
 import { decide } from "../decide/decide.ts";
 import { type Change, type Facts, isChange } from "../facts.ts";
-import { keepTrying } from "../keep-trying.ts";
 import { timingOf, tokenClientOf } from "../settings/node.ts";
 
 /** What a change needs besides the decision. */

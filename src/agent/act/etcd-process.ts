@@ -4,7 +4,7 @@ import { readFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { LastWords } from "../../etcd/last-words.ts";
 import { LineSplitter } from "../../etcd/log/lines.ts";
-import { stderr, stdout } from "./output.ts";
+import { stderr, stdout } from "../report/output.ts";
 
 /** How to run etcd. */
 export interface Program {

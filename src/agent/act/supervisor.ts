@@ -1,9 +1,9 @@
 import { readLog } from "../../etcd/log/log.ts";
 import type { Crash } from "../facts.ts";
 import type { RunningObserver } from "../observe/running.ts";
+import { stderr, stdout } from "../report/output.ts";
 import type { Timing } from "../settings/node.ts";
 import { EtcdProcess, type Program } from "./etcd-process.ts";
-import { stderr, stdout } from "./output.ts";
 
 // An etcd that serves for so many ticks is no longer crashing.
 const ticksToStayUp = 10;

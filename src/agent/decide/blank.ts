@@ -6,9 +6,11 @@ import { isDenied } from "../../etcd/live/failure.ts";
 import { type ClusterMember, hasStarted, labelOf } from "../../etcd/member.ts";
 import { isSamePeer, sameUrls, sharesUrl } from "../../etcd/peer.ts";
 import { whyNotJoin } from "../../etcd/version-rules.ts";
+import { stayingVoters } from "../../operations/maintenance/leave.ts";
 import { addLearner, removeMember } from "../../operations/recipes/members.ts";
 import { changeBy, type Decision, type StoppedFacts } from "../facts.ts";
-import { isDead, stayingVoters, withoutQuorum } from "../observe/liveness.ts";
+import { isDead } from "./dead.ts";
+import { withoutQuorum } from "./no-quorum.ts";
 
 /**
  * A founder that lost its disk must not bootstrap again: two such would form an empty cluster with
@@ -132,7 +134,11 @@ export function decideBlank(facts: StoppedFacts): Decision {
       };
     }
     if (view.members.some((member) => isSamePeer(member, node)))
-      return { kind: "wait", reason: `registered: ${view.members.length} of ${view.size}` };
+      return {
+        kind: "wait",
+        awaits: "founders",
+        reason: `registered: ${view.members.length} of ${view.size}`,
+      };
     return {
       kind: "register",
       reason:

@@ -4,9 +4,6 @@ import type { Decision, Facts, StoppedFacts } from "../facts.ts";
 import { WipedMembers } from "../observe/wiped-members.ts";
 import { decide } from "./decide.ts";
 
-/** How the reason for this wait begins. */
-export const missingData = "this node's data is not in";
-
 /** The folder that lacks its part of a member's data, as one does whose volume is not mounted. */
 function emptyFolderOf({ node, dir }: StoppedFacts): string | undefined {
   if (node.walDir && !dir.hasMember) return node.dataDir;
@@ -47,50 +44,59 @@ function makesOrMovesData(decision: Decision): boolean {
     : ["found", "join", "archive"].includes(decision.kind);
 }
 
+/** How a node's data stands, since its etcd last ran. */
+type DataState =
+  | { kind: "present" }
+  /** `foundingLife`: the life in which the node would have founded but for the wait, which must not cost it the grace. */
+  | { kind: "missing"; since: number; foundingLife?: number | undefined }
+  /** The agent has itself made or moved data, so neither its lack nor its coming tells of a volume. */
+  | { kind: "changed-by-agent" };
+
 /** A volume that mounts late looks like a lost disk. So data must be missing for `--dead-after` before the agent acts on its loss. */
 export class MountWait {
-  /** Data has come that this agent did not make. The node's name and address may be in it. */
-  hasAppeared = false;
   readonly #wiped = new WipedMembers();
-  #emptySince: number | undefined;
-  /** Since etcd last ran, the agent has itself made or moved data. */
-  #isOwnDoing = false;
+  #data: DataState = { kind: "present" };
   /** Since etcd last served. No founder has booted before its token is full. */
   #hasSeenForming = false;
-  /** The life in which it would have founded but for the wait, which must not cost it the grace. */
-  #foundingLife: number | undefined;
+
+  /** Whether data has come that this agent did not make. The node's name and address may be in it. */
+  hasAppeared(facts: Facts): boolean {
+    return this.#data.kind === "missing" && facts.state === "stopped" && !emptyFolderOf(facts);
+  }
 
   /** As `decide`, but a wait in place of a step that it is too early for. */
   async decide(facts: Facts): Promise<Decision> {
     if (facts.state === "running") {
-      this.#emptySince = undefined;
-      this.#isOwnDoing = false;
+      this.#data = { kind: "present" };
       this.#hasSeenForming &&= !facts.isServing;
       return decide(facts);
     }
-    const folder = emptyFolderOf(facts);
-    this.hasAppeared = !folder && this.#emptySince !== undefined && !this.#isOwnDoing;
-    this.#emptySince = folder ? (this.#emptySince ?? performance.now()) : undefined;
     const { view, node } = facts;
+    const folder = emptyFolderOf(facts);
+    if (folder && this.#data.kind === "present")
+      this.#data = { kind: "missing", since: performance.now() };
+    const missing = this.#data.kind === "missing" ? this.#data : undefined;
     this.#hasSeenForming ||= view !== null && view.state !== "complete";
     const decision = decide(
-      view && view.life === this.#foundingLife
+      view && view.life === missing?.foundingLife
         ? { ...facts, view: { ...view, inGrace: true } }
         : facts,
     );
     const isTooEarly =
-      this.#emptySince !== undefined &&
-      performance.now() - this.#emptySince < node.deadAfter &&
-      !this.#isOwnDoing &&
+      missing !== undefined &&
+      performance.now() - missing.since < node.deadAfter &&
       restsOnLoss(decision, facts, this.#hasSeenForming) &&
       !(await this.#wasWiped(decision, node.dataDir));
-    this.#foundingLife = isTooEarly && decision.kind === "found" ? view?.life : undefined;
-    this.#isOwnDoing ||= !isTooEarly && makesOrMovesData(decision);
-    if (!isTooEarly) return decision;
-    return {
-      kind: "wait",
-      reason: `${missingData} ${folder}. Its volume may be mounted late, so the data counts as lost only after ${node.deadAfter / 1000}s (--dead-after)`,
-    };
+    if (missing)
+      missing.foundingLife = isTooEarly && decision.kind === "found" ? view?.life : undefined;
+    if (isTooEarly)
+      return {
+        kind: "wait",
+        awaits: "volume",
+        reason: `this node's data is not in ${folder}. Its volume may be mounted late, so the data counts as lost only after ${node.deadAfter / 1000}s (--dead-after)`,
+      };
+    if (makesOrMovesData(decision)) this.#data = { kind: "changed-by-agent" };
+    return decision;
   }
 
   /** Data that was moved aside is not on its way. */

@@ -6,14 +6,14 @@ import { decideToStart } from "./address.ts";
 import { decideOnStale } from "./stale.ts";
 
 /** Reasons for which it is safe to start etcd, although the verdict is not "keep". */
-const startable: readonly Reason[] = [
+const startable: readonly string[] = [
   "token-unverified",
   "token-rotated",
   "nothing-to-compare",
   // A CORRUPT alarm stops all writes, and the member may be needed for the quorum that replaces it.
   "corrupt-member",
   "diverged",
-];
+] satisfies Reason[];
 
 /** What to do with a data dir that is not blank. Nothing if it is. */
 export function decideWithData(facts: StoppedFacts): Decision | undefined {

@@ -11,7 +11,7 @@ import {
   type SurveyTimes,
   type Track,
   trackMembers,
-} from "./liveness.ts";
+} from "./member-tracks.ts";
 import { PortWatch } from "./port-watch.ts";
 import { TrafficWatch } from "./traffic-watch.ts";
 

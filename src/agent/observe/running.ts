@@ -114,7 +114,7 @@ export class RunningObserver {
       ? undefined
       : (record?.uncheckedFrom ?? (wal ? endOf(wal) : undefined));
     const missedMark =
-      view && start ? findMissedMark(view.marks ?? [], memberId, record?.secret, start) : undefined;
+      view && start ? findMissedMark(view.marks, memberId, record?.secret, start) : undefined;
     const isSettled = isServing && ownCluster?.members.every(({ isLearner }) => !isLearner);
     // A token that stands for another cluster will never check this start.
     const awaitsCheck = !this.#isChecked && (view !== null || answer.view === null);

@@ -11,7 +11,7 @@ import type { Decision, Memory, StoppedFacts } from "../facts.ts";
 import { isBetweenLooks } from "../recovery/decide.ts";
 import { findFolders } from "../recovery/folders.ts";
 import { isAwaited, probingFor } from "../recovery/leader-signs.ts";
-import { findSuccessor, isSeenRecovered } from "../recovery/successor.ts";
+import { CatchUpClock } from "../recovery/successor.ts";
 import type { Reporter } from "../report/reporter.ts";
 import { atFullSpeed } from "../settings/frugality.ts";
 import { type NodeSettings, timingOf } from "../settings/node.ts";
@@ -33,7 +33,7 @@ export class StoppedObserver {
   readonly #inspect: () => Promise<DataDirReport>;
   #role = { denial: null as string | null, validUntil: 0 };
   #hasSeenCluster = false;
-  #heardSince: number | undefined;
+  readonly #catchUp = new CatchUpClock();
 
   constructor({ dataDir, walDir }: NodeSettings, instruments: Instruments) {
     this.#instruments = instruments;
@@ -63,9 +63,7 @@ export class StoppedObserver {
       crash: recoveryFolders.length > 0 ? undefined : memory.crash?.cause,
       failure: memory.healingFailure,
     });
-    if (!answer.view || last?.kind === "start") this.#heardSince = undefined;
-    if (answer.view) this.#heardSince ??= performance.now();
-    const serviceHeardFor = performance.now() - (this.#heardSince ?? performance.now());
+    const serviceHeardFor = this.#catchUp.noteHeartbeat(answer.view !== null, last);
     const view = answer.view ?? reporter.lastView;
     const isOldClusterGone = recoveryFolders.length > 0 && !isPending(view?.recovery);
     if (isOldClusterGone) watch.members = [];
@@ -95,8 +93,7 @@ export class StoppedObserver {
       orphanPid: holder.pid !== null && (await isOrphan(holder.pid)) ? holder.pid : null,
       denial: target ? await this.#findDenial(node, target) : null,
     };
-    // Its agents may be cut off from a restored service for any length of time.
-    if (isSeenRecovered(findSuccessor(facts), survey)) this.#heardSince = undefined;
+    this.#catchUp.noteSurvey(facts);
     return facts;
   }
 

@@ -1,14 +1,6 @@
 import type { Vitals } from "../../cluster/agents/agent.ts";
 import type { Status } from "../../etcd/live/client.ts";
 
-const defaultQuota = 2 * 1024 ** 3;
-
-/** The quota that `--quota-backend-bytes` sets; 0 for none. */
-export function quotaOf(setting: string | undefined): number {
-  const bytes = Number(setting);
-  return Number.isSafeInteger(bytes) && bytes !== 0 ? Math.max(bytes, 0) : defaultQuota;
-}
-
 /** What health needs of a status. Before 3.6 etcd does not tell its quota. */
 export function vitalsOf(
   { version, dbSize, dbQuota, alarms, leaderId, raftTerm }: Status,

@@ -24,7 +24,7 @@ export function withShortProbes(node: NodeSettings): NodeSettings {
 
 /** Whether a recovery, or a person who may order one, waits for this node. */
 export function isAwaited(last: Decision | null, view: TokenView | null): boolean {
-  const isAsked = last?.kind === "no-quorum" && (view?.inquiries?.length ?? 0) > 0;
+  const isAsked = last?.kind === "no-quorum" && (view?.inquiries.length ?? 0) > 0;
   return isAsked || isUnderWay(view?.recovery);
 }
 

@@ -10,11 +10,11 @@ import type { Decision, Facts, RunningFacts, StoppedFacts } from "../facts.ts";
 // Members that a recovery gave up for lost may return with a quorum of their own, and take writes
 // that are then lost. Where the service cannot tell them, they go by what they see and remember.
 
-// Every agent is heard several times in this span.
-const longestLesson = 60_000;
+// A restored service hears every agent several times in this span, and so learns of a recovery.
+const longestCatchUp = 60_000;
 
 /** Whether a cluster is seen to run, and to come from a recovery, which starts its log beyond a billion. */
-export function isSeenRecovered(clusterId: string | null | undefined, { probes }: Survey): boolean {
+function isSeenRecovered(clusterId: string | null | undefined, { probes }: Survey): boolean {
   return probes.some(
     (seen) => seen.clusterId === clusterId && (seen.status?.raftIndex ?? 0) >= revisionBump,
   );
@@ -58,6 +58,23 @@ export function findSuccessor(facts: Facts): string | undefined {
   return sign?.clusterId ?? record?.successorId;
 }
 
+/** Measures `serviceHeardFor`: the time that a restored service has had to learn of a successor. */
+export class CatchUpClock {
+  #since: number | undefined;
+
+  /** Returns the time so far. It starts again after a heartbeat that was not answered, and after etcd ran. */
+  noteHeartbeat(isAnswered: boolean, last: Decision | null): number {
+    if (!isAnswered || last?.kind === "start") this.#since = undefined;
+    if (isAnswered) this.#since ??= performance.now();
+    return performance.now() - (this.#since ?? performance.now());
+  }
+
+  /** No time is enough while the successor is seen to run: its agents may be cut off from the service. */
+  noteSurvey(facts: StoppedFacts): void {
+    if (isSeenRecovered(findSuccessor(facts), facts.survey)) this.#since = undefined;
+  }
+}
+
 const describe = (successorId: string, { clusterId }: Facts): string =>
   `cluster ${successorId} seems to have taken the place of this node's cluster ${clusterId}, as after a recovery`;
 
@@ -74,7 +91,7 @@ export function waitForSuccessor(facts: StoppedFacts): Decision | undefined {
   const mayBeBehind =
     (governingView(facts, clusterId) !== null || view.completedAt === null) &&
     !cluster &&
-    serviceHeardFor < Math.min(node.deadAfter, longestLesson);
+    serviceHeardFor < Math.min(node.deadAfter, longestCatchUp);
   const advice = isSeenRecovered(successorId, facts.survey)
     ? "The service has yet to hear of that from its agents. If that cluster is unrelated, stop its etcd at the old member's address"
     : "A service that was restored from a backup gets a moment to learn of it";

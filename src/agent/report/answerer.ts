@@ -1,12 +1,12 @@
 import type { Logger } from "pino";
 import { isAway } from "../../api/client.ts";
 import type { OpenInquiry } from "../../api/recovery-view.ts";
-import type { Answer, InquiryKind } from "../../cluster/recovery/inquiry.ts";
+import { type Answer, inquiryKinds } from "../../cluster/recovery/inquiry.ts";
 import type { ClusterMember } from "../../etcd/member.ts";
 import { isSamePeer } from "../../etcd/peer.ts";
+import { keepTrying } from "../../operations/keep-trying.ts";
 import type { SnapshotTaker } from "../act/snapshot-taker.ts";
 import type { Facts } from "../facts.ts";
-import { keepTrying } from "../keep-trying.ts";
 import { readHoldings } from "../recovery/holdings.ts";
 import { tokenClientOf } from "../settings/node.ts";
 import { short } from "./short.ts";
@@ -25,7 +25,7 @@ const deliveryTime = 60_000;
 /** Answers the questions that commands leave on the token, beside the agent's turns and one of a kind at a time. */
 export class Answerer {
   readonly #options: AnswererOptions;
-  readonly #taken = new Map<InquiryKind, { askedAt: number; isBusy: boolean }>();
+  readonly #taken = new Map<string, { askedAt: number; isBusy: boolean }>();
 
   constructor(options: AnswererOptions) {
     this.#options = options;
@@ -35,6 +35,8 @@ export class Answerer {
   takeUp(facts: Facts, members: readonly ClusterMember[]): void {
     for (const inquiry of facts.view?.inquiries ?? []) {
       const { kind, askedAt, to } = inquiry;
+      // A later service may ask what this agent cannot answer.
+      if (!inquiryKinds.some((known) => known === kind)) continue;
       const last = this.#taken.get(kind);
       if (last?.isBusy || last?.askedAt === askedAt || (to && !isSamePeer(to, facts.node)))
         continue;

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { requireDrains, TokenClient } from "../../api/token-client.ts";
+import { TokenClient } from "../../api/token-client.ts";
 import {
   type AccessFlags,
   addAccessOptions,
@@ -23,9 +23,7 @@ interface DrainFlags extends AccessFlags, JsonFlag {
 
 async function undo({ url, key }: TokenArgument, flags: DrainFlags): Promise<void> {
   const token = new TokenClient(url, readAccess(flags), { key, reason: flags.reason });
-  const view = await token.show();
-  requireDrains(view, "`muster drain`");
-  const { drain, roster } = view;
+  const { drain, roster } = await token.show();
   const name = roster?.members.find(({ id }) => id === flags.name)?.name ?? flags.name;
   if (drain && drain.name !== name) throw new Error(`${name} is not drained, but ${drain.name} is`);
   await token.drain(name, 0);
@@ -34,7 +32,7 @@ async function undo({ url, key }: TokenArgument, flags: DrainFlags): Promise<voi
 
 async function runDrain(token: TokenArgument, flags: DrainFlags): Promise<void> {
   if (flags.undo) return undo(token, flags);
-  const { drain } = await import("../../agent/drain.ts");
+  const { drain } = await import("../../operations/maintenance/drain.ts");
   const { name, wait } = flags;
   const { member, newLeader, upgradeObstacle } = await drain({
     ...{ url: token.url, name, wait, duration: flags.for },

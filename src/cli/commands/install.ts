@@ -3,7 +3,7 @@ import { delimiter, resolve } from "node:path";
 import { isSea } from "node:sea";
 import { isDeepStrictEqual } from "node:util";
 import type { Command } from "commander";
-import { preview } from "../../agent/preview.ts";
+import { preview } from "../../agent/index.ts";
 import { parseFlags, toFlags } from "../../etcd/command-line.ts";
 import { inspectDataDir } from "../../etcd/data-dir/inspect.ts";
 import { isFirstBootLeftover } from "../../etcd/data-dir/usual.ts";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { requireDrains, TokenClient } from "../../api/token-client.ts";
+import { TokenClient } from "../../api/token-client.ts";
 import { UsageError } from "../exit.ts";
 import {
   type AccessFlags,
@@ -45,9 +45,7 @@ async function runLeave(token: TokenArgument | undefined, flags: LeaveFlags): Pr
   if (flags.undo) return undo(token, flags);
   if (!token && !flags.endpoints)
     throw new UsageError("give the token's URL, or for a cluster without agents --endpoints");
-  if (token && flags.for)
-    requireDrains(await new TokenClient(token.url, readAccess(flags)).show(), "--for");
-  const { leave } = await import("../../agent/leave.ts");
+  const { leave } = await import("../../operations/maintenance/leave.ts");
   const { name, dryRun = false } = flags;
   const departure = await leave({
     url: token?.url,

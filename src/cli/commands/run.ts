@@ -2,13 +2,17 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import type { Logger } from "pino";
-import { systemdNotifier } from "../../agent/act/notify.ts";
-import { stdout } from "../../agent/act/output.ts";
-import { Agent, type AgentOptions } from "../../agent/agent.ts";
-import { leaveBeforeStop } from "../../agent/leave.ts";
-import { preview } from "../../agent/preview.ts";
-import { beFrugal } from "../../agent/settings/frugality.ts";
-import { type NodeSettings, tokenClientOf } from "../../agent/settings/node.ts";
+import {
+  Agent,
+  type AgentOptions,
+  beFrugal,
+  type NodeSettings,
+  preview,
+  stdout,
+  systemdNotifier,
+  tokenClientOf,
+} from "../../agent/index.ts";
+import { leaveBeforeStop } from "../../agent/leave-on-stop.ts";
 import { findSnapshotTool } from "../../etcd/snapshot-tool.ts";
 import { isLocalOnly } from "../../etcd/urls.ts";
 import { exitCodes } from "../exit.ts";

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { keepTrying } from "../../agent/keep-trying.ts";
 import { isAway } from "../../api/client.ts";
 import type { InquiryView } from "../../api/recovery-view.ts";
 import type { TokenClient } from "../../api/token-client.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import type { InquiryKind } from "../../cluster/recovery/inquiry.ts";
 import { naturalOrder } from "../../etcd/natural-order.ts";
+import { keepTrying } from "../../operations/keep-trying.ts";
 import type { Holder } from "../../operations/recovery/sources.ts";
 import { tell } from "../output.ts";
 
@@ -20,13 +20,11 @@ export function patiently<Result>(call: () => Promise<Result>): Promise<Result> 
   return keepTrying(60_000, call, { mayRetry: isAway });
 }
 
-/** The token, if its service can put questions to agents. */
+/** The token, unless it has ended. */
 export async function showLiveToken(token: TokenClient): Promise<TokenView> {
   const view = await token.show();
   if (view.endedAt)
     throw new Error(`the token was ${view.state} at ${view.endedAt}: give the new URL`);
-  if (view.inquiries === undefined)
-    throw new Error("this service is too old for that: upgrade it first");
   return view;
 }
 
@@ -72,7 +70,7 @@ export async function askHoldings(
       ...inquiry.answers.flatMap(({ name, failure }) => (failure ? `${name}: ${failure}` : [])),
       ...inquiry.awaited.map(
         (name) =>
-          `${name}'s agent runs and does not answer, as one of an earlier release would: upgrade it, or stop it to do without it`,
+          `${name}'s agent runs and does not answer: see its log, or stop it to do without it`,
       ),
     ],
   };

@@ -1,4 +1,4 @@
-import type { NodeSettings } from "../../agent/settings/node.ts";
+import type { NodeSettings } from "../../agent/index.ts";
 import type { Access } from "../../etcd/live/access.ts";
 import { credentialSettings } from "../../etcd/live/own-access.ts";
 import { secureContextOf } from "../../etcd/live/trust.ts";

@@ -1,6 +1,5 @@
 import { hostname } from "node:os";
-import { chooseHost, chooseUrls, hostOf, losesTls } from "../../agent/settings/default-urls.ts";
-import { readHostAddresses } from "../../agent/settings/host-address.ts";
+import { chooseHost, chooseUrls, hostOf, losesTls, readHostAddresses } from "../../agent/index.ts";
 import { inspectDataDir } from "../../etcd/data-dir/inspect.ts";
 import { isFirstBootLeftover } from "../../etcd/data-dir/usual.ts";
 import { bareHost } from "../../etcd/urls.ts";

@@ -1,4 +1,4 @@
-import type { Decision } from "../../agent/facts.ts";
+import type { Decision } from "../../agent/index.ts";
 import { harmlessOffers, renderReport } from "../../doctor/index.ts";
 import { tell } from "../output.ts";
 

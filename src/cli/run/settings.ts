@@ -1,9 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { resolve } from "node:path";
-import type { Program } from "../../agent/act/etcd-process.ts";
-import { readCertificateEnd } from "../../agent/observe/certificates.ts";
-import { quotaOf } from "../../agent/observe/vitals.ts";
-import { type NodeSettings, timingOf } from "../../agent/settings/node.ts";
+import type { Program } from "../../agent/index.ts";
+import { type NodeSettings, quotaOf, readCertificateEnd, timingOf } from "../../agent/index.ts";
 import { heartbeatSchema } from "../../api/agent-requests.ts";
 import {
   conflictingVariables,

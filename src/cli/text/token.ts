@@ -1,4 +1,5 @@
 import type { EventView, MemberView, Setup, Snippets, TokenView } from "../../api/token-view.ts";
+import { type AncestorView, endOfLife } from "../../api/token-view.ts";
 import { labelPairs } from "../../fleet/tags.ts";
 import { table } from "../../text/layout.ts";
 
@@ -14,15 +15,23 @@ function memberRows(members: readonly MemberView[], note: string): string[][] {
 
 /** Of a cluster, its present voters that are up, or without agents that are listed. Before that, those who have registered. */
 function countOf({ health, members, size, targetSize, completedAt }: TokenView): string {
-  return health?.members.some(({ state }) => state !== "unknown")
+  return health.members.some(({ state }) => state !== "unknown")
     ? `${health.votersUp} of ${health.voters}`
-    : `${health?.voters || members.length} of ${completedAt ? targetSize : size}`;
+    : `${health.voters || members.length} of ${completedAt ? targetSize : size}`;
 }
 
 function healthOf({ state, health, isStuck }: TokenView): string {
   if (state !== "complete") return isStuck ? "stuck" : "-";
-  const codes = [...new Set(health?.problems.map(({ code }) => code))].join(", ");
-  return `${health?.status ?? "unknown"}${codes && `: ${codes}`}${isStuck ? ", stuck" : ""}`;
+  const codes = [...new Set(health.problems.map(({ code }) => code))].join(", ");
+  return `${health.status}${codes && `: ${codes}`}${isStuck ? ", stuck" : ""}`;
+}
+
+function earlierLifeRow(ancestor: AncestorView): string[] {
+  const { token, life, endedAt, clusterId } = ancestor;
+  return [
+    "Before",
+    `${token}, life ${life}, ${clusterId ? `cluster ${clusterId}, ` : ""}until its ${endOfLife(ancestor)} at ${endedAt}`,
+  ];
 }
 
 /** A token for a person. */
@@ -58,10 +67,7 @@ export function tokenLines(view: TokenView): string[] {
         ? [["Drained", `${view.drain.name}, until it is back or ${view.drain.until}`]]
         : []),
       ...view.left.map(({ name, until }) => ["Left", until ? `${name}, until ${until}` : name]),
-      ...view.lineage.map(({ token, life, endedBy, recoveryId, endedAt, clusterId }) => [
-        "Before",
-        `${token}, life ${life}, ${clusterId ? `cluster ${clusterId}, ` : ""}until its ${recoveryId ? "recovery" : endedBy} at ${endedAt}`,
-      ]),
+      ...view.lineage.map(earlierLifeRow),
     ]),
     ...(members.length > 0
       ? ["", ...table([["NAME", "ID", "PEER URLS", "FROM", ""], ...members])]

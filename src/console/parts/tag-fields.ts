@@ -20,7 +20,9 @@ export interface TagFields {
 }
 
 /** The inputs, filled in from a token, or empty for a new one. */
-export function tagFields(start: Pick<TokenView, "name" | "labels" | "owner"> = {}): TagFields {
+export function tagFields(
+  start: Pick<TokenView, "name" | "labels" | "owner"> = { name: null, labels: {}, owner: null },
+): TagFields {
   const name = textInput({ value: start.name ?? "" });
   const owner = textInput({ value: start.owner ?? "" });
   const check = (): void => labels.setCustomValidity(labelsIn(labels.value).fault);

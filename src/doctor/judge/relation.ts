@@ -1,5 +1,6 @@
 import { tokenNameOf } from "../../api/token-url.ts";
 import type { AncestorView, TokenView } from "../../api/token-view.ts";
+import { endOfLife } from "../../api/token-view.ts";
 import { isGivenUp } from "../../cluster/recovery/recovery.ts";
 import { type LifeRelation, relateLife } from "../../discovery/life-id.ts";
 import { deriveMemberId } from "../../etcd/ids.ts";
@@ -124,7 +125,7 @@ export function traceCluster(clusterId: string | null, view: TokenView | null | 
   if (!ancestor) return `cluster ${clusterId}`;
   const origin =
     ancestor.token === view?.token
-      ? `on this token, before its ${ancestor.recoveryId ? "recovery" : "reset"}`
+      ? `on this token, before its ${endOfLife(ancestor)}`
       : `on the token ${ancestor.token}, which was ${ancestor.endedBy === "reset" ? "reset" : "rotated"}`;
   return `cluster ${clusterId} (formed ${origin} at ${ancestor.endedAt})`;
 }

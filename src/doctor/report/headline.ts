@@ -10,7 +10,7 @@ export interface Headline {
 }
 
 /** Reasons that name no fault, so that any error says more. */
-const quietReasons: readonly Reason[] = [
+const quietReasons: readonly string[] = [
   "nothing-to-wipe",
   "never-booted",
   "live-member",
@@ -18,7 +18,7 @@ const quietReasons: readonly Reason[] = [
   "sound-member",
   "token-gone",
   "nothing-to-compare",
-];
+] satisfies Reason[];
 
 /** These follow from other errors, more often than not. The first say the most. */
 const symptoms: readonly Finding["code"][] = [

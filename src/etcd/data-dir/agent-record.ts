@@ -7,7 +7,7 @@ import { signedLineageSchema } from "./signed-lineage.ts";
 /** What `muster run` keeps in `member`, so that it goes wherever the data goes. */
 export const agentRecordName = "muster.json";
 
-// Released agents read and write this file too, so every field after `peerUrls` is optional.
+// A stored format. The first release wrote no field after `peerUrls`, so those must stay optional.
 const recordSchema = z.object({
   token: z.string(),
   life: z.int(),

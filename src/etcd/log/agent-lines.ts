@@ -9,8 +9,6 @@ export interface AgentState {
   reason: string;
   /** Why its last try at this decision failed. */
   failure?: string;
-  /** How often etcd has ended since the agent last got further. */
-  exits: number;
   /** Its words on the last crash. */
   crash?: string | undefined;
   /** The error with which the agent itself ended. */
@@ -20,7 +18,7 @@ export interface AgentState {
 const retry = "not done yet, and will be tried again: ";
 const idle = ["supervise", "stand-by", "wait"];
 // What an agent decides between two crashes.
-const restarting = ["start", "join", "found", "wait", "crash-loop", "no-quorum", "cut-off"];
+const restarting = ["start", "join", "found", "wait", "no-quorum", "cut-off"];
 
 const codeOfDecision = new Map<string, LogSign["code"]>([
   ["refuse", "agent-refused"],
@@ -35,7 +33,7 @@ export function nextAgentState(
   state: AgentState | undefined,
   entry: LogEntry,
 ): AgentState | undefined {
-  const before = state ?? { decision: "", reason: "", exits: 0 };
+  const before = state ?? { decision: "", reason: "" };
   const decision = fieldOf(entry, "decision");
   if (!decision) {
     const words = /^muster: (.+)/.exec(entry.text)?.[1];
@@ -47,19 +45,11 @@ export function nextAgentState(
     return idle.includes(decision)
       ? before
       : { ...before, decision: shorten(decision, 40), failure: reason.slice(retry.length) };
-  const goesOn = restarting.includes(decision);
-  const exits = goesOn ? before.exits + Number(reason.startsWith("etcd ended with")) : 0;
+  const earlierCrash = restarting.includes(decision) ? before.crash : undefined;
   return {
     decision: shorten(decision, 40),
     reason,
-    exits,
-    // A released agent has no `crash-loop`, and only logs each end.
-    crash:
-      decision === "crash-loop" || (exits > before.exits && exits > 1 && !before.crash)
-        ? reason
-        : goesOn
-          ? before.crash
-          : undefined,
+    crash: decision === "crash-loop" ? reason : earlierCrash,
     // Its output and its errors are two streams, so a refusal can come after the last words.
     lastWords: decision === "refuse" ? before.lastWords : undefined,
   };

@@ -37,7 +37,7 @@ test("agents that force a new cluster at a restart make two clusters", async () 
 
 test("standbys that take nobody for dead leave the cluster short", async () => {
   const kinds = await violationsWith({
-    file: "agent/observe/liveness.js",
+    file: "agent/decide/dead.js",
     sound: "export function isDead(",
     broken: "export const isDead = () => false; function unused(",
     fault: "kill until replaced",

@@ -1,16 +1,15 @@
-import { requireDrains } from "../api/token-client.ts";
-import { type Seat, seatsOf, whyNotDrain } from "../etcd/cluster.ts";
-import type { Access } from "../etcd/live/access.ts";
-import { isServingAt } from "../etcd/live/client.ts";
-import type { LiveCluster } from "../etcd/live/clusters.ts";
-import type { ClusterMember } from "../etcd/member.ts";
-import { whyNotUpgrade } from "../etcd/version-rules.ts";
-import { execute } from "../operations/execute.ts";
-import { Unplannable } from "../operations/operation.ts";
-import { confirm } from "../operations/reach-cluster.ts";
-import { handOver } from "../operations/recipes/members.ts";
+import { type Seat, seatsOf, whyNotDrain } from "../../etcd/cluster.ts";
+import type { Access } from "../../etcd/live/access.ts";
+import { isServingAt } from "../../etcd/live/client.ts";
+import type { LiveCluster } from "../../etcd/live/clusters.ts";
+import type { ClusterMember } from "../../etcd/member.ts";
+import { whyNotUpgrade } from "../../etcd/version-rules.ts";
+import { execute } from "../execute.ts";
+import { keepTrying } from "../keep-trying.ts";
+import { Unplannable } from "../operation.ts";
+import { confirm } from "../reach-cluster.ts";
+import { handOver } from "../recipes/members.ts";
 import { ClusterSession, type ClusterTarget, findNamed, type Look } from "./cluster-session.ts";
-import { keepTrying } from "./keep-trying.ts";
 
 /** Which node to drain. Times are in milliseconds. */
 export interface DrainOptions extends ClusterTarget {
@@ -44,7 +43,6 @@ export async function drain(options: DrainOptions): Promise<Drained> {
   const { name, access } = options;
   const session = new ClusterSession("drain", options);
   const first = await session.firstLook();
-  if (first.view) requireDrains(first.view, "`muster drain`");
   const member = findNamed(first, name);
   if (!member) return { member: null, newLeader: null };
   const requireSafe = async ({ view, cluster }: Look): Promise<Seat[]> => {

@@ -1,6 +1,6 @@
 import pRetry from "p-retry";
 import { isDenied } from "../etcd/live/failure.ts";
-import { Unplannable } from "../operations/operation.ts";
+import { Unplannable } from "./operation.ts";
 
 export function mayPass({ error }: { error: Error }): boolean {
   return !(error instanceof Unplannable || isDenied(error));

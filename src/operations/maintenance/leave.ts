@@ -1,17 +1,13 @@
-import type { Logger } from "pino";
-import type { AgentView } from "../api/token-view.ts";
-import { seatsOf, votersOf, workingVoters } from "../etcd/cluster.ts";
-import type { LiveCluster } from "../etcd/live/clusters.ts";
-import { probe } from "../etcd/live/probe.ts";
-import { type ClusterMember, hasStarted } from "../etcd/member.ts";
-import { isSamePeer, type Peer, sharesUrl } from "../etcd/peer.ts";
-import { execute } from "../operations/execute.ts";
-import { type ClusterOperation, refuseIf } from "../operations/operation.ts";
-import { findMember, removeMember, without } from "../operations/recipes/members.ts";
+import type { AgentView, TokenView } from "../../api/token-view.ts";
+import { seatsOf, votersOf, workingVoters } from "../../etcd/cluster.ts";
+import type { LiveCluster } from "../../etcd/live/clusters.ts";
+import { type ClusterMember, hasStarted } from "../../etcd/member.ts";
+import { isSamePeer, type Peer, sharesUrl } from "../../etcd/peer.ts";
+import { execute } from "../execute.ts";
+import { keepTrying } from "../keep-trying.ts";
+import { type ClusterOperation, refuseIf } from "../operation.ts";
+import { findMember, removeMember, without } from "../recipes/members.ts";
 import { ClusterSession, type ClusterTarget, findNamed, type Look } from "./cluster-session.ts";
-import { keepTrying } from "./keep-trying.ts";
-import { stayingVoters } from "./observe/liveness.ts";
-import { type NodeSettings, tokenClientOf } from "./settings/node.ts";
 
 /** Who leaves which cluster. Times are in milliseconds. */
 export interface LeaveOptions extends ClusterTarget {
@@ -42,6 +38,14 @@ export interface Departed extends Departure {
   warnings: string[];
 }
 
+/** The voters that are not marked as leaving. */
+export function stayingVoters<Listed extends ClusterMember>(
+  members: readonly Listed[],
+  { left }: TokenView,
+): Listed[] {
+  return votersOf(members).filter((member) => !left.some((peer) => isSamePeer(peer, member)));
+}
+
 /** Plans a removal, or refuses one that is not safe. */
 export function planDeparture(
   cluster: LiveCluster,
@@ -59,7 +63,7 @@ export function planDeparture(
   };
 }
 
-/** A standby that can join beside the present members. A released agent does not join before a place is free. */
+/** A standby that can join beside the present members. */
 function findReadyStandby({ view, cluster: { members } }: Look): AgentView | undefined {
   return view?.agents.find(
     (agent) =>
@@ -167,43 +171,5 @@ export async function leave(options: LeaveOptions): Promise<Departed> {
   } catch (error) {
     if (member) await session.token?.allowBack(label).catch(() => {});
     throw error;
-  }
-}
-
-/** `--leave-on-stop`. The mark soon lapses, as a new machine may get this name and address. It never throws. */
-export async function leaveBeforeStop(
-  node: NodeSettings,
-  memberId: string,
-  log: Logger,
-  haste: AbortSignal,
-): Promise<void> {
-  const { url, access, serviceAccess, clientUrls: endpoints } = node;
-  try {
-    // Without OOMPolicy=continue, systemd stops the unit because etcd was killed.
-    const own = await Promise.all([
-      probe(node.peerUrls[0] ?? "", "peer", access),
-      probe(endpoints[0] ?? "", "client", access),
-    ]);
-    if (own.every(({ state }) => state !== "answered"))
-      throw new Error("its etcd does not answer, which may be why the agent is stopped");
-    if ((await tokenClientOf(node).show()).drain?.name === node.name)
-      throw new Error("it is drained, and so is meant to come back");
-    // Two signals that come together may be handled in either order.
-    if (haste.aborted) throw new Error(`it was also sent ${haste.reason}`);
-    log.info({ decision: "leave" }, "leaving the cluster before etcd stops");
-    // Within the 90 s that systemd allows a stop.
-    const times = { wait: 40_000, patience: 25_000, duration: 120_000 };
-    const { warnings } = await leave({
-      url,
-      access,
-      serviceAccess,
-      endpoints,
-      name: memberId,
-      dryRun: false,
-      ...times,
-    });
-    for (const warning of warnings) log.warn({ decision: "leave" }, warning);
-  } catch (error) {
-    log.warn({ decision: "leave" }, `this node stays a member: ${(error as Error).message}`);
   }
 }

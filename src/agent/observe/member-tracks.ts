@@ -1,19 +1,9 @@
-import type { AgentView, TokenView } from "../../api/token-view.ts";
-import { reportsFor } from "../../cluster/agents/agent.ts";
-import {
-  assessQuorum,
-  explainQuorum,
-  isQuorum,
-  leaderIndexOf,
-  seatsOf,
-  votersOf,
-  workingVoters,
-} from "../../etcd/cluster.ts";
+import type { TokenView } from "../../api/token-view.ts";
+import { isQuorum, leaderIndexOf, seatsOf, workingVoters } from "../../etcd/cluster.ts";
 import type { Status } from "../../etcd/live/client.ts";
 import type { LiveCluster, Survey } from "../../etcd/live/clusters.ts";
 import type { ClusterMember } from "../../etcd/member.ts";
-import { isSamePeer, sharesUrl } from "../../etcd/peer.ts";
-import type { Decision, Facts } from "../facts.ts";
+import { sharesUrl } from "../../etcd/peer.ts";
 import type { PortTimes } from "./port-watch.ts";
 
 /** What an agent's own probes have shown of one member, turn after turn. */
@@ -34,13 +24,8 @@ export interface SurveyTimes {
   ports: ReadonlyMap<string, PortTimes>;
 }
 
-/** The agents that have reported for a member: by its id, or from its address. */
-export function agentsOf(member: ClusterMember, view: TokenView | null): AgentView[] {
-  return view?.agents.filter((agent) => reportsFor(agent, member)) ?? [];
-}
-
 /** What a member itself said on a client port. */
-function statusOf(
+export function statusOf(
   { id }: ClusterMember,
   { clusterId }: LiveCluster,
   { probes }: Survey,
@@ -122,58 +107,4 @@ export function failingTimes(tracks: ReadonlyMap<string, Track>): Map<string, nu
       failingSince === undefined ? [] : [[id, Math.max(0, failingUntil - failingSince)]],
     ),
   );
-}
-
-/**
- * Dead by this node's probes, by its own heartbeats, and by its cluster's word. So a member that is
- * cut off from the service alone, or from this node alone, is not.
- */
-export function isDead(member: ClusterMember, facts: Facts): boolean {
-  const {
-    node: { deadAfter },
-    view,
-    cluster,
-    survey,
-    failingFor,
-    connectedIds,
-  } = facts;
-  if (!view || !cluster || member.id === cluster.leaderId || view.drain?.name === member.name)
-    return false;
-  if ((failingFor.get(member.id) ?? 0) < deadAfter) return false;
-  const agents = agentsOf(member, view);
-  // A released service tells only whether etcd runs.
-  const silences = agents.map(({ notServingFor, downFor }) =>
-    notServingFor === undefined ? downFor : notServingFor,
-  );
-  if (silences.some((silence) => silence !== null && silence < deadAfter)) return false;
-  if (statusOf(member, cluster, survey)) return true;
-  return connectedIds ? !connectedIds.has(member.id) : agents.length > 0;
-}
-
-/** The voters that are not marked as leaving. */
-export function stayingVoters<Listed extends ClusterMember>(
-  members: readonly Listed[],
-  { left }: TokenView,
-): Listed[] {
-  return votersOf(members).filter((member) => !left.some((peer) => isSamePeer(peer, member)));
-}
-
-/** The decision when no leader of a cluster was reached. Only a person can order a recovery. */
-export function withoutQuorum(
-  { survey, view }: Facts,
-  clusterId: string | null,
-  situation: string,
-): Decision {
-  const seen = survey.probes.find(
-    (each) => each.clusterId === clusterId && each.members.length > 0,
-  );
-  const quorum = assessQuorum(
-    clusterId ?? "",
-    seen?.members ?? view?.roster?.members ?? [],
-    survey,
-  );
-  return {
-    kind: "no-quorum",
-    reason: `${situation}. Nothing is changed. ${explainQuorum(quorum, "muster recover")}`,
-  };
 }

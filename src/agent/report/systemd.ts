@@ -2,13 +2,18 @@ import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import type { Logger } from "pino";
 import { printable } from "../../text/printable.ts";
-import type { Decision, Facts } from "../facts.ts";
+import type { Action, Decision, Facts } from "../facts.ts";
 
 /** Whether the node is all that it is meant to be for now: a voter that serves, or a fit standby. */
 export function isReady(decision: Decision, facts: Facts): boolean {
   if (facts.state === "stopped") return decision.kind === "stand-by" && !decision.isUnfit;
   const self = facts.cluster?.members.find(({ id }) => id === facts.memberId);
   return facts.isServing && self?.isLearner === false && decision.kind !== "stop";
+}
+
+/** How the unit's status text begins, such as `supervise` or `wait for volume`. */
+export function statusCodeOf(action: Action): string {
+  return action.kind === "wait" && action.awaits ? `wait for ${action.awaits}` : action.kind;
 }
 
 const repeatPause = { least: 250, most: 60_000 };
@@ -40,7 +45,10 @@ export function systemdNotifier(log: Logger): (decision: Decision, facts: Facts)
     timer = setTimeout(send, notice === sent ? pause : 0).unref();
   };
   return (decision, facts) => {
-    const status = printable(`--status=${decision.kind}: ${decision.reason}`).slice(0, 500);
+    const status = printable(`--status=${statusCodeOf(decision)}: ${decision.reason}`).slice(
+      0,
+      500,
+    );
     const flags = isReady(decision, facts) ? ["--ready", status] : [status];
     if (flags.join() === notice.flags.join()) return;
     const isFirst = notice.flags.length === 0;

@@ -1,15 +1,15 @@
 import pRetry from "p-retry";
-import { type Signature, TokenClient } from "../api/token-client.ts";
-import type { TokenView } from "../api/token-view.ts";
-import { randomId } from "../discovery/paths.ts";
-import type { Access } from "../etcd/live/access.ts";
-import { type ClusterMember, namesOf } from "../etcd/member.ts";
-import { sharesUrl } from "../etcd/peer.ts";
-import { Unplannable } from "../operations/operation.ts";
-import { type ConfirmedCluster, reachCluster } from "../operations/reach-cluster.ts";
-import { findMember } from "../operations/recipes/members.ts";
-import { mayPass } from "./keep-trying.ts";
-import { addressesOf } from "./observe/addresses.ts";
+import { addressesOf } from "../../agent/observe/addresses.ts";
+import { type Signature, TokenClient } from "../../api/token-client.ts";
+import type { TokenView } from "../../api/token-view.ts";
+import { randomId } from "../../discovery/paths.ts";
+import type { Access } from "../../etcd/live/access.ts";
+import { type ClusterMember, namesOf } from "../../etcd/member.ts";
+import { sharesUrl } from "../../etcd/peer.ts";
+import { mayPass } from "../keep-trying.ts";
+import { Unplannable } from "../operation.ts";
+import { type ConfirmedCluster, reachCluster } from "../reach-cluster.ts";
+import { findMember } from "../recipes/members.ts";
 
 /** How a command finds its cluster. */
 export interface ClusterTarget {

@@ -1,0 +1,15 @@
+// All that the rest of Muster may use of the agent.
+
+export type { Program } from "./act/etcd-process.ts";
+export { Agent, type AgentOptions } from "./agent.ts";
+export type { Decision, WaitCode } from "./facts.ts";
+export { leaveBeforeStop } from "./leave-on-stop.ts";
+export { preview } from "./preview.ts";
+export { stdout } from "./report/output.ts";
+export { statusCodeOf, systemdNotifier } from "./report/systemd.ts";
+export { readCertificateEnd } from "./settings/certificate-end.ts";
+export { chooseHost, chooseUrls, hostOf, losesTls } from "./settings/default-urls.ts";
+export { beFrugal } from "./settings/frugality.ts";
+export { readHostAddresses } from "./settings/host-address.ts";
+export { type NodeSettings, timingOf, tokenClientOf } from "./settings/node.ts";
+export { quotaOf } from "./settings/quota.ts";
