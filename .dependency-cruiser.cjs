@@ -11,7 +11,7 @@ const mayImport = {
   fleet: rules,
   store: ["program", ...rules],
   service: ["store", ...rules],
-  api: rules,
+  api: ["node-config", ...rules],
   import: ["api", ...rules],
   operations: ["api", "snapshots", "node-config", ...rules],
   doctor: ["operations", "api", "node-config", ...rules],

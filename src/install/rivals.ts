@@ -6,7 +6,7 @@ import type { DataDirReport } from "../etcd/data-dir/report.ts";
 import { isFirstBootLeftover } from "../etcd/data-dir/usual.ts";
 import { splitUrl } from "../etcd/urls.ts";
 import type { NodeConfig } from "../node-config/node-config.ts";
-import { commaList } from "../node-config/text.ts";
+import { commaList } from "../text/list.ts";
 import { runProgram } from "./system.ts";
 import { unitName } from "./unit.ts";
 

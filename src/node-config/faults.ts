@@ -1,4 +1,4 @@
-import { reveal } from "./launch/deferred.ts";
+import { asWritten } from "./deferred.ts";
 import { limits } from "./limits.ts";
 import type { ConfigFault, ConfigKind } from "./node-config.ts";
 
@@ -16,7 +16,7 @@ export function withoutSecrets(text: string): string {
 
 /** A value as a message quotes it. */
 export const show = (text: string): string =>
-  JSON.stringify(withoutSecrets(reveal(text)).slice(0, 200));
+  JSON.stringify(withoutSecrets(asWritten(text)).slice(0, 200));
 
 /** A fault whose message starts with the file. */
 export function fault(

@@ -1,16 +1,12 @@
 import { closeSync, createReadStream, openSync, readdirSync, readSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { buffer } from "node:stream/consumers";
-import { describeInstalled, describeNodes } from "./describe.ts";
-import type { GivenFile } from "./held-file.ts";
+import { describeInstalled, describeNodes, describeProcess } from "./describe.ts";
+import type { FileLookup, GivenFile } from "./files.ts";
+import type { Machine } from "./launch/machine.ts";
+import type { RunningProcess } from "./launch/process.ts";
 import { limits } from "./limits.ts";
-import type { FileLookup, Machine } from "./machine.ts";
 import type { NodeConfig } from "./node-config.ts";
-import { describeProcess, type RunningProcess } from "./process.ts";
-
-export type { Mount } from "./launch/launch.ts";
-export { runsNode } from "./launch/programs.ts";
-export { describeInstalled, type FileLookup, type Machine, type RunningProcess };
 
 async function load(path: string): Promise<GivenFile> {
   try {

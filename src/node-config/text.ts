@@ -1,3 +1,4 @@
+import { split } from "shlex";
 /** A file's text with plain line ends. Throws if it is too large or is not text. */
 export function toText(bytes: Uint8Array, maxBytes: number): string {
   if (bytes.length > maxBytes) {
@@ -13,10 +14,11 @@ export function splitOnce(text: string, separator: string): [string, string | un
   return at < 0 ? [text, undefined] : [text.slice(0, at), text.slice(at + separator.length)];
 }
 
-/** The items of a comma-separated setting. */
-export function commaList(text: string): string[] {
-  return text
-    .split(",")
-    .map((item) => item.trim())
-    .filter((item) => item !== "");
+/** Splits at blanks outside quotes, and expands nothing. Throws, naming the place. */
+export function splitWords(text: string, place: string): string[] {
+  try {
+    return split(text);
+  } catch {
+    throw new Error(`${place} has a quote that is not closed`);
+  }
 }

@@ -2,12 +2,12 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
+import { describeInstalled } from "../../src/node-config/describe.ts";
+import { runsNode } from "../../src/node-config/launch/programs.ts";
 import {
-  describeInstalled,
   lookUpOnDisk,
   readInstalledConfigs,
   readProcessConfig,
-  runsNode,
 } from "../../src/node-config/read.ts";
 import { execEtcd } from "../../src/operations/shell/platforms/own-command.ts";
 import { scratchDir } from "../support/scratch.ts";

@@ -1,6 +1,6 @@
 import { isIP, isIPv6, SocketAddress } from "node:net";
 import { bareHost, isLocalOnly, isWildcard, splitUrl, urlAt } from "../../etcd/urls.ts";
-import { commaList } from "../../node-config/text.ts";
+import { commaList } from "../../text/list.ts";
 import type { HostAddresses } from "./host-address.ts";
 
 /** All that a node's URLs are chosen from, where it is given none. */

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
-import type { Change } from "../../node-config/edit/edit.ts";
+import type { Change } from "../../node-config/edit/change.ts";
 import type { FileEdit } from "../../node-config/edit/plan.ts";
 import { unprintable } from "../../text/printable.ts";
 import { UsageError } from "../exit.ts";
@@ -56,7 +56,7 @@ function fileLines({ path, backup, changes }: FileEdit, isDryRun: boolean): stri
 async function runConfigure(flags: ConfigureFlags): Promise<void> {
   const changes = changesOf(flags);
   const { planConfigure } = await import("../../node-config/edit/plan.ts");
-  const { writeEdits } = await import("../../node-config/edit/files.ts");
+  const { writeEdits } = await import("../../node-config/edit/disk.ts");
   const { edits, unchanged, warnings } = planConfigure({ ...flags, changes }, Date.now());
   const dryRun = flags.dryRun ?? false;
   if (!dryRun) await writeEdits(edits);

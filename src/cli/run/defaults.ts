@@ -3,7 +3,7 @@ import { chooseHost, chooseUrls, hostOf, losesTls, readHostAddresses } from "../
 import { inspectDataDir } from "../../etcd/data-dir/inspect.ts";
 import { isFirstBootLeftover } from "../../etcd/data-dir/usual.ts";
 import { bareHost } from "../../etcd/urls.ts";
-import { commaList } from "../../node-config/text.ts";
+import { commaList } from "../../text/list.ts";
 import { UsageError } from "../exit.ts";
 import { findDataDir } from "./data-dir.ts";
 

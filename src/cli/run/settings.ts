@@ -15,7 +15,7 @@ import { findPeerFault, formatPeers } from "../../etcd/peer.ts";
 import { findUrlFault, isLocalOnly, isWildcard, splitUrl, urlAt } from "../../etcd/urls.ts";
 import { isAtLeast } from "../../etcd/version.ts";
 import { isDecidedByAgent } from "../../node-config/launch/agent.ts";
-import { commaList } from "../../node-config/text.ts";
+import { commaList } from "../../text/list.ts";
 import { UsageError } from "../exit.ts";
 import type { AccessFlags } from "../flags/access.ts";
 import { variableOf } from "../flags/serve-settings.ts";

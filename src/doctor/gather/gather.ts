@@ -4,7 +4,7 @@ import type { DataDirReport } from "../../etcd/data-dir/report.ts";
 import { type Addresses, survey } from "../../etcd/live/survey.ts";
 import { findUrlFault, isLocalOnly } from "../../etcd/urls.ts";
 import type { NodeConfig } from "../../node-config/node-config.ts";
-import { commaList } from "../../node-config/text.ts";
+import { commaList } from "../../text/list.ts";
 import { type Evidence, noEvidence, type TokenEvidence } from "../evidence.ts";
 import { explainEndpoints } from "../findings/cluster.ts";
 import { listedPeers } from "../judge/listed-peers.ts";

@@ -1,6 +1,11 @@
+import { posix } from "node:path";
 import { defaultSeed } from "../../etcd/ids.ts";
 import { formatPeers, type Peer, sharesUrl } from "../../etcd/peer.ts";
+import { isLocalOnly, splitUrl } from "../../etcd/urls.ts";
+import { isSettled } from "../deferred.ts";
 import { fault, show } from "../faults.ts";
+import { mountAt } from "../launch/host-paths.ts";
+import type { Launch } from "../launch/launch.ts";
 import type { ConfigFault, NodeConfig } from "../node-config.ts";
 import { plainMembers } from "./checked-node.ts";
 
@@ -65,14 +70,14 @@ export function areOfOneCluster(a: NodeConfig, b: NodeConfig): boolean {
 }
 
 /** How a message names one of several nodes. */
-export function labelOf({ runner, name, files }: NodeConfig): string {
+function labelOf({ runner, name, files }: NodeConfig): string {
   if (runner?.kind === "compose") return `service ${runner.service}`;
   if (runner?.kind === "container" && runner.name) return `container ${runner.name}`;
   return name ? `node ${name}` : `the node of ${files.at(-1)?.path}`;
 }
 
 /** A fault of one of several nodes. */
-export function nodeFault(
+function nodeFault(
   config: NodeConfig,
   severity: ConfigFault["severity"],
   code: ConfigFault["code"],
@@ -153,4 +158,71 @@ export function withClusterFaults(configs: NodeConfig[]): NodeConfig[] {
     ];
     return { ...node.config, faults };
   });
+}
+
+/** A node, and how it is started. */
+interface Started {
+  launch: Launch;
+  config: NodeConfig;
+}
+
+/** A compose file is for one machine. A script may hold the commands for several, one after another. */
+function shareMachine(a: Started, b: Started): boolean {
+  if ([a, b].some(({ launch }) => launch.container?.ports === null)) return false;
+  if (a.config.runner?.kind === "compose") return b.config.runner?.kind === "compose";
+  const [first, second] = [a, b].map(({ config: { peerUrls, runner, unsettled } }) => {
+    const [url] = peerUrls;
+    if (url === undefined || unsettled.includes("initial-advertise-peer-urls")) return undefined;
+    const { host } = splitUrl(url);
+    return isLocalOnly(url) || (runner?.kind === "container" && runner.name === host)
+      ? "here"
+      : host;
+  });
+  return first !== undefined && first === second;
+}
+
+/** The data dir as a path of the machine or within a named volume. */
+function dataPlaceOf({ launch: { mounts }, config }: Started): string | undefined {
+  const { hostDataDir, dataDir, unsettled } = config;
+  if (hostDataDir !== null) return hostDataDir;
+  if (!dataDir?.startsWith("/") || unsettled.includes("data-dir")) return undefined;
+  const mount = mountAt(dataDir, mounts ?? []);
+  return mount?.volume && isSettled(mount.volume)
+    ? posix.join(mount.volume, mount.rest)
+    : undefined;
+}
+
+function sharedPort(a: Started, b: Started): number | undefined {
+  const others = b.launch.container?.ports ?? [];
+  return a.launch.container?.ports?.find(({ address, host }) =>
+    others.some(
+      (other) => other.host === host && (!address || !other.address || address === other.address),
+    ),
+  )?.host;
+}
+
+function clashFaults(node: Started, earlier: Started[]): ConfigFault[] {
+  const neighbours = earlier.filter((other) => shareMachine(node, other));
+  const own = labelOf(node.config);
+  const faults: ConfigFault[] = [];
+  const store = dataPlaceOf(node);
+  const sharer = neighbours.find((other) => store !== undefined && dataPlaceOf(other) === store);
+  if (sharer && store) {
+    const problem = `${own} has the same data dir as ${labelOf(sharer.config)}, ${show(store)}, and only one etcd can hold it. Give each its own`;
+    faults.push(nodeFault(node.config, "error", "nodes-share-data-dir", problem));
+  }
+  const rival = neighbours.find((other) => sharedPort(node, other) !== undefined);
+  if (rival) {
+    const problem = `${own} publishes port ${sharedPort(node, rival)}, as ${labelOf(rival.config)} does, so only one of them starts. Give each its own port on the host`;
+    faults.push(nodeFault(node.config, "error", "nodes-share-port", problem));
+  }
+  return faults;
+}
+
+/** The nodes' configs, with what they claim twice on one machine. */
+export function withMachineFaults(nodes: Started[]): NodeConfig[] {
+  return nodes.map((node, index) => ({
+    ...node.config,
+    faults: [...node.config.faults, ...clashFaults(node, nodes.slice(0, index))],
+  }));
 }

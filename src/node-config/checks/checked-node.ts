@@ -1,10 +1,10 @@
 import { type Peer, parsePeers } from "../../etcd/peer.ts";
 import { findUrlFault } from "../../etcd/urls.ts";
+import { commaList } from "../../text/list.ts";
+import { isSettled } from "../deferred.ts";
 import { fault } from "../faults.ts";
-import { isSettled } from "../launch/deferred.ts";
 import type { Launch, Value } from "../launch/launch.ts";
 import type { ConfigFault } from "../node-config.ts";
-import { commaList } from "../text.ts";
 
 /** A node's settings in force, as the checks that compare them see it. */
 export interface CheckedNode {
@@ -16,7 +16,7 @@ export interface CheckedNode {
 }
 
 /** Whether a URL can be compared with another. What is wrong with any other is reported elsewhere. */
-export function isPlainUrl(url: string): boolean {
+function isPlainUrl(url: string): boolean {
   return /^https?:\/\/[\w.:[\]-]+:\d+$/.test(url) && !findUrlFault(url);
 }
 
@@ -38,8 +38,8 @@ export function plainMembers(text: string | undefined): Peer[] {
   return members.every(({ peerUrls }) => peerUrls.every(isPlainUrl)) ? members : [];
 }
 
-/** Whether no unit out of sight can add to the settings. */
-export function isWhole({ isOpenEnded, isFromFile, hasCommand }: CheckedNode): boolean {
+/** Whether all that can set a setting was read. */
+export function isFullyRead({ isOpenEnded, isFromFile, hasCommand }: CheckedNode): boolean {
   return !isOpenEnded && (isFromFile || hasCommand);
 }
 
@@ -54,15 +54,15 @@ export function faultAt(
   return [fault(severity, code, values.get(name)?.source ?? launch.source, problem)];
 }
 
-/** An error that rests on a setting being absent. It is only a warning while the command is out of sight. */
-export function absenceAt(
+/** An error that rests on a setting being absent. It is only a warning while the command has not been read. */
+export function missingSettingFault(
   node: CheckedNode,
   name: string,
   code: ConfigFault["code"],
   problem: string,
 ): ConfigFault[] {
   if (node.isOpenEnded) return [];
-  return isWhole(node)
+  return isFullyRead(node)
     ? faultAt(node, name, "error", code, problem)
     : faultAt(node, name, "warning", code, `${problem}. If the unit does so, add it with --config`);
 }

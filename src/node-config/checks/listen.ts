@@ -1,14 +1,14 @@
 import { hasAddress } from "../../etcd/listen.ts";
-import { isLocalOnly, splitUrl } from "../../etcd/urls.ts";
+import { isLocalOnly, isWildcard, splitUrl } from "../../etcd/urls.ts";
+import { commaList } from "../../text/list.ts";
 import { show } from "../faults.ts";
 import { isBitnami } from "../launch/images.ts";
 import type { ConfigFault } from "../node-config.ts";
-import { commaList } from "../text.ts";
 import {
-  absenceAt,
   type CheckedNode,
   faultAt,
-  isWhole,
+  isFullyRead,
+  missingSettingFault,
   plainMembers,
   settledText,
   settledUrls,
@@ -38,8 +38,7 @@ const sides: Side[] = [
 ];
 
 const hostOf = (url: string): string => splitUrl(url).host;
-const isLoopback = (url: string): boolean =>
-  isLocalOnly(url) && !/^(?:0\.0\.0\.0|\[::\])$/.test(hostOf(url));
+const isLoopback = (url: string): boolean => isLocalOnly(url) && !isWildcard(url);
 
 /** Whether the node needs its peers to reach it. */
 function hasPeers(node: CheckedNode): boolean {
@@ -65,7 +64,7 @@ function certificateFaults(
     ? `${lacking.join(" and ")} under ${who.slice(0, -1)}-transport-security`
     : lacking.map((name) => tlsPrefix + name).join(" and ");
   const problem = `${setting} has ${show(url)} with no certificate and key to serve it, so etcd exits. Set ${names}`;
-  return absenceAt(node, setting, "tls-no-certificate", problem);
+  return missingSettingFault(node, setting, "tls-no-certificate", problem);
 }
 
 function hostNameFaults(node: CheckedNode, { listen }: Side): ConfigFault[] {
@@ -123,7 +122,7 @@ function mismatchFaults(node: CheckedNode, { who, listen, advertise }: Side): Co
     const remote = advertised.find((url) => !isLocalOnly(url));
     const hasOwnDefault = node.launch.agent || (who === "clients" && isBitnami(node.launch));
     const isNeeded = who === "clients" || hasPeers(node);
-    if (!remote || hasOwnDefault || !isNeeded || !isWhole(node)) return [];
+    if (!remote || hasOwnDefault || !isNeeded || !isFullyRead(node)) return [];
     const problem = `${advertise} has ${show(remote)}, but ${listen} is not set, so etcd listens only on localhost and ${who} cannot reach it. Set ${listen}`;
     return faultAt(
       node,
@@ -155,7 +154,7 @@ function unadvertisedFaults(node: CheckedNode): ConfigFault[] {
   const hasDefault = isFromFile || launch.agent || isBitnami(launch) || values.has("proxy");
   if (!listening || hasDefault || values.has("advertise-client-urls")) return [];
   const problem = `listen-client-urls is ${show(listening.text)} with no advertise-client-urls, so etcd exits. Set that to where clients reach this node`;
-  return absenceAt(node, "listen-client-urls", "listen-not-advertised", problem);
+  return missingSettingFault(node, "listen-client-urls", "listen-not-advertised", problem);
 }
 
 /** What keeps etcd from listening where it says that it does. */

@@ -1,6 +1,12 @@
-import { decidedFlags } from "../../etcd/command-line.ts";
+import { decidedFlags, flagOfVariable, variableOf } from "../../etcd/command-line.ts";
+import { etcdFlags, lacksFlag } from "../../etcd/flag-names.ts";
+import { asWritten } from "../deferred.ts";
 import { type ConfigSource, fault } from "../faults.ts";
+import { isBitnami, versionOfImage } from "../launch/images.ts";
+import type { EtcdSettings, Launch } from "../launch/launch.ts";
+import { limits } from "../limits.ts";
 import type { ConfigFault } from "../node-config.ts";
+import { splitOnce } from "../text.ts";
 
 /** Whether `slips` letters added, dropped, changed or swapped turn one text into the other. */
 function isWithin(a: string, b: string, slips: number): boolean {
@@ -15,7 +21,7 @@ function isWithin(a: string, b: string, slips: number): boolean {
 }
 
 /** Whether two texts differ by exactly one slip of the hand. */
-export function isOneSlip(a: string, b: string): boolean {
+function isOneSlip(a: string, b: string): boolean {
   return a !== b && isWithin(a, b, 1);
 }
 
@@ -45,7 +51,7 @@ export function nearestName(written: string, realNames: Iterable<string>): strin
 }
 
 /** How bad it is that etcd does not get a setting. Without some it becomes another node, or is out of reach. */
-export function severityOfLost(name: string): ConfigFault["severity"] {
+function severityOfLost(name: string): ConfigFault["severity"] {
   return decidedFlags.includes(name) || /^listen-(?:peer|client)-urls$/.test(name)
     ? "error"
     : "warning";
@@ -56,4 +62,62 @@ export function misspeltFault(meant: string, source: ConfigSource, problem: stri
   const isBootstrap = /^(?:initial-(?:cluster|advertise)|discovery)/.test(meant);
   const code = isBootstrap ? "initial-cluster-misspelt" : "config-misspelt-setting";
   return fault(severityOfLost(meant), code, source, problem);
+}
+
+/** Bitnami's scripts read these, which are close to names of etcd's own. */
+const ofBitnami = /^ETCD_(?:CFG_\w+|CONF_FILE|SNAPSHOTS?_\w*DIR)$/;
+
+/** A variable that a command uses is the operator's own, as is one beside the setting that it resembles. */
+export function misspeltVariables(launch: Launch, values: EtcdSettings["values"]): ConfigFault[] {
+  const unknown = [...launch.variables].filter(
+    ([name, { text }]) =>
+      /^[A-Z]{3,5}_\w*[A-Z]$/.test(name) &&
+      !(name.startsWith("ETCD_") && etcdFlags.has(flagOfVariable(name))) &&
+      !launch.unexported.has(name) &&
+      !launch.expanded.has(name) &&
+      !(isBitnami(launch) && ofBitnami.test(name)) &&
+      asWritten(text) !== "",
+  );
+  return unknown.slice(0, limits.spellChecks).flatMap(([name, { source }]) => {
+    const [prefix, rest = ""] = splitOnce(name, "_");
+    const flag = flagOfVariable(`ETCD_${rest}`);
+    const isPrefixWrong = isOneSlip(prefix, "ETCD") && etcdFlags.has(flag);
+    const meant = prefix === "ETCD" ? nearestName(flag, etcdFlags.keys()) : isPrefixWrong && flag;
+    if (!meant || values.has(meant)) return [];
+    const problem = `etcd ignores ${name}, which is none of its variables. Write ${variableOf(meant)}`;
+    return [misspeltFault(meant, source, problem)];
+  });
+}
+
+/** A flag that is like no known one may be a newer etcd's. */
+export function misspeltFlag(written: string, source: ConfigSource): ConfigFault | undefined {
+  const name = /^--?([\w-]+)$/.exec(written)?.[1];
+  if (name === undefined || etcdFlags.has(name)) return undefined;
+  const meant = nearestName(name.toLowerCase().replaceAll("_", "-"), etcdFlags.keys());
+  const problem = `etcd exits because it has no flag ${written}. Write --${meant}`;
+  return meant ? fault("error", "config-misspelt-setting", source, problem) : undefined;
+}
+
+/** Only an image's tag tells the version. */
+export function versionFaults(
+  launch: Launch,
+  values: EtcdSettings["values"],
+  flags: Set<string>,
+): ConfigFault[] {
+  const version = versionOfImage(launch.container?.image ?? "");
+  return [...values].flatMap(([name, { source }]) => {
+    if (!version || !lacksFlag(version, name)) return [];
+    const { first, last } = etcdFlags.get(name) ?? {};
+    const effect = flags.has(name) ? `exits on --${name}` : `ignores ${variableOf(name)}`;
+    const span = last && last < version ? `was dropped after ${last}` : `came with ${first}`;
+    const problem = `the image's etcd ${version} ${effect}, which ${span}. Remove it, or change the image`;
+    return [
+      fault(
+        flags.has(name) ? "error" : severityOfLost(name),
+        "config-wrong-version",
+        source,
+        problem,
+      ),
+    ];
+  });
 }

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
+import { isSettled } from "../deferred.ts";
 import { fault, show } from "../faults.ts";
-import { isSettled } from "../launch/deferred.ts";
 import { hostPath, mountAt } from "../launch/host-paths.ts";
 import type { Launch, Mount } from "../launch/launch.ts";
 import type { ConfigFault } from "../node-config.ts";

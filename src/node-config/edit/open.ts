@@ -1,11 +1,13 @@
 import { lstatSync } from "node:fs";
 import { hostname } from "node:os";
 import { basename, dirname, resolve } from "node:path";
-import { matchFiles } from "../machine.ts";
+import { describeInstalled } from "../describe.ts";
+import { matchFiles } from "../files.ts";
+import { inDropInOrder } from "../formats/unit-file.ts";
 import type { NodeConfig } from "../node-config.ts";
-import { describeInstalled, lookUpOnDisk } from "../read.ts";
-import { type Draft, labelOf } from "./edit.ts";
-import { readText, realPathOf } from "./files.ts";
+import { lookUpOnDisk } from "../read.ts";
+import { choiceNameOf, type Draft } from "./change.ts";
+import { readText, realPathOf } from "./disk.ts";
 import { dropInOf, type Texts } from "./places.ts";
 import type { Reading } from "./verify.ts";
 
@@ -24,7 +26,7 @@ function provisioningFilesOf({ files, runner }: NodeConfig): NodeConfig["files"]
   return files.filter(({ kind }) => provisioning.test(kind));
 }
 
-function indexOf(nodes: NodeConfig[], { config, node: wanted }: Choice): number {
+function chosenIndex(nodes: NodeConfig[], { config, node: wanted }: Choice): number {
   const [setUp] = nodes.flatMap(provisioningFilesOf);
   if (setUp) {
     throw new Error(
@@ -39,10 +41,10 @@ function indexOf(nodes: NodeConfig[], { config, node: wanted }: Choice): number 
     throw new Error(`nothing was written, as no etcd node is started by ${config.join(", ")}`);
   }
   const [match, ...more] = nodes.filter((node) =>
-    [undefined, node.name, labelOf(node)].includes(wanted),
+    [undefined, node.name, choiceNameOf(node)].includes(wanted),
   );
   if (match && more.length === 0) return nodes.indexOf(match);
-  throw new Error(`pick one of these with --node: ${nodes.map(labelOf).join(", ")}`);
+  throw new Error(`pick one of these with --node: ${nodes.map(choiceNameOf).join(", ")}`);
 }
 
 /** Adds the drop-ins that lie beside ours, and puts all in the order in which systemd reads them. */
@@ -51,7 +53,7 @@ function withDropIns(paths: string[], dropIn: string | undefined, texts: Texts):
   const found = matchFiles(`${dirname(dropIn)}/*.conf`, lookUpOnDisk).map(({ path }) => path);
   const all = [...new Set([...paths, ...found, ...(texts.has(dropIn) ? [dropIn] : [])])];
   const rank = (path: string): string => (/\.d\/[^/]*\.conf$/.test(path) ? basename(path) : "");
-  return all.sort((a, b) => Number(rank(a) > rank(b)) - Number(rank(a) < rank(b)));
+  return all.sort((a, b) => inDropInOrder(rank(a), rank(b)));
 }
 
 /** Reads a node's files into memory. */
@@ -77,7 +79,7 @@ export function openDraft(choice: Choice): Draft {
   const nodesOf = (texts: Texts): NodeConfig[] =>
     describe(withDropIns(given, dropIn, texts), texts);
   const nodes = nodesOf(new Map());
-  const index = indexOf(nodes, choice);
+  const index = chosenIndex(nodes, choice);
   const read = (texts: Texts): Reading => {
     const all = nodesOf(texts);
     return {

@@ -1,7 +1,7 @@
 import { basename, dirname } from "node:path";
 import { variableOf } from "../../etcd/command-line.ts";
 import type { NodeConfig } from "../node-config.ts";
-import { spellings } from "./spelling.ts";
+import { quotedForms } from "./quoting.ts";
 import { type Spot, splice } from "./spot.ts";
 import { wordSpots } from "./word-spots.ts";
 import { yamlSpots } from "./yaml-spots.ts";
@@ -19,8 +19,8 @@ const dropInName = "zz-muster-configure.conf";
 /** What comes before it is the root, which is not `/` in a mounted image. */
 const vendorFolder = /^\/(?:usr\/)?lib\/|(?:\/usr|(?<!\/usr\/local))\/lib\/systemd\//;
 
-/** An upgrade overwrites a vendor's file, a template serves other instances, and /dev/null masks. */
-function isOwn(path: string): boolean {
+/** Whether a file may be edited. An upgrade overwrites a vendor's file, a template serves other instances, and /dev/null masks. */
+function isEditable(path: string): boolean {
   return !vendorFolder.test(path) && !/@\.service(?:$|\.d\/)|^\/dev\/null$/.test(path);
 }
 
@@ -45,7 +45,7 @@ function spotsIn({ kind }: NodeFile, text: string): Spot[] {
 /** The spots in the files that may be edited. Later files come first, as they win. */
 export function placesOf(node: NodeConfig, texts: Texts): Place[] {
   return node.files
-    .filter(({ path }) => isOwn(path))
+    .filter(({ path }) => isEditable(path))
     .toReversed()
     .flatMap((file) =>
       spotsIn(file, texts.get(file.path) ?? "").map((spot) => ({ ...spot, path: file.path })),
@@ -56,12 +56,12 @@ export function placesOf(node: NodeConfig, texts: Texts): Place[] {
 export function urlPlaces({ discovery, files }: NodeConfig, texts: Texts): Place[] {
   return files.flatMap(({ path }) => {
     const text = texts.get(path) ?? "";
-    const parts = discovery && isOwn(path) ? text.split(discovery) : [];
+    const parts = discovery && isEditable(path) ? text.split(discovery) : [];
     return parts.slice(1).map((_, index): Place => {
       const start = parts.slice(0, index + 1).join(discovery ?? "").length;
       const end = start + (discovery ?? "").length;
       const set = (value: string): string[] =>
-        spellings(value, "", "").map((form) => splice(text, start, end, form));
+        quotedForms(value, "", "").map((form) => splice(text, start, end, form));
       return { path, name: "discovery", isVariable: false, set, remove: () => [], add: () => [] };
     });
   });
@@ -70,19 +70,24 @@ export function urlPlaces({ discovery, files }: NodeConfig, texts: Texts): Place
 const withLine = (text: string, line: string): string =>
   `${text.replace(/[^\n]$/, "$&\n")}${line}\n`;
 
-/** For a variable with no neighbour: the end of an environment file, and last of all a drop-in. */
-export function endings(node: NodeConfig, texts: Texts, name: string, value: string): Texts[] {
+/** Guesses at adding a variable: at the end of an environment file, and last of all in a drop-in. */
+export function guessesAtEnds(
+  node: NodeConfig,
+  texts: Texts,
+  name: string,
+  value: string,
+): Texts[] {
   const missing = [...texts.keys()].filter(
     (path) => texts.get(path) === "" && !/^\/run\/|\.service(?:$|\.d\/)/.test(path),
   );
   const present = node.files.filter(({ kind }) => kind === "environment-file").toReversed();
   const append = (path: string, lead: string, start = ""): Texts[] =>
-    spellings(value, "", "").map((form) => {
+    quotedForms(value, "", "").map((form) => {
       const text = withLine(texts.get(path) || start, `${lead}${variableOf(name)}=${form}`);
       return new Map(texts).set(path, text);
     });
   const dropIn = dropInOf(node);
-  const paths = [...present.map(({ path }) => path), ...missing].filter(isOwn);
+  const paths = [...present.map(({ path }) => path), ...missing].filter(isEditable);
   return [
     ...paths.flatMap((path) => append(path, "")),
     ...(dropIn ? append(dropIn, "Environment=", "[Service]") : []),
@@ -102,7 +107,7 @@ export function withOwnCommand(node: NodeConfig, texts: Texts): Texts | undefine
         ]),
       )
       .at(-1) ?? [];
-  if (!dropIn || !path || isOwn(path)) return undefined;
+  if (!dropIn || !path || isEditable(path)) return undefined;
   const lines = `# Copied from ${basename(path)}, to change its flags.\nExecStart=\n${command}`;
   return new Map(texts).set(dropIn, withLine(texts.get(dropIn) || "[Service]", lines));
 }

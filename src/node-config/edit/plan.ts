@@ -1,5 +1,5 @@
-import { applyChange, type Change, shown } from "./edit.ts";
-import { type FileWrite, planWrite } from "./files.ts";
+import { applyChange, type Change, printableValue } from "./change.ts";
+import { type FileWrite, planWrite } from "./disk.ts";
 import { type Choice, openDraft } from "./open.ts";
 
 /** A file to write, with the settings that change in it. `to` is null for one that is removed. */
@@ -26,7 +26,7 @@ export function planConfigure(request: Choice & { changes: Change[] }, now: numb
     const changed = [...draft.texts].filter(([path, text]) => text !== texts.get(path));
     if (changed.length === 0) unchanged.push(name);
     for (const [path, text] of changed) {
-      const change = { name, to: value === "" ? null : shown(name, value) };
+      const change = { name, to: value === "" ? null : printableValue(name, value) };
       const changes = [...(edits.get(path)?.changes ?? []), change];
       edits.set(path, { ...planWrite(path, text, now), changes });
     }

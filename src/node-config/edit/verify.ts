@@ -17,7 +17,7 @@ const ofSyntax: ConfigFault["code"][] = [
 ];
 
 /** Whether an edit left the same node, and brought no new fault of syntax. */
-export function isSound(before: NodeConfig, after: NodeConfig): boolean {
+export function isCleanEdit(before: NodeConfig, after: NodeConfig): boolean {
   const count = ({ faults }: NodeConfig, code: string): number =>
     faults.filter((fault) => fault.code === code).length;
   return (
@@ -27,20 +27,24 @@ export function isSound(before: NodeConfig, after: NodeConfig): boolean {
 }
 
 /** Whether a setting is this very text, and not a variable that looks like it. Empty is absent. */
-export function has({ settings, unsettled }: NodeConfig, name: string, value: string): boolean {
+export function hasValue(
+  { settings, unsettled }: NodeConfig,
+  name: string,
+  value: string,
+): boolean {
   return (settings[name] ?? "") === value && !(unsettled.includes(name) && /[%$`]/.test(value));
 }
 
 /** Whether no setting but this one differs. */
 export function changesOnly(name: string, before: NodeConfig, after: NodeConfig): boolean {
   const rest = ({ settings }: NodeConfig): object => ({ ...settings, [name]: "" });
-  return isSound(before, after) && isDeepStrictEqual(rest(before), rest(after));
+  return isCleanEdit(before, after) && isDeepStrictEqual(rest(before), rest(after));
 }
 
 /** The other nodes that an edit would change. */
-export function disturbed(before: Reading, after: Reading): NodeConfig[] {
+export function otherNodesChanged(before: Reading, after: Reading): NodeConfig[] {
   return before.others.filter((other, index) => {
     const now = after.others[index];
-    return !now || !isSound(other, now) || !isDeepStrictEqual(other.settings, now.settings);
+    return !now || !isCleanEdit(other, now) || !isDeepStrictEqual(other.settings, now.settings);
   });
 }

@@ -1,5 +1,5 @@
 import { flagOfVariable, variableOf } from "../../etcd/command-line.ts";
-import { openQuote, spellings } from "./spelling.ts";
+import { openQuote, quotedForms } from "./quoting.ts";
 import { around, type Spot, splice, withoutLines } from "./spot.ts";
 
 const keys =
@@ -62,7 +62,9 @@ function spotOf(text: string, { at, key, joint, value: old }: Written): Spot {
     // etcd takes the value of a switch only after `=`.
     const between = usual === "" || /^(?:true$|false$|-)/.test(value) ? "=" : usual;
     const own = /^\\?(["'])/.exec(old)?.[1] ?? "";
-    return spellings(value, own, openQuote(text.slice(0, at))).map((form) => word + between + form);
+    return quotedForms(value, own, openQuote(text.slice(0, at))).map(
+      (form) => word + between + form,
+    );
   };
   return {
     name: isVariable ? flagOfVariable(key) : dashes ? key.slice(dashes.length) : "",

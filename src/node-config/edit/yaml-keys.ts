@@ -1,7 +1,6 @@
-import { readEtcdFile } from "../formats/etcd-file.ts";
+import { discoveryKeys, readEtcdFile } from "../formats/etcd-file.ts";
 
 const ofTls = /^(peer-)?((?:client-)?(?:cert|key)-file|client-cert-auth|trusted-ca-file|auto-tls)$/;
-const discoverySections = [[], ["client"], ["client", "secure"], ["client", "auth"]];
 
 /** A value under a path of keys. */
 export function nested(keys: readonly string[], value: unknown): unknown {
@@ -18,9 +17,8 @@ export function flagOfKeys(keys: readonly string[]): string | undefined {
 export function keysOfFlag(name: string): string[] {
   const [, peer, key] = ofTls.exec(name) ?? [];
   if (key) return [`${peer ? "peer" : "client"}-transport-security`, key];
-  const last = name.replace(/^discovery-/, "").replace(/^user$/, "username");
-  const paths = discoverySections.map((section) => ["discovery-config", ...section, last]);
-  return paths.find((keys) => flagOfKeys(keys) === name) ?? [name];
+  const nestedKey = discoveryKeys.get(name);
+  return nestedKey ? ["discovery-config", ...nestedKey.split(".")] : [name];
 }
 
 /** A setting's value with the type that etcd's config file wants for it. */

@@ -24,9 +24,11 @@ interface Entry {
   outer: Entry | undefined;
 }
 
-const textOf = (node: unknown): string => (isScalar(node) ? String(node.value) : "");
+const scalarText = (node: unknown): string => (isScalar(node) ? String(node.value) : "");
 /** Compose and the kubelet read `$$` as `$`. */
-const dollars = (value: string): string[] => [...new Set([value.replaceAll("$", "$$$$"), value])];
+const dollarForms = (value: string): string[] => [
+  ...new Set([value.replaceAll("$", "$$$$"), value]),
+];
 
 /** Where an item is written, without the line break that ends a block. */
 function rangeOf(text: string, item: unknown): [number, number] {
@@ -100,7 +102,7 @@ function withPair(entry: Entry, [key = "", ...keys]: string[], value: unknown): 
 }
 
 const keysOf = (entry: Entry | undefined): string[] =>
-  entry && isPair(entry.item) ? [...keysOf(entry.outer), textOf(entry.item.key)] : [];
+  entry && isPair(entry.item) ? [...keysOf(entry.outer), scalarText(entry.item.key)] : [];
 
 /** A key of etcd's config file. A new key goes into the deepest section that exists for it. */
 function keySpot(entry: Entry, { value: node }: Pair): Spot {
@@ -130,20 +132,22 @@ function variableSpot(entry: Entry, variable: string, node: unknown): Spot {
   return {
     name: flagOfVariable(variable),
     isVariable: true,
-    set: (value) => (node ? dollars(value).map((form) => replaced(entry, node, form)) : []),
+    set: (value) => (node ? dollarForms(value).map((form) => replaced(entry, node, form)) : []),
     remove: () => [removed(entry)],
-    add: (name, value) => dollars(value).map((form) => add(variableOf(name), form)),
+    add: (name, value) => dollarForms(value).map((form) => add(variableOf(name), form)),
   };
 }
 
 /** An item of a list that is one word: `--name=a`, `ETCD_NAME=a`, `etcd`, or `--name` before `a`. */
 function itemSpots(entry: Entry, item: Scalar): Spot[] {
-  const word = /^(?:(--?)([a-z][a-z0-9-]*)(?==|$)|(ETCD_\w+)(?==|$)|\S*\betcd$)/.exec(textOf(item));
+  const word = /^(?:(--?)([a-z][a-z0-9-]*)(?==|$)|(ETCD_\w+)(?==|$)|\S*\betcd$)/.exec(
+    scalarText(item),
+  );
   if (!word) return [];
   const [key, dashes = "--", flag = "", variable] = word;
   const items: unknown[] = entry.parent.items;
   const next = key === item.value && flag ? items[items.indexOf(item) + 1] : undefined;
-  const last = /^[^-]/.test(textOf(next)) ? next : item;
+  const last = /^[^-]/.test(scalarText(next)) ? next : item;
   const add = (name: string, value: string): string => {
     const newKey = variable ? variableOf(name) : dashes + name;
     const isApart = last !== item && !/^(?:true$|false$|-)/.test(value);
@@ -157,9 +161,9 @@ function itemSpots(entry: Entry, item: Scalar): Spot[] {
   const spot: Spot = {
     name: variable ? flagOfVariable(variable) : flag,
     isVariable: variable !== undefined,
-    set: (value) => dollars(value).map((form) => replaced(entry, last, lead + form)),
+    set: (value) => dollarForms(value).map((form) => replaced(entry, last, lead + form)),
     remove: () => [removed(entry, last)],
-    add: (name, value) => dollars(value).map((form) => add(name, form)),
+    add: (name, value) => dollarForms(value).map((form) => add(name, form)),
   };
   return [spot];
 }
@@ -175,7 +179,7 @@ function stringSpots(entry: Entry, node: Scalar): Spot[] {
       : inner === ""
         ? removed(entry)
         : replaced(entry, node, inner);
-  return wordSpots(isLong ? source : textOf(node)).map((spot) => ({
+  return wordSpots(isLong ? source : scalarText(node)).map((spot) => ({
     ...spot,
     set: (value) => spot.set(value).map(wrap),
     remove: () => spot.remove().map(wrap),
@@ -186,11 +190,11 @@ function stringSpots(entry: Entry, node: Scalar): Spot[] {
 function containerSpots(entry: Entry): Spot[] {
   const { item } = entry;
   if (isMap(item)) {
-    const name = textOf(item.get("name", true));
+    const name = scalarText(item.get("name", true));
     return name.startsWith("ETCD_") ? [variableSpot(entry, name, item.get("value", true))] : [];
   }
   const node = isPair(item) ? item.value : item;
-  const key = isPair(item) ? textOf(item.key) : "";
+  const key = isPair(item) ? scalarText(item.key) : "";
   return [
     ...(key.startsWith("ETCD_") ? [variableSpot(entry, key, node)] : []),
     ...(isScalar(item) ? itemSpots(entry, item) : []),

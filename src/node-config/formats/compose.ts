@@ -1,14 +1,13 @@
 import { basename, dirname, resolve } from "node:path";
+import { defer, markUnsettled } from "../deferred.ts";
 import type { ConfigSource } from "../faults.ts";
 import { runCommand } from "../launch/command.ts";
-import { defer, unsettle } from "../launch/deferred.ts";
 import { mountOf, publishedPortsOf, shortMountOf, tmpfsOf } from "../launch/docker-run.ts";
 import { loadEnvironment, loadReferences, spareEnvironmentFiles } from "../launch/environment.ts";
 import { containerCommand } from "../launch/images.ts";
 import type { Launch, Mount } from "../launch/launch.ts";
-import { splitOnce } from "../text.ts";
+import { splitOnce, splitWords } from "../text.ts";
 import type { Starter } from "./contents.ts";
-import { splitWords } from "./words.ts";
 import { at, type Mapping, mappingOf, textOf } from "./yaml.ts";
 
 /** Under this key, each layer of a service names its file. */
@@ -22,7 +21,7 @@ function interpolate(launch: Launch, text: string): string {
     (written, bare?: string, braced?: string, operator?: string, fallback = "") => {
       if (written === "$$") return "$";
       const value = operator === "+" ? undefined : launch.expand(bare ?? braced ?? "");
-      return value ?? (operator === "-" ? unsettle(fallback) : defer(written));
+      return value ?? (operator === "-" ? markUnsettled(fallback) : defer(written));
     },
   );
 }

@@ -1,5 +1,5 @@
 import type { ConfigSource } from "../faults.ts";
-import type { HeldFile } from "../held-file.ts";
+import type { KnownFile } from "../files.ts";
 import type { Launch } from "../launch/launch.ts";
 import type { ConfigFault } from "../node-config.ts";
 
@@ -21,7 +21,7 @@ export interface UnitFile {
   source: ConfigSource;
 }
 
-/** A container or boot script, which may turn out to run etcd. */
+/** A container or boot script, which may or may not run etcd. */
 export interface Starter {
   name: string;
   source: ConfigSource;
@@ -34,7 +34,7 @@ export interface Starter {
 /** What files hold, before anything is put together. */
 export interface Contents {
   units: UnitFile[];
-  files: HeldFile[];
+  files: KnownFile[];
   starters: Starter[];
   faults: ConfigFault[];
 }

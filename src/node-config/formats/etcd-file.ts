@@ -1,22 +1,16 @@
 import { etcdFlags } from "../../etcd/flag-names.ts";
 import { misspeltFault, nearestName } from "../checks/spelling.ts";
 import { type ConfigSource, fault } from "../faults.ts";
-import type { Value } from "../launch/launch.ts";
+import type { EtcdSettings } from "../launch/launch.ts";
 import { limits } from "../limits.ts";
 import type { ConfigFault } from "../node-config.ts";
 import { type Mapping, mappingOf, parseYaml, textsOf } from "./yaml.ts";
-
-/** EtcdSettings by flag name, and what was wrong on the way to them. */
-export interface EtcdSettings {
-  values: Map<string, Value>;
-  faults: ConfigFault[];
-}
 
 const typicalKey =
   /^(?:name|(?:data|wal)[-_]dir|discovery.*|initial[-_].*|(?:listen|advertise)[-_].*|force[-_]new[-_]cluster)$/i;
 
 /** For each v3 discovery flag, the key that takes its place under `discovery-config`. */
-const discoveryKeys = new Map([
+export const discoveryKeys = new Map([
   ["discovery-token", "token"],
   ["discovery-endpoints", "client.endpoints"],
   ["discovery-dial-timeout", "client.dial-timeout"],

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
+import { defer } from "../deferred.ts";
 import { type ConfigSource, fault } from "../faults.ts";
 import { runCommand } from "../launch/command.ts";
-import { defer } from "../launch/deferred.ts";
 import { containerCommand } from "../launch/images.ts";
 import type { Launch, Mount } from "../launch/launch.ts";
 import type { Starter } from "./contents.ts";

@@ -1,15 +1,15 @@
 import { quote } from "shlex";
+import { variableOf } from "../../etcd/command-line.ts";
+import { defer } from "../deferred.ts";
 import { bounded, type ConfigSource, fault, within } from "../faults.ts";
 import { runScript } from "../launch/command.ts";
-import { defer } from "../launch/deferred.ts";
-import { type Contents, combine, type UnitFile } from "./contents.ts";
+import type { Contents, Starter, UnitFile } from "./contents.ts";
 import { type EmbeddedFile, storedFile, writtenFile } from "./embedded.ts";
 import { parseUnit } from "./unit-file.ts";
 import { at, type Mapping, mappingOf, mappingsOf, textOf, textsOf } from "./yaml.ts";
 
-/** What a config that sets up a whole machine holds. */
-export interface Provisioned {
-  contents: Contents;
+/** What a config that sets up a whole machine holds, and the files that it writes. */
+export interface Provisioned extends Partial<Contents> {
   embedded: EmbeddedFile[];
 }
 
@@ -59,8 +59,7 @@ function sectionAsDropIn(
       continue;
     }
     const text = source.kind === "cloud-config" ? value : value.replace(dynamicData, defer);
-    const variable = `ETCD_${key.toUpperCase().replaceAll("-", "_")}`;
-    unit.directives.push({ key: "Environment", words: [`${variable}=${text}`] });
+    unit.directives.push({ key: "Environment", words: [`${variableOf(key)}=${text}`] });
   }
   return unit.directives.length + unit.faults.length > 0 ? [unit] : [];
 }
@@ -70,7 +69,7 @@ function unmasked(units: UnitFile[], listed: Mapping[]): UnitFile[] {
   return units.filter((unit) => !masked.some(({ name }) => name === unit.name));
 }
 
-/** Defers what cloud-init fills in before it reads the file. */
+/** Marks the variables that cloud-init fills in before it reads the file. */
 export function deferCloudVariables(text: string): string {
   const addresses = /\$(?:private|public)_ipv[46]\b/g;
   const isTemplate = /^## ?template: ?jinja/i.test(text);
@@ -87,17 +86,13 @@ export function readCloudConfig(document: Mapping, source: ConfigSource): Provis
     .flat()
     .map((line) => (Array.isArray(line) ? textsOf(line).map(quote).join(" ") : textOf(line)))
     .join("\n");
-  const start: Contents["starters"][number]["start"] = (launch) => {
+  const start: Starter["start"] = (launch) => {
     launch.workingDirectory = "/";
     return runScript(launch, script);
   };
   return {
-    contents: combine([
-      {
-        units: unmasked([...sections, ...unitsOf(listed, source)], listed),
-        starters: [{ name: "runcmd", source, layers: [], start }],
-      },
-    ]),
+    units: unmasked([...sections, ...unitsOf(listed, source)], listed),
+    starters: [{ name: "runcmd", source, layers: [], start }],
     embedded: mappingsOf(document.write_files ?? document["write-files"]).flatMap(writtenFile),
   };
 }
@@ -110,12 +105,9 @@ export function readIgnitionFamily(document: Mapping, source: ConfigSource): Pro
   const section = sectionAsDropIn(document.etcd, name, "20-clct-etcd-member.conf", source);
   const problem = "only a Container Linux Config has an etcd section; use a drop-in instead";
   return {
-    contents: combine([
-      { units: unmasked([...(isRead ? section : []), ...unitsOf(listed, source)], listed) },
-      isRead || !document.etcd
-        ? {}
-        : { faults: [fault("error", "config-ignored-setting", source, problem)] },
-    ]),
+    units: unmasked([...(isRead ? section : []), ...unitsOf(listed, source)], listed),
+    faults:
+      isRead || !document.etcd ? [] : [fault("error", "config-ignored-setting", source, problem)],
     embedded: mappingsOf(at(document, "storage", "files")).flatMap(storedFile),
   };
 }

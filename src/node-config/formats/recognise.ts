@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { bounded, type ConfigSource, fault, notFollowed, within } from "../faults.ts";
-import type { HeldFile } from "../held-file.ts";
+import type { KnownFile } from "../files.ts";
+import { knownFile } from "../files.ts";
 import type { ConfigKind } from "../node-config.ts";
 import { composeServices } from "./compose.ts";
 import { type Contents, combine } from "./contents.ts";
@@ -12,11 +13,12 @@ import { podContainers } from "./pod.ts";
 import {
   deferCloudVariables,
   embeddedUnit,
+  type Provisioned,
   readCloudConfig,
   readIgnitionFamily,
 } from "./provisioning.ts";
 import { readFlagsFile, readScript } from "./script-file.ts";
-import { parseUnit, unitAt } from "./unit-file.ts";
+import { inDropInOrder, parseUnit, unitAt } from "./unit-file.ts";
 import { at, type Mapping, parseYaml } from "./yaml.ts";
 
 const cloudHeader = /^(?:## ?template:.*\n)?#cloud-config\b/;
@@ -47,7 +49,7 @@ function containersIn(documents: Mapping[], path: string, source: ConfigSource):
 }
 
 function readEmbedded({ path, read }: EmbeddedFile, source: ConfigSource): Partial<Contents> {
-  const file: HeldFile = {
+  const file: KnownFile = {
     path,
     isGiven: false,
     role: null,
@@ -74,26 +76,10 @@ function readGivenUnit(path: string, text: string): Partial<Contents> {
   return { units: [{ ...unit, name, dropIn: isWhole ? null : path, isGiven: true }] };
 }
 
-function heldAs(
-  role: NonNullable<HeldFile["role"]>,
-  path: string,
-  text: string,
-): Partial<Contents> {
-  return { files: [{ path, isGiven: true, role, read: () => text, source: { path, kind: role } }] };
-}
-
-function withEmbedded(
-  contents: Partial<Contents>,
-  embedded: EmbeddedFile[],
-  source: ConfigSource,
-): Contents {
+function withEmbedded({ embedded, ...contents }: Provisioned, source: ConfigSource): Contents {
   const files = bounded(embedded, "embedded files").map((file) => readEmbedded(file, source));
   const all = combine([contents, ...files]);
-  // systemd applies drop-ins in the order of their names.
-  all.units.sort(
-    (a, b) =>
-      Number((a.dropIn ?? "") > (b.dropIn ?? "")) - Number((a.dropIn ?? "") < (b.dropIn ?? "")),
-  );
+  all.units.sort((a, b) => inDropInOrder(a.dropIn ?? "", b.dropIn ?? ""));
   return all;
 }
 
@@ -106,14 +92,14 @@ export function readContents(path: string, text: string): Partial<Contents> {
   }
   if (ofLines === "flags-file") return readFlagsFile(text, { path, kind: ofLines });
   if (ofLines === "script") {
-    const { contents, embedded } = readScript(text, { path, kind: ofLines });
-    return withEmbedded(contents, embedded, { path, kind: ofLines });
+    const source = { path, kind: ofLines };
+    return withEmbedded(readScript(text, source), source);
   }
   if (ofLines === "systemd-unit") return readGivenUnit(path, text);
   if (ofLines) {
     // A broken file is left out here, so that the others still count.
     parseEnvironmentFile(text);
-    return heldAs(ofLines, path, text);
+    return { files: [knownFile({ path, text }, ofLines)] };
   }
   const isCloud = hasHeader || /^coreos:/m.test(text);
   const documents = parseYaml(isCloud ? deferCloudVariables(text) : text).filter(
@@ -130,13 +116,13 @@ export function readContents(path: string, text: string): Partial<Contents> {
   const source = { path, kind };
   if (kind === "pod" || kind === "compose") return containersIn(documents, resolve(path), source);
   if (documents.length > 1) throw new Error("holds several YAML documents; remove the --- line");
-  if (kind === "etcd-config-file") return heldAs(kind, path, text);
+  if (kind === "etcd-config-file") return { files: [knownFile({ path, text }, kind)] };
 
   const reader = kind === "cloud-config" ? readCloudConfig : readIgnitionFamily;
-  const { contents, embedded } = reader(document, source);
+  const provisioned = reader(document, source);
   if (kind === "cloud-config" && !hasHeader) {
     const problem = "cloud-init ignores this file unless its first line is #cloud-config";
-    contents.faults.push(fault("warning", "config-ignored-setting", source, problem));
+    provisioned.faults = [fault("warning", "config-ignored-setting", source, problem)];
   }
-  return withEmbedded(contents, embedded, source);
+  return withEmbedded(provisioned, source);
 }

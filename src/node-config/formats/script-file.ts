@@ -1,23 +1,16 @@
 import type { ConfigSource } from "../faults.ts";
-import type { HeldFile } from "../held-file.ts";
+import { knownFile } from "../files.ts";
 import { runScript } from "../launch/command.ts";
 import { Launch } from "../launch/launch.ts";
-import { type Contents, combine, type Starter } from "./contents.ts";
+import type { Contents, Starter } from "./contents.ts";
 import type { Provisioned } from "./provisioning.ts";
 
 /** A shell script, and the files that it writes with here-documents. */
 export function readScript(text: string, source: ConfigSource): Provisioned {
-  const file: HeldFile = {
-    path: source.path,
-    isGiven: true,
-    role: "script",
-    read: () => text,
-    source,
-  };
-  const trial = new Launch(source, { files: [], installed: null, budget: { characters: 0 } });
+  const trial = new Launch(source, { files: [], installed: null, spent: { characters: 0 } });
   runScript(trial, text);
   return {
-    contents: combine([{ files: [file] }]),
+    files: [knownFile({ path: source.path, text }, "script")],
     embedded: Array.from(trial.written, ([path, body]) => ({ path, read: () => body })),
   };
 }

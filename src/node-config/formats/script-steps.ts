@@ -1,4 +1,4 @@
-import { isOpaque } from "../launch/deferred.ts";
+import { startsDeferred } from "../deferred.ts";
 import { type ShellCommand, shellCommands } from "./shell.ts";
 
 /** A command of a script, with what decides whether it runs. */
@@ -48,7 +48,7 @@ export function* scriptSteps(
       (blocks.at(-1) === "case" && /[|)]$/.test(command.end) && words.length === 1);
     const setsDefault = guard?.end === "||" && guard.words.length === 3;
     const tested = guard?.words[1] ?? "";
-    if (isLabel || (setsDefault && tested !== "" && !isOpaque(tested))) continue;
+    if (isLabel || (setsDefault && tested !== "" && !startsDeferred(tested))) continue;
     yield {
       ...command,
       words,

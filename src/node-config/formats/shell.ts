@@ -1,4 +1,4 @@
-import { defer, unsettle } from "../launch/deferred.ts";
+import { defer, markUnsettled } from "../deferred.ts";
 
 /** Gives a variable's text, if it is known. */
 type Lookup = (name: string) => string | undefined;
@@ -35,7 +35,7 @@ function expand(written: string, lookup: Lookup): string {
   const [, name, fallback] = /^\$\{?(\w+|@)(?::?[-=](.*))?$/.exec(written.replace(/\}$/, "")) ?? [];
   const value = name === undefined ? undefined : lookup(name);
   if (value !== undefined && !(value === "" && fallback)) return value;
-  return fallback && !/[$`"']/.test(fallback) ? unsettle(fallback) : defer(written);
+  return fallback && !/[$`"']/.test(fallback) ? markUnsettled(fallback) : defer(written);
 }
 
 function expandAll(text: string, pattern: RegExp, lookup: Lookup): string {

@@ -1,8 +1,7 @@
+import { defer } from "../deferred.ts";
 import { type ConfigSource, fault } from "../faults.ts";
-import { defer } from "../launch/deferred.ts";
-import { splitOnce } from "../text.ts";
+import { splitOnce, splitWords } from "../text.ts";
 import type { Directive, UnitFile } from "./contents.ts";
-import { splitWords } from "./words.ts";
 
 const keys = ["Environment", "EnvironmentFile", "ExecStartPre", "ExecStart", "WorkingDirectory"];
 // The roots of the system manager's directories, which are the same on every machine.
@@ -78,4 +77,9 @@ export function unitAt(path: string): Pick<UnitFile, "name" | "dropIn"> | undefi
   if (file.endsWith(".service")) return { name: file, dropIn: null };
   const isDropIn = folder.endsWith(".service.d") && file.endsWith(".conf");
   return isDropIn ? { name: folder.slice(0, -".d".length), dropIn: file } : undefined;
+}
+
+/** Compares file names as systemd orders drop-ins: by character code, whatever the locale. */
+export function inDropInOrder(a: string, b: string): number {
+  return Number(a > b) - Number(a < b);
 }

@@ -1,9 +1,8 @@
 import { decidedFlags, flagOfVariable, parseFlags } from "../../etcd/command-line.ts";
 import { fault } from "../faults.ts";
-import type { EtcdSettings } from "../formats/etcd-file.ts";
 import { splitOnce } from "../text.ts";
 import { readFlags } from "./flags.ts";
-import type { AgentCommand, Launch } from "./launch.ts";
+import type { AgentCommand, Launch, SettingsInForce } from "./launch.ts";
 
 const switches = /^(?:leave-on-stop|json|insecure-skip-tls-verify)$/;
 const settingOfFlag = new Map([
@@ -41,10 +40,7 @@ export function enterAgent(launch: Launch, words: readonly string[]): void {
 }
 
 /** The settings that the agent starts etcd with. Its URL stands as `discovery`. */
-export function agentSettings(
-  launch: Launch,
-  { url, flags }: AgentCommand,
-): EtcdSettings & { isOpenEnded: boolean } {
+export function agentSettings(launch: Launch, { url, flags }: AgentCommand): SettingsInForce {
   const passed = parseFlags(launch.arguments ?? []);
   const child = launch.fork();
   for (const name of launch.variables.keys()) {

@@ -1,17 +1,17 @@
 import { posix, resolve } from "node:path";
+import { asWritten, defer, fillKnown, markUnsettled, startsDeferred } from "../deferred.ts";
 import { bounded, notFollowed } from "../faults.ts";
+import type { KnownFile } from "../files.ts";
 import { type ScriptStep, scriptSteps } from "../formats/script-steps.ts";
-import type { HeldFile } from "../held-file.ts";
 import { limits } from "../limits.ts";
-import { knownSubstitutions } from "../machine.ts";
 import { splitOnce } from "../text.ts";
 import { enterAgent } from "./agent.ts";
-import { defer, isOpaque, reveal, settle, unsettle } from "./deferred.ts";
 import { enterDockerRun } from "./docker-run.ts";
 import { loadReferences } from "./environment.ts";
 import { hostPath } from "./host-paths.ts";
 import { imageProgram } from "./images.ts";
 import type { Launch } from "./launch.ts";
+import { knownSubstitutions } from "./machine.ts";
 import { agentArguments, hasEtcdFlags, installedAgent, programOf, runsNode } from "./programs.ts";
 
 const shell = /^(?:ba|da|a|z)?sh$/;
@@ -39,7 +39,7 @@ function assign(launch: Launch, words: string[], isExported: boolean, isInDoubt 
     if (isExported) launch.unexported.delete(name);
     if (text === undefined) continue;
     if (!isExported && !launch.variables.has(name)) launch.unexported.add(name);
-    const held = isInDoubt ? unsettle(text) || defer(`$${name}`) : text;
+    const held = isInDoubt ? markUnsettled(text) || defer(`$${name}`) : text;
     launch.variables.set(name, { text: held, source: launch.originOf(text) });
   }
 }
@@ -97,7 +97,7 @@ export function runScript(launch: Launch, script: string, depth = 0): Launch[] {
   let hasChoice = false;
   let fetchesInstaller = false;
   for (const written of scriptSteps(script, (name) => launch.expand(name))) {
-    const step = { ...written, words: written.words.map((word) => settle(word, known)) };
+    const step = { ...written, words: written.words.map((word) => fillKnown(word, known)) };
     const [program, operand = ""] = step.words;
     if (program === "set" && /^[-+][a-z]*a/.test(operand)) exportsAll = operand.startsWith("-");
     if (runBuiltIn(launch, step, exportsAll)) continue;
@@ -125,7 +125,7 @@ export function runScript(launch: Launch, script: string, depth = 0): Launch[] {
 }
 
 /** The script at a path, if it may start a node. A shell's operand needs no `#!` line. */
-function findScript(launch: Launch, path: string, isOperand: boolean): HeldFile | undefined {
+function findScript(launch: Launch, path: string, isOperand: boolean): KnownFile | undefined {
   if (!launch.isInstalled) {
     const file = launch.findFile(path, "script");
     if (file?.isGiven) return file.role === "script" ? file : undefined;
@@ -150,7 +150,7 @@ function findScript(launch: Launch, path: string, isOperand: boolean): HeldFile 
 /** Runs a script file, with its arguments if they are known. */
 export function runScriptFile(
   launch: Launch,
-  file: HeldFile,
+  file: KnownFile,
   operands: string[] | null,
   depth = 0,
 ): Launch[] {
@@ -171,7 +171,7 @@ export function enterNode(launch: Launch, words: string[]): Launch {
   if (ofAgent) enterAgent(launch, ofAgent);
   else {
     launch.arguments = rest;
-    launch.program = path === imageProgram ? null : reveal(path);
+    launch.program = path === imageProgram ? null : asWritten(path);
   }
   // The wrapper starts a container, with a default data dir of its own.
   if (programOf(path) === "etcd-wrapper") launch.workingDirectory = null;
@@ -217,6 +217,6 @@ export function runCommand(launch: Launch, words: string[], depth = 0): Launch[]
   const isRunning = script && launch.usedFiles.has(script) && runsNode(command);
   const started = script && !isRunning ? runScriptFile(child(), script, rest, depth) : [];
   if (started.length > 0) return started;
-  const isNamedByVariable = isOpaque(path) && rest[0]?.startsWith("-") && hasEtcdFlags(rest);
+  const isNamedByVariable = startsDeferred(path) && rest[0]?.startsWith("-") && hasEtcdFlags(rest);
   return runsNode(command) || isNamedByVariable ? [enterNode(child(), command)] : [];
 }

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
+import { asWritten } from "../deferred.ts";
 import { limits } from "../limits.ts";
 import { splitOnce } from "../text.ts";
-import { reveal } from "./deferred.ts";
 import { loadReferences } from "./environment.ts";
 import { containerCommand } from "./images.ts";
 import type { Launch, Mount, PublishedPort } from "./launch.ts";
@@ -81,7 +81,7 @@ export function enterDockerRun(launch: Launch, engine: string, words: string[]):
   launch.runner = {
     kind: "container",
     engine,
-    name: valuesOf("--name").map(reveal).at(-1) ?? null,
+    name: valuesOf("--name").map(asWritten).at(-1) ?? null,
   };
   launch.container = { image, ports: valuesOf("-p", "--publish").flatMap(publishedPortsOf) };
   return containerCommand(launch, valuesOf("--entrypoint"), rest);

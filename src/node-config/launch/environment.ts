@@ -1,8 +1,8 @@
+import { asWritten, markUnsettled } from "../deferred.ts";
 import { bounded, fault, unreadable, within } from "../faults.ts";
+import type { KnownFile } from "../files.ts";
 import { parseDockerEnvironment, parseEnvironmentFile } from "../formats/environment-file.ts";
-import type { HeldFile } from "../held-file.ts";
 import type { ConfigFault } from "../node-config.ts";
-import { reveal, unsettle } from "./deferred.ts";
 import { hostPath } from "./host-paths.ts";
 import type { Launch } from "./launch.ts";
 
@@ -15,7 +15,7 @@ const isOfHost = (reader: Reader): boolean => reader !== "shell" && reader !== "
 const isMetadata = (path: string): boolean => path.startsWith("/run/metadata/");
 
 /** Sets the variables of one environment file. */
-export function loadEnvironment(launch: Launch, file: HeldFile, reader: Reader): void {
+export function loadEnvironment(launch: Launch, file: KnownFile, reader: Reader): void {
   const { source } = file;
   const text = launch.open(file);
   const parse = reader === "docker" ? parseDockerEnvironment : parseEnvironmentFile;
@@ -40,12 +40,12 @@ export function loadEnvironment(launch: Launch, file: HeldFile, reader: Reader):
     if (isExported) launch.unexported.delete(name);
     else if (reader === "shell" && !launch.variables.has(name)) launch.unexported.add(name);
     const isInDoubt = isSkipped || (hasComment && reader === "systemd");
-    launch.variables.set(name, { text: isInDoubt ? unsettle(value) : value, source });
+    launch.variables.set(name, { text: isInDoubt ? markUnsettled(value) : value, source });
   }
 }
 
 /** The given environment files that nothing has referred to yet. */
-export function spareEnvironmentFiles(launch: Launch): HeldFile[] {
+export function spareEnvironmentFiles(launch: Launch): KnownFile[] {
   return launch.files.filter(
     (file) => file.isGiven && file.role === "environment-file" && !launch.usedFiles.has(file),
   );
@@ -56,7 +56,7 @@ function markUnread(launch: Launch, cause: ConfigFault): void {
   launch.faults.push(cause);
   launch.isIncomplete = true;
   for (const [name, value] of launch.variables) {
-    launch.variables.set(name, { ...value, text: unsettle(value.text) });
+    launch.variables.set(name, { ...value, text: markUnsettled(value.text) });
   }
 }
 
@@ -72,7 +72,7 @@ function loadGiven(launch: Launch, paths: string[], reader: Reader): boolean {
     hasAll &&= file !== undefined;
     if (file) loadEnvironment(launch, file, reader);
     else if (!isMetadata(path)) {
-      const problem = `reads variables from ${reveal(path)}, which was not given; add it with --config if it exists`;
+      const problem = `reads variables from ${asWritten(path)}, which was not given; add it with --config if it exists`;
       markUnread(launch, fault("info", "config-not-given", launch.source, problem));
     }
   }
@@ -85,7 +85,7 @@ function loadInstalled(launch: Launch, reference: string, reader: Reader): boole
   const mounts = isOfHost(reader) ? null : launch.mounts;
   const pattern = hostPath(written, { workingDirectory: launch.workingDirectory, mounts });
   if (pattern === null) {
-    const problem = `reads variables from ${reveal(written)}, which has no known place on this machine; give all the files with --config`;
+    const problem = `reads variables from ${asWritten(written)}, which has no known place on this machine; give all the files with --config`;
     markUnread(launch, fault("info", "config-not-given", launch.source, problem));
     return false;
   }

@@ -1,13 +1,12 @@
 import { flagOfVariable, variableOf } from "../../etcd/command-line.ts";
 import { etcdFlags } from "../../etcd/flag-names.ts";
-import { misspeltFlag, misspeltVariables, versionFaults } from "../checks/names.ts";
+import { misspeltFlag, misspeltVariables, versionFaults } from "../checks/spelling.ts";
+import { asWritten, markUnsettled, startsDeferred } from "../deferred.ts";
 import { fault } from "../faults.ts";
-import type { EtcdSettings } from "../formats/etcd-file.ts";
 import { limits } from "../limits.ts";
 import type { ConfigFault } from "../node-config.ts";
 import { splitOnce } from "../text.ts";
-import { isOpaque, reveal, unsettle } from "./deferred.ts";
-import type { Launch, Value } from "./launch.ts";
+import type { EtcdSettings, Launch, SettingsInForce, Value } from "./launch.ts";
 
 /** These take the next word whatever it is. Any other takes it unless it is a flag. */
 const needsValue = /^(?:name|discovery|config-file|initial-cluster)$|-(?:dir|urls|token|password)$/;
@@ -31,7 +30,7 @@ function fromVariables(launch: Launch, { values, faults }: EtcdSettings): void {
     if (!etcdFlags.has(flag)) continue;
     if (name === name.toUpperCase()) {
       values.set(flag, value);
-    } else if (reveal(value.text) !== "" && !launch.expanded.has(name)) {
+    } else if (asWritten(value.text) !== "" && !launch.expanded.has(name)) {
       const problem = `etcd ignores ${name}; write it as ${name.toUpperCase()}`;
       faults.push(fault("warning", "config-ignored-setting", value.source, problem));
     }
@@ -43,35 +42,36 @@ function shadowFault(shadowed: Map<string, Value>): ConfigFault[] {
   if (!first) return [];
   const names = Array.from(
     shadowed,
-    ([name, { text }]) => `${reveal(text) ? "" : "an empty "}${variableOf(name)}`,
+    ([name, { text }]) => `${asWritten(text) ? "" : "an empty "}${variableOf(name)}`,
   );
   const problem = `${[...shadowed.keys()].join(", ")} ${names.length > 1 ? "are" : "is"} set both by a flag and by ${names.join(", ")}, so etcd 3.4 and later exit. Remove the flag or the variable; up to 3.3 the flag wins`;
   return [fault("warning", "config-flag-and-variable", first.source, problem)];
 }
 
 /** The settings that etcd takes from its arguments and variables. */
-export function readFlags(launch: Launch): EtcdSettings & { isOpenEnded: boolean } {
+export function readFlags(launch: Launch): SettingsInForce {
   const settings: EtcdSettings = { values: new Map(), faults: [] };
   fromVariables(launch, settings);
   const variables = new Map(settings.values);
   // An empty variable sets nothing, and conflicts with its flag all the same.
-  for (const [name, { text }] of variables) if (reveal(text) === "") settings.values.delete(name);
+  for (const [name, { text }] of variables)
+    if (asWritten(text) === "") settings.values.delete(name);
   const words = launch.arguments ?? [];
   let beforeUnknown: Set<Value> | undefined;
   let previous = "the program";
   const flags = new Set<string>();
   const shadowed = new Map<string, Value>();
   const lastUnknown = words.findLastIndex(
-    (word, index) => isOpaque(word) && !/^-[^=]*$/.test(words[index - 1] ?? ""),
+    (word, index) => startsDeferred(word) && !/^-[^=]*$/.test(words[index - 1] ?? ""),
   );
   for (let index = 0; index < words.length; index++) {
     const word = words[index] ?? "";
     if (index === lastUnknown) beforeUnknown = new Set(settings.values.values());
-    if (isOpaque(word) || reveal(word) === "--") continue;
+    if (startsDeferred(word) || asWritten(word) === "--") continue;
     const [head, attached] = splitOnce(word, "=");
-    const name = /^--?([a-z0-9][a-z0-9-]*)$/.exec(reveal(head))?.[1];
+    const name = /^--?([a-z0-9][a-z0-9-]*)$/.exec(asWritten(head))?.[1];
     const misspelt =
-      index < limits.spellChecks ? misspeltFlag(reveal(head), launch.originOf(head)) : undefined;
+      index < limits.spellChecks ? misspeltFlag(asWritten(head), launch.originOf(head)) : undefined;
     if (misspelt) {
       settings.faults.push(misspelt);
       if (attached === undefined && !(words[index + 1] ?? "-").startsWith("-")) index++;
@@ -100,7 +100,7 @@ export function readFlags(launch: Launch): EtcdSettings & { isOpenEnded: boolean
   // A variable of unknown content may hold flags, which beat all that came before.
   for (const [name, value] of settings.values) {
     if (beforeUnknown?.has(value))
-      settings.values.set(name, { ...value, text: unsettle(value.text) });
+      settings.values.set(name, { ...value, text: markUnsettled(value.text) });
   }
   return { ...settings, isOpenEnded: launch.isIncomplete || beforeUnknown !== undefined };
 }

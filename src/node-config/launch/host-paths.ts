@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { isSettled } from "./deferred.ts";
+import { isSettled } from "../deferred.ts";
 import type { Launch, Mount } from "./launch.ts";
 
 /** The mount that holds a container's absolute path, and the rest of the path below it. */

@@ -1,4 +1,4 @@
-import { fillIn, isSettled, reveal, unsettle } from "./deferred.ts";
+import { asWritten, isSettled, markUnsettled, withStandIn } from "../deferred.ts";
 import type { Launch } from "./launch.ts";
 import { hasEtcdFlags } from "./programs.ts";
 
@@ -13,14 +13,14 @@ const memberVariables = ["ETCD_NAME", "ETCD_INITIAL_CLUSTER", "ETCD_LISTEN_CLIEN
 const bitnamiDataDir = "/bitnami/etcd/data";
 
 function partsOf(image: string): { name: string; tag: string } {
-  const last = fillIn(image.slice(0, 600), "").replace(/@.*/, "").split("/").at(-1) ?? "";
+  const last = withStandIn(image.slice(0, 600), "").replace(/@.*/, "").split("/").at(-1) ?? "";
   const [name = "", tag = ""] = last.split(":");
   return { name, tag };
 }
 
 /** Whether the launch is in Bitnami's image, whose scripts have defaults of their own. */
 export function isBitnami({ container }: Launch): boolean {
-  return /bitnami/.test(reveal(container?.image ?? ""));
+  return /bitnami/.test(asWritten(container?.image ?? ""));
 }
 
 /** The etcd version that an image's tag names, such as `3.5`. */
@@ -41,7 +41,7 @@ function isEtcdImage({ container, variables }: Launch, words: string[]): boolean
   const hasFlags =
     image !== "" && words.some((word) => /^--?(?:name|data-dir|discovery)\b/.test(word));
   return (
-    hasFlags || /etcd/i.test(reveal(image)) || memberVariables.some((key) => variables.has(key))
+    hasFlags || /etcd/i.test(asWritten(image)) || memberVariables.some((key) => variables.has(key))
   );
 }
 
@@ -61,4 +61,4 @@ export function containerCommand(launch: Launch, entrypoint: string[], rest: str
 }
 
 /** Stands for the etcd that an image starts by itself. */
-export const imageProgram = unsettle("etcd");
+export const imageProgram = markUnsettled("etcd");

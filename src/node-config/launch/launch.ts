@@ -1,15 +1,29 @@
 import { basename, isAbsolute, resolve } from "node:path";
+import { asWritten } from "../deferred.ts";
 import type { ConfigSource } from "../faults.ts";
-import { type HeldFile, holdFile } from "../held-file.ts";
+import { type FileLookup, type FileRole, type KnownFile, knownFile, matchFiles } from "../files.ts";
 import { limits } from "../limits.ts";
-import { type FileLookup, type Machine, matchFiles } from "../machine.ts";
 import type { ConfigFault, Runner } from "../node-config.ts";
-import { reveal } from "./deferred.ts";
+import type { Machine } from "./machine.ts";
 
 /** A variable's or setting's text, which may hold deferred variables, and where it is written. */
 export interface Value {
   text: string;
   source: ConfigSource;
+}
+
+/** Settings by flag name, and what was wrong on the way to them. */
+export interface EtcdSettings {
+  values: Map<string, Value>;
+  faults: ConfigFault[];
+}
+
+/** The settings that etcd ends up with. */
+export interface SettingsInForce extends EtcdSettings {
+  /** Something that is referred to was not read, and may set what is absent. */
+  isOpenEnded: boolean;
+  /** They are those of etcd's own config file. */
+  isFromFile?: boolean;
 }
 
 /** A folder of a container. The host's path is null where the files do not tell, as for a volume. */
@@ -36,14 +50,13 @@ export interface AgentCommand {
 }
 
 /** What all the launches of one reading share. */
-export interface Surroundings {
-  files: readonly HeldFile[];
+export interface LaunchContext {
+  files: readonly KnownFile[];
   /** Set if the files are this machine's own, so that their references can be followed. */
   installed: { machine: Machine; lookup: FileLookup } | null;
-  budget: { characters: number };
+  /** How much text they have expanded so far. */
+  spent: { characters: number };
 }
-
-type Role = NonNullable<HeldFile["role"]>;
 
 /** What etcd's process is started with, filled in by each layer from the unit inwards. */
 export class Launch {
@@ -68,35 +81,35 @@ export class Launch {
   /** Where the command is written. */
   source: ConfigSource;
   /** The files that the launch starts from. */
-  holders: ConfigSource[] = [];
+  startFiles: ConfigSource[] = [];
   faults: ConfigFault[] = [];
-  usedFiles = new Set<HeldFile>();
+  usedFiles = new Set<KnownFile>();
   /** What scripts have written with here-documents, by path. */
   written = new Map<string, string>();
   #origins = new Map<string, ConfigSource>();
-  readonly #surroundings: Surroundings;
+  readonly #context: LaunchContext;
 
-  constructor(source: ConfigSource, surroundings: Surroundings) {
+  constructor(source: ConfigSource, context: LaunchContext) {
     this.source = source;
-    this.#surroundings = surroundings;
+    this.#context = context;
   }
 
-  get files(): readonly HeldFile[] {
-    return this.#surroundings.files;
+  get files(): readonly KnownFile[] {
+    return this.#context.files;
   }
 
   get machine(): Machine | null {
-    return this.#surroundings.installed?.machine ?? null;
+    return this.#context.installed?.machine ?? null;
   }
 
   get isInstalled(): boolean {
-    return this.#surroundings.installed !== null;
+    return this.#context.installed !== null;
   }
 
   /** A copy for a child process, whose changes do not reach this one. */
   fork(): Launch {
     this.#spend(this.variables.size + this.expanded.size + this.faults.length);
-    const child = Object.assign(new Launch(this.source, this.#surroundings), this, {
+    const child = Object.assign(new Launch(this.source, this.#context), this, {
       variables: new Map(this.variables),
       unexported: new Set(this.unexported),
       expanded: new Set(this.expanded),
@@ -113,55 +126,55 @@ export class Launch {
     if (!value) return undefined;
     this.#spend(value.text.length);
     this.expanded.add(name);
-    for (const word of reveal(value.text).split(/[\s=]/)) this.#origins.set(word, value.source);
+    for (const word of asWritten(value.text).split(/[\s=]/)) this.#origins.set(word, value.source);
     return value.text;
   }
 
   /** Where an argument is written: in the command, or in a variable that it came from. */
   originOf(argument: string): ConfigSource {
-    const text = reveal(argument);
+    const text = asWritten(argument);
     return this.#origins.get(text) ?? this.#origins.get(basename(text)) ?? this.source;
   }
 
   /** The installed files that match a pattern. */
-  findFiles(pattern: string, role: Role): HeldFile[] {
-    const { installed } = this.#surroundings;
+  findFiles(pattern: string, role: FileRole): KnownFile[] {
+    const { installed } = this.#context;
     if (!installed || !isAbsolute(pattern)) return [];
     const lookup: FileLookup = (path) => {
       this.#spend(limits.lookupCharacters);
       return installed.lookup(path);
     };
     return matchFiles(pattern, lookup).map(
-      (found) => this.#heldAt(found.path) ?? holdFile(found, role),
+      (found) => this.#knownAt(found.path) ?? knownFile(found, role),
     );
   }
 
   /** The file at a path. A given one may be a copy from elsewhere, so its name is enough. */
-  findFile(path: string, role: Role): HeldFile | undefined {
+  findFile(path: string, role: FileRole): KnownFile | undefined {
     if (this.isInstalled) return this.findFiles(path, role)[0];
-    const mayBeMoved = (file: HeldFile): boolean => file.isGiven || file.source.kind === "script";
+    const mayBeMoved = (file: KnownFile): boolean => file.isGiven || file.source.kind === "script";
     return (
-      this.#heldAt(path) ??
+      this.#knownAt(path) ??
       this.files.findLast((file) => mayBeMoved(file) && basename(file.path) === basename(path))
     );
   }
 
   /** A file's text. */
-  open(file: HeldFile): string {
+  open(file: KnownFile): string {
     this.usedFiles.add(file);
     const text = file.read();
     this.#spend(text.length);
     return text;
   }
 
-  #heldAt(path: string): HeldFile | undefined {
+  #knownAt(path: string): KnownFile | undefined {
     return this.files.findLast((file) => resolve(file.path) === path);
   }
 
   #spend(characters: number): void {
-    const { budget } = this.#surroundings;
-    budget.characters += characters;
-    if (budget.characters > limits.expandedCharacters) {
+    const { spent } = this.#context;
+    spent.characters += characters;
+    if (spent.characters > limits.expandedCharacters) {
       throw new Error(
         "its variables or scripts expand to too much text; does one refer to itself?",
       );

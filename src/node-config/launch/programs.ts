@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { reveal } from "./deferred.ts";
+import { asWritten } from "../deferred.ts";
 
 const etcd = /^etcd(?:[23]|-wrapper|-v?\d[\d.]*)?$/;
 /** With these, etcd or the agent starts no member. */
@@ -9,7 +9,7 @@ const muster = /(?:^|\/)(?:muster|etcd-muster(?:@[^/]*)?|cli\/main\.js)$/;
 const etcdOnlyFlag = /^--?(?:listen-(?:peer|client)-urls|advertise-client-urls)(?:=|$)/;
 
 /** A program's name without its folder. */
-export const programOf = (word: string): string => basename(reveal(word));
+export const programOf = (word: string): string => basename(asWritten(word));
 
 /** Whether the words hold a flag that only etcd takes. */
 export function hasEtcdFlags(words: readonly string[]): boolean {
@@ -20,7 +20,7 @@ export function hasEtcdFlags(words: readonly string[]): boolean {
 export function agentArguments(words: readonly string[]): string[] | undefined {
   const run = words.indexOf("run");
   const isDirect = run === 1 || /^(?:node(?:js)?|npx)$/.test(programOf(words[0] ?? ""));
-  if (!isDirect || !muster.test(reveal(words[run - 1] ?? ""))) return undefined;
+  if (!isDirect || !muster.test(asWritten(words[run - 1] ?? ""))) return undefined;
   const rest = words.slice(run + 1);
   return rest.some((word) => /^(?:--dry-run|--help|-h)$/.test(word)) ? undefined : rest;
 }
@@ -28,7 +28,7 @@ export function agentArguments(words: readonly string[]): string[] | undefined {
 /** The words of the agent that a command sets up: `muster install URL`, or `sh -s -- [--prefix DIR] URL` behind install.sh. */
 export function installedAgent(words: readonly string[]): string[] | undefined {
   const [program = "", first, second, ...rest] = words;
-  if (muster.test(reveal(program)) && first === "install")
+  if (muster.test(asWritten(program)) && first === "install")
     return ["muster", "run", ...words.slice(2)];
   if (!/^(?:ba|da)?sh$/.test(programOf(program)) || first !== "-s" || second !== "--")
     return undefined;

@@ -1,6 +1,6 @@
 import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { writeEdits } from "../../../src/node-config/edit/files.ts";
+import { writeEdits } from "../../../src/node-config/edit/disk.ts";
 import { planConfigure } from "../../../src/node-config/edit/plan.ts";
 import { scratchDir } from "../../support/scratch.ts";
 

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { at, textOf } from "../../../node-config/formats/yaml.ts";
-import { commaList } from "../../../node-config/text.ts";
 import type { Supervisor } from "../../../operations/shell/supervisor.ts";
+import { commaList } from "../../../text/list.ts";
 import type { MachineReader } from "./reader.ts";
 
 /** Docker's own record of a container, which is read without asking the engine. */

@@ -1,6 +1,7 @@
 import { readFile, readlink, stat } from "node:fs/promises";
+import { runsNode } from "../../../node-config/launch/programs.ts";
 import type { NodeConfig } from "../../../node-config/node-config.ts";
-import { readProcessConfig, runsNode } from "../../../node-config/read.ts";
+import { readProcessConfig } from "../../../node-config/read.ts";
 import { splitOnce } from "../../../node-config/text.ts";
 import type { Invocation } from "../../../operations/shell/supervisor.ts";
 import { type Group, mountsOnHost, parseGroup, parseStatus } from "./proc-text.ts";

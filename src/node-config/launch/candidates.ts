@@ -1,18 +1,18 @@
-import { bounded, type ConfigSource, notFollowed } from "./faults.ts";
-import type { Contents, Starter, UnitFile } from "./formats/contents.ts";
-import { runScriptFile } from "./launch/command.ts";
-import { loadEnvironment, spareEnvironmentFiles } from "./launch/environment.ts";
-import { Launch, type Surroundings } from "./launch/launch.ts";
-import { isEtcdUnit, startService } from "./launch/service.ts";
+import { bounded, type ConfigSource, notFollowed } from "../faults.ts";
+import type { Contents, Starter, UnitFile } from "../formats/contents.ts";
+import { runScriptFile } from "./command.ts";
+import { loadEnvironment, spareEnvironmentFiles } from "./environment.ts";
+import { Launch, type LaunchContext } from "./launch.ts";
+import { isEtcdUnit, startService } from "./systemd.ts";
 
-/** One node that the files start. */
+/** One node that the files start, before its settings are read and checked. */
 export interface Candidate {
   launch: Launch;
   /** The files hold its command, rather than leaving that to a packaged unit. */
   hasCommand: boolean;
 }
 
-/** A unit's nodes, and what it tells by itself, for when its command leads to none. */
+/** The nodes that a unit starts. `alone` has just its variables, for when its command leads to none. */
 interface Service {
   nodes: Launch[];
   alone: Candidate;
@@ -30,7 +30,7 @@ function startUnits(units: UnitFile[], launch: Launch): Service {
 }
 
 function startContainer(layers: Starter[], launch: Launch): Launch[] {
-  launch.holders = layers.map(({ source }) => source);
+  launch.startFiles = layers.map(({ source }) => source);
   return (
     layers.at(-1)?.start(
       launch,
@@ -43,11 +43,11 @@ function startContainer(layers: Starter[], launch: Launch): Launch[] {
 export function findCandidates(
   { units, starters, files }: Contents,
   last: ConfigSource,
-  installed: Surroundings["installed"],
+  installed: LaunchContext["installed"],
 ): Candidate[] {
-  const surroundings = { files, installed, budget: { characters: 0 } };
+  const context = { files, installed, spent: { characters: 0 } };
   const launchOf = (group: { source: ConfigSource }[]): Launch =>
-    new Launch(group.at(-1)?.source ?? last, surroundings);
+    new Launch(group.at(-1)?.source ?? last, context);
   const service = (group: UnitFile[]): Service => startUnits(group, launchOf(group));
 
   const given = units.filter(({ isGiven }) => isGiven);
@@ -77,7 +77,7 @@ export function findCandidates(
     // A unit that cannot be followed to etcd is the one that starts the container or script.
     const starter = ofUnits.length === 0 ? services[0]?.alone.launch : undefined;
     launch.unit = starter?.unit ?? null;
-    launch.holders = [...(starter?.holders ?? []), ...launch.holders];
+    launch.startFiles = [...(starter?.startFiles ?? []), ...launch.startFiles];
   }
 
   const packaged = services.map(({ alone }) => alone).filter(({ hasCommand }) => !hasCommand);

@@ -1,7 +1,7 @@
 /** Text that needs no quotes. Brackets are for IPv6 addresses, which match no file's name. */
 export const plain = /^[\w@%+=:,./[\]-]*$/;
 
-/** A shell and an environment file need the first; systemd's own lines and YAML, the second. */
+/** The text inside double quotes: as a shell or an environment file needs it, and as a unit or YAML does. */
 function escaped(text: string): string[] {
   return [text.replace(/["\\$`]/g, "\\$&"), text.replace(/["\\]/g, "\\$&")];
 }
@@ -16,7 +16,7 @@ export function openQuote(text: string): string {
  * Ways to write a value that had `own` quotes, inside the `outer` quotes of something longer.
  * The most escaped come first: the reader always notices an escape too many, but not one too few.
  */
-export function spellings(value: string, own: string, outer: string): string[] {
+export function quotedForms(value: string, own: string, outer: string): string[] {
   const double = escaped(value).map((text) => `"${text}"`);
   // systemd reads backslashes even in single quotes.
   const single = own === "'" && !/['\\]/.test(value) ? [`'${value}'`] : [];

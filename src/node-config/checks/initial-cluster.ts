@@ -5,9 +5,9 @@ import { isLocalOnly, splitUrl } from "../../etcd/urls.ts";
 import { show } from "../faults.ts";
 import type { ConfigFault } from "../node-config.ts";
 import {
-  absenceAt,
   type CheckedNode,
   faultAt,
+  missingSettingFault,
   plainMembers,
   settledText,
   settledUrls,
@@ -42,13 +42,13 @@ function aloneFaults(node: CheckedNode): ConfigFault[] {
   const fix = "Set initial-cluster to NAME=PEER_URL for every member";
   if (isJoining(node)) {
     const problem = `initial-cluster-state is "existing" with no initial-cluster, so on an empty data dir etcd finds no cluster to join and exits. ${fix}`;
-    return absenceAt(node, "initial-cluster-state", code, problem);
+    return missingSettingFault(node, "initial-cluster-state", code, problem);
   }
   const urls = settledUrls(node, peerSetting);
   const name = node.values.get("name")?.text ?? "default";
   if (name === "default" && urls && !mayAllMatch(urls, [defaultPeerUrl])) {
     const problem = `the peer URL is ${show(urls.join())} with no name and no initial-cluster, so on an empty data dir etcd expects ${defaultPeerUrl} and exits. Set name, and initial-cluster to NAME=PEER_URL for every member`;
-    return absenceAt(node, peerSetting, code, problem);
+    return missingSettingFault(node, peerSetting, code, problem);
   }
   const remote = urls?.find((url) => !isLocalOnly(url));
   const hint = remote ? peerSetting : "initial-cluster-token";
@@ -71,7 +71,7 @@ function nameFaults(node: CheckedNode, members: Peer[], name: string): ConfigFau
   const code = "initial-cluster-lacks-name";
   return isSet
     ? faultAt(node, "name", "error", code, problem)
-    : absenceAt(node, "initial-cluster", code, problem);
+    : missingSettingFault(node, "initial-cluster", code, problem);
 }
 
 function ownUrlFaults(node: CheckedNode, own: Peer, members: Peer[]): ConfigFault[] {
@@ -83,7 +83,7 @@ function ownUrlFaults(node: CheckedNode, own: Peer, members: Peer[]): ConfigFaul
       isJoining(node) || node.values.get("listen-peer-urls")?.text.includes("//0.0.0.0:");
     if (isFound || mayAllMatch(own.peerUrls, [defaultPeerUrl])) return [];
     const problem = `${listed}, but ${peerSetting} is not set, so etcd exits on an empty data dir. Set it to the same`;
-    return absenceAt(node, "initial-cluster", code, problem);
+    return missingSettingFault(node, "initial-cluster", code, problem);
   }
   const urls = settledUrls(node, peerSetting);
   if (!urls || sameUrls(urls, own.peerUrls)) return [];
@@ -141,7 +141,7 @@ function loopbackFaults(node: CheckedNode, members: Peer[]): ConfigFault[] {
 }
 
 /** What is wrong with `initial-cluster`, or with its absence. */
-export function clusterFaults(node: CheckedNode): ConfigFault[] {
+export function initialClusterFaults(node: CheckedNode): ConfigFault[] {
   const { values, launch } = node;
   const isProxy = (settledText(node, "proxy") ?? "off") !== "off";
   const discovers = [...values.keys()].some((name) =>

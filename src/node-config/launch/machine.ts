@@ -1,6 +1,3 @@
-import { posix } from "node:path";
-import type { GivenFile } from "./held-file.ts";
-
 /** The machine that files are installed on. */
 export interface Machine {
   hostname: string;
@@ -8,11 +5,6 @@ export interface Machine {
   /** The unit's full name, with its instance: `etcd@a.service`. */
   unit?: string | undefined;
 }
-
-/** What is at an absolute path: a file, a folder with its entries' names, or nothing. */
-export type FileLookup = (
-  path: string,
-) => GivenFile | { path: string; names: string[] } | undefined;
 
 const shortName = (hostname: string): string => hostname.replace(/\..*/, "");
 
@@ -42,27 +34,4 @@ export function knownSpecifiers(unit: string | null, machine: Machine | null): M
 /** The ways in which a script asks for the machine's name, with their answers. */
 export function knownSubstitutions({ hostname }: Machine): Map<string, string> {
   return definedOnly({ "$(hostname)": hostname, "$(hostname -s)": shortName(hostname) });
-}
-
-/** The files that match a path, whose last part may hold `*`, `?` and `[...]`, in order. */
-export function matchFiles(pattern: string, lookup: FileLookup): GivenFile[] {
-  const fileAt = (path: string): GivenFile[] => {
-    const found = lookup(path);
-    if (!found) return [];
-    return ["names" in found ? { path, failure: new Error("is a folder, not a file") } : found];
-  };
-  const { dir, base } = posix.parse(pattern);
-  if (!/[*?[]/.test(base)) return fileAt(pattern);
-  const folder = lookup(dir);
-  if (!folder || !("names" in folder)) return folder && "failure" in folder ? [folder] : [];
-  const expression = base
-    .replace(/[.+^${}()|\\]/g, "\\$&")
-    .replace(/\*+/g, ".*")
-    .replaceAll("?", ".")
-    .replaceAll("[!", "[^");
-  const matcher = new RegExp(`^${base.startsWith(".") ? "" : "(?!\\.)"}${expression}$`);
-  return folder.names
-    .filter((name) => matcher.test(name))
-    .sort()
-    .flatMap((name) => fileAt(posix.join(dir, name)));
 }

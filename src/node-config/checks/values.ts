@@ -1,9 +1,9 @@
 import { findUrlFault, type UrlFault } from "../../etcd/urls.ts";
+import { commaList } from "../../text/list.ts";
+import { asWritten, startsDeferred, withStandIn } from "../deferred.ts";
 import { fault, show, withoutSecrets } from "../faults.ts";
-import { fillIn, isOpaque, reveal } from "../launch/deferred.ts";
 import type { Value } from "../launch/launch.ts";
 import type { ConfigFault } from "../node-config.ts";
-import { commaList } from "../text.ts";
 
 type Values = ReadonlyMap<string, Value>;
 type Problem = [ConfigFault["severity"], ConfigFault["code"], string];
@@ -31,8 +31,8 @@ function urlProblems(name: string, text: string): Problem[] {
       return [["error", "url-unexpanded-variable", problem]];
     }
     // A deferred variable may hold the scheme, or the port along with the host.
-    const filled = fillIn(url, "1").replace(/\/\/1$/, "//1:1");
-    if (isOpaque(url) && !/^1:\d+$/.test(filled)) return [];
+    const filled = withStandIn(url, "1").replace(/\/\/1$/, "//1:1");
+    if (startsDeferred(url) && !/^1:\d+$/.test(filled)) return [];
     const found = findUrlFault(filled);
     if (!found) return [];
     const message = found.message.replace(JSON.stringify(filled), () => show(url));
@@ -41,7 +41,7 @@ function urlProblems(name: string, text: string): Problem[] {
 }
 
 function discoveryProblems(name: string, text: string): Problem[] {
-  const filled = withoutSecrets(fillIn(text, "1"));
+  const filled = withoutSecrets(withStandIn(text, "1"));
   const error = (code: ConfigFault["code"], problem: string): Problem[] => [
     ["error", code, `${show(text)} ${problem}`],
   ];
@@ -54,7 +54,7 @@ function discoveryProblems(name: string, text: string): Problem[] {
       "holds a variable that was never filled in; write its value in its place",
     );
   }
-  if (name !== "discovery" || isOpaque(text)) return [];
+  if (name !== "discovery" || startsDeferred(text)) return [];
   if (/\/new\/?(?:\?|$)/.test(filled)) {
     return error("discovery-invalid", "makes tokens; fetch it once and give every node the answer");
   }
@@ -77,7 +77,7 @@ function valueProblems(name: string, text: string): Problem[] {
   }
   if (urlSetting.test(name)) return urlProblems(name, text);
   if (name === "discovery" || name === "discovery-token") return discoveryProblems(name, text);
-  if (name === "force-new-cluster" && /^(?:1|t|true|yes|on)$/i.test(reveal(text))) {
+  if (name === "force-new-cluster" && /^(?:1|t|true|yes|on)$/i.test(asWritten(text))) {
     const problem = "is on, so every restart drops all other members; remove it";
     return [["error", "force-new-cluster-left-on", problem]];
   }
@@ -99,7 +99,7 @@ function bootstrapFaults(values: Values, isOpenEnded: boolean): ConfigFault[] {
     add("discovery-with-initial-cluster", problem, values.get(rival));
   }
   const state = values.get("initial-cluster-state");
-  if (reveal(state?.text ?? "") === "existing") {
+  if (asWritten(state?.text ?? "") === "existing") {
     const problem = `discovery is set with initial-cluster-state "existing", so etcd exits on an empty data dir; to join a running cluster, use initial-cluster in place of discovery`;
     add("discovery-with-existing-state", problem, state);
   }
@@ -115,7 +115,7 @@ function bootstrapFaults(values: Values, isOpenEnded: boolean): ConfigFault[] {
 }
 
 /** The mistakes in the settings that are in force. None of them may be empty. */
-export function findFaults(values: Values, isOpenEnded: boolean): ConfigFault[] {
+export function valueFaults(values: Values, isOpenEnded: boolean): ConfigFault[] {
   const ofValues = [...values].flatMap(([name, { text, source }]) =>
     valueProblems(name, text).map(([severity, code, problem]) =>
       fault(severity, code, source, `${name} ${problem}`),

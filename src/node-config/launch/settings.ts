@@ -1,24 +1,16 @@
-import { fault, unreadable } from "./faults.ts";
-import { type EtcdSettings, readEtcdFile } from "./formats/etcd-file.ts";
-import { type HeldFile, placeOf } from "./held-file.ts";
-import { agentSettings } from "./launch/agent.ts";
-import { reveal } from "./launch/deferred.ts";
-import { readFlags } from "./launch/flags.ts";
-import { hostPath } from "./launch/host-paths.ts";
-import type { Launch, Value } from "./launch/launch.ts";
-import type { ConfigFault } from "./node-config.ts";
-
-/** The settings in force. */
-export interface SettingsInForce extends EtcdSettings {
-  /** Something that is referred to is out of sight, and may set what is absent. */
-  isOpenEnded: boolean;
-  /** They are those of etcd's own config file. */
-  isFromFile?: boolean;
-}
+import { asWritten } from "../deferred.ts";
+import { fault, unreadable } from "../faults.ts";
+import { type KnownFile, placeOf } from "../files.ts";
+import { readEtcdFile } from "../formats/etcd-file.ts";
+import type { ConfigFault } from "../node-config.ts";
+import { agentSettings } from "./agent.ts";
+import { readFlags } from "./flags.ts";
+import { hostPath } from "./host-paths.ts";
+import type { EtcdSettings, Launch, SettingsInForce, Value } from "./launch.ts";
 
 const shownIgnored = 8;
 
-function fromFile(launch: Launch, file: HeldFile, flags: EtcdSettings): SettingsInForce {
+function fromFile(launch: Launch, file: KnownFile, flags: EtcdSettings): SettingsInForce {
   const { values, faults } = readEtcdFile(launch.open(file), file.source);
   const ignored = [...flags.values].filter(([name]) => name !== "config-file");
   if (ignored[0]) {
@@ -35,14 +27,14 @@ function fromFile(launch: Launch, file: HeldFile, flags: EtcdSettings): Settings
   return { values, faults: [...strays, ...faults], isOpenEnded: false, isFromFile: true };
 }
 
-function findNamedFile(launch: Launch, path: string): HeldFile | undefined {
+function findNamedFile(launch: Launch, path: string): KnownFile | undefined {
   // On disk, a path inside a container would lead to some other file.
-  const place = hostPath(path, launch) ?? (launch.isInstalled ? null : reveal(path));
+  const place = hostPath(path, launch) ?? (launch.isInstalled ? null : asWritten(path));
   return place === null ? undefined : launch.findFile(place, "etcd-config-file");
 }
 
 function missingFile(launch: Launch, { text, source }: Value): ConfigFault {
-  const start = `etcd takes all its settings from ${reveal(text)}`;
+  const start = `etcd takes all its settings from ${asWritten(text)}`;
   if (!launch.isInstalled) {
     return fault(
       "warning",

@@ -1,8 +1,15 @@
 import { decidedFlags } from "../../etcd/command-line.ts";
 import type { NodeConfig } from "../node-config.ts";
-import { endings, type Place, placesOf, type Texts, urlPlaces, withOwnCommand } from "./places.ts";
-import { plain } from "./spelling.ts";
-import { changesOnly, disturbed, has, isSound, type Reading } from "./verify.ts";
+import {
+  guessesAtEnds,
+  type Place,
+  placesOf,
+  type Texts,
+  urlPlaces,
+  withOwnCommand,
+} from "./places.ts";
+import { plain } from "./quoting.ts";
+import { changesOnly, hasValue, isCleanEdit, otherNodesChanged, type Reading } from "./verify.ts";
 
 /** A setting's new value. An empty one removes the setting. */
 export interface Change {
@@ -17,18 +24,18 @@ export interface Draft extends Reading {
   read: (texts: Texts) => Reading;
 }
 
-/** It is only ever written in memory, and looks like a URL as `muster run` needs one. */
+/** A trial value, written only in memory. It is a URL, since `muster run` needs one. */
 const marker = "http://marker.invalid/marker";
 
 /** A node's name for a person, as `--node` takes it. */
-export function labelOf({ name, runner }: NodeConfig): string {
+export function choiceNameOf({ name, runner }: NodeConfig): string {
   return runner?.kind === "compose" ? runner.service : (name ?? "a node without a name");
 }
 
 function* drafts(draft: Draft, guesses: Texts[]): Generator<Draft> {
   for (const texts of guesses) {
     const { node, others } = draft.read(texts);
-    if (node && isSound(draft.node, node)) yield { ...draft, texts, node, others };
+    if (node && isCleanEdit(draft.node, node)) yield { ...draft, texts, node, others };
   }
 }
 
@@ -37,7 +44,7 @@ function guessesAt({ texts }: Draft, places: Place[], edit: (place: Place) => st
 }
 
 /** Where a setting is in force: a marker that is written there reaches etcd. */
-function inForce(draft: Draft, name: string): Place[] {
+function placesInForce(draft: Draft, name: string): Place[] {
   const { node, texts } = draft;
   return (node.agentFlags ? urlPlaces : placesOf)(node, texts)
     .filter((place) => place.name === name)
@@ -46,18 +53,18 @@ function inForce(draft: Draft, name: string): Place[] {
         draft,
         guessesAt(draft, [place], ({ set }) => set(marker)),
       );
-      return [...marked].some(({ node }) => has(node, name, marker));
+      return [...marked].some(({ node }) => hasValue(node, name, marker));
     });
 }
 
 function byHand({ node }: Draft, { name, value }: Change, places: Place[], why: string): Error {
   const paths = (places.length > 0 ? places.slice(0, 1) : node.files).map(({ path }) => path);
-  const task = value === "" ? `remove ${name}` : `set ${name} to ${shown(name, value)}`;
+  const task = value === "" ? `remove ${name}` : `set ${name} to ${printableValue(name, value)}`;
   return new Error(`nothing was written, as ${why}: ${task} by hand in ${paths.join(" or ")}`);
 }
 
 /** A value as it may be printed. */
-export function shown(name: string, value: string): string {
+export function printableValue(name: string, value: string): string {
   return name.includes("password") ? "***" : value;
 }
 
@@ -71,8 +78,8 @@ function firstSafe(
   let sharers: NodeConfig[] = [];
   for (const next of drafts(draft, guesses)) {
     if (!changesOnly(change.name, draft.node, next.node)) continue;
-    if (isDone && !has(next.node, change.name, change.value)) continue;
-    sharers = disturbed(draft, next);
+    if (isDone && !hasValue(next.node, change.name, change.value)) continue;
+    sharers = otherNodesChanged(draft, next);
     if (sharers.length === 0) return next;
   }
   return sharers;
@@ -87,7 +94,7 @@ function orRefuse(
   if (!Array.isArray(result)) return result;
   const why =
     result.length > 0
-      ? `the edit would also change ${result.map(labelOf).join(", ")}`
+      ? `the edit would also change ${result.map(choiceNameOf).join(", ")}`
       : "no edit was found that changes this setting alone";
   throw byHand(draft, change, places, why);
 }
@@ -98,7 +105,7 @@ function withCopiedCommand(draft: Draft): Draft | undefined {
   return copy && changesOnly("", draft.node, copy.node) ? copy : undefined;
 }
 
-/** Beside a bootstrap setting, or else beside any; failing that, where `endings` says. */
+/** Guesses at adding a setting: beside a bootstrap setting, then beside any, then at a file's end. */
 function additions(draft: Draft, { name, value }: Change): Texts[] {
   const rank = ({ name: other }: Place): number =>
     [
@@ -113,37 +120,41 @@ function additions(draft: Draft, { name, value }: Change): Texts[] {
     .sort((a, b) => rank(a) - rank(b));
   return [
     ...guessesAt(draft, neighbours, ({ add }) => add(name, value)),
-    ...endings(draft.node, draft.texts, name, value),
+    ...guessesAtEnds(draft.node, draft.texts, name, value),
   ];
 }
 
 function set(draft: Draft, change: Change): Draft {
   const { name, value } = change;
-  if (has(draft.node, name, value)) return draft;
+  if (hasValue(draft.node, name, value)) return draft;
   // With `--name=${ETCD_NAME}` both are in force, and the variable is the one meant for editing.
-  const places = inForce(draft, name).sort((a, b) => Number(b.isVariable) - Number(a.isVariable));
+  const places = placesInForce(draft, name).sort(
+    (a, b) => Number(b.isVariable) - Number(a.isVariable),
+  );
   const isNew = places.length === 0 && !draft.node.agentFlags;
   const guesses = isNew
     ? additions(draft, change)
     : guessesAt(draft, places, ({ set }) => set(value));
   const result = firstSafe(draft, change, guesses);
   const copy = Array.isArray(result) && withCopiedCommand(draft);
-  return copy && inForce(copy, name).length > 0
+  return copy && placesInForce(copy, name).length > 0
     ? set(copy, change)
     : orRefuse(draft, change, places, result);
 }
 
-/** Removes one layer after another, as each uncovers the next. */
+/** Removes the setting from one place after another, since each may hide the next. */
 function unset(draft: Draft, change: Change): Draft {
   const { name } = change;
   const copy = withCopiedCommand(draft);
-  const isInCopy = copy && inForce(copy, name).length > inForce(draft, name).length;
+  const isInCopy = copy && placesInForce(copy, name).length > placesInForce(draft, name).length;
   const current = isInCopy ? copy : draft;
   // A flag goes before the variable that it is made of.
-  const places = inForce(current, name).sort((a, b) => Number(a.isVariable) - Number(b.isVariable));
+  const places = placesInForce(current, name).sort(
+    (a, b) => Number(a.isVariable) - Number(b.isVariable),
+  );
   // A variable in a vendor's unit cannot be removed, but an empty one over it sets nothing.
   if (places.length === 0) {
-    if (has(draft.node, name, "")) return draft;
+    if (hasValue(draft.node, name, "")) return draft;
     return orRefuse(draft, change, places, firstSafe(draft, change, additions(draft, change)));
   }
   const guesses = guessesAt(current, places, ({ remove }) => remove());
@@ -153,7 +164,7 @@ function unset(draft: Draft, change: Change): Draft {
   );
 }
 
-/** Why the reader's word on this change could not be trusted, or the change is not ours to make. */
+/** Why this change must be made by hand: it could not be verified, or the agent decides the setting. */
 function obstacle(draft: Draft, { name, value }: Change): string | undefined {
   const { files, agentFlags, runner, isOpenEnded } = draft.node;
   if (agentFlags) {
@@ -165,7 +176,7 @@ function obstacle(draft: Draft, { name, value }: Change): string | undefined {
     return "the value needs quotes, which an --env-file would keep";
   }
   const isWritten = placesOf(draft.node, draft.texts).some((place) => place.name === name);
-  const isHidden = isOpenEnded && isWritten && inForce(draft, name).length === 0;
+  const isHidden = isOpenEnded && isWritten && placesInForce(draft, name).length === 0;
   return isHidden ? "only a run would tell how it reaches etcd" : undefined;
 }
 

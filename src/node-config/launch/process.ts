@@ -1,14 +1,10 @@
 import { posix } from "node:path";
-import { describeCandidate, showFaults } from "./described.ts";
-import type { ConfigSource } from "./faults.ts";
-import { type HeldFile, holdFile } from "./held-file.ts";
-import { enterNode } from "./launch/command.ts";
-import { readFlags } from "./launch/flags.ts";
-import { hostPath } from "./launch/host-paths.ts";
-import { Launch, type Mount } from "./launch/launch.ts";
-import { runsNode } from "./launch/programs.ts";
-import { type FileLookup, matchFiles } from "./machine.ts";
-import type { NodeConfig } from "./node-config.ts";
+import type { ConfigSource } from "../faults.ts";
+import { type FileLookup, type KnownFile, knownFile, matchFiles } from "../files.ts";
+import { enterNode } from "./command.ts";
+import { readFlags } from "./flags.ts";
+import { hostPath } from "./host-paths.ts";
+import { Launch, type Mount } from "./launch.ts";
 
 /** What a running process was started with. */
 export interface RunningProcess {
@@ -24,7 +20,7 @@ export interface RunningProcess {
   root: string;
 }
 
-function configFileOf(launch: Launch, root: string, lookup: FileLookup): HeldFile[] {
+function configFileOf(launch: Launch, root: string, lookup: FileLookup): KnownFile[] {
   const named = launch.agent ? undefined : readFlags(launch).values.get("config-file")?.text;
   const seen = named ? hostPath(named, { ...launch, mounts: null }) : null;
   if (seen === null) return [];
@@ -32,15 +28,14 @@ function configFileOf(launch: Launch, root: string, lookup: FileLookup): HeldFil
   const [
     file = { failure: new Error("no longer exists, though etcd was started with it; put it back") },
   ] = matchFiles(underRoot, lookup);
-  return [holdFile({ ...file, path: hostPath(seen, launch) ?? underRoot }, "etcd-config-file")];
+  return [knownFile({ ...file, path: hostPath(seen, launch) ?? underRoot }, "etcd-config-file")];
 }
 
-/** The node that a process is, or null if it is neither etcd nor `muster run`. */
-export function describeProcess(process: RunningProcess, lookup: FileLookup): NodeConfig | null {
-  if (!runsNode(process.words)) return null;
+/** How a process was launched, with the config file that it names. */
+export function launchOfProcess(process: RunningProcess, lookup: FileLookup): Launch {
   const source: ConfigSource = { path: process.label, kind: "process" };
-  const files: HeldFile[] = [];
-  const launch = new Launch(source, { files, installed: null, budget: { characters: 0 } });
+  const files: KnownFile[] = [];
+  const launch = new Launch(source, { files, installed: null, spent: { characters: 0 } });
   launch.variables = new Map(
     Object.entries(process.variables).map(([name, text]) => [name, { text, source }]),
   );
@@ -48,6 +43,5 @@ export function describeProcess(process: RunningProcess, lookup: FileLookup): No
   launch.mounts = process.mounts;
   enterNode(launch, [...process.words]);
   files.push(...configFileOf(launch, process.root, lookup));
-  const node = describeCandidate({ launch, hasCommand: true });
-  return { ...node, faults: showFaults(node.faults) };
+  return launch;
 }

@@ -1,14 +1,13 @@
+import { asWritten, defer, fillKnown } from "../deferred.ts";
 import { type ConfigSource, fault, show } from "../faults.ts";
 import type { UnitFile } from "../formats/contents.ts";
-import { splitWords } from "../formats/words.ts";
-import { knownSpecifiers } from "../machine.ts";
 import type { ConfigFault } from "../node-config.ts";
-import { splitOnce } from "../text.ts";
+import { splitOnce, splitWords } from "../text.ts";
 import { runCommand } from "./command.ts";
-import { defer, reveal, settle } from "./deferred.ts";
 import { loadEnvironment, loadReferences, spareEnvironmentFiles } from "./environment.ts";
 import { takesValue } from "./flags.ts";
 import type { Launch } from "./launch.ts";
+import { knownSpecifiers } from "./machine.ts";
 
 /** The lines of one directive that are in force: those after its last reset. */
 function inForce(units: UnitFile[], key: string): { words: string[]; source: ConfigSource }[] {
@@ -38,7 +37,7 @@ export function isEtcdUnit(name: string | null): boolean {
 function withSpecifiers(unit: UnitFile, known: ReadonlyMap<string, string>): UnitFile {
   const directives = unit.directives.map(({ key, words }) => ({
     key,
-    words: words.map((word) => settle(word, known)),
+    words: words.map((word) => fillKnown(word, known)),
   }));
   return { ...unit, directives };
 }
@@ -78,7 +77,7 @@ export function startService(launch: Launch, files: UnitFile[]): Launch[] {
   launch.unit = launch.machine?.unit ?? ordered.find(({ name }) => name !== null)?.name ?? null;
   const known = knownSpecifiers(launch.unit, launch.machine);
   const units = ordered.map((unit) => withSpecifiers(unit, known));
-  launch.holders = units.map(({ source }) => source);
+  launch.startFiles = units.map(({ source }) => source);
   for (const unit of units) for (const found of unit.faults) launch.faults.push(found);
   const commands = inForce(units, "ExecStart");
   const command = commands.at(-1);
@@ -129,7 +128,7 @@ export function startService(launch: Launch, files: UnitFile[]): Launch[] {
     )
     .filter(({ container }) => container !== null);
   if (containers.length > 0) return containers;
-  const program = reveal(command.words[0] ?? "").replace(/^[-@:+!]+/, "");
+  const program = asWritten(command.words[0] ?? "").replace(/^[-@:+!]+/, "");
   const problem = `could not follow ${program} to etcd, so only the unit's variables were read; if it is a script or runs a compose file, add that with --config`;
   launch.faults.push(fault("warning", "config-not-given", command.source, problem));
   launch.isIncomplete = true;
