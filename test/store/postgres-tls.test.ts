@@ -3,8 +3,9 @@ import { dirname, join } from "node:path";
 import { afterEach, beforeEach, expect, inject, vi } from "vitest";
 import { openStore } from "../../src/store/open.ts";
 import { withClient } from "../../src/store/postgres/pool.ts";
+import { tlsParametersOf } from "../../src/store/postgres/url.ts";
 import { makeCertificates } from "../support/certificates.ts";
-import { adminKey, call, tokenAt } from "../support/client.ts";
+import { adminKey, tokenAt } from "../support/client.ts";
 import { ownPostgres } from "../support/database.ts";
 import { muster, serve } from "../support/muster.ts";
 import { run } from "../support/processes.ts";
@@ -13,7 +14,7 @@ import { scratchDir } from "../support/scratch.ts";
 import { day, startService } from "../support/service.ts";
 
 const test = testWith("postgres", "openssl");
-const modes = ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"];
+const modes = ["disable", "require", "verify-ca", "verify-full"];
 const howConnected =
   "SELECT CASE WHEN ssl THEN 'tls' ELSE 'plain' END AS how FROM pg_stat_ssl WHERE pid = pg_backend_pid()";
 
@@ -44,17 +45,17 @@ hostssl all root all cert
   return { ...server, ...certificates, as: (user) => server.url.replace("muster@", `${user}@`) };
 }
 
+const wayOf = async (url) =>
+  (await withClient(url, (client) => client.query(howConnected))).rows[0].how;
+
 async function expectAsPsql(url) {
   const psql = await run(join(dirname(pathOf("postgres")), "psql"), ["-XAtwc", howConnected, url]);
-  const ours = await withClient(url, (client) => client.query(howConnected)).then(
-    ({ rows }) => rows[0].how,
-    () => "",
-  );
+  const ours = await wayOf(url).catch(() => "");
   expect.soft(ours, url).toBe(psql.stdout.trim());
   return ours;
 }
 
-test("each sslmode connects, encrypts and refuses as it does in psql", async () => {
+test("each sslmode that names one way connects, encrypts and refuses as it does in psql", async () => {
   const [server, stranger] = [await tlsServer(), await makeCertificates()];
   const misnamed = server.url.replace("127.0.0.1", "127.0.0.2");
   const outcomes = new Set();
@@ -65,7 +66,6 @@ test("each sslmode connects, encrypts and refuses as it does in psql", async () 
     misnamed,
     inject("postgresUrl"),
   ]) {
-    await expectAsPsql(url);
     for (const root of ["", `&sslrootcert=${server.ca}`, `&sslrootcert=${stranger.ca}`])
       for (const outcome of await Promise.all(
         modes.map((mode) => expectAsPsql(`${url}?sslmode=${mode}${root}`)),
@@ -117,22 +117,53 @@ test("migrations, the pool, the listener and backups all take sslmode=require, a
   await expect(openStore(`${server.as("plain")}?sslrootcert=${server.ca}`)).rejects.toThrow(
     "pg_hba.conf",
   );
+});
 
-  // With the default mode, a replica follows a server that changes its mind.
-  const { origin } = await startService({ db: server.url });
-  for (const type of ["hostnossl", "hostssl"]) {
-    await server.configure({ "pg_hba.conf": `${type} all all all trust\n` });
-    await expect
-      .poll(async () => (await call(`${origin}/health`)).status, { timeout: 10_000 })
-      .toBe(200);
+// 127.1 is 127.0.0.1, in a spelling that Muster takes for another machine.
+const asRemote = (url) => url.replace("127.0.0.1", "127.1");
+
+test("another machine gets plain text only with sslmode=disable, and this one needs no flag", async () => {
+  const [server, plainUrl] = [await tlsServer(), inject("postgresUrl")];
+  for (const query of ["", "?sslmode=prefer", "?sslmode=allow", "?uselibpqcompat=false"]) {
+    expect(await wayOf(asRemote(server.url) + query)).toBe("tls");
+    await expect(wayOf(asRemote(plainUrl) + query)).rejects.toThrow("sslmode=disable");
+    await expect(wayOf(asRemote(server.as("plain")) + query)).rejects.toThrow("pg_hba.conf");
+    expect(await wayOf(plainUrl + query)).toBe("plain");
+    await expect(wayOf(server.as("tls") + query)).rejects.toThrow("sslmode=require encrypts");
   }
+  for (const query of ["?sslmode=disable", "?ssl=false", "?ssl=0"])
+    expect(await wayOf(asRemote(plainUrl) + query)).toBe("plain");
+  expect(await wayOf(`${server.url}?sslmode=no-verify`)).toBe("tls");
+  vi.stubEnv("PGSSLROOTCERT", server.ca);
+  expect(await wayOf(`${server.as("tls:two words")}?sslmode=verify-full`)).toBe("tls");
+});
+
+test.each([
+  ["postgres://db.example/muster", "", "require"],
+  ["postgres://localhost.example/muster", "", "require"],
+  ["postgres://localhost/muster?host=db.example", "", "require"],
+  ["postgres:///muster", "db.example", "require"],
+  ["postgres://db.example/muster?sslmode=verify-ca", "", "verify-full"],
+  ["postgres://db.example/muster?sslrootcert=system", "", "verify-full"],
+  ["postgres://localhost/muster", "db.example", "disable"],
+  ["postgres://[::1]/muster", "", "disable"],
+  ["postgres:///muster", "", "disable"],
+  ["postgres://%2Frun%2Fpostgresql/muster?sslmode=require", "", "disable"],
+])("%s with PGHOST=%s has sslmode=%s", (url, host, mode) => {
+  vi.stubEnv("PGHOST", host);
+  expect(tlsParametersOf(url).sslmode).toBe(mode);
 });
 
 test.each([
   ["hunter2", "sslmode=required", "sslmode must be one of disable, allow, prefer, require"],
-  ["hunter2", "sslmode=verify-ca&sslrootcert=/no/such.pem", "cannot read sslrootcert: ENOENT"],
+  [
+    "hunter2",
+    "sslmode=verify-ca&sslrootcert=/no/such.pem",
+    "no such file or directory, open '/no/such.pem'",
+  ],
   ["hunter2", "sslmode=require&sslrootcert=system", "needs sslmode=verify-full"],
-  ["hunter2", "sslmode=require", "does not support SSL"],
+  ["hunter2", "sslmode=require", "sslmode=disable connects in plain text"],
+  ["hunter2", "application_name=a#b", "URL is not valid"],
   ["hunter2#x", "sslmode=require", "URL is not valid"],
   ["hunter2?x", "sslmode=require", "URL is not valid"],
 ])("the password %s with %s is a plain error", async (password, query, expected) => {

@@ -5,7 +5,7 @@ import type { Command } from "commander";
 import { hashKey } from "../../discovery/keys.ts";
 import type { Settings } from "../../server/service.ts";
 import { isPostgres, openStore } from "../../store/open.ts";
-import { tlsWarningOf } from "../../store/postgres/tls.ts";
+import { tlsParametersOf } from "../../store/postgres/url.ts";
 import { UsageError } from "../exit.ts";
 import { findAdminKeyHash } from "../flags/admin-key.ts";
 import {
@@ -46,8 +46,10 @@ async function serve(given: ServeSettings): Promise<void> {
   const { startServer } = await import("../../server/start.ts");
   const store = await openStore(given.db);
   try {
-    const tlsWarning = isPostgres(given.db) && tlsWarningOf(given.db);
-    if (tlsWarning) log.warn(tlsWarning);
+    if (isPostgres(given.db) && tlsParametersOf(given.db).sslmode === "require")
+      log.warn(
+        "sslmode=require does not check that the database is the one named: sslmode=verify-full does",
+      );
     const adminKeyHash =
       given.adminKey === undefined
         ? await findAdminKeyHash(given.db, store, log)

@@ -1,13 +1,6 @@
 import pg from "pg";
 import { type Migration, pendingMigrations, readMigrations } from "../migrations.ts";
-import {
-  attemptsFor,
-  connect,
-  connectionOptions,
-  isPooled,
-  mayDependOnTls,
-  patience,
-} from "./connection.ts";
+import { connect, connectionOptions, isPooled, patience } from "./connection.ts";
 
 // "MSTR", as the key of the advisory lock that migrations take.
 const migrationLock = 0x4d535452;
@@ -93,45 +86,31 @@ async function transact<Row extends pg.QueryResultRow>(
 
 /** A pool whose statements run at the level that writes need, and end in time. */
 export function createPool(url: string): Pool {
-  const attempts = attemptsFor(url);
-  let [isEncrypted = false] = attempts;
-  class Client extends pg.Client {
-    constructor() {
-      super({ ...connectionOptions(url, isEncrypted), pipeline: true });
-      // The queries in progress are rejected with the same error.
-      this.on("error", () => {});
-    }
-  }
   const pooled = new WeakSet<pg.ClientBase>();
   const answeredAt = new WeakMap<pg.ClientBase, number>();
   /** When the latest query was sent that the server never answered. */
   let unansweredAt = 0;
   async function onConnect(client: pg.ClientBase): Promise<void> {
+    // The queries in progress are rejected with the same error.
+    client.on("error", () => {});
     if (await isPooled(client)) pooled.add(client);
     else await client.query(sessionSettings);
     answeredAt.set(client, performance.now());
   }
   const pool = new pg.Pool({
-    Client,
+    ...connectionOptions(url),
+    pipeline: true,
     onConnect,
     max: 16,
-    connectionTimeoutMillis: patience,
     idleTimeoutMillis: 60_000,
   });
   // An idle connection that breaks is dropped, and the next query makes a new one.
   pool.on("error", () => {});
 
-  /** pg's pool makes one attempt, so after a refusal it is told the way that works now. */
-  async function reconnect(error: unknown): Promise<pg.PoolClient> {
-    if (attempts.length === 1 || !mayDependOnTls(error)) throw error;
-    isEncrypted = await withClient(url, async ({ ssl }) => Boolean(ssl));
-    return pool.connect();
-  }
-
   /** A failover or a firewall silences every connection at once, and each would cost a time-out of its own. */
   async function checkOut(): Promise<pg.PoolClient> {
     for (;;) {
-      const client = await pool.connect().catch(reconnect);
+      const client = await pool.connect();
       if ((answeredAt.get(client) ?? 0) >= unansweredAt) return client;
       // The pool would wait for an answer to its goodbye.
       client.connection.stream.destroy();
