@@ -208,8 +208,6 @@ export function needsAction({ nodes, findings }: Report): boolean {
 /** The answer to a reset or a rotation: the token to use, and which nodes to wipe. */
 export const restartedSchema = shownTokenSchema.extend({ diagnosis: reportSchema });
 
-export type Restarted = z.infer<typeof restartedSchema>;
-
 /** A finding. */
 export function finding(
   severity: Finding["severity"],

@@ -22,7 +22,7 @@ function portsOf({ settings, peerUrls, clientUrls, agentFlags }: NodeConfig): st
 }
 
 /** Whether another unit's etcd runs, or will at boot, on the node's ports or on its data. */
-export function isInTheWay({ unit, config, isWanted }: UnitNode, node: NodeSettings): boolean {
+function isInTheWay({ unit, config, isWanted }: UnitNode, node: NodeSettings): boolean {
   const ports = [...node.peerUrls, ...node.clientUrls].map((url) => splitUrl(url).port);
   const clashes =
     config.hostDataDir === node.dataDir || portsOf(config).some((port) => ports.includes(port));

@@ -126,6 +126,11 @@ test.for([
   ["oversized", "#".repeat(2 ** 20 + 1), /too large/],
   ["broken YAML", "name: a\n\tdata-dir: /b\n", /line \d: not valid YAML/],
   ["a pasted fence", "```yaml\ncommand: etcd --name a\n```\n", /line 1: remove the Markdown fence/],
+  [
+    "a comment above JSON",
+    '// exported\n{\n"command": "/bin/etcd --name a"\n}\n',
+    /line 1: YAML and JSON have no \/\/ comments/,
+  ],
   ["a no-break space", "name: a\ndata-dir:\u00A0/b\n", /line 2: replace the no-break space/],
   ["a comment in JSON", '// node\n{"name": "a"}', /line 1: YAML and JSON have no/],
   ["a repeated key", "name: a\nname: b\n", /line 2: "name" is set twice/],

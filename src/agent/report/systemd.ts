@@ -5,7 +5,7 @@ import { printable } from "../../text/printable.ts";
 import type { Action, Decision, Facts } from "../facts.ts";
 
 /** Whether the node is all that it is meant to be for now: a voter that serves, or a fit standby. */
-export function isReady(decision: Decision, facts: Facts): boolean {
+function isReady(decision: Decision, facts: Facts): boolean {
   if (facts.state === "stopped") return decision.kind === "stand-by" && !decision.isUnfit;
   const self = facts.cluster?.members.find(({ id }) => id === facts.memberId);
   return facts.isServing && self?.isLearner === false && decision.kind !== "stop";

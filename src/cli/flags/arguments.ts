@@ -29,7 +29,7 @@ export function sizeArgument(text: string): number {
 }
 
 /** Reads a time span into milliseconds. */
-export function periodArgument(text: string): number {
+function periodArgument(text: string): number {
   const period = parseDuration(text);
   if (period && period < 2 ** 31) return period;
   throw new InvalidArgumentError(

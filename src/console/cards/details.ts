@@ -21,8 +21,8 @@ function expiryOf({ expiresAt, pinned }: TokenView): string {
 
 /** A token's details. */
 export function detailsOf(view: TokenView): Details {
-  const { clusterId, size, targetSize, life, endedAt, readUrl = null } = view;
-  const snapshot = view.health?.snapshot;
+  const { clusterId, size, targetSize, life, endedAt, readUrl } = view;
+  const snapshot = view.health.snapshot;
   return {
     facts: [
       ["Cluster id", clusterId ?? (endedAt ? "None" : "Not known yet")],

@@ -47,7 +47,7 @@ export function membersCard(): {
   return {
     elements: [listed.element, others.element],
     update({ health, roster, agents, endedAt }: TokenView, isCurrent: boolean): void {
-      const members = roster || agents.length > 0 ? (health?.members ?? []) : [];
+      const members = roster || agents.length > 0 ? health.members : [];
       const live = endedAt ? [] : agents.filter(({ isLive }) => isLive);
       const toRow = (member: MemberHealthView): MemberRow => {
         const { dbSize, lastSignAt, ...row } = member;

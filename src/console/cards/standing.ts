@@ -13,11 +13,6 @@ export interface Standing {
   count: string;
 }
 
-/** The members as they are now, which need not be the founders. */
-export function presentMembers({ roster, members }: TokenView): { name: string }[] {
-  return roster?.members ?? members;
-}
-
 /** The nodes of the last life that had any, while none has registered since. */
 export function awaitedNodes({ state, lineage }: TokenView): MemberView[] {
   if (state !== "unused") return [];
@@ -27,9 +22,9 @@ export function awaitedNodes({ state, lineage }: TokenView): MemberView[] {
 type Words = [label: string, tone: Tone, headline: string];
 
 function wordsOfCluster({ health, members }: TokenView): Words {
-  if (health?.status === "healthy") return ["healthy", "good", "The cluster is healthy"];
-  if (health?.status === "degraded") return ["degraded", "warn", "The cluster is degraded"];
-  if (health?.status === "down") return ["down", "bad", "The cluster is down"];
+  if (health.status === "healthy") return ["healthy", "good", "The cluster is healthy"];
+  if (health.status === "degraded") return ["degraded", "warn", "The cluster is degraded"];
+  if (health.status === "down") return ["down", "bad", "The cluster is down"];
   return members.some(({ isWaiting }) => isWaiting === false || isWaiting === null)
     ? ["founder missing", "warn", "The token filled, but a founder had stopped"]
     : ["health unknown", "plain", "All founders have registered"];
@@ -51,7 +46,7 @@ function wordsOf(view: TokenView): Words {
 }
 
 function countOf({ state, health, members, size, targetSize }: TokenView): string {
-  if (state !== "complete" || !health) return `${members.length} of ${size} registered`;
+  if (state !== "complete") return `${members.length} of ${size} registered`;
   return health.status === "unknown"
     ? `${health.voters} of ${targetSize} members`
     : `${health.votersUp} of ${health.voters} voters up`;
@@ -65,5 +60,5 @@ export function standingOf(view: TokenView, isCurrent: boolean): Standing {
     return { health: "unknown", label: "out of date", tone: "plain", headline, count };
   }
   const [label, tone, headline] = wordsOf(view);
-  return { health: view.health?.status ?? "unknown", label, tone, headline, count };
+  return { health: view.health.status, label, tone, headline, count };
 }

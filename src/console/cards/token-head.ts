@@ -78,7 +78,7 @@ export function tokenHead(ask: (action: TokenAction) => void): {
     elements: [header, address.element],
     update(view: TokenView, isCurrent: boolean): void {
       const standing = standingOf(view, isCurrent);
-      const { name, owner = null, labels } = view;
+      const { name, owner, labels } = view;
       const title = name ?? standing.headline;
       if (heading.textContent !== title) heading.textContent = title;
       headline.update(name ? standing.headline : "");

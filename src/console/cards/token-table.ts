@@ -1,3 +1,4 @@
+import { presentMembers } from "../../api/present-members.ts";
 import type { TokenPage, TokenView } from "../../api/token-view.ts";
 import { type Child, h } from "../parts/dom.ts";
 import { pairsOf } from "../parts/labels.ts";
@@ -6,7 +7,7 @@ import { ago, listOf } from "../parts/words.ts";
 import { listPageOf, pageOf } from "../routes.ts";
 import { countOf, troubles } from "../service/fleet.ts";
 import { fleetTeam } from "../service/keys.ts";
-import { awaitedNodes, presentMembers, type Standing, standingOf } from "./standing.ts";
+import { awaitedNodes, type Standing, standingOf } from "./standing.ts";
 import { type ShownTags, tagList } from "./tag-list.ts";
 
 const mostNames = 5;
@@ -32,11 +33,11 @@ export function rowOf(view: TokenView, isCurrent: boolean): TokenRow {
   const awaited = awaitedNodes(view);
   return {
     token: view.token,
-    name: view.name ?? null,
+    name: view.name,
     // A team sees no tokens but its own.
-    tags: { owner: fleetTeam() ? null : (view.owner ?? null), labels: pairsOf(view.labels) },
+    tags: { owner: fleetTeam() ? null : view.owner, labels: pairsOf(view.labels) },
     standing: standingOf(view, isCurrent),
-    problems: [...new Set(view.health?.problems.map(({ code }) => code))],
+    problems: [...new Set(view.health.problems.map(({ code }) => code))],
     members: awaited.length > 0 ? `Not back: ${namesOf(awaited)}` : namesOf(presentMembers(view)),
     changed: ago(view.changedAt).replace(/^\d+ seconds? ago/, "just now"),
   };

@@ -1,6 +1,6 @@
 import type { Report } from "../../api/diagnosis.ts";
+import { presentMembers } from "../../api/present-members.ts";
 import type { TokenView } from "../../api/token-view.ts";
-import { presentMembers } from "../cards/standing.ts";
 import { isSameName, listOf, spanOf } from "../parts/words.ts";
 import { nextSizeOf, type Order } from "./orders.ts";
 

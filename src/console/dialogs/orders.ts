@@ -52,9 +52,9 @@ export function firstSizeOf(action: TokenAction, view: TokenView): number {
 }
 
 function hasTags(view: TokenView, { name, labels = {}, owner }: TagChanges): boolean {
-  const present = new Map(Object.entries(view.labels ?? {}));
+  const present = new Map(Object.entries(view.labels));
   return (
-    (name === undefined || name === (view.name ?? null)) &&
+    (name === undefined || name === view.name) &&
     (owner === undefined || isSameName(owner ?? "admin", view.owner ?? "admin")) &&
     Object.entries(labels).every(([key, value]) => value === (present.get(key) ?? null))
   );

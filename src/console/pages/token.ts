@@ -101,9 +101,9 @@ export function tokenPage(main: HTMLElement, token: string, signal: AbortSignal)
     connection.update("");
     attention.update({
       ...{ url, report, members: view.members },
-      ...{ problems: health?.problems ?? [], isDown: health?.status === "down" },
+      ...{ problems: health.problems, isDown: health.status === "down" },
     });
-    unknownHealth.update(state === "complete" && health?.status === "unknown" ? url : "");
+    unknownHealth.update(state === "complete" && health.status === "unknown" ? url : "");
     slots.update({ state, size, members: view.members, overflow, hasRoster: view.roster !== null });
     details.update(detailsOf(view));
     onlyAgents.update(state === "complete");

@@ -40,10 +40,10 @@ function redraw(element: HTMLElement, content: Child): void {
   ];
   const open = details()
     .filter((each) => each.open)
-    .map(({ textContent }) => textContent?.replaceAll("Copied", "Copy"));
+    .map(({ textContent }) => textContent.replaceAll("Copied", "Copy"));
   const focused = controls().indexOf(document.activeElement as HTMLElement);
   fill(element, content);
-  for (const each of details()) each.open = open.includes(each.textContent ?? "");
+  for (const each of details()) each.open = open.includes(each.textContent);
   controls()[focused]?.focus({ preventScroll: true });
 }
 

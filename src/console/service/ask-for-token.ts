@@ -14,8 +14,8 @@ async function findNamed(name: string | undefined, key: string): Promise<TokenVi
   // The service refuses such a name, which must not be in a query either.
   if (key === "" || name?.match(secretLike)) return undefined;
   const query = queryOf({ name, limit: name ? "200" : "1" });
-  const { tokens, team = null } = await call<TokenPage>(`tokens?${query}`, { key });
-  return name ? tokens.find(({ owner = null }) => owner === team) : undefined;
+  const { tokens, team } = await call<TokenPage>(`tokens?${query}`, { key });
+  return name ? tokens.find(({ owner }) => owner === team) : undefined;
 }
 
 function noteOnExisting({ name, labels }: TagChanges, found: TokenView | undefined): string {

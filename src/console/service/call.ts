@@ -1,5 +1,5 @@
 /** A refusal by the service, or with the code `unreachable` the lack of an answer from it. */
-export class ApiError extends Error {
+class ApiError extends Error {
   readonly code: string;
   /** The request may have been carried out all the same. */
   readonly isInconclusive: boolean;

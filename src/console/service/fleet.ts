@@ -16,10 +16,10 @@ const states = ["forming", "complete", "unused", "rotated", "expired"] as const;
 /** Every filter of the list, by its name in the page's address. The empty name is the whole fleet. */
 export const filters: ReadonlyMap<string, Filter> = new Map([
   ["", { query: {}, count: ({ counts }) => states.reduce((sum, each) => sum + counts[each], 0) }],
-  ["stuck", { query: { stuck: "true" }, count: ({ stuck }) => stuck ?? 0 }],
+  ["stuck", { query: { stuck: "true" }, count: ({ stuck }) => stuck }],
   ...healths.map((health): [string, Filter] => [
     health,
-    { query: { health }, count: ({ clusters }) => clusters?.[health] ?? 0 },
+    { query: { health }, count: ({ clusters }) => clusters[health] },
   ]),
   ...states.map((state): [string, Filter] => [
     state,
@@ -72,7 +72,7 @@ export async function readFleet(
     limit: String(limit),
   });
   const page = await call<TokenPage>(`tokens?${query}`, { key });
-  setFleetTeam(key, page.team ?? null);
+  setFleetTeam(key, page.team);
   return page;
 }
 

@@ -1,14 +1,10 @@
 import type { Reason } from "../../api/diagnosis.ts";
+import type { ListedNode } from "../../api/present-members.ts";
+import { presentMembers } from "../../api/present-members.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import { sharesUrl } from "../../etcd/peer.ts";
 import { standingRefusals } from "./refusals.ts";
-import {
-  eventsOfThisLife,
-  isWhole,
-  type ListedNode,
-  presentMembers,
-  type TokenRecord,
-} from "./token-record.ts";
+import { eventsOfThisLife, isWhole, type TokenRecord } from "./token-record.ts";
 
 /** A node, and what its token's record suggests of it. */
 export interface KnownNode {

@@ -1,10 +1,10 @@
 import type { Step } from "../../api/diagnosis.ts";
+import { presentMembers } from "../../api/present-members.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import { removalCommand } from "../../discovery/entries/removal-command.ts";
 import { sh, variable } from "../../text/shell.ts";
 import { step } from "../advise/site.ts";
 import type { KnownNode } from "./known-nodes.ts";
-import { presentMembers } from "./token-record.ts";
 
 /** The service cannot see a cluster without agents, so its steps check first, and end by telling it. */
 function aroundRejoin(steps: readonly Step[], view: TokenView, check: string): Step[] {

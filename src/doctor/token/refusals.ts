@@ -1,10 +1,11 @@
 import { type Finding, finding } from "../../api/diagnosis.ts";
+import { presentMembers } from "../../api/present-members.ts";
 import type { EventView, TokenView } from "../../api/token-view.ts";
 import { adviseRemoval } from "../../discovery/entries/guards.ts";
 import { removalCommand } from "../../discovery/entries/removal-command.ts";
 import { sharesUrl } from "../../etcd/peer.ts";
 import { isLocalOnly, urlAt } from "../../etcd/urls.ts";
-import { eventsOfThisLife, isWhole, presentMembers, type TokenRecord } from "./token-record.ts";
+import { eventsOfThisLife, isWhole, type TokenRecord } from "./token-record.ts";
 
 /** A refusal, with all that has happened since. */
 interface Refused {

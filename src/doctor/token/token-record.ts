@@ -1,6 +1,6 @@
+import { presentMembers } from "../../api/present-members.ts";
 import type { EventView, TokenView } from "../../api/token-view.ts";
 import type { Absence } from "../../discovery/token.ts";
-import type { Peer } from "../../etcd/peer.ts";
 
 /** What the service knows without looking at any node. */
 export interface TokenRecord {
@@ -12,20 +12,12 @@ export interface TokenRecord {
   absences?: Absence[];
 }
 
-/** A node that a token lists or has listed. */
-export type ListedNode = Peer & { id: string | null };
-
 /** The timeline since the last reset or recovery. */
 export function eventsOfThisLife({ timeline, view }: TokenRecord): EventView[] {
   const recoveredAt = view.lineage.find(({ recoveryId }) => recoveryId)?.endedAt ?? "";
   return timeline
     .slice(timeline.findLastIndex(({ kind }) => kind === "reset") + 1)
     .filter(({ at }) => at >= recoveredAt);
-}
-
-/** The members as agents report them, or else as the token lists them. */
-export function presentMembers({ roster, members }: TokenView): ListedNode[] {
-  return roster?.members.map((each) => ({ ...each, name: each.name || each.id })) ?? members;
 }
 
 /** Whether the token's cluster has no place left for another node. */

@@ -2,7 +2,6 @@ import { readEntry } from "./entry.ts";
 import { passing } from "./lifetimes.ts";
 import { lineLimit, PartialLines } from "./lines.ts";
 import { NodeLog } from "./node-log.ts";
-import { shorten } from "./quote.ts";
 import type { LogReport } from "./report.ts";
 
 const containerLimit = 32;
@@ -53,9 +52,4 @@ export async function readLog(lines: AsyncIterable<string> | Iterable<string>): 
   return isMixed && worst.container
     ? { ...worst.report, container: worst.container }
     : worst.report;
-}
-
-/** A line's own words, short and safe to show. */
-export function messageOf(line: string): string {
-  return shorten(readEntry(line).text);
 }

@@ -96,7 +96,7 @@ export function readPeerEvent(
 }
 
 /** The host of HOST:PORT. */
-export function hostOf(address: string): string {
+function hostOf(address: string): string {
   return address.replace(/:\d+$/, "");
 }
 

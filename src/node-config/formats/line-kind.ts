@@ -25,7 +25,9 @@ export function lineKind(text: string): LineKind | undefined {
   // A package's environment file may hold nothing but comments.
   if (first === undefined) return "environment-file";
   if (/^--?[a-z]/.test(first)) return "flags-file";
-  if (!ofUnit.test(first) && !startsYaml.test(first) && lines.some(isCommand)) return "script";
+  // The YAML reader names a // comment, such as one above JSON.
+  const isYaml = startsYaml.test(lines.find((line) => !line.startsWith("//")) ?? "");
+  if (!ofUnit.test(first) && !isYaml && lines.some(isCommand)) return "script";
   const isOnlyVariables = lines.every((line) => assignment.test(line) || /^set [-+]/.test(line));
   if (text.startsWith("#!") && !isOnlyVariables) return "script";
   const startsSo = /^\[[\w ]+\]$/.test(first) || assignment.test(first);
