@@ -1,3 +1,4 @@
+import { addressesOf } from "../api/addresses.ts";
 import type { TokenView } from "../api/token-view.ts";
 import type { ClusterReport } from "../cluster/agents/requests.ts";
 import {
@@ -10,7 +11,7 @@ import {
 import type { Access } from "../etcd/live/access.ts";
 import { EtcdClient } from "../etcd/live/client.ts";
 import type { LiveCluster } from "../etcd/live/clusters.ts";
-import { type Addresses, findClusters } from "../etcd/live/survey.ts";
+import { findClusters } from "../etcd/live/survey.ts";
 import { endpointOf } from "./execute.ts";
 
 /** A live cluster whose member list was read with a quorum behind it. */
@@ -31,14 +32,14 @@ export async function confirm(cluster: LiveCluster, access: Access): Promise<Con
   });
 }
 
-/** The one working cluster at these addresses, and the token's if it is known. */
+/** The one working cluster at the token's addresses and these endpoints, and the token's if it is known. */
 export async function reachCluster(
-  addresses: Addresses,
   view: TokenView | undefined,
+  endpoints: readonly string[],
   access: Access,
 ): Promise<ConfirmedCluster> {
   const clusterId = view?.clusterId;
-  const survey = await findClusters(addresses, access);
+  const survey = await findClusters(addressesOf(view, [], endpoints), access);
   const [cluster, other] = survey.clusters.filter(
     (each) => each.clusterId === (clusterId ?? each.clusterId),
   );

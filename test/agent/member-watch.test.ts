@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { isDead } from "../../src/agent/decide/dead.ts";
-import { addressesOf } from "../../src/agent/observe/addresses.ts";
 import { MemberWatch } from "../../src/agent/observe/member-watch.ts";
+import { addressesOf } from "../../src/api/addresses.ts";
 import { member, tokenView } from "../support/made-up.ts";
 
 // A made-up cluster on a made-up clock. Nothing here is ever contacted.

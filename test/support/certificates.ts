@@ -4,7 +4,7 @@ import { pathOf } from "./programs.ts";
 import { scratchDir } from "./scratch.ts";
 
 /** A new authority, and one certificate from it for loopback servers and clients alike. */
-export async function makeCertificates() {
+export async function makeCertificates(...extensions) {
   const folder = scratchDir();
   const [ca, caKey, cert, key] = ["ca.pem", "ca.key", "cert.pem", "cert.key"].map((file) =>
     join(folder, file),
@@ -20,6 +20,7 @@ export async function makeCertificates() {
       ...["-subj", "/CN=root", "-keyout", key, "-out", cert, "-CA", ca, "-CAkey", caKey],
       ...["-addext", "subjectAltName=IP:127.0.0.1,DNS:localhost"],
       ...["-addext", "basicConstraints=CA:FALSE"],
+      ...extensions.flatMap((extension) => ["-addext", extension]),
     );
   await make(30, "-subj", "/CN=Test CA", "-keyout", caKey, "-out", ca);
   await issue(30);

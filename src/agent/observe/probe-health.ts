@@ -1,3 +1,4 @@
+import { addressesOf } from "../../api/addresses.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import type { StoredAgent } from "../../cluster/agents/agent.ts";
 import { noCluster } from "../../cluster/cluster.ts";
@@ -8,7 +9,6 @@ import { isServingAt } from "../../etcd/live/client.ts";
 import type { Survey } from "../../etcd/live/clusters.ts";
 import { alarmsOf, findClusters } from "../../etcd/live/survey.ts";
 import type { ClusterMember } from "../../etcd/member.ts";
-import { addressesOf } from "./addresses.ts";
 import { vitalsOf } from "./vitals.ts";
 
 /** A cluster's health by probes from here. */

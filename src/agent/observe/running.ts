@@ -1,3 +1,4 @@
+import { addressesOf } from "../../api/addresses.ts";
 import { ownRecord } from "../../api/token-url.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import { findMissedMark } from "../../cluster/agents/marks.ts";
@@ -15,7 +16,6 @@ import { governingView } from "../decide/governing-view.ts";
 import type { Decision, Memory, RunningFacts } from "../facts.ts";
 import { isAwaited, probingFor } from "../recovery/leader-signs.ts";
 import type { NodeSettings } from "../settings/node.ts";
-import { addressesOf } from "./addresses.ts";
 import type { Instruments } from "./stopped.ts";
 import { vitalsOf } from "./vitals.ts";
 

@@ -1,3 +1,4 @@
+import { addressesOf } from "../../api/addresses.ts";
 import { ownRecord } from "../../api/token-url.ts";
 import { isPending } from "../../cluster/recovery/recovery.ts";
 import { seatsOf, workingVoters } from "../../etcd/cluster.ts";
@@ -15,7 +16,6 @@ import { CatchUpClock } from "../recovery/successor.ts";
 import type { Reporter } from "../report/reporter.ts";
 import { atFullSpeed } from "../settings/frugality.ts";
 import { type NodeSettings, timingOf } from "../settings/node.ts";
-import { addressesOf } from "./addresses.ts";
 import type { MemberWatch } from "./member-watch.ts";
 
 /** What both observers work with. */

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { addressesOf } from "../../api/addresses.ts";
 import { ownRecord } from "../../api/token-url.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import type { HeldDir, Holdings } from "../../cluster/recovery/holdings.ts";
@@ -17,7 +18,6 @@ import { ownersOf, traceSnapshot } from "../../operations/recovery/lineage.ts";
 import type { StoredSnapshot } from "../../snapshots/label.ts";
 import { shortlist } from "../../snapshots/shortlist.ts";
 import { withOwnStore } from "../act/own-store.ts";
-import { addressesOf } from "../observe/addresses.ts";
 import { short } from "../report/short.ts";
 import { atFullSpeed } from "../settings/frugality.ts";
 import type { NodeSettings } from "../settings/node.ts";

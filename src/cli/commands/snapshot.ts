@@ -1,6 +1,5 @@
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
-import { addressesOf } from "../../agent/observe/addresses.ts";
 import { TokenClient } from "../../api/token-client.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import { endpointOf } from "../../operations/execute.ts";
@@ -71,8 +70,7 @@ async function saveFromHere(
   flags: SnapshotFlags,
 ): Promise<StoredSnapshot> {
   const access = readAccess(flags);
-  const addresses = { ...addressesOf(view), named: readEndpoints(flags.endpoints, flags) };
-  const cluster = await reachCluster(addresses, view, access);
+  const cluster = await reachCluster(view, readEndpoints(flags.endpoints, flags), access);
   const url = endpointOf(snapshotOf(cluster, location).save.from);
   const owner = ownerOf(cluster.clusterId, view.clusterLife, view.clusterLifeId);
   return withStore(location, (store) =>

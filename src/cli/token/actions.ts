@@ -148,7 +148,7 @@ async function reach({ key, certKey, ...rest }: ClusterFlags): Promise<Confirmed
   const accessFlags = { ...rest, ...(certKey ? { key: certKey } : {}) };
   const { reachCluster } = await import("../../operations/reach-cluster.ts");
   const named = readEndpoints(rest.endpoints, accessFlags);
-  return reachCluster({ named, peerUrls: [], clientUrls: [] }, undefined, readAccess(accessFlags));
+  return reachCluster(undefined, named, readAccess(accessFlags));
 }
 
 export async function adopt(token: TokenArgument, flags: ClusterFlags): Promise<void> {

@@ -1,8 +1,9 @@
+import { addressesOf } from "../../api/addresses.ts";
 import type { Finding } from "../../api/diagnosis.ts";
 import { inspectDataDir } from "../../etcd/data-dir/inspect.ts";
 import type { DataDirReport } from "../../etcd/data-dir/report.ts";
 import { type Addresses, survey } from "../../etcd/live/survey.ts";
-import { findUrlFault, isLocalOnly } from "../../etcd/urls.ts";
+import { isLocalOnly } from "../../etcd/urls.ts";
 import type { NodeConfig } from "../../node-config/node-config.ts";
 import { commaList } from "../../text/list.ts";
 import { type Evidence, noEvidence, type TokenEvidence } from "../evidence.ts";
@@ -83,35 +84,18 @@ function findAddresses(
   named: readonly string[],
 ): Addresses {
   const recorded = dirs.flatMap(({ membership }) => membership?.members ?? []);
-  const previous =
-    token?.view?.lineage.find(({ completedAt }) => completedAt !== null)?.members ?? [];
-  // An agent that runs etcd and is on no roster may be in a second cluster.
-  const running =
-    token?.view?.agents.filter(({ isLive, downFor }) => isLive && downFor !== null) ?? [];
   // A node that is in no cluster with others has only its token to say where that is.
   const needsToken = token?.isNamed || (dirs.length > 0 && recorded.length < 2);
-  const registered =
-    token && needsToken
-      ? [...(token.view?.roster?.members ?? token.view?.members ?? []), ...running, ...previous]
-      : [];
-  const usable = (urls: readonly string[] = []): string[] =>
-    urls.filter((url) => !findUrlFault(url));
-  return {
-    named,
-    members: dirs.flatMap(({ wal }) => wal ?? []),
-    peerUrls: usable([
-      ...[...recorded, ...registered, ...(dirs.length > 0 ? listedPeers(config) : [])].flatMap(
-        ({ peerUrls }) => peerUrls,
-      ),
-      ...dirs.flatMap(({ proxyPeerUrls }) => proxyPeerUrls),
-      ...(config?.peerUrls ?? []),
-    ]),
-    clientUrls: usable([
-      ...recorded.flatMap(({ clientUrls }) => clientUrls),
-      ...(config?.clientUrls ?? []),
-      ...(config && placement?.hasProcess ? loopbackUrlsOf(config) : []),
-    ]),
-  };
+  const view = needsToken ? token?.view : null;
+  const known = [
+    ...recorded,
+    ...(view?.lineage.find(({ completedAt }) => completedAt !== null)?.members ?? []),
+    ...(dirs.length > 0 ? listedPeers(config) : []),
+    { peerUrls: dirs.flatMap(({ proxyPeerUrls }) => proxyPeerUrls) },
+    ...(config ? [config] : []),
+    { clientUrls: config && placement?.hasProcess ? loopbackUrlsOf(config) : [] },
+  ];
+  return { ...addressesOf(view, known, named), members: dirs.flatMap(({ wal }) => wal ?? []) };
 }
 
 async function readLocal(source: NodeSource, options: DoctorOptions): Promise<Evidence> {
@@ -130,7 +114,7 @@ async function readLocal(source: NodeSource, options: DoctorOptions): Promise<Ev
 async function askAround(local: Evidence, options: DoctorOptions): Promise<Evidence> {
   const { endpoints = [], access: given = { timeout: 2000 } } = options;
   const { config, placement, token: unread } = local;
-  const own = config && placement ? await readOwnAccess(config, given) : undefined;
+  const own = config && placement ? readOwnAccess(config, given) : undefined;
   const reading =
     unread &&
     (await readToken(unread, v3EndpointOf(config), {

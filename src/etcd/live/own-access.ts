@@ -1,24 +1,63 @@
+import { X509Certificate } from "node:crypto";
 import type { Access } from "./access.ts";
 
-/** The settings that name the files with which a node reaches one kind of port, and whether it checks what answers. */
-export interface CredentialSettings {
-  ca: string | undefined;
-  cert: string | undefined;
-  key: string | undefined;
-  insecure: Access["insecure"];
-}
+/** The contents of the files with which to reach one kind of port. */
+export type TlsFiles = Pick<Access, "ca" | "cert" | "key">;
 
-/** Which of etcd's own settings serve to reach other nodes' client ports, or with `peer-` their peer ports. */
-export function credentialSettings(
+const clientAuthentication = "1.3.6.1.5.5.7.3.2";
+
+/** The files that etcd's settings name for reaching client ports, or with `peer-` peer ports. */
+export function tlsFilesOf(
   settings: ReadonlyMap<string, string>,
   prefix: "" | "peer-",
-): CredentialSettings {
-  const first = (...names: string[]): string | undefined =>
-    names.map((name) => prefix + name).find((name) => settings.has(name));
+  read: (setting: string) => Buffer | undefined,
+): TlsFiles {
+  const first = (...names: string[]): Buffer | undefined => {
+    const setting = names.map((name) => prefix + name).find((name) => settings.has(name));
+    return setting === undefined ? undefined : read(setting);
+  };
   return {
     ca: first("trusted-ca-file"),
     cert: first("client-cert-file", "cert-file"),
     key: first("client-key-file", "key-file"),
-    insecure: settings.get(`${prefix}auto-tls`) === "true",
+  };
+}
+
+function canActAsClient({ cert, key }: TlsFiles): boolean {
+  if (!cert || !key) return false;
+  try {
+    return new X509Certificate(cert).keyUsage?.includes(clientAuthentication) ?? true;
+  } catch {
+    // Its first use names the fault.
+    return true;
+  }
+}
+
+/** How a node reaches its cluster: by what was given, and for the rest by the files of its etcd. */
+export function ownAccess(
+  given: Access,
+  settings: ReadonlyMap<string, string>,
+  read: (setting: string) => Buffer | undefined,
+): Access {
+  const [client, peer] = [tlsFilesOf(settings, "", read), tlsFilesOf(settings, "peer-", read)];
+  // A server's certificate may not be meant for clients, while its peer certificate always is.
+  const { cert, key } = given.cert ? given : ([client, peer].find(canActAsClient) ?? {});
+  const ca = given.ca ?? client.ca;
+  const isInsecure = (setting: string): boolean =>
+    given.insecure || settings.get(setting) === "true";
+  return {
+    ...given,
+    ca: ca ?? peer.ca,
+    // With no authority for clients, their port's certificate may be a public one.
+    trustsSystem: given.trustsSystem || !ca,
+    cert,
+    key,
+    insecure: isInsecure("auto-tls"),
+    peer: {
+      ...given,
+      ...(canActAsClient(peer) ? peer : { cert, key }),
+      ca: peer.ca ?? ca,
+      insecure: isInsecure("peer-auto-tls"),
+    },
   };
 }

@@ -1,5 +1,4 @@
 import pRetry from "p-retry";
-import { addressesOf } from "../../agent/observe/addresses.ts";
 import { type Signature, TokenClient } from "../../api/token-client.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import { randomId } from "../../discovery/paths.ts";
@@ -44,14 +43,11 @@ export class ClusterSession {
   }
 
   async look(): Promise<Look> {
-    const { endpoints: named, access } = this.#target;
+    const { endpoints, access } = this.#target;
     const view = await this.token?.show();
     if (view && view.state !== "complete")
       throw new Unplannable(`the token is ${view.state}, and so has no cluster`);
-    return {
-      view,
-      cluster: await reachCluster({ ...addressesOf(view ?? null), named }, view, access),
-    };
+    return { view, cluster: await reachCluster(view, endpoints, access) };
   }
 
   /** Fails soon on a wrong URL or certificate, but outlasts a member that stops while it is asked. */

@@ -2,6 +2,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
+import { addressesOf } from "../../api/addresses.ts";
 import { readAnyToken } from "../../api/read-token.ts";
 import { readDb } from "../../etcd/data-dir/db/db.ts";
 import { inspectDataDir } from "../../etcd/data-dir/inspect.ts";
@@ -71,17 +72,12 @@ export async function gatherSituation(sources: PlanSources): Promise<Situation> 
   const dir = await readDir(sources);
   const recorded = dir?.membership?.members ?? [];
   const places = [...recorded, ...sources.nodes.map((node) => resolveNode(node, recorded))];
-  const addresses = {
-    named: endpoints,
-    peerUrls: places.flatMap(({ peerUrls }) => peerUrls),
-    clientUrls: places.flatMap(({ clientUrls }) => clientUrls),
-  };
   const token = url === undefined ? null : await readPlanToken(url, access);
   return {
     hosts: (showsAgents(token?.view, dir) && sources.agentHosts) || hosts,
     snapshot: sources.snapshot === undefined ? null : await readSnapshot(sources.snapshot),
     token,
-    survey: await survey(addresses, access),
+    survey: await survey(addressesOf(null, places, endpoints), access),
     dir,
     version,
     etcdctlFlags,

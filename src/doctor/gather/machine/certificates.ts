@@ -1,8 +1,6 @@
-import { X509Certificate } from "node:crypto";
-import { readFile } from "node:fs/promises";
 import type { Finding } from "../../../api/diagnosis.ts";
 import type { Access } from "../../../etcd/live/access.ts";
-import { credentialSettings } from "../../../etcd/live/own-access.ts";
+import { ownAccess } from "../../../etcd/live/own-access.ts";
 import type { NodeConfig } from "../../../node-config/node-config.ts";
 import { MachineReader } from "./reader.ts";
 
@@ -13,64 +11,37 @@ export interface OwnAccess {
   findings: Finding[];
 }
 
-interface PemFile {
-  path: string;
-  pem: Buffer;
-}
-
-const clientAuthentication = "1.3.6.1.5.5.7.3.2";
-
-/** The node's own certificates fill in whatever the operator did not give. */
-export async function readOwnAccess(
+/** The node's own certificates, its agent's first, fill in whatever the operator did not give. */
+export function readOwnAccess(
   { settings, hostFiles, agentFlags }: NodeConfig,
   given: Access,
-): Promise<OwnAccess> {
+): OwnAccess {
   const reader = new MachineReader();
-  const read = async (path: string | undefined): Promise<PemFile | undefined> =>
-    path ? reader.attempt(path, async () => ({ path, pem: await readFile(path) })) : undefined;
-  const side = async (
-    paths: (string | undefined)[],
-  ): Promise<Record<"ca" | "cert" | "key", PemFile | undefined>> => {
-    const [ca, cert, key] = await Promise.all(paths.map(read));
-    const usages =
-      cert && (await reader.attempt(cert.path, async () => new X509Certificate(cert.pem).keyUsage));
-    const isUsable = cert && key && (usages?.includes(clientAuthentication) ?? true);
-    return { ca, cert: isUsable ? cert : undefined, key: isUsable ? key : undefined };
+  const paths = new Map<Buffer | undefined, string>();
+  const read = (path: string | undefined, setting: string): Buffer | undefined => {
+    const pem = path ? reader.pem(path, setting.endsWith("cert-file")) : undefined;
+    if (path && pem) paths.set(pem, path);
+    return pem;
   };
-  const [forClients, forPeers] = (["", "peer-"] as const).map((prefix) =>
-    credentialSettings(new Map(Object.entries(settings)), prefix),
-  );
-  const pathsOf = (names: typeof forClients): (string | undefined)[] =>
-    [names?.ca, names?.cert, names?.key].map((name) => name && hostFiles[name]);
-  const agent = await side([agentFlags?.cacert, agentFlags?.cert, agentFlags?.key]);
-  const [client, peer] = [await side(pathsOf(forClients)), await side(pathsOf(forPeers))];
-  const ca = given.ca ? undefined : (agent.ca ?? client.ca ?? peer.ca);
-  // A server's certificate may not be meant for clients, while its peer certificate always is.
-  const pair = given.cert ? undefined : [agent, client, peer].find(({ cert }) => cert);
-  const access = {
-    ...given,
-    ca: given.ca ?? ca?.pem,
-    trustsSystem: given.trustsSystem || !given.ca,
-    cert: given.cert ?? pair?.cert?.pem,
-    key: given.key ?? pair?.key?.pem,
-    insecure: given.insecure || forClients?.insecure,
-  };
-  const files = { cacert: ca, cert: pair?.cert, key: pair?.key };
-  const flags = [
-    ...Object.entries(files).flatMap(([flag, file]) => (file ? `--${flag}=${file.path}` : [])),
-    ...(forClients?.insecure && !given.insecure ? ["--insecure-skip-tls-verify"] : []),
-  ];
-  return {
-    access: {
-      ...access,
-      peer: {
-        ...access,
-        ca: peer.ca?.pem ?? access.ca,
-        ...(peer.cert && { cert: peer.cert.pem, key: peer.key?.pem }),
-        insecure: given.insecure || forPeers?.insecure,
-      },
+  const ca = read(agentFlags?.cacert, "trusted-ca-file");
+  const [cert, key] = [read(agentFlags?.cert, "cert-file"), read(agentFlags?.key, "key-file")];
+  const access = ownAccess(
+    {
+      ...given,
+      ...(!given.ca && { ca, trustsSystem: true }),
+      ...(!given.cert && cert && key && { cert, key }),
     },
-    etcdctlFlags: forClients?.cert || forClients?.insecure ? flags : [],
-    findings: reader.findings(),
-  };
+    new Map(Object.entries(settings)),
+    (setting) => read(hostFiles[setting], setting),
+  );
+  const files = { cacert: access.ca, cert: access.cert, key: access.key };
+  const flags = [
+    ...Object.entries(files).flatMap(([flag, pem]) =>
+      paths.has(pem) ? `--${flag}=${paths.get(pem)}` : [],
+    ),
+    ...(access.insecure && !given.insecure ? ["--insecure-skip-tls-verify"] : []),
+  ];
+  const servesTls =
+    settings["cert-file"] || settings["client-cert-file"] || settings["auto-tls"] === "true";
+  return { access, etcdctlFlags: servesTls ? flags : [], findings: reader.findings() };
 }

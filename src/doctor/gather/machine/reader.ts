@@ -1,3 +1,5 @@
+import { X509Certificate } from "node:crypto";
+import { readFileSync } from "node:fs";
 import { readdir, readFile } from "node:fs/promises";
 import { type Finding, finding } from "../../../api/diagnosis.ts";
 import { systemCodeOf } from "../../../etcd/data-dir/faults.ts";
@@ -17,11 +19,25 @@ export class MachineReader {
     try {
       return await read();
     } catch (error) {
-      const code = systemCodeOf(error) ?? "";
-      const isDenied = code === "EACCES" || code === "EPERM";
-      if (!absenceCodes.includes(code))
-        this.#failures.set(place, isDenied ? denied : (error as Error).message);
-      return undefined;
+      return this.#note(place, error);
+    }
+  }
+
+  #note(place: string, error: unknown): undefined {
+    const code = systemCodeOf(error) ?? "";
+    const isDenied = code === "EACCES" || code === "EPERM";
+    if (!absenceCodes.includes(code))
+      this.#failures.set(place, isDenied ? denied : (error as Error).message);
+  }
+
+  /** A certificate or key. A certificate that cannot be parsed counts as unread. */
+  pem(path: string, isCertificate: boolean): Buffer | undefined {
+    try {
+      const pem = readFileSync(path);
+      if (isCertificate) new X509Certificate(pem);
+      return pem;
+    } catch (error) {
+      return this.#note(path, error);
     }
   }
 
