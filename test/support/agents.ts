@@ -89,12 +89,13 @@ function startWriter(nodes) {
   return { acknowledged, stop };
 }
 
-/** A cluster under agents, with spare nodes that are not started, and a writer. */
-export async function agentCluster(version, size, total = size) {
-  const service = await serve();
+/** A cluster under agents, with spare nodes that are not started, and a writer. With `cli`, that build runs it all. */
+export async function agentCluster(version, size, total = size, { cli, flags } = {}) {
+  const service = await serve([], cli && { command: [process.execPath, cli] });
   const token = await service.newToken(size);
   const nodes = await etcdNodes(version, total);
-  const run = (...some) => some.map((node) => startAgent(node, token.url));
+  for (const node of nodes) node.cli = cli;
+  const run = (...some) => some.map((node) => startAgent(node, token.url, flags));
   run(...nodes.slice(0, size));
   await rosterIs(token, nodes.slice(0, size));
   const writer = startWriter(nodes);

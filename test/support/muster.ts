@@ -29,11 +29,13 @@ export async function serve(flags = [], { command = musterWords, db, ...options 
     port,
     grpcEndpoint: `127.0.0.1:${grpcPort}`,
     db: db ?? (await emptyDatabase()),
+    command,
     process: undefined,
     async start() {
+      const [program, ...words] = service.command;
       const addresses = ["--addr", `127.0.0.1:${port}`, "--grpc-addr", service.grpcEndpoint];
-      const args = [...command.slice(1), "serve", ...addresses, "--db", service.db, ...flags];
-      service.process = start(command[0], args, { env: { DISC_ADMIN_KEY: adminKey }, ...options });
+      const args = [...words, "serve", ...addresses, "--db", service.db, ...flags];
+      service.process = start(program, args, { env: { DISC_ADMIN_KEY: adminKey }, ...options });
       if (options.stdio)
         await until(() => call(`${origin}/health`).catch(() => false), "the service");
       else await service.process.logged(/"listening"/);

@@ -5,7 +5,7 @@ import { output } from "./processes.ts";
 import { scratchDir } from "./scratch.ts";
 
 /** The commit of the last release. */
-export const released = "1f8e029";
+export const released = "7db3cb5";
 
 /** Builds the released command from the repository's history, and returns its path. */
 export async function releasedCli() {
@@ -16,5 +16,6 @@ export async function releasedCli() {
   const tsc = join(root, "node_modules/.bin/tsc");
   for (const project of [".", "src/console"])
     await output(tsc, ["-p", project, "--noCheck", "--declaration", "false"], { cwd });
+  await output(process.execPath, ["dist/program/bundle.js"], { cwd });
   return join(cwd, "dist/cli/main.js");
 }
