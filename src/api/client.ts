@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Access } from "../etcd/live/access.ts";
 import { describeFailure } from "../etcd/live/failure.ts";
-import { type Answer, exchange, type Sending } from "../etcd/live/http.ts";
+import { type Answer, type RequestOptions, request } from "../etcd/live/request.ts";
 
 /** The service refused, or is no Muster (`not-muster`), or could not be reached (`unreachable`). */
 export class ServiceError extends Error {
@@ -48,22 +48,22 @@ export class ServiceClient {
 
   /** Calls a route below `/api/v1`, and checks the answer's shape. A 204 counts as `{}`. */
   async call<Shape>(
-    method: NonNullable<Sending["method"]>,
+    method: NonNullable<RequestOptions["method"]>,
     path: string,
     schema: z.ZodType<Shape>,
     body?: object,
-    agent?: Sending["agent"],
+    { keepAlive = false }: Pick<RequestOptions, "keepAlive"> = {},
   ): Promise<Shape> {
-    const sending: Sending = {
+    const options: RequestOptions = {
       method,
-      agent,
+      keepAlive,
       headers: {
         ...(this.#key ? { Authorization: `Bearer ${this.#key}` } : {}),
         ...(body ? { "Content-Type": "application/json" } : {}),
       },
       ...(body ? { body: JSON.stringify(body) } : {}),
     };
-    const answer = await exchange(`${this.baseUrl}/api/v1${path}`, this.#access, sending).catch(
+    const answer = await request(`${this.baseUrl}/api/v1${path}`, this.#access, options).catch(
       (error: unknown) => {
         throw new ServiceError(
           "unreachable",

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import * as z from "zod";
 import type { Access } from "../etcd/live/access.ts";
-import { type Answer, exchange, type Sending } from "../etcd/live/http.ts";
+import { type Answer, type RequestOptions, request } from "../etcd/live/request.ts";
 import { parseAnswer, ServiceError } from "./client.ts";
 
 /** A key in a v2 directory. A directory has no value. */
@@ -73,12 +73,12 @@ export function parseListing(answer: Answer): ListedKey[] {
 export async function readV2Token(
   url: string,
   access: Access,
-  sending?: Sending,
+  options?: RequestOptions,
 ): Promise<V2Token> {
   const root = url.replace(/\/+$/, "");
   const [size, list] = await Promise.all([
-    exchange(`${root}/_config/size`, access, sending),
-    exchange(root, access, sending),
+    request(`${root}/_config/size`, access, options),
+    request(root, access, options),
   ]);
   return { size: expectAnswer(size, sizeSchema).node.value, entries: parseListing(list) };
 }

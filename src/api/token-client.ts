@@ -4,7 +4,6 @@ import type { Heartbeat, LeaseRequest } from "../cluster/agents/requests.ts";
 import type { Answer, InquiryKind } from "../cluster/recovery/inquiry.ts";
 import type { RecoveryOrder, RecoveryReport } from "../cluster/recovery/recovery.ts";
 import type { Access } from "../etcd/live/access.ts";
-import type { Sending } from "../etcd/live/http.ts";
 import type { Peer } from "../etcd/peer.ts";
 import { heartbeatSchema } from "./agent-requests.ts";
 import { accessForService, ServiceClient } from "./client.ts";
@@ -63,14 +62,11 @@ export class TokenClient {
   }
 
   /** Sends a heartbeat in short, and resolves to the known answer if the service says that this still holds. */
-  async sendPulse(
-    beat: Heartbeat,
-    known: HeartbeatAnswer,
-    agent: Sending["agent"],
-  ): Promise<HeartbeatAnswer> {
+  async sendPulse(beat: Heartbeat, known: HeartbeatAnswer): Promise<HeartbeatAnswer> {
     const schema = heartbeatAnswerSchema.or(z.strictObject({}).transform(() => known));
     const body = { ...shortenBeat(heartbeatSchema.parse(beat)), knownStamp: known.stamp };
-    return this.#client.call("POST", `${this.#path}/pulse`, schema, body, agent);
+    // An open connection saves the service a handshake at every heartbeat.
+    return this.#client.call("POST", `${this.#path}/pulse`, schema, body, { keepAlive: true });
   }
 
   /** Takes or renews the lease, and throws if another holds it. */

@@ -5,7 +5,7 @@ import { registryPrefix } from "../discovery/paths.ts";
 import type { Access } from "../etcd/live/access.ts";
 import { EtcdClient, type StoredKey } from "../etcd/live/client.ts";
 import { describeFailure, isDenied } from "../etcd/live/failure.ts";
-import { exchange } from "../etcd/live/http.ts";
+import { request } from "../etcd/live/request.ts";
 import { escapePath, type Found, type Progress, trace } from "./found.ts";
 import {
   groupKeys,
@@ -15,7 +15,7 @@ import {
   type StoredToken,
   v3Layout,
 } from "./layouts.ts";
-import { V2Session } from "./v2-session.ts";
+import { readEach, readOptionsFor } from "./read-many.ts";
 
 /** The tokens in an etcd, and the parts of it that this user may not read. */
 export interface StoreContents {
@@ -32,7 +32,7 @@ async function firstAnswering(
   const failures: string[] = [];
   for (const endpoint of endpoints) {
     try {
-      const version = parseAnswer(await exchange(`${endpoint}/version`, access), versionSchema);
+      const version = parseAnswer(await request(`${endpoint}/version`, access), versionSchema);
       if (version) return { endpoint, hasV3: !version.etcdserver.startsWith("2.") };
       failures.push(
         `${endpoint} is no etcd: give the client URL of the etcd behind the old server`,
@@ -54,16 +54,15 @@ async function readV2Keys(
   access: Access,
   progress: Progress,
 ): Promise<StoredToken[]> {
-  const session = new V2Session(access);
   const root = `${endpoint}/v2/keys${registryPrefix}`;
-  const sending = session.sendingTo(root);
+  const options = readOptionsFor(root, access);
   // A member that lags would show a formed token as empty. A quorum read makes it catch up.
-  const listing = await exchange(`${root}?quorum=true`, access, sending);
+  const listing = await request(`${root}?quorum=true`, access, options);
   // v2 is off, or has no registry.
   if (listing.status === 404) return [];
   const names = parseListing(listing).flatMap(({ key, value }) => (value === undefined ? key : []));
   const read = async (name: string): Promise<StoredToken> => {
-    const token = await readV2Token(root + escapePath(name), access, sending).catch(
+    const token = await readV2Token(root + escapePath(name), access, options).catch(
       (error: unknown) => {
         if (!isMissing(error)) throw error;
         return { size: undefined, entries: [] };
@@ -71,7 +70,7 @@ async function readV2Keys(
     );
     return { name, protocol: "v2", ...token };
   };
-  return session.readEach(names, read, (count) => progress("tokens read", count, names.length));
+  return readEach(names, read, (count) => progress("tokens read", count, names.length));
 }
 
 function readV3Keys(

@@ -3,6 +3,7 @@ import { readV2Token, type V2Token } from "../api/read-v2.ts";
 import { TokenClient } from "../api/token-client.ts";
 import type { MemberView, TokenView } from "../api/token-view.ts";
 import type { Access } from "../etcd/live/access.ts";
+import { describeFailure } from "../etcd/live/failure.ts";
 import { formatPeers } from "../etcd/peer.ts";
 import {
   escapePath,
@@ -13,7 +14,7 @@ import {
   trace,
 } from "./found.ts";
 import type { OldUrl } from "./old-urls.ts";
-import { obstacleOf, V2Session } from "./v2-session.ts";
+import { readEach, readOptionsFor } from "./read-many.ts";
 
 // A server that has been silent for this many tokens in a row is not asked for the rest.
 const silencesAllowed = 8;
@@ -44,15 +45,21 @@ async function readUrl(
   { text, baseUrl, path }: OldUrl,
   oldHosts: readonly string[],
   access: Access,
-  session: V2Session,
 ): Promise<Found> {
   const url = baseUrl + escapePath(path);
-  const listed = await readV2Token(url, access, session.sendingTo(url));
+  const listed = await readV2Token(url, access, readOptionsFor(url, access));
   const view = await new TokenClient(url, access).show().catch((error: unknown) => {
     if (!(error instanceof ServiceError && error.code === "not-muster")) throw error;
   });
   const raw: RawToken = { path, protocol: "v2", ...listed, ...(view && factsFrom(view, listed)) };
   return trace(text, raw, [text, ...(view?.seed ? [view.seed] : [])], [...oldHosts, baseUrl]);
+}
+
+/** Why a read gave no token. */
+function obstacleOf(error: unknown): Obstacle {
+  return error instanceof ServiceError && error.code === "token-not-found"
+    ? { code: "not-found", detail: "the old server has no such token, or no size for it" }
+    : { code: "unreadable", detail: `the old server did not give it: ${describeFailure(error)}` };
 }
 
 /** Reads tokens from any v2 discovery servers. `oldHosts` are other prefixes that nodes know them by. */
@@ -62,14 +69,13 @@ export function readUrls(
   access: Access,
   progress: Progress,
 ): Promise<Found[]> {
-  const session = new V2Session(access);
   const silences = new Map<string, { count: number; obstacle: Obstacle }>();
   const read = async (url: OldUrl): Promise<Found> => {
     const { text: from, path, baseUrl } = url;
     const silence = silences.get(baseUrl);
     if (silence && silence.count >= silencesAllowed) return { from, path, ...silence.obstacle };
     try {
-      const found = await readUrl(url, oldHosts, access, session);
+      const found = await readUrl(url, oldHosts, access);
       silences.delete(baseUrl);
       return found;
     } catch (error) {
@@ -79,5 +85,5 @@ export function readUrls(
       return { from, path, ...obstacle };
     }
   };
-  return session.readEach(urls, read, (count) => progress("tokens read", count, urls.length));
+  return readEach(urls, read, (count) => progress("tokens read", count, urls.length));
 }

@@ -1,9 +1,8 @@
 import { once } from "node:events";
-import { Agent } from "node:http";
 import { connect, createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
+import { Client } from "undici";
 import { expect, onTestFinished } from "vitest";
-import { exchange } from "../../src/etcd/live/http.ts";
 import { rosterIs, startAgent } from "../support/agents.ts";
 import { call } from "../support/client.ts";
 import { etcdNodes } from "../support/etcd.ts";
@@ -97,19 +96,15 @@ testWith("prlimit")("agents' kept connections leave most file descriptors to oth
   const body = JSON.stringify({ ...beat, deadAfter: 300_000, isRunning: false });
   const answers = [];
   for (let count = 0; count < 100; count++) {
-    const agent = new Agent({ keepAlive: true });
-    onTestFinished(() => agent.destroy());
-    const sending = {
+    const { origin, pathname } = new URL(`${token.api}/heartbeat`);
+    const client = new Client(origin);
+    onTestFinished(() => client.destroy());
+    const { statusCode: status, headers } = await client.request({
       method: "POST",
+      path: pathname,
       headers: { "Content-Type": "application/json" },
       body,
-      agent,
-    };
-    const { status, headers } = await exchange(
-      `${token.api}/heartbeat`,
-      { timeout: 5000 },
-      sending,
-    );
+    });
     answers.push(`${status} ${headers.connection}`);
   }
   expect(answers).toEqual([...Array(20).fill("200 keep-alive"), ...Array(80).fill("200 close")]);

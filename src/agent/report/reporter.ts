@@ -4,7 +4,7 @@ import { lateAfter } from "../../cluster/agents/agent.ts";
 import type { Heartbeat } from "../../cluster/agents/requests.ts";
 import type { Decision, ServiceAnswer } from "../facts.ts";
 import { type NodeSettings, tokenClientOf } from "../settings/node.ts";
-import { KeptLine } from "./kept-line.ts";
+import { PulseSender } from "./pulse-sender.ts";
 import { short } from "./short.ts";
 
 // Enough for the longest turn, and for the longest pause after a crash. An agent that hangs must fall silent.
@@ -34,7 +34,7 @@ export class Reporter {
   /** What of the last heartbeat can be said again without looking again. */
   #lasting: Partial<Heartbeat> | undefined;
   #repeatTimer: NodeJS.Timeout | undefined;
-  readonly #line = new KeptLine();
+  readonly #pulses = new PulseSender();
 
   /** Tells the service of the last decision. Without one, as in a dry run, it only looks. A failure is part of the answer. */
   async send(
@@ -51,7 +51,7 @@ export class Reporter {
       const beat = beatOf(node, last, extra);
       const view =
         this.isAtRest && this.lastView?.stamp !== undefined
-          ? await this.#line.send(node, beat, this.lastView)
+          ? await this.#pulses.send(node, beat, this.lastView)
           : await client.sendHeartbeat(beat);
       this.lastView = view;
       if (register !== undefined) this.refusal = view.refusal;

@@ -1,7 +1,7 @@
 import type { Access } from "../../etcd/live/access.ts";
 import type { Survey } from "../../etcd/live/clusters.ts";
 import { isDenied } from "../../etcd/live/failure.ts";
-import { exchange } from "../../etcd/live/http.ts";
+import { request } from "../../etcd/live/request.ts";
 
 /** The client URLs that asked for a user, and are healthy. From 3.6 the status needs one, and /health does not. */
 export async function findHealthyUrls({ probes }: Survey, access: Access): Promise<string[]> {
@@ -9,7 +9,7 @@ export async function findHealthyUrls({ probes }: Survey, access: Access): Promi
   const asked = (access.user ? [] : probes)
     .filter(({ failure }) => failure !== null && isDenied(new Error(failure)))
     .map(async ({ url }) => {
-      const answer = await exchange(`${new URL(url).origin}/health`, access).catch(() => undefined);
+      const answer = await request(`${new URL(url).origin}/health`, access).catch(() => undefined);
       return answer?.status === 200 ? [url] : [];
     });
   return (await Promise.all(asked)).flat();

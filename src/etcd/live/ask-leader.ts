@@ -1,7 +1,7 @@
 import { seatsOf, workingVoters } from "../cluster.ts";
 import type { Access } from "./access.ts";
 import type { LiveCluster, Standing } from "./clusters.ts";
-import { exchange } from "./http.ts";
+import { request } from "./request.ts";
 
 // What a cluster knows of its members beyond its member list.
 
@@ -18,7 +18,7 @@ export async function askStanding(
     "X-Min-Cluster-Version": "3.0.0",
   };
   const url = `${leader?.peerUrls[0]}/raft/stream/message/${memberId}`;
-  const answer = await exchange(url, access.peer ?? access, { headers }).catch(() => undefined);
+  const answer = await request(url, access.peer ?? access, { headers }).catch(() => undefined);
   if (answer?.status === 410) return "removed";
   return answer?.status === 404 && answer.text.includes("sender not found")
     ? "never-known"
@@ -34,7 +34,7 @@ export async function askBytesReceived(
   access: Access,
 ): Promise<Map<string, string> | null> {
   const leader = nodes.find(({ memberId }) => memberId === leaderId);
-  const answer = leader && (await exchange(`${leader.url}/metrics`, access).catch(() => undefined));
+  const answer = leader && (await request(`${leader.url}/metrics`, access).catch(() => undefined));
   if (!answer?.text.includes("etcd_server_is_leader 1")) return null;
   const series = answer.text.matchAll(
     /^etcd_network_peer_received_bytes_total\{From="(\w+)"\} (.+)/gm,

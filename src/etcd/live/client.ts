@@ -1,12 +1,9 @@
-import { Metadata, type ServiceError } from "@grpc/grpc-js";
-import type { MethodDefinition } from "@grpc/proto-loader";
 import { type Alarm, alarmKinds, parseAlarms } from "../alarms.ts";
-import { type ServiceName, serviceDefinition } from "../grpc.ts";
 import { idFromDecimal, idToDecimal } from "../ids.ts";
 import type { ClusterMember } from "../member.ts";
 import { isAtLeast } from "../version.ts";
 import type { Access } from "./access.ts";
-import { type Connection, connectTo } from "./connection.ts";
+import { Connection } from "./connection.ts";
 
 /** What a node says of itself. */
 export interface Status {
@@ -57,12 +54,6 @@ interface RangeAnswer {
 
 const keysPerPage = 2000;
 
-function methodOf(service: ServiceName, method: string): MethodDefinition<object, object> {
-  const definition = serviceDefinition(service)[method];
-  if (!definition) throw new Error(`${service}.${method} is not in etcd.proto`);
-  return definition;
-}
-
 /** A member from any of etcd's APIs, which differ only in how they write the id. */
 export function toMember(
   id: string,
@@ -83,12 +74,9 @@ export function toMember(
  */
 export class EtcdClient {
   readonly #connection: Connection;
-  readonly #access: Access;
-  #login: Promise<Metadata> | undefined;
 
-  constructor(url: string, access: Access) {
-    this.#access = access;
-    this.#connection = connectTo(url, access);
+  private constructor(connection: Connection) {
+    this.#connection = connection;
   }
 
   /** Runs calls on a connection that is closed after them. */
@@ -97,16 +85,16 @@ export class EtcdClient {
     access: Access,
     calls: (client: EtcdClient) => Promise<Result>,
   ): Promise<Result> {
-    const client = new EtcdClient(url, access);
+    const connection = new Connection(url, access);
     try {
-      return await calls(client);
+      return await calls(new EtcdClient(connection));
     } finally {
-      client.#connection.close();
+      connection.close();
     }
   }
 
   async status(): Promise<Status> {
-    const answer = await this.#call<
+    const answer = await this.#connection.call<
       { header: Header; errors: string[]; isLearner: boolean } & Record<
         | "version"
         | "leader"
@@ -135,10 +123,9 @@ export class EtcdClient {
   }
 
   async listAlarms(): Promise<Alarm[]> {
-    const { alarms } = await this.#call<{ alarms: { memberID: string; alarm: number }[] }>(
-      "Maintenance",
-      "Alarm",
-    );
+    const { alarms } = await this.#connection.call<{
+      alarms: { memberID: string; alarm: number }[];
+    }>("Maintenance", "Alarm");
     return alarms.flatMap(({ memberID, alarm }) => {
       const kind = alarmKinds[alarm - 1];
       return kind ? { kind, memberId: idFromDecimal(memberID) } : [];
@@ -147,55 +134,46 @@ export class EtcdClient {
 
   async disarm({ kind, memberId }: Alarm): Promise<void> {
     const alarm = alarmKinds.indexOf(kind) + 1;
-    await this.#call("Maintenance", "Alarm", { action: 2, memberID: idToDecimal(memberId), alarm });
+    await this.#connection.call("Maintenance", "Alarm", {
+      action: 2,
+      memberID: idToDecimal(memberId),
+      alarm,
+    });
   }
 
   /** Drops every old revision. */
   async compact(): Promise<void> {
     const { revision } = await this.status();
-    await this.#call("KV", "Compact", { revision, physical: true }).catch((error: Error) => {
-      if (!/has been compacted/.test(error.message)) throw error;
-    });
+    await this.#connection
+      .call("KV", "Compact", { revision, physical: true })
+      .catch((error: Error) => {
+        if (!/has been compacted/.test(error.message)) throw error;
+      });
   }
 
   async defragment(): Promise<void> {
-    await this.#call("Maintenance", "Defragment");
+    await this.#connection.call("Maintenance", "Defragment");
   }
 
   /** A number that changes with the users and roles, as the revision does not. 3.4 can only hash its whole db. */
   async authVersion(version: string): Promise<number> {
     return isAtLeast(version, 5)
-      ? Number((await this.#call<{ authRevision: string }>("Auth", "AuthStatus")).authRevision)
-      : (await this.#call<{ hash: number }>("Maintenance", "Hash")).hash;
+      ? Number(
+          (await this.#connection.call<{ authRevision: string }>("Auth", "AuthStatus"))
+            .authRevision,
+        )
+      : (await this.#connection.call<{ hash: number }>("Maintenance", "Hash")).hash;
   }
 
   /** The db, and then its SHA-256. It has no time-out but the signal. */
   async *streamSnapshot(signal: AbortSignal): AsyncGenerator<Buffer> {
-    this.#login ??= this.#logIn();
-    const { path, requestSerialize, responseDeserialize } = methodOf("Maintenance", "Snapshot");
-    const metadata = await this.#login;
-    signal.throwIfAborted();
-    const call = this.#connection.client.makeServerStreamRequest(
-      path,
-      requestSerialize,
-      responseDeserialize,
-      {},
-      metadata,
-    );
-    const cancel = (): void => call.cancel();
-    signal.addEventListener("abort", cancel);
-    try {
-      // Cancelling raises an error, also after the last reader has gone.
-      for await (const { blob } of call.on("error", () => {})) yield blob;
-    } finally {
-      signal.removeEventListener("abort", cancel);
-      cancel();
-    }
+    const pieces = this.#connection.stream<{ blob: Buffer }>("Maintenance", "Snapshot", signal);
+    for await (const { blob } of pieces) yield blob;
   }
 
   /** This node's own view. A learner refuses it. */
   async members(): Promise<ClusterMember[]> {
-    const { members } = await this.#call<{ members: (WireMember & { ID: string })[] }>(
+    const { members } = await this.#connection.call<{ members: (WireMember & { ID: string })[] }>(
       "Cluster",
       "MemberList",
     );
@@ -204,39 +182,42 @@ export class EtcdClient {
 
   /** Resolves once this node has applied all that its cluster has committed, which takes a quorum. */
   async catchUp(): Promise<void> {
-    await this.#call("KV", "Range", { key: Buffer.from("health"), countOnly: true }).catch(
-      (error: Error) => {
+    await this.#connection
+      .call("KV", "Range", { key: Buffer.from("health"), countOnly: true })
+      .catch((error: Error) => {
         // etcd checks these only after it has caught up.
         if (!/permission denied|user name is empty|corrupt cluster/.test(error.message))
           throw error;
-      },
-    );
+      });
   }
 
   /** Changes nothing, and needs the root role as a membership change does. */
   async checkIsRoot(): Promise<void> {
-    await this.#call("Auth", "UserList");
+    await this.#connection.call("Auth", "UserList");
   }
 
   async addLearner(peerUrls: readonly string[]): Promise<void> {
-    await this.#call("Cluster", "MemberAdd", { peerURLs: peerUrls, isLearner: true });
+    await this.#connection.call("Cluster", "MemberAdd", { peerURLs: peerUrls, isLearner: true });
   }
 
   async promote(id: string): Promise<void> {
-    await this.#call("Cluster", "MemberPromote", { ID: idToDecimal(id) });
+    await this.#connection.call("Cluster", "MemberPromote", { ID: idToDecimal(id) });
   }
 
   async remove(id: string): Promise<void> {
-    await this.#call("Cluster", "MemberRemove", { ID: idToDecimal(id) });
+    await this.#connection.call("Cluster", "MemberRemove", { ID: idToDecimal(id) });
   }
 
   async updateUrls(id: string, peerUrls: readonly string[]): Promise<void> {
-    await this.#call("Cluster", "MemberUpdate", { ID: idToDecimal(id), peerURLs: peerUrls });
+    await this.#connection.call("Cluster", "MemberUpdate", {
+      ID: idToDecimal(id),
+      peerURLs: peerUrls,
+    });
   }
 
   /** Only the leader takes this. */
   async moveLeader(id: string): Promise<void> {
-    await this.#call("Maintenance", "MoveLeader", { targetID: idToDecimal(id) });
+    await this.#connection.call("Maintenance", "MoveLeader", { targetID: idToDecimal(id) });
   }
 
   /** The keys with a prefix that ends in a slash, in order of creation. */
@@ -251,11 +232,13 @@ export class EtcdClient {
     const rangeEnd = Buffer.from(`${prefix.slice(0, -1)}0`);
     const request = { key: Buffer.from(prefix), rangeEnd, limit: keysPerPage, revision: "0" };
     for (;;) {
-      const page = await this.#call<RangeAnswer>("KV", "Range", request).catch((error: Error) => {
-        // A page of large values can exceed what one gRPC message may hold.
-        if (request.limit === 1 || !/larger than max/.test(error.message)) throw error;
-        request.limit = Math.ceil(request.limit / 4);
-      });
+      const page = await this.#connection
+        .call<RangeAnswer>("KV", "Range", request)
+        .catch((error: Error) => {
+          // A page of large values can exceed what one gRPC message may hold.
+          if (request.limit === 1 || !/larger than max/.test(error.message)) throw error;
+          request.limit = Math.ceil(request.limit / 4);
+        });
       if (!page) continue;
       yield page.kvs.map(({ key, value, createRevision }) => ({
         key: key.toString().slice(prefix.length),
@@ -272,53 +255,7 @@ export class EtcdClient {
 
   /** Hashes are comparable at one revision and one compaction. */
   hashKeys(revision: number): Promise<{ hash: number; compactRevision: string }> {
-    return this.#call("Maintenance", "HashKV", { revision });
-  }
-
-  async #call<Answer>(service: ServiceName, method: string, request: object = {}): Promise<Answer> {
-    this.#login ??= this.#logIn();
-    return this.#send(service, method, request, await this.#login);
-  }
-
-  async #logIn(): Promise<Metadata> {
-    const metadata = new Metadata();
-    if (!this.#access.user) return metadata;
-    try {
-      const { token } = await this.#send<{ token: string }>(
-        "Auth",
-        "Authenticate",
-        this.#access.user,
-        metadata,
-      );
-      metadata.set("token", token);
-    } catch (error) {
-      // A learner cannot log anyone in, and a cluster without auth need not.
-      if (!/not enabled|for learner/.test((error as Error).message)) throw error;
-    }
-    return metadata;
-  }
-
-  #send<Answer>(
-    service: ServiceName,
-    method: string,
-    request: object,
-    metadata: Metadata,
-  ): Promise<Answer> {
-    const { path, requestSerialize, responseDeserialize } = methodOf(service, method);
-    const options = { deadline: Date.now() + this.#access.timeout };
-    return new Promise((resolve, reject) => {
-      const settle = (error: ServiceError | null, answer?: object): void =>
-        error ? reject(new Error(error.details, { cause: error })) : resolve(answer as Answer);
-      this.#connection.client.makeUnaryRequest(
-        path,
-        requestSerialize,
-        responseDeserialize,
-        request,
-        metadata,
-        options,
-        settle,
-      );
-    });
+    return this.#connection.call("Maintenance", "HashKV", { revision });
   }
 }
 

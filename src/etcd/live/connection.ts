@@ -1,34 +1,20 @@
-import { isIP, type Socket } from "node:net";
+import { isIP } from "node:net";
 import { checkServerIdentity } from "node:tls";
-import { type ChannelCredentials, Client, credentials } from "@grpc/grpc-js";
+import { Client, credentials, Metadata, type ServiceError } from "@grpc/grpc-js";
+import type { MethodDefinition } from "@grpc/proto-loader";
+import { type ServiceName, serviceDefinition } from "../grpc.ts";
 import { bareHost } from "../urls.ts";
 import type { Access } from "./access.ts";
+import { OwnedSockets } from "./sockets.ts";
 import { secureContextOf } from "./trust.ts";
 
-/** A gRPC connection to one client port. */
-export interface Connection {
-  client: Client;
-  close(): void;
+function methodOf(service: ServiceName, method: string): MethodDefinition<object, object> {
+  const definition = serviceDefinition(service)[method];
+  if (!definition) throw new Error(`${service}.${method} is not in etcd.proto`);
+  return definition;
 }
 
-/** The sockets whose TLS handshake has not ended. grpc-js never gives one up, and a frozen etcd never answers. */
-function watchHandshakes(security: ChannelCredentials): Set<Socket> {
-  const sockets = new Set<Socket>();
-  const createConnector = security._createSecureConnector.bind(security);
-  security._createSecureConnector = (...settings): ReturnType<typeof createConnector> => {
-    const connector = createConnector(...settings);
-    const connect = connector.connect.bind(connector);
-    connector.connect = (socket): ReturnType<typeof connect> => {
-      sockets.add(socket);
-      return connect(socket).finally(() => sockets.delete(socket));
-    };
-    return connector;
-  };
-  return sockets;
-}
-
-/** It connects at the first call. */
-export function connectTo(url: string, access: Access): Connection {
+function clientOf(url: string, access: Access): Client {
   const { protocol, hostname, port } = new URL(url);
   const host = bareHost(hostname);
   const isTls = protocol === "https:";
@@ -38,8 +24,7 @@ export function connectTo(url: string, access: Access): Connection {
         checkServerIdentity: (_, certificate) => checkServerIdentity(host, certificate),
       })
     : credentials.createInsecure();
-  const handshakes = watchHandshakes(security);
-  const client = new Client(`dns:${hostname}:${port || (isTls ? 443 : 80)}`, security, {
+  return new Client(`dns:${hostname}:${port || (isTls ? 443 : 80)}`, security, {
     // grpc-js would send an IP address as the TLS server name, which Node rejects.
     ...(isTls && isIP(host) ? { "grpc.ssl_target_name_override": "localhost" } : {}),
     "grpc.enable_http_proxy": 0,
@@ -49,11 +34,90 @@ export function connectTo(url: string, access: Access): Connection {
     // The usual 64 KiB would slow a snapshot down.
     "grpc-node.flow_control_window": 1024 * 1024,
   });
-  return {
-    client,
-    close(): void {
-      client.close();
-      for (const socket of handshakes) socket.destroy();
-    },
-  };
+}
+
+/** A gRPC connection to one client port. It connects and logs in at the first call. */
+export class Connection {
+  readonly #client: Client;
+  readonly #access: Access;
+  readonly #sockets = new OwnedSockets();
+  #login: Promise<Metadata> | undefined;
+
+  constructor(url: string, access: Access) {
+    this.#client = clientOf(url, access);
+    this.#access = access;
+  }
+
+  async call<Answer>(service: ServiceName, method: string, request: object = {}): Promise<Answer> {
+    this.#login ??= this.#logIn();
+    return this.#send(service, method, request, await this.#login);
+  }
+
+  /** A call with many answers. It has no time-out but the signal. */
+  async *stream<Answer>(
+    service: ServiceName,
+    method: string,
+    signal: AbortSignal,
+  ): AsyncGenerator<Answer> {
+    this.#login ??= this.#logIn();
+    const {
+      path,
+      requestSerialize: encode,
+      responseDeserialize: decode,
+    } = methodOf(service, method);
+    const metadata = await this.#login;
+    signal.throwIfAborted();
+    const call = this.#sockets.during(() =>
+      this.#client.makeServerStreamRequest(path, encode, decode, {}, metadata),
+    );
+    const cancel = (): void => call.cancel();
+    signal.addEventListener("abort", cancel);
+    try {
+      // Cancelling raises an error, also after the last reader has gone.
+      yield* call.on("error", () => {});
+    } finally {
+      signal.removeEventListener("abort", cancel);
+      cancel();
+    }
+  }
+
+  close(): void {
+    this.#client.close();
+    this.#sockets.destroySoon();
+  }
+
+  async #logIn(): Promise<Metadata> {
+    const metadata = new Metadata();
+    const { user } = this.#access;
+    if (!user) return metadata;
+    try {
+      const { token } = await this.#send<{ token: string }>("Auth", "Authenticate", user, metadata);
+      metadata.set("token", token);
+    } catch (error) {
+      // A learner cannot log anyone in, and a cluster without auth need not.
+      if (!/not enabled|for learner/.test((error as Error).message)) throw error;
+    }
+    return metadata;
+  }
+
+  #send<Answer>(
+    service: ServiceName,
+    method: string,
+    request: object,
+    metadata: Metadata,
+  ): Promise<Answer> {
+    const {
+      path,
+      requestSerialize: encode,
+      responseDeserialize: decode,
+    } = methodOf(service, method);
+    const options = { deadline: Date.now() + this.#access.timeout };
+    return new Promise((resolve, reject) => {
+      const settle = (error: ServiceError | null, answer?: object): void =>
+        error ? reject(new Error(error.details, { cause: error })) : resolve(answer as Answer);
+      this.#sockets.during(() =>
+        this.#client.makeUnaryRequest(path, encode, decode, request, metadata, options, settle),
+      );
+    });
+  }
 }

@@ -8,7 +8,7 @@ import { bareHost } from "../urls.ts";
 import type { Access } from "./access.ts";
 import { EtcdClient, type Status, toMember, type WireMember } from "./client.ts";
 import { classifyFailure, describeFailure, type PortFailure } from "./failure.ts";
-import { exchange } from "./http.ts";
+import { request } from "./request.ts";
 
 /** What one peer or client port gave away. */
 export interface Probe {
@@ -45,7 +45,7 @@ async function getJson<Body>(
   url: string,
   access: Access,
 ): Promise<{ body: Body; clusterId: string | null }> {
-  const { status, headers, text } = await exchange(url, access);
+  const { status, headers, text } = await request(url, access);
   if (status !== 200) throw new Error(`it answered ${status}`);
   // Ids are bare 64-bit numbers here, which JSON.parse would round.
   return {

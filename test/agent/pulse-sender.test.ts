@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
-import { KeptLine } from "../../src/agent/report/kept-line.ts";
+import { PulseSender } from "../../src/agent/report/pulse-sender.ts";
 import { call } from "../support/client.ts";
 import { startService } from "../support/service.ts";
 
@@ -32,10 +32,10 @@ test.for([
     const url = `http://127.0.0.1:${proxy.address().port}/${token.name}`;
     const node = { url, access: {}, serviceAccess: { timeout: 2000 } };
 
-    const line = new KeptLine();
+    const sender = new PulseSender();
     const answers = [];
     while (answers.length < 3)
-      answers.push(await line.send(node, beat, { stamp: "known" }).catch(() => undefined));
+      answers.push(await sender.send(node, beat, { stamp: "known" }).catch(() => undefined));
     expect(answers.filter((answer) => answer?.token === token.name)).toHaveLength(count);
   },
 );
