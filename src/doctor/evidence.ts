@@ -1,13 +1,14 @@
+import { posix } from "node:path";
 import type { Finding, Report } from "../api/diagnosis.ts";
 import type { TokenView } from "../api/token-view.ts";
 import type { MissedMark } from "../cluster/agents/marks.ts";
+import { v3TokenOf } from "../discovery/paths.ts";
 import { restoreCommand } from "../etcd/cluster.ts";
 import type { AgentRecord } from "../etcd/data-dir/agent-record.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
 import type { LiveCluster, Survey } from "../etcd/live/clusters.ts";
 import type { LogReport } from "../etcd/log/report.ts";
 import type { ClusterMember } from "../etcd/member.ts";
-import type { Peer } from "../etcd/peer.ts";
 import type { NodeConfig } from "../node-config/node-config.ts";
 import type { Supervisor } from "../operations/shell/supervisor.ts";
 
@@ -135,14 +136,21 @@ export function isOwnCluster({ subject, evidence, cluster }: Case): boolean {
   return cluster?.clusterId === subject.clusterId && !evidence.namesakes.includes(cluster);
 }
 
-/** A node that a token lists, as a member of its cluster. */
-export function asMember({ id, name, peerUrls }: Peer & { id: string | null }): ClusterMember {
-  return { id: id ?? "", name, peerUrls, clientUrls: [], isLearner: false };
-}
-
 /** The command that brings this node's lost cluster back. */
 export function restoreCommandOf({ token, dirs, config }: Evidence): string {
   return restoreCommand(
     !!token?.view?.agents.length || !!config?.agentFlags || dirs.some(({ record }) => record),
   );
+}
+
+/** A token whose service has not been asked. */
+export function unreadToken(url: string | null, seed: string, isNamed: boolean): TokenEvidence {
+  const seeds = url === null ? [seed] : [url, posix.basename(url)];
+  return { url, seeds, isNamed, view: null, knowsResets: false, isMissing: false, diagnosis: null };
+}
+
+/** A token that the operator named, as its Muster service shows it. */
+export function evidenceOfView(view: TokenView, url: string = view.url): TokenEvidence {
+  const seeds = [url, v3TokenOf(view.token) ?? []].flat();
+  return { url, seeds, isNamed: true, view, knowsResets: true, isMissing: false, diagnosis: null };
 }

@@ -17,8 +17,11 @@ import { findSubjects } from "./judge/subjects.ts";
 import { reportNode } from "./report/node-report.ts";
 import { reportFormerMembers } from "./token/diagnose.ts";
 
-/** The service's inferences, for the nodes of which there is no direct evidence. A cluster that is whole misses nobody. */
-function inferRest({ token, survey, placement }: Evidence, seen: readonly NodeReport[]): Report {
+/** The service's inferences, for the nodes of which there is no direct evidence. Former members of a cluster that is whole are only named. */
+function inferUnseenNodes(
+  { token, survey, placement }: Evidence,
+  seen: readonly NodeReport[],
+): Report {
   const inferred = (token?.isNamed && !placement && token.diagnosis?.nodes) || [];
   const isNewTo =
     (known: readonly NodeReport[]) =>
@@ -44,7 +47,7 @@ function inferRest({ token, survey, placement }: Evidence, seen: readonly NodeRe
   };
 }
 
-/** A node that is kept never stands without steps beside an error, or while it is stopped. */
+/** Gives a node that is kept a next step, if it is stopped or there is an error. */
 function withNextSteps(node: NodeReport, context: Case, findings: readonly Finding[]): NodeReport {
   const { dir, config, log } = context.subject;
   if (node.verdict !== "keep" || node.steps.length > 0 || !(dir || config || log)) return node;
@@ -86,7 +89,7 @@ export function examine(gathered: Evidence): Report {
     const context = { subject, evidence, cluster };
     return withNextSteps(reportNode(reason, context), context, findings);
   });
-  const rest = inferRest(evidence, seen);
+  const rest = inferUnseenNodes(evidence, seen);
   const report = { nodes: [...seen, ...rest.nodes], findings: [...findings, ...rest.findings] };
   if (!evidence.config) return report;
   const { name, dataDir, walDir, discovery, discoveryToken, discoveryEndpoints, peerUrls } =

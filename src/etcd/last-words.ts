@@ -1,5 +1,5 @@
 import { type LogEntry, readEntry } from "./log/entry.ts";
-import { shorten } from "./log/quote.ts";
+import { shorten } from "./log/excerpt.ts";
 
 const goCrash = /^(?:panic|fatal error): /;
 // etcd exits on a bad flag without a fatal level.

@@ -33,3 +33,8 @@ export function namesOf(members: readonly Peer[]): string {
 export function hasStarted({ clientUrls }: EtcdNode): boolean {
   return clientUrls.length > 0;
 }
+
+/** A node that a token lists, as a member of its cluster. */
+export function asMember({ id, name, peerUrls }: Peer & { id: string | null }): ClusterMember {
+  return { id: id ?? "", name, peerUrls, clientUrls: [], isLearner: false };
+}

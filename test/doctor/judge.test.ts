@@ -1,11 +1,10 @@
 import { expect, test } from "vitest";
 import { needsAction, verdictOfReason } from "../../src/api/diagnosis.ts";
 import { hashKey } from "../../src/discovery/keys.ts";
-import { noEvidence } from "../../src/doctor/evidence.ts";
+import { evidenceOfView, noEvidence, unreadToken } from "../../src/doctor/evidence.ts";
 import { examine } from "../../src/doctor/examine.ts";
-import { unreadToken } from "../../src/doctor/gather/read-token.ts";
 import { headlineOf } from "../../src/doctor/report/headline.ts";
-import { diagnoseToken, evidenceOfView } from "../../src/doctor/token/diagnose.ts";
+import { diagnoseToken } from "../../src/doctor/token/diagnose.ts";
 import { groupClusters } from "../../src/etcd/live/clusters.ts";
 import {
   agentRecord,

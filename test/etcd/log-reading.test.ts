@@ -2,9 +2,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { describe, expect, test } from "vitest";
-import { readLogFrom } from "../../src/doctor/gather/read-log.ts";
 import { LastWords } from "../../src/etcd/last-words.ts";
-import { LineSplitter, lineLimit } from "../../src/etcd/log/lines.ts";
+import { LineSplitter, lineLimit, linesOf } from "../../src/etcd/log/lines.ts";
 import { readLog } from "../../src/etcd/log/log.ts";
 import { logSignCodes } from "../../src/etcd/log/report.ts";
 import { root } from "../support/muster.ts";
@@ -243,7 +242,7 @@ const wrappings = {
 
 test.for(Object.entries(wrappings))("every logger reads under %s", async ([, wrap]) => {
   for (const line of Object.values(forms)) {
-    const log = await readLogFrom(Readable.from([Buffer.from(wrap(line))]), []);
+    const log = await readLog(linesOf(Readable.from([Buffer.from(wrap(line))])));
     expect(log.signs).toMatchObject([
       {
         code: "cannot-listen",
@@ -418,9 +417,8 @@ test("a line longer than any string can be is cut, and the next one is read", as
   const splitter = new LineSplitter();
   for (let count = 0; count < 3; count++) splitter.push(chunk);
   expect(splitter.end()).toHaveLength(lineLimit);
-  const log = await readLogFrom(
-    Readable.from([...Array(600).fill(chunk), `\n${fatal(inUse)}`]),
-    [],
+  const log = await readLog(
+    linesOf(Readable.from([...Array(600).fill(chunk), `\n${fatal(inUse)}`])),
   );
   expect(log.signs).toMatchObject([{ code: "cannot-listen" }]);
 });

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect } from "vitest";
 import { readNodeAccess } from "../../src/cli/run/access.ts";
-import { readOwnAccess } from "../../src/doctor/gather/machine/certificates.ts";
+import { readOwnAccess } from "../../src/doctor/gather/machine/own-access.ts";
 import { makeCertificates } from "../support/certificates.ts";
 import { testWith } from "../support/programs.ts";
 

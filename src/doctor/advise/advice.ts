@@ -8,6 +8,15 @@ import { historyAdvisers } from "./history.ts";
 import { adviseLearner, adviseLostDisk, adviseSoundMember, adviseUnstarted } from "./member.ts";
 import { adviseMove } from "./move.ts";
 import {
+  adviseAloneWithData,
+  adviseBootedAlone,
+  adviseOnlyCopy,
+  adviseOtherCluster,
+  adviseOutvoted,
+  adviseSeveralClusters,
+  describeLoneBoot,
+} from "./other-cluster.ts";
+import {
   type Advice,
   type Advisers,
   clusterOf,
@@ -16,15 +25,6 @@ import {
   seatToReplace,
 } from "./remedies.ts";
 import { step } from "./site.ts";
-import {
-  adviseAloneWithData,
-  adviseBootedAlone,
-  adviseOnlyCopy,
-  adviseOtherCluster,
-  adviseOutvoted,
-  adviseSeveralClusters,
-  describeStray,
-} from "./stray.ts";
 import { tokenAdvisers } from "./token.ts";
 
 /** The evidence that is still missing, and none that was given. */
@@ -54,7 +54,7 @@ const advisers: Required<Advisers> = {
   "peer-url-changed": adviseMove,
   "lost-disk": adviseLostDisk,
   "other-cluster-empty": (context) => ({
-    explanation: `${describeStray(context) ?? `It bootstrapped ${clusterOf(context)} instead of joining the intended one.`} It holds no data, and correcting its flags does nothing until it is wiped.`,
+    explanation: `${describeLoneBoot(context) ?? `It bootstrapped ${clusterOf(context)} instead of joining the intended one.`} It holds no data, and correcting its flags does nothing until it is wiped.`,
     steps: rejoinSteps(context, false),
   }),
   "out-of-space": (context) => ({

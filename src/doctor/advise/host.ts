@@ -1,8 +1,8 @@
 import { relative } from "node:path";
-import { rancherOf } from "../../etcd/rancher.ts";
-import type { ConfigKind, NodeConfig } from "../../node-config/node-config.ts";
+import type { ConfigKind } from "../../node-config/node-config.ts";
 import type { Host } from "../../operations/shell/site.ts";
 import type { OwnSettings, Supervisor } from "../../operations/shell/supervisor.ts";
+import { supervisorOf } from "../../operations/shell/supervisor.ts";
 import type { Case } from "../evidence.ts";
 
 const ignitionHint = "Ignition runs at first boot only, so change the unit on the machine too.";
@@ -17,23 +17,6 @@ const provisioningHints: Partial<Record<ConfigKind, string>> = {
 
 const coreOsHint =
   "A generated drop-in does not survive a reboot: change the user-data, which on CoreOS is /var/lib/coreos-install/user_data.";
-
-/** What runs a node, as far as its files and the path of its data tell. */
-export function supervisorOf(config: NodeConfig | null, dataDir?: string): Supervisor {
-  const rancher = rancherOf(dataDir ?? config?.dataDir);
-  if (rancher) return { kind: rancher };
-  const { runner = null, unit = null } = config ?? {};
-  if (unit !== null || runner === null) return { kind: "unit", unit };
-  if (runner.kind !== "script") return runner;
-  const invocation = {
-    words: [runner.path],
-    variables: {},
-    directory: null,
-    process: null,
-    log: null,
-  };
-  return { kind: "process", invocation };
-}
 
 function hintFor({ subject: { config }, evidence }: Case): string | undefined {
   const files = config?.files ?? [];

@@ -106,7 +106,7 @@ export function adoptSteps(context: Case): Step[] {
 }
 
 /** Wiping for a new token starts an empty cluster, so the ways that keep the data stand beside it. */
-export function startOver(context: Case, explanation: string): Advice {
+export function adviseStartOver(context: Case, explanation: string): Advice {
   const { subject, evidence } = context;
   const offer = isRetired(subject.clusterId, evidence.token?.view)
     ? []
@@ -123,7 +123,7 @@ export function startOver(context: Case, explanation: string): Advice {
 }
 
 /** For a running cluster that was given a token that knows nothing of it. */
-export function keepRunning(context: Case, explanation: string): Advice {
+export function adviseKeepRunning(context: Case, explanation: string): Advice {
   const { config, members } = context.subject;
   const hasNoToken = config?.isOpenEnded === false && !config.discovery && !config.discoveryToken;
   // No other machine could join a member at etcd's default address.
@@ -149,7 +149,7 @@ export function keepRunning(context: Case, explanation: string): Advice {
 }
 
 /** Has check.sh look at a dir that the service can only guess at. */
-export function lookOnNode({ evidence }: Case): Step {
+export function checkScriptStep({ evidence }: Case): Step {
   const url = evidence.token?.url ?? "";
   const base = url.replace(/\/v2\/keys\/.*$|\/[^/]+\/*$/, "");
   return step(

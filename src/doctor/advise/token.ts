@@ -3,7 +3,13 @@ import { sh } from "../../text/shell.ts";
 import type { Case } from "../evidence.ts";
 import { type Advice, type Advisers, clusterOf, preserveSteps, rejoinSteps } from "./remedies.ts";
 import { step } from "./site.ts";
-import { adoptSteps, keepRunning, lookOnNode, returnSteps, startOver } from "./token-remedies.ts";
+import {
+  adoptSteps,
+  adviseKeepRunning,
+  adviseStartOver,
+  checkScriptStep,
+  returnSteps,
+} from "./token-remedies.ts";
 
 const ignoresToken = "etcd ignores its discovery URL once its data dir holds a WAL";
 
@@ -29,7 +35,7 @@ export const tokenAdvisers = {
     `Its cluster ${subject.clusterId} belongs to this token.${token?.knowsResets ? "" : " That holds unless the token was since emptied and filled again, which only a Muster service could tell."}`,
   "token-ignored": (context) =>
     context.evidence.token?.view
-      ? keepRunning(
+      ? adviseKeepRunning(
           context,
           `The token in its settings is ignored, because its data dir already belongs to ${clusterOf(context)}. ${ignoresToken}.`,
         )
@@ -41,12 +47,12 @@ export const tokenAdvisers = {
   "token-never-completed": ({ evidence: { token } }) =>
     `The token that it last registered on never filled, so it never booted and has nothing to wipe. It only needs a restart with ${token?.view?.endedAt ? "the new" : "this"} token's URL.`,
   "blocks-token": (context) =>
-    startOver(
+    adviseStartOver(
       context,
       `It belongs to ${clusterOf(context)}, and ${ignoresToken}, so it will never register on this token.`,
     ),
   "cluster-in-use": (context) =>
-    keepRunning(
+    adviseKeepRunning(
       context,
       `It belongs to ${clusterOf(context)}, which is running or not proven to have stopped, and of which this token knows nothing.`,
     ),
@@ -59,7 +65,7 @@ export const tokenAdvisers = {
     const explanation = `It belongs to ${clusterOf(context)}, in a life of the token that has ended, and ${ignoresToken}. A new cluster at the same addresses has the same ids, so etcd cannot reject this dir: started as it is, it can silently corrupt that cluster.`;
     return context.evidence.token?.view?.state === "complete"
       ? { explanation, steps: rejoinSteps(context, true) }
-      : startOver(context, explanation);
+      : adviseStartOver(context, explanation);
   },
   "life-unproven": (context) => ({
     explanation:
@@ -88,7 +94,7 @@ export const tokenAdvisers = {
         },
   "not-back": (context) => ({
     explanation: `It was a member of ${clusterOf(context)} and has not registered since. ${ignoresToken}, so it most likely still holds that cluster's data.`,
-    steps: [lookOnNode(context), ...returnSteps(context, true)],
+    steps: [checkScriptStep(context), ...returnSteps(context, true)],
   }),
   "token-unverified": (context) => ({
     explanation: `It belongs to ${clusterOf(context)}. Without the token's record, its ids neither prove nor rule out that this is the token's cluster.`,
@@ -105,6 +111,6 @@ export const tokenAdvisers = {
   overflow: (context) => ({
     explanation:
       "It registered after the token was full. Unless it ran with --discovery-fallback exit, it may hold a `proxy` dir, which blocks it from ever becoming a member.",
-    steps: [lookOnNode(context)],
+    steps: [checkScriptStep(context)],
   }),
 } satisfies Advisers;

@@ -1,11 +1,11 @@
 import { type Finding, finding } from "../../api/diagnosis.ts";
 import { isBookkeeping } from "../../etcd/data-dir/change/move-aside.ts";
 import type { DataDirReport } from "../../etcd/data-dir/report.ts";
-import { namesOf } from "../../etcd/member.ts";
+import { asMember, namesOf } from "../../etcd/member.ts";
 import { rancherOf } from "../../etcd/rancher.ts";
 import { whyVersionCannotStart } from "../../etcd/version-rules.ts";
 import type { NodeConfig } from "../../node-config/node-config.ts";
-import { asMember, type Evidence, restoreCommandOf, type Subject } from "../evidence.ts";
+import { type Evidence, restoreCommandOf, type Subject } from "../evidence.ts";
 import { findMovedUrls, hasBootedAlone, isAmong, listedPeers } from "../judge/listed-peers.ts";
 import { findSplit, namesOfDirs } from "../judge/split.ts";
 import { logShows } from "../judge/subjects.ts";
@@ -13,7 +13,7 @@ import { explainAgentReports, explainHealth } from "./agents.ts";
 import { explainSilence, explainSurvey } from "./cluster.ts";
 import { explainLog } from "./log.ts";
 
-function fromDir(dir: DataDirReport): Finding[] {
+function explainDir(dir: DataDirReport): Finding[] {
   const { path, exists, hasMember, hasProxy, hasWal, otherNames, membership, faults } = dir;
   const strangers = otherNames.filter((name) => !isBookkeeping(name));
   if (
@@ -95,7 +95,7 @@ function explainNoAnswer(evidence: Evidence, subjects: readonly Subject[]): Find
 }
 
 /** Whether the log's node serves right now, in a cluster with no member down. */
-function isWell({ survey }: Evidence, subjects: readonly Subject[]): boolean {
+function servesInWholeCluster({ survey }: Evidence, subjects: readonly Subject[]): boolean {
   const owner = subjects.find(({ log }) => log !== null);
   const cluster = survey?.clusters.find(({ clusterId }) => clusterId === owner?.clusterId);
   // A cluster of one has no peer, so what calls it is a cluster that counts it as a member.
@@ -107,7 +107,7 @@ function isWell({ survey }: Evidence, subjects: readonly Subject[]): boolean {
   );
 }
 
-function fromConfig(evidence: Evidence, subjects: readonly Subject[]): Finding[] {
+function explainConfig(evidence: Evidence, subjects: readonly Subject[]): Finding[] {
   const { config, token, dirs, placement } = evidence;
   if (!config) return [];
   const owner = subjects.find((subject) => subject.config === config);
@@ -136,12 +136,12 @@ function fromConfig(evidence: Evidence, subjects: readonly Subject[]): Finding[]
 export function collectFindings(evidence: Evidence, subjects: readonly Subject[]): Finding[] {
   return [
     ...evidence.findings,
-    ...fromConfig(evidence, subjects),
+    ...explainConfig(evidence, subjects),
     ...(evidence.token?.diagnosis?.findings ?? []),
     ...explainAgentReports(evidence.token?.view),
-    // A dir that the node's own settings name is no slip of the operator's.
+    // A dir that the doctor found by itself cannot have been mistyped.
     ...evidence.dirs
-      .flatMap(fromDir)
+      .flatMap(explainDir)
       .filter(({ code }) => !evidence.placement || code !== "data-dir-suspect"),
     ...evidence.dirs
       .flatMap((dir) => whyVersionCannotStart("3.6", dir) ?? [])
@@ -152,6 +152,6 @@ export function collectFindings(evidence: Evidence, subjects: readonly Subject[]
     ...explainNoAnswer(evidence, subjects),
     ...explainSplit(evidence),
     ...explainHealth(evidence),
-    ...explainLog(evidence, isWell(evidence, subjects)),
+    ...explainLog(evidence, servesInWholeCluster(evidence, subjects)),
   ];
 }

@@ -1,19 +1,21 @@
+import { createReadStream } from "node:fs";
 import { addressesOf } from "../../api/addresses.ts";
-import type { Finding } from "../../api/diagnosis.ts";
+import { finding } from "../../api/diagnosis.ts";
 import { inspectDataDir } from "../../etcd/data-dir/inspect.ts";
 import type { DataDirReport } from "../../etcd/data-dir/report.ts";
 import { type Addresses, survey } from "../../etcd/live/survey.ts";
+import { linesOf } from "../../etcd/log/lines.ts";
+import { readLog } from "../../etcd/log/log.ts";
 import { isLocalOnly } from "../../etcd/urls.ts";
 import type { NodeConfig } from "../../node-config/node-config.ts";
 import { commaList } from "../../text/list.ts";
-import { type Evidence, noEvidence, type TokenEvidence } from "../evidence.ts";
+import { type Evidence, noEvidence, type TokenEvidence, unreadToken } from "../evidence.ts";
 import { explainEndpoints } from "../findings/cluster.ts";
 import { listedPeers } from "../judge/listed-peers.ts";
 import { findHealthyUrls } from "./healthy-urls.ts";
-import { readOwnAccess } from "./machine/certificates.ts";
+import { readOwnAccess } from "./machine/own-access.ts";
 import type { NodeSource } from "./node-source.ts";
-import { readLogFrom } from "./read-log.ts";
-import { readToken, unreadToken } from "./read-token.ts";
+import { readToken } from "./read-token.ts";
 import type { DoctorOptions } from "./sources.ts";
 
 async function readDirs({
@@ -98,20 +100,30 @@ function findAddresses(
   return { ...addressesOf(view, known, named), members: dirs.flatMap(({ wal }) => wal ?? []) };
 }
 
+async function readNodeLog({ log }: NodeSource): Promise<Partial<Evidence>> {
+  if (log === undefined) return {};
+  try {
+    return { log: await readLog(linesOf(typeof log === "string" ? createReadStream(log) : log)) };
+  } catch (error) {
+    const message = `The log cannot be read: ${(error as Error).message}`;
+    return { findings: [finding("error", "log-unreadable", message)] };
+  }
+}
+
 async function readLocal(source: NodeSource, options: DoctorOptions): Promise<Evidence> {
   const { config, placement } = source;
-  const findings: Finding[] = [];
   return {
     ...noEvidence,
-    ...{ config, placement, findings },
+    config,
+    placement,
     dirs: await readDirs(source),
-    log: source.log === undefined ? null : await readLogFrom(source.log, findings),
+    ...(await readNodeLog(source)),
     token: chooseToken(options.url, config),
     etcdctlFlags: [...(options.etcdctlFlags ?? [])],
   };
 }
 
-async function askAround(local: Evidence, options: DoctorOptions): Promise<Evidence> {
+async function addLiveEvidence(local: Evidence, options: DoctorOptions): Promise<Evidence> {
   const { endpoints = [], access: given = { timeout: 2000 } } = options;
   const { config, placement, token: unread } = local;
   const own = config && placement ? readOwnAccess(config, given) : undefined;
@@ -151,5 +163,5 @@ export async function gather(
     ...own,
     otherDirs: read.filter((other) => other !== own).flatMap(({ dirs }) => dirs),
   }));
-  return options.offline ? local : Promise.all(local.map((each) => askAround(each, options)));
+  return options.offline ? local : Promise.all(local.map((each) => addLiveEvidence(each, options)));
 }

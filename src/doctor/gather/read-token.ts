@@ -1,4 +1,3 @@
-import { posix } from "node:path";
 import { ServiceError } from "../../api/client.ts";
 import { type Finding, finding } from "../../api/diagnosis.ts";
 import { readAnyToken, readV3Token } from "../../api/read-token.ts";
@@ -7,7 +6,8 @@ import type { TokenView } from "../../api/token-view.ts";
 import type { Access } from "../../etcd/live/access.ts";
 import { describeFailure } from "../../etcd/live/failure.ts";
 import type { TokenEvidence } from "../evidence.ts";
-import { diagnoseToken, evidenceOfView } from "../token/diagnose.ts";
+import { evidenceOfView } from "../evidence.ts";
+import { diagnoseToken } from "../token/diagnose.ts";
 
 /** A token's evidence, and what went wrong in getting it. */
 export interface TokenReading {
@@ -15,14 +15,8 @@ export interface TokenReading {
   findings: Finding[];
 }
 
-/** A token whose service has not been asked. */
-export function unreadToken(url: string | null, seed: string, isNamed: boolean): TokenEvidence {
-  const seeds = url === null ? [seed] : [url, posix.basename(url)];
-  return { url, seeds, isNamed, view: null, knowsResets: false, isMissing: false, diagnosis: null };
-}
-
 /** Another server keeps no lineage or timeline, so only the count can be told. */
-function evidenceOfBare(unread: TokenEvidence, view: TokenView): TokenEvidence {
+function evidenceOfOtherServer(unread: TokenEvidence, view: TokenView): TokenEvidence {
   const { nodes } = diagnoseToken({ view, timeline: [], watchers: 0 });
   const message = `${view.members.length} of ${view.size}. A node whose data dir holds a WAL ignores its token and never registers`;
   const findings: Finding[] = view.completedAt ? [] : [finding("info", "token-forming", message)];
@@ -40,7 +34,7 @@ async function readFromService(
   access: Access,
 ): Promise<TokenEvidence> {
   const view = await readAnyToken(url, access);
-  if (!("setup" in view)) return evidenceOfBare(unread, view);
+  if (!("setup" in view)) return evidenceOfOtherServer(unread, view);
   const diagnosis = await new TokenClient(url, access).diagnose();
   return { ...evidenceOfView(view, url), isNamed: unread.isNamed, diagnosis };
 }
@@ -58,7 +52,7 @@ export async function readToken(
   try {
     if (url !== null) return { token: await readFromService(unread, url, access), findings: [] };
     const bare = v3Endpoint === undefined ? undefined : await readV3Token(seed, v3Endpoint, access);
-    return { token: bare ? evidenceOfBare(unread, bare) : unread, findings: [] };
+    return { token: bare ? evidenceOfOtherServer(unread, bare) : unread, findings: [] };
   } catch (error) {
     const isMissing = error instanceof ServiceError && error.code === "token-not-found";
     const severity = unread.isNamed ? "error" : "warning";

@@ -1,17 +1,21 @@
 import type { LiveCluster } from "../../etcd/live/clusters.ts";
 import { sharesUrl } from "../../etcd/peer.ts";
 import { type Evidence, isOwnCluster, type Subject } from "../evidence.ts";
-import {
-  hasBootedAlone,
-  isSolitary,
-  isUnusedSingle,
-  listedPeers,
-  seatAtAddress,
-} from "./listed-peers.ts";
+import { hasBootedAlone, isSolitary, listedPeers, seatAtAddress } from "./listed-peers.ts";
 import type { Relation } from "./relation.ts";
 
+/** Whether no key was ever written to a live cluster. */
+export function isUnused({ nodes }: LiveCluster): boolean {
+  return nodes.every(({ revision }) => revision === 1);
+}
+
+/** Whether a live cluster is only another node that booted alone, and was never written to. */
+export function isUnusedSingle(cluster: LiveCluster): boolean {
+  return cluster.members.length === 1 && isUnused(cluster);
+}
+
 /** Whether the node's cluster of one is not the one that its settings ask for, as after a package's first start. */
-export function isStray(
+export function isUnwantedSingle(
   subject: Subject,
   evidence: Evidence,
   relation: Relation | undefined,
@@ -50,15 +54,15 @@ export function intendedClusters(
         seatAtAddress(subject, cluster.members)) ||
       (isSolitary(subject) && cluster.clusterId === token?.view?.clusterId),
   );
-  // One that only booted alone is what must join, and never what is joined.
-  const worthy = nearby.filter((cluster) => !isUnusedSingle(cluster));
-  const choices = isStray(subject, evidence, relation)
-    ? [tokens, named, worthy].map((clusters) => clusters.filter((each) => !own.includes(each)))
+  // A node that only booted alone has to join a cluster itself, so it is none to be joined.
+  const joinable = nearby.filter((cluster) => !isUnusedSingle(cluster));
+  const choices = isUnwantedSingle(subject, evidence, relation)
+    ? [tokens, named, joinable].map((clusters) => clusters.filter((each) => !own.includes(each)))
     : [
         tokens,
         named,
         own,
-        relation === "current" ? [] : subject.members.length > 1 ? worthy : nearby,
+        relation === "current" ? [] : subject.members.length > 1 ? joinable : nearby,
       ];
   return choices.find(({ length }) => length > 0) ?? [];
 }

@@ -11,16 +11,14 @@ import type { DataDirReport } from "../../etcd/data-dir/report.ts";
 import type { LiveCluster } from "../../etcd/live/clusters.ts";
 import { type DirKind, type Evidence, isOwnCluster, type Subject } from "../evidence.ts";
 import { isUsable, judgeAgainstToken, judgeOtherCluster } from "./against-token.ts";
-import { findDamage } from "./damage.ts";
-import { intendedClusters, isStray } from "./intended-cluster.ts";
+import { findDamage, hasLostDisk } from "./damage.ts";
 import {
-  findMovedUrls,
-  hasLostDisk,
-  isAmong,
+  intendedClusters,
   isUnused,
   isUnusedSingle,
-  listedPeers,
-} from "./listed-peers.ts";
+  isUnwantedSingle,
+} from "./intended-cluster.ts";
+import { findMovedUrls, isAmong, listedPeers } from "./listed-peers.ts";
 import { type Relation, relate } from "./relation.ts";
 import { findSplit } from "./split.ts";
 import { logShows, selfIn } from "./subjects.ts";
@@ -69,7 +67,7 @@ function knowsItWasRemoved(subject: Subject): boolean {
 function judgeUnlisted(subject: Subject, { token }: Evidence, cluster: LiveCluster): Reason {
   const standing = cluster.unlisted?.[subject.memberId ?? ""];
   if (standing === "never-known") return "newer-than-cluster";
-  // No copy is older than a founder.
+  // Every copy knows the founders, so an unlisted founder was removed.
   const isFounder =
     token?.view?.clusterId === cluster.clusterId &&
     !token.view.isAdopted &&
@@ -107,7 +105,7 @@ function judgeAgainstCluster(
       );
     return missedMark.isProven && isHeldByOthers ? "old-copy" : "rolled-back";
   }
-  // A sole member has logged every join that its cluster has had.
+  // A sole member logs each join, so a dir that knows of none is from before the others came.
   const wasAlone =
     dir?.membership?.members.length === 1 &&
     selfIn(subject.members, subject) &&
@@ -151,12 +149,16 @@ function fitsSettings(subject: Subject, { survey, placement }: Evidence): boolea
 }
 
 /** Whether one of the node's peers has booted alone on an empty dir, which explains why the two reject each other. */
-function hasStrayPeer({ dir, members }: Subject, { survey }: Evidence): boolean {
+function hasPeerThatBootedAlone({ dir, members }: Subject, { survey }: Evidence): boolean {
   const strays = survey?.clusters.filter(isUnusedSingle).flatMap((each) => each.members) ?? [];
   return dir !== null && members.length > 1 && strays.some((stray) => isAmong(stray, members));
 }
 
-function judgeAlone(subject: Subject, evidence: Evidence, relation: Relation | undefined): Reason {
+function judgeWithoutCluster(
+  subject: Subject,
+  evidence: Evidence,
+  relation: Relation | undefined,
+): Reason {
   const { token } = evidence;
   const { members, dir, memberId } = subject;
   if (relation === "life-unproven") return "life-unproven";
@@ -166,7 +168,7 @@ function judgeAlone(subject: Subject, evidence: Evidence, relation: Relation | u
   if (findDamage(subject, evidence)) return "damaged-alone";
   const bySplit = relation === "current" ? undefined : judgeBySplit(subject, evidence);
   if (bySplit && bySplit !== "sound-member") return bySplit;
-  if (isStray(subject, evidence, relation))
+  if (isUnwantedSingle(subject, evidence, relation))
     return dir?.mayHoldData ? "alone-with-data" : "booted-alone";
   if (findMovedUrls(subject, undefined)) return "peer-url-changed";
   const unstarted = unstartedVoters(members);
@@ -177,7 +179,7 @@ function judgeAlone(subject: Subject, evidence: Evidence, relation: Relation | u
   if (relation === "current") return "token-member";
   if (token && !isUsable(token))
     return token.view?.state === "rotated" ? "token-rotated" : "token-gone";
-  if (relation === undefined && hasStrayPeer(subject, evidence)) return "sound-member";
+  if (relation === undefined && hasPeerThatBootedAlone(subject, evidence)) return "sound-member";
   if (logShows(subject, "cluster-id-mismatch")) return bySplit ?? "nothing-to-compare";
   if (relation !== undefined || logShows(subject, "token-ignored")) return "token-ignored";
   return bySplit ?? (fitsSettings(subject, evidence) ? "sound-member" : "nothing-to-compare");
@@ -212,7 +214,7 @@ export function judge(subject: Subject, evidence: Evidence): Ruling {
     if (clusters.length > 1) return "several-clusters";
     return cluster
       ? judgeAgainstCluster(subject, evidence, cluster, relation)
-      : judgeAlone(subject, evidence, relation);
+      : judgeWithoutCluster(subject, evidence, relation);
   };
   return { reason: decide(), cluster };
 }

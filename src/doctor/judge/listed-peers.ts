@@ -1,6 +1,6 @@
 import { hasAddress } from "../../etcd/listen.ts";
 import type { LiveCluster } from "../../etcd/live/clusters.ts";
-import { type ClusterMember, hasStarted } from "../../etcd/member.ts";
+import type { ClusterMember } from "../../etcd/member.ts";
 import { type Peer, parsePeers, sameUrls, sharesUrl } from "../../etcd/peer.ts";
 import { rancherOf } from "../../etcd/rancher.ts";
 import { findUrlFault, isLocalOnly, splitUrl } from "../../etcd/urls.ts";
@@ -34,16 +34,6 @@ export function hasBootedAlone(subject: Subject, { survey }: Evidence): boolean 
     ({ clusterId, members }) => clusterId === subject.clusterId && members.length > 1,
   );
   return isSolitary(subject) && listedPeers(subject.config).length > 1 && !hasGrown;
-}
-
-/** Whether no key was ever written to a live cluster. */
-export function isUnused({ nodes }: LiveCluster): boolean {
-  return nodes.every(({ revision }) => revision === 1);
-}
-
-/** Whether a live cluster is only another node that booted alone, and was never written to. */
-export function isUnusedSingle(cluster: LiveCluster): boolean {
-  return cluster.members.length === 1 && isUnused(cluster);
 }
 
 /** Whether etcd may resolve two URLs to one: a name against an address, or a short name against a full one. */
@@ -84,20 +74,6 @@ export function seatAtAddress<Listed extends ClusterMember>(
 ): Listed | undefined {
   const peerUrls = peerUrlsAmong(subject, members) ?? ownEntry(subject)?.peerUrls ?? [];
   return members.find((member) => sharesUrl(member, { peerUrls }));
-}
-
-/** Whether a cluster knows a node with no data as a member that has run, and that runs nowhere now. */
-export function hasLostDisk(subject: Subject, { survey }: Evidence): boolean {
-  const probes = survey?.probes ?? [];
-  const views = survey?.clusters.length ? survey.clusters : probes;
-  return views.some(({ members }) => {
-    const seat = seatAtAddress(subject, members);
-    const answers = probes.some(
-      ({ url, state, status }) =>
-        status?.memberId === seat?.id || (state === "answered" && seat?.peerUrls.includes(url)),
-    );
-    return seat !== undefined && hasStarted(seat) && !answers;
-  });
 }
 
 /** The node's configured peer URLs, if they are not those that its cluster has for it. */

@@ -1,22 +1,16 @@
 import { type Finding, finding, type NodeReport, type Report } from "../../api/diagnosis.ts";
 import type { EventView, TokenView } from "../../api/token-view.ts";
 import { absenceWarnings } from "../../cluster/absences.ts";
-import { v3TokenOf } from "../../discovery/paths.ts";
+import { asMember } from "../../etcd/member.ts";
 import { type Peer, sharesUrl } from "../../etcd/peer.ts";
 import { spokenList } from "../../text/list.ts";
-import { asMember, blankSubject, noEvidence, type TokenEvidence } from "../evidence.ts";
+import { blankSubject, evidenceOfView, noEvidence } from "../evidence.ts";
 import { reportNode } from "../report/node-report.ts";
 import { explainAbsences } from "./absences.ts";
 import { findFormerMembers, findKnownNodes, type KnownNode } from "./known-nodes.ts";
 import { stepsFromRecord } from "./record-steps.ts";
 import { describeEvent, explainRefusals } from "./refusals.ts";
 import { eventsOfThisLife, type TokenRecord } from "./token-record.ts";
-
-/** A token that the operator named, as its Muster service shows it. */
-export function evidenceOfView(view: TokenView, url: string = view.url): TokenEvidence {
-  const seeds = [url, v3TokenOf(view.token) ?? []].flat();
-  return { url, seeds, isNamed: true, view, knowsResets: true, isMissing: false, diagnosis: null };
-}
 
 function explainWait({ view }: TokenRecord, knownNodes: readonly KnownNode[]): Finding[] {
   if (view.state !== "unused" && view.state !== "forming") return [];

@@ -42,7 +42,7 @@ function findPresentNodes(record: TokenRecord): KnownNode[] {
 function findEarlierNodes(record: TokenRecord, present: readonly KnownNode[]): KnownNode[] {
   const { view } = record;
   const events = eventsOfThisLife(record);
-  // A recovery awaits nobody: its own nodes come by themselves, and the others were declared lost.
+  // Lives before a recovery do not count: its nodes return by themselves, and the others were declared lost.
   const recovered = view.lineage.findIndex(({ recoveryId }) => recoveryId !== undefined);
   const lives = view.lineage.slice(0, recovered === -1 ? undefined : recovered);
   const all = (view.endedAt ? [] : lives).flatMap((life) => [

@@ -19,7 +19,7 @@ function aroundRejoin(steps: readonly Step[], view: TokenView, check: string): S
   ];
 }
 
-/** A node's steps as the service gives them, which has no run to repeat and learns only what it is told. */
+/** A node's steps in the service's diagnosis. The service cannot look at the node, so they check first and report back. */
 export function stepsFromRecord(
   { member, reason }: KnownNode,
   steps: readonly Step[],

@@ -24,7 +24,7 @@ function isAboutNode(refusal: EventView, later: EventView): boolean {
   const { key, node, source, code } = refusal;
   if (later.key === key)
     return later.node === node || (code !== "id-taken" && later.source === source);
-  // A member that lost its disk is not mended by a namesake that is turned away.
+  // That another node of its name was turned away does not mend a member that lost its disk.
   if (code === "key-exists" && ["refused", "overflow"].includes(later.kind)) return false;
   return (later.node === node && code !== "duplicate-name") || isFromSameMachine(refusal, later);
 }

@@ -1,5 +1,5 @@
 import { fieldOf, type LogEntry } from "./entry.ts";
-import { shorten } from "./quote.ts";
+import { shorten } from "./excerpt.ts";
 import type { LogSign } from "./report.ts";
 
 /** Where the agent of `muster run` stands, by its log. */

@@ -1,5 +1,5 @@
+import { withoutPasswords } from "./excerpt.ts";
 import { lineLimit } from "./lines.ts";
-import { withoutPasswords } from "./quote.ts";
 
 type Fields = Record<string, unknown>;
 

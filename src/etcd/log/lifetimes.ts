@@ -28,13 +28,13 @@ export const endedByServing: readonly Code[] = [
 ];
 
 /** A start logs these on its way, so they do not show that it has got past an earlier failure. */
-export const passing: readonly Code[] = ["token-ignored", "connection-rejected", "slow-disk"];
+export const incidental: readonly Code[] = ["token-ignored", "connection-rejected", "slow-disk"];
 
 /** etcd runs on after these, unless it logs them as fatal. It exits on all others. */
 export const survivable: readonly Code[] = [
   ...repeating,
   ...endedByServing,
-  ...passing,
+  ...incidental,
   "waiting-for-peers",
   "proxy-fallback",
   "discovery-flag-removed",
@@ -44,7 +44,7 @@ export const survivable: readonly Code[] = [
 ];
 
 /** Lines that show a fault to be over. */
-export const remedies: [RegExp, readonly Code[]][] = [
+export const endingLines: [RegExp, readonly Code[]][] = [
   [/elected leader|became leader at term/, ["no-leader"]],
   [/^alarm disarmed|^alarm NOSPACE disarmed/, ["quota-exceeded"]],
   [/^promote member|^Promoted learner/, ["too-many-learners"]],

@@ -1,5 +1,5 @@
 import { readEntry } from "./entry.ts";
-import { passing } from "./lifetimes.ts";
+import { incidental } from "./lifetimes.ts";
 import { lineLimit, PartialLines } from "./lines.ts";
 import { NodeLog } from "./node-log.ts";
 import type { LogReport } from "./report.ts";
@@ -21,7 +21,7 @@ function troubleOf({ container, report, isDown }: Container): number {
     report.name !== null ||
     codes.some((code) => code !== "fatal");
   if (!isEtcd) return Number(isDown);
-  return isDown ? 4 : codes.some((code) => !passing.includes(code)) ? 3 : 2;
+  return isDown ? 4 : codes.some((code) => !incidental.includes(code)) ? 3 : 2;
 }
 
 /**

@@ -3,9 +3,9 @@ import { type AgentState, agentSign, hasDealtWithPast, nextAgentState } from "./
 import type { LogEntry } from "./entry.ts";
 import {
   endedByServing,
-  passing,
+  endingLines,
+  incidental,
   quietTime,
-  remedies,
   repeating,
   survivable,
 } from "./lifetimes.ts";
@@ -13,14 +13,14 @@ import { recognise, recogniseFrame, type Sighting } from "./patterns.ts";
 import { type PeerEvent, readPeerEvent, readRejection, repeatsPeer } from "./peer-lines.ts";
 import { Peers } from "./peers.ts";
 import type { LogDetails, LogReport } from "./report.ts";
-import { Signs, type Tracked } from "./signs.ts";
+import { Signs, type TrackedSign } from "./signs.ts";
 import {
   factsIn,
   isNewStart,
   lastStage,
-  ready,
+  readyLine,
   type StartFacts,
-  shutdown,
+  shutdownLine,
   stageOf,
 } from "./starts.ts";
 import { readUnitEvent, type UnitEvent } from "./unit-lines.ts";
@@ -113,10 +113,10 @@ export class NodeLog {
     if (sighting) {
       if (!(this.#start.isStopping && survivable.includes(sighting.code))) this.#add(sighting);
     } else if (peer) this.#takePeer(peer);
-    else if (ready.test(text)) this.#serve();
-    else if (shutdown.test(text)) this.#stop();
+    else if (readyLine.test(text)) this.#serve();
+    else if (shutdownLine.test(text)) this.#stop();
     else {
-      const ended = remedies.find(([pattern]) => pattern.test(text))?.[1];
+      const ended = endingLines.find(([pattern]) => pattern.test(text))?.[1];
       if (ended) this.#signs.end(({ code }) => ended.includes(code));
       this.#takeFrame(entry);
       return false;
@@ -204,7 +204,7 @@ export class NodeLog {
   #add(sighting: Sighting, isFatalLine = false): void {
     const { code } = sighting;
     const endsEtcd = isFatalLine || !survivable.includes(code);
-    if (!passing.includes(code)) this.#signs.end(({ isCarried }) => isCarried);
+    if (!incidental.includes(code)) this.#signs.end(({ isCarried }) => isCarried);
     if (endsEtcd && code !== "fatal" && code !== "unit-failed")
       this.#signs.drop((sign) => sign.code === "fatal" && sign.isCurrent);
     // Only a node that is not up yet fails to publish itself.
@@ -261,7 +261,7 @@ export class NodeLog {
     this.#clock = clock;
     this.#now += step;
     if (step === 0 || phase === "booting" || isStopping || hasFatalLine) return;
-    const isStale = ({ code, seenAt, endsEtcd }: Tracked): boolean =>
+    const isStale = ({ code, seenAt, endsEtcd }: TrackedSign): boolean =>
       !endsEtcd && repeating.includes(code) && this.#now - seenAt > quietTime;
     this.#signs.end(isStale);
   }

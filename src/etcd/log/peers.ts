@@ -39,7 +39,7 @@ export class Peers {
     return true;
   }
 
-  /** A new process has met nobody yet. */
+  /** For a new start of etcd, which has had no contact yet. */
   forgetContacts(): void {
     this.#contacts.clear();
   }

@@ -1,9 +1,9 @@
+import { shorten } from "./excerpt.ts";
 import type { Sighting } from "./patterns.ts";
-import { shorten } from "./quote.ts";
 import type { LogDetails, LogSign } from "./report.ts";
 
 /** A sign, and what decides when it is over. */
-export interface Tracked extends LogSign {
+export interface TrackedSign extends LogSign {
   /** etcd exits on it. */
   endsEtcd: boolean;
   /** It is from a start that failed, and the next has not shown yet whether it does better. */
@@ -36,10 +36,10 @@ function shortened(details: LogDetails): LogDetails {
 
 /** The signs of one log. Their number is bounded, whatever the log holds. */
 export class Signs {
-  readonly #all: Tracked[] = [];
+  readonly #all: TrackedSign[] = [];
 
   /** Counts a line, and returns its sign. */
-  add(sighting: Sighting, endsEtcd: boolean, seenAt: number): Tracked {
+  add(sighting: Sighting, endsEtcd: boolean, seenAt: number): TrackedSign {
     const earlier = this.#all.find((sign) => isSame(sign, sighting));
     // A dropped or pending connection adds nothing to a known cause.
     const isVaguer = vagueFaults.includes(sighting.details.fault) && earlier?.isCurrent;
@@ -47,7 +47,7 @@ export class Signs {
     const details = isVaguer ? { ...sighting.details, ...earlier.details } : sighting.details;
     const lasting = earlier && (isAboutHost(earlier) || code === "cluster-id-mismatch");
     const ids = new Set([...(earlier?.clusterIds ?? []), ...(sighting.clusterIds ?? [])]);
-    const sign: Tracked = {
+    const sign: TrackedSign = {
       code,
       count: (earlier?.count ?? 0) + 1,
       line: shorten(line),
@@ -64,8 +64,8 @@ export class Signs {
     return sign;
   }
 
-  /** Drops history first. Strangers that are rejected never push out a peer. */
-  #makeRoomFor({ code }: Tracked): void {
+  /** Drops past signs first. Rejected connections are counted apart, so they never push out a peer. */
+  #makeRoomFor({ code }: TrackedSign): void {
     const isRejection = code === "connection-rejected";
     const alike = this.#all.filter(
       (sign) => isAboutHost(sign) && (sign.code === "connection-rejected") === isRejection,
@@ -74,17 +74,17 @@ export class Signs {
     if (alike.length >= limits.peers) this.drop((sign) => sign === oldest);
   }
 
-  get current(): Tracked[] {
+  get current(): TrackedSign[] {
     return this.#all.filter(({ isCurrent }) => isCurrent);
   }
 
-  /** Makes history of some. */
-  end(isOver: (sign: Tracked) => boolean): void {
+  /** Marks signs as past. */
+  end(isOver: (sign: TrackedSign) => boolean): void {
     for (const sign of this.#all) if (sign.isCurrent && isOver(sign)) sign.isCurrent = false;
   }
 
   /** Forgets one, which a better sign replaces. */
-  drop(isIt: (sign: Tracked) => boolean): void {
+  drop(isIt: (sign: TrackedSign) => boolean): void {
     const index = this.#all.findIndex(isIt);
     if (index >= 0) this.#all.splice(index, 1);
   }

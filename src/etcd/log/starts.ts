@@ -1,6 +1,6 @@
 import { fieldOf, type LogEntry } from "./entry.ts";
+import { shorten } from "./excerpt.ts";
 import { asId, wholeId } from "./patterns.ts";
-import { shorten } from "./quote.ts";
 import type { LogReport } from "./report.ts";
 
 /** What a start says of its node. */
@@ -36,11 +36,12 @@ export function isNewStart(stage: number, reached: number): boolean {
 }
 
 /** A node that serves clients says so. */
-export const ready =
+export const readyLine =
   /ready to serve client requests|serving client traffic|published (?:local mem|\{Name)/;
 
 /** Someone has asked it to stop. */
-export const shutdown = /^received (?:\w+ )?signal[;,] shutting down|^Shutdown request received/;
+export const shutdownLine =
+  /^received (?:\w+ )?signal[;,] shutting down|^Shutdown request received/;
 
 const startingMember = new RegExp(`starting member ${wholeId} in cluster(?: ${wholeId})?`);
 const discoveryUrl =

@@ -1,4 +1,6 @@
 import type { RancherFlavour } from "../../etcd/rancher.ts";
+import { rancherOf } from "../../etcd/rancher.ts";
+import type { NodeConfig } from "../../node-config/node-config.ts";
 
 /** A program as it was started, so that it can be started again. */
 export interface Invocation {
@@ -75,4 +77,21 @@ export function mapNames(supervisor: Supervisor, fill: (text: string) => string)
     default:
       return supervisor;
   }
+}
+
+/** What runs a node, as far as its files and the path of its data tell. */
+export function supervisorOf(config: NodeConfig | null, dataDir?: string): Supervisor {
+  const rancher = rancherOf(dataDir ?? config?.dataDir);
+  if (rancher) return { kind: rancher };
+  const { runner = null, unit = null } = config ?? {};
+  if (unit !== null || runner === null) return { kind: "unit", unit };
+  if (runner.kind !== "script") return runner;
+  const invocation = {
+    words: [runner.path],
+    variables: {},
+    directory: null,
+    process: null,
+    log: null,
+  };
+  return { kind: "process", invocation };
 }

@@ -6,13 +6,11 @@ import { chooseDataDir, isFirstBootLeftover, usualDataDir } from "../../../etcd/
 import { rancherOf } from "../../../etcd/rancher.ts";
 import type { NodeConfig } from "../../../node-config/node-config.ts";
 import { readInstalledConfigs } from "../../../node-config/read.ts";
-import { isRancher, type Supervisor } from "../../../operations/shell/supervisor.ts";
-import { supervisorOf } from "../../advise/host.ts";
+import { isRancher, type Supervisor, supervisorOf } from "../../../operations/shell/supervisor.ts";
 import type { NodeSource, Sources } from "../node-source.ts";
 import { findContainer } from "./containers.ts";
-import type { InstalledNode } from "./installed-node.ts";
+import { explainDrift, type InstalledNode, isRunBy, mergeConfigs } from "./installed-node.ts";
 import { findLog } from "./logs.ts";
-import { explainDrift, isRunBy, mergeConfigs } from "./pair.ts";
 import { findRunning, type RunningNode, wordsOf } from "./processes.ts";
 import { MachineReader } from "./reader.ts";
 import { findUnits, mainPidOf } from "./units.ts";
@@ -84,10 +82,7 @@ async function findAll(reader: MachineReader, pid: number | undefined): Promise<
   const installed = [
     ...(await findRanchers(reader)),
     ...(await findPods(reader)),
-    ...(await findUnits(
-      reader,
-      processes.flatMap(({ unit }) => unit ?? []),
-    )),
+    ...(await findUnits(reader, processes)),
   ];
   const running = await Promise.all(processes.map((each) => placeProcess(each, installed, reader)));
   const asFound = ({ config, supervisor }: InstalledNode): FoundNode => ({
@@ -209,10 +204,7 @@ export interface UnitNode {
 export async function findUnitNodes(): Promise<UnitNode[]> {
   const reader = new MachineReader();
   const processes = await findRunning(reader);
-  const units = await findUnits(
-    reader,
-    processes.flatMap(({ unit }) => unit ?? []),
-  );
+  const units = await findUnits(reader, processes);
   return units.map((installed) => {
     const running = processes.find((each) => isRunBy(each, installed));
     const { config, isEnabled } = installed;

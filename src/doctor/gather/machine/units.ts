@@ -5,6 +5,7 @@ import { basename, join } from "node:path";
 import { promisify } from "node:util";
 import { readInstalledConfigs } from "../../../node-config/read.ts";
 import type { InstalledNode } from "./installed-node.ts";
+import type { RunningNode } from "./processes.ts";
 import type { MachineReader } from "./reader.ts";
 
 /** Where systemd looks, strongest first. Only the first are small enough to be read whole. */
@@ -65,11 +66,12 @@ export async function mainPidOf(unit: string): Promise<number | undefined> {
   return Number(/\d+/.exec(stdout)?.[0]) || undefined;
 }
 
-/** The units that run etcd or an agent, among those that look so and those that are named. */
+/** The units that run etcd or an agent, among those that look so and those of the running nodes. */
 export async function findUnits(
   reader: MachineReader,
-  named: readonly string[],
+  running: readonly RunningNode[],
 ): Promise<InstalledNode[]> {
+  const named = running.flatMap(({ unit }) => unit ?? []);
   const enabled = await findEnabled(reader);
   const machineId = (await reader.text("/etc/machine-id"))?.trim();
   const nodes: InstalledNode[] = [];

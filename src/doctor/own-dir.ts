@@ -1,15 +1,13 @@
-import type { NodeReport } from "../../api/diagnosis.ts";
-import { ownRecord } from "../../api/token-url.ts";
-import type { TokenView } from "../../api/token-view.ts";
-import type { DataDirReport } from "../../etcd/data-dir/report.ts";
-import type { LiveCluster, Survey } from "../../etcd/live/clusters.ts";
-import { type Evidence, noEvidence } from "../evidence.ts";
-import { unreadToken } from "../gather/read-token.ts";
-import { reportNode } from "../report/node-report.ts";
-import { evidenceOfView } from "../token/diagnose.ts";
-import { judge } from "./judge.ts";
-import { predates, relateRecord } from "./relation.ts";
-import { findSubjects } from "./subjects.ts";
+import type { NodeReport } from "../api/diagnosis.ts";
+import { ownRecord } from "../api/token-url.ts";
+import type { TokenView } from "../api/token-view.ts";
+import type { DataDirReport } from "../etcd/data-dir/report.ts";
+import type { LiveCluster, Survey } from "../etcd/live/clusters.ts";
+import { type Evidence, evidenceOfView, noEvidence, unreadToken } from "./evidence.ts";
+import { judge } from "./judge/judge.ts";
+import { predates, relateRecord } from "./judge/relation.ts";
+import { findSubjects } from "./judge/subjects.ts";
+import { reportNode } from "./report/node-report.ts";
 
 /** What an agent knows of its own stopped node. */
 export interface OwnDir {

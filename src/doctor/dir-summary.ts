@@ -1,11 +1,17 @@
-import type { Report } from "../../api/diagnosis.ts";
-import { tokenNameOf } from "../../api/token-url.ts";
-import type { TokenView } from "../../api/token-view.ts";
-import { deriveMemberId } from "../../etcd/ids.ts";
-import { asMember, blankSubject, type DirKind, noEvidence, type Subject } from "../evidence.ts";
-import { reportNode } from "../report/node-report.ts";
-import { evidenceOfView } from "../token/diagnose.ts";
-import { judge } from "./judge.ts";
+import type { Report } from "../api/diagnosis.ts";
+import { tokenNameOf } from "../api/token-url.ts";
+import type { TokenView } from "../api/token-view.ts";
+import { deriveMemberId } from "../etcd/ids.ts";
+import { asMember } from "../etcd/member.ts";
+import {
+  blankSubject,
+  type DirKind,
+  evidenceOfView,
+  noEvidence,
+  type Subject,
+} from "./evidence.ts";
+import { judge } from "./judge/judge.ts";
+import { reportNode } from "./report/node-report.ts";
 
 /** All that check.sh sends of a data dir. */
 export interface DirSummary {

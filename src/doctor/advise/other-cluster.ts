@@ -14,7 +14,7 @@ import { returnSteps } from "./token-remedies.ts";
 const ignoredOnce = "etcd reads those settings only on an empty data dir";
 
 /** Says that a node booted alone, if its settings ask for more. */
-export function describeStray({ subject, evidence }: Case): string | undefined {
+export function describeLoneBoot({ subject, evidence }: Case): string | undefined {
   const listed = listedPeers(subject.config);
   if (!isSolitary(subject)) return undefined;
   const alone =
@@ -28,7 +28,7 @@ export function describeStray({ subject, evidence }: Case): string | undefined {
 
 /** For an empty cluster of one, with no other to join yet. */
 export function adviseBootedAlone(context: Case): Advice {
-  const explanation = `${describeStray(context)} It holds no data.`;
+  const explanation = `${describeLoneBoot(context)} It holds no data.`;
   if (listedPeers(context.subject.config).length < 2)
     return { explanation, steps: returnSteps(context, false) };
   return {
@@ -53,7 +53,7 @@ function keepSteps(context: Case): Step[] {
 /** For a cluster of one that holds keys, with no other to join. Only a person knows whether they matter. */
 export function adviseAloneWithData(context: Case): Advice {
   return {
-    explanation: `${describeStray(context)} It holds keys, and no cluster of the others was reached.`,
+    explanation: `${describeLoneBoot(context)} It holds keys, and no cluster of the others was reached.`,
     steps: [
       ...keepSteps(context),
       step(
@@ -97,7 +97,7 @@ export function adviseOtherCluster(context: Case): Advice {
       ? `It has the same ids as the cluster of ${namesOf(cluster?.members ?? [])}, since both first booted on localhost, but has never been part of it.`
       : `It belongs to ${clusterOf(context)}, not to ${traceCluster(wanted, evidence.token?.view)}, and the two reject each other.`;
   return {
-    explanation: `${describeStray(context)?.concat(" ") ?? ""}${clash}`,
+    explanation: `${describeLoneBoot(context)?.concat(" ") ?? ""}${clash}`,
     steps: rejoinSteps(context, true),
   };
 }
@@ -114,7 +114,7 @@ function adviseRival(context: Case, rival: LiveCluster, holding: string): Advice
         ),
       ];
   return {
-    explanation: `${describeStray(context)?.concat(" ") ?? ""}It holds data of ${clusterOf(context)}, while another cluster runs on ${others}, ${holding}.`,
+    explanation: `${describeLoneBoot(context)?.concat(" ") ?? ""}It holds data of ${clusterOf(context)}, while another cluster runs on ${others}, ${holding}.`,
     steps: [
       ...keep,
       step(
