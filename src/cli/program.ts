@@ -14,6 +14,7 @@ const commands: Record<string, () => Promise<(program: Command) => void>> = {
   doctor: async () => (await import("./commands/doctor.ts")).addDoctorCommand,
   wipe: async () => (await import("./commands/wipe.ts")).addWipeCommand,
   mend: async () => (await import("./commands/mend.ts")).addMendCommand,
+  rebuild: async () => (await import("./commands/rebuild.ts")).addRebuildCommand,
   configure: async () => (await import("./commands/configure.ts")).addConfigureCommand,
   run: async () => (await import("./commands/run.ts")).addRunCommand,
   install: async () => (await import("./commands/install.ts")).addInstallCommand,

@@ -249,18 +249,16 @@ export function whyNotReaddress(member: ClusterMember): string | undefined {
     : undefined;
 }
 
-/** Why a dir may not be forced into a cluster of one: etcd would panic on it, or start without its keys. */
-export function whyNotForce(dir: DataDirReport): string | undefined {
-  const { path, walDir, faults, wal, holder, membership } = dir;
+/** Why a dir cannot be the source of a new cluster: etcd would panic on it, or start without its keys. */
+export function whyNotRebuildFrom(dir: DataDirReport): string | undefined {
+  const { path, walDir, faults, wal, holder } = dir;
   if (faults[0]) return faults[0].message;
   if (!wal) return `there is no WAL in ${walDir}. If it is elsewhere, give --wal-dir`;
   if (lacksDb(dir))
     return dir.snapshot
       ? `${path} has a snapshot and no db, on which etcd panics`
       : `${path} has no db, and its WAL lacks the keys that it was restored with`;
-  if (isDbBehind(dir) && !holder.isHeld)
-    return `the db in ${path} is older than its snapshot, on which etcd panics. \`muster doctor\` on that machine says how to mend it`;
-  return membership?.members.find(({ id }) => id === wal.memberId)?.isLearner
-    ? `${path} is a learner's, on which a forced start panics`
+  return isDbBehind(dir) && !holder.isHeld
+    ? `the db in ${path} is older than its snapshot, on which etcd panics. \`muster doctor\` on that machine says how to mend it`
     : undefined;
 }

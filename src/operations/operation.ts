@@ -14,8 +14,8 @@ export interface SnapshotFile {
   alarms: readonly AlarmKind[];
 }
 
-/** A data dir that etcd can be forced to start from. */
-export type ForcibleDir = DataDirReport & { wal: WalReport };
+/** A data dir that a new cluster can be made from. */
+export type SourceDir = DataDirReport & { wal: WalReport };
 
 /** What a machine must offer: a member's `data`, an `etcd` program, tools to `restore`, a `vacant` dir with no etcd on it, or `muster`. */
 export type Need = "data" | "etcd" | "restore" | "vacant" | "muster";
@@ -50,6 +50,14 @@ export interface RestoreOperation {
   bump?: number | undefined;
 }
 
+/** Makes a stopped node a new cluster of one, from its own data dir or from a v2 backup. */
+export interface RebuildOperation {
+  kind: "rebuild";
+  node: EtcdNode;
+  source: SourceDir;
+  isBackup?: boolean;
+}
+
 /** What lets a cluster take writes again. */
 export type UpkeepOperation =
   { kind: "compact" | "disarm"; via: readonly EtcdNode[] } | { kind: "defragment"; node: EtcdNode };
@@ -60,7 +68,7 @@ export type DataOperation =
   | { kind: "saveSnapshot"; from: EtcdNode; path: string }
   | { kind: "copyDb"; node: EtcdNode; path: string }
   | RestoreOperation
-  | { kind: "placeBackup" | "forceNewCluster"; node: EtcdNode; source: ForcibleDir }
+  | RebuildOperation
   | UpkeepOperation
   | { kind: "adopt"; url: string; via: readonly EtcdNode[]; isForced?: boolean }
   | { kind: "register"; url: string; node: EtcdNode };
@@ -69,7 +77,7 @@ export type DataOperation =
 export type CheckOperation =
   | { kind: "checkMachine"; node: EtcdNode; needs: readonly Need[] }
   | { kind: "checkSnapshot"; node: EtcdNode; file: SnapshotFile }
-  | { kind: "checkBackup"; node: EtcdNode; source: ForcibleDir }
+  | { kind: "checkBackup"; node: EtcdNode; source: SourceDir }
   | { kind: "checkUnchanged"; from: EtcdNode; path: string }
   | { kind: "checkServes"; node: EtcdNode }
   | { kind: "checkWhole"; members: readonly EtcdNode[]; via: readonly EtcdNode[] }

@@ -439,17 +439,12 @@ test.for([
   ["hung", false],
   ["rejected", false],
   ["unreachable", false],
-])(
-  "with the others' ports %s, a moved node is told to force a new cluster: %s",
-  ([state, isForced]) => {
-    for (const evidence of [{ config: moved }, { token: token(unused) }])
-      expect(
-        JSON.stringify(judged({ ...evidence, survey: ports(state) })).includes(
-          "--force-new-cluster",
-        ),
-      ).toBe(isForced);
-  },
-);
+])("with the others' ports %s, a moved node is told to rebuild: %s", ([state, isForced]) => {
+  for (const evidence of [{ config: moved }, { token: token(unused) }])
+    expect(
+      JSON.stringify(judged({ ...evidence, survey: ports(state) })).includes("muster rebuild"),
+    ).toBe(isForced);
+});
 
 test("closed old addresses prove nothing while a named endpoint is silent", () => {
   const { probes } = ports("closed");

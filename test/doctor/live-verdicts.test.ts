@@ -96,7 +96,7 @@ for (const version of ["3.4", "3.6", "3.7"]) {
       expect(await nodes[0].keys()).toEqual(["probe"]);
       for (const node of nodes.slice(1)) {
         const left = await judge(node, ...config(node), "--endpoints", nodes[0].clientUrl);
-        expect(left).toMatchObject({ verdict: "backup-then-wipe", reason: "removed-member" });
+        expect(left).toMatchObject({ verdict: "backup-then-wipe", reason: "other-cluster" });
         await follow(shell, left.steps, node);
       }
       await expectCluster(nodes);

@@ -45,8 +45,6 @@ test.for(kinds)(
     }
     // More entries than --snapshot-count.
     const keys = await write(voters[0], ..."abcdefgh");
-    // The forced start may lose the last write, which its log does not know to be committed.
-    await voters[0].ctl("put", "last", "1");
     for (const node of [learner, ...voters]) await node.kill();
 
     await site.follow(await site.plan("restore", "--survivor=n1", specs(voters)));

@@ -2,7 +2,12 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
 import { inspectDataDir } from "../../src/etcd/data-dir/inspect.ts";
+import { RaftLog } from "../../src/etcd/data-dir/wal/raft-log.ts";
+import { readWal } from "../../src/etcd/data-dir/wal/wal.ts";
+import { appendRecords } from "../../src/etcd/data-dir/wal/writer.ts";
 import { at, expectKnown, expectWhole, makeSite, specs, write } from "../doctor/plan/site.ts";
+import { putV2, v2Flags } from "../etcd/data-dir/real.ts";
+import { encode, entry, v3Request } from "../etcd/data-dir/synthetic.ts";
 import { serve } from "../support/muster.ts";
 import { until } from "../support/processes.ts";
 import { testWith } from "../support/programs.ts";
@@ -51,6 +56,40 @@ testWith("etcd-3.4")(
   },
 );
 
+/** Logs a put in a stopped node's WAL, as a leader does before any other member has it. */
+async function logUncommitted(dataDir, ownWalDir, key) {
+  const { wal, walDir } = await inspectDataDir(dataDir, ownWalDir);
+  const put = v3Request(4, encode({ 1: key, 2: "1" }));
+  const [type, data] = entry(wal.lastTerm, wal.lastIndex + 1, put);
+  await appendRecords(await readWal(walDir, new RaftLog()), [{ type, data }]);
+  return key;
+}
+
+for (const version of ["3.4", "3.7"])
+  testWith(`etcd-${version}`)(
+    `on ${version} a survivor keeps an entry that only its log has, and shuts an old member out`,
+    async () => {
+      const hasV2 = version === "3.4";
+      const site = await makeSite(version, { walDir: hasV2 });
+      site.etcdFlags.push(...v2Flags(version));
+      const [n1, lost, n3] = await site.nodes("n1", "lost", "n3");
+      const before = await site.boot([n1, lost]);
+      const keys = await write(n1, "a");
+      if (hasV2) await putV2(n1, "old", "kept");
+      for (const node of [n1, lost]) await node.kill();
+      const walDirOf = ({ name }) => (hasV2 ? join(site.home, `${name}.wal`) : undefined);
+      keys.push(await logUncommitted(n1.dataDir, walDirOf(n1), "k/uncommitted"));
+
+      await site.follow(await site.plan("restore", "--survivor=n1", specs([n1, n3])));
+      const old = lost.start(...(hasV2 ? ["--wal-dir", walDirOf(lost)] : []));
+      await old.logged(/cluster ID mismatch/i);
+      expect((await lost.tryCtl("put", "k/old", "1")).code).not.toBe(0);
+      expect((await expectWhole([n1, n3], keys)).clusterId).not.toBe(before.clusterId);
+      for (const { clientUrl } of hasV2 ? [n1, n3] : [])
+        expect((await (await fetch(`${clientUrl}/v2/keys/old`)).json()).node.value).toBe("kept");
+    },
+  );
+
 testWith("etcd-3.6", "openssl")(
   "change-urls rebuilds a pool that has lost quorum, over TLS",
   async () => {
@@ -65,7 +104,7 @@ testWith("etcd-3.6", "openssl")(
     }
 
     await site.follow(await site.plan("change-urls", "--survivor=n1", specs(nodes)));
-    expect(await expectWhole(nodes, keys)).toMatchObject({ clusterId });
+    expect((await expectWhole(nodes, keys)).clusterId).not.toBe(clusterId);
   },
 );
 

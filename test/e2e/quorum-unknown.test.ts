@@ -22,7 +22,7 @@ testWith("etcd-3.4", "openssl")(
     for (const blindness of [[], ["--offline"]]) {
       const report = await judgeDir(moved, ...config, ...blindness);
       expect(report).toMatchObject({ verdict: "keep", reason: "peer-url-changed" });
-      expect(JSON.stringify(report)).not.toContain("--force-new-cluster");
+      expect(JSON.stringify(report)).not.toContain("muster rebuild");
       expect(report.explanation).toMatch(/quorum is unknown/i);
       expect(report.explanation).toContain("--cacert");
     }

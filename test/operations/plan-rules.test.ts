@@ -73,9 +73,9 @@ test.for([
   ["forcing without credentials", () => restore(leaderless("closed", {}, denied), "n1"), /--user/],
   ["another member's dir", () => restore(withDir({}), "n2"), /dir of n1/],
   [
-    "a learner's dir",
-    () => restore(withDir({ membership: { members: [member(1, { isLearner: true })] } }), "n1"),
-    /learner/,
+    "a dir that has received nothing",
+    () => restore(withDir({ wal: { memberId: "a1", lastIndex: 0 } }), "n1"),
+    /no data/,
   ],
   ["a dir without a WAL", () => restore(withDir({ wal: null }), "n1"), /--wal-dir/],
   ["a damaged dir", () => restore(withDir({ faults: [{ message: "bad CRC" }] }), "n1"), /bad CRC/],
@@ -142,8 +142,11 @@ test.for([
   );
 });
 
-test("a forced start moves the log past a db that is far ahead", () => {
-  expect(commandsOf(restore(withDir({ db: { consistentIndex: 30 } }), "n1"))).toContain("seq 13");
+test("a learner will do as a survivor, except for a cluster reset", () => {
+  const given = withDir({ membership: { members: [member(1, { isLearner: true })] } });
+  expect(commandsOf(restore(given, "n1", [request(1)]))).toContain("muster rebuild");
+  const hosts = { ...given.hosts, supervisor: { kind: "k3s" } };
+  expect(() => restore({ ...given, hosts }, "n1", [request(1)])).toThrow(/learner/);
 });
 
 test.for([

@@ -30,7 +30,7 @@ export function findFolders(dataDir: string, names: readonly string[]): Recovery
     .map((id) => ({ id, isReady: existsSync(join(readyPath(dataDir, id), "member")) }));
 }
 
-/** Makes the promise last. */
+/** Creates and syncs the folder, which keeps the agent from starting etcd on the old data. */
 export async function makeFolder(dataDir: string, id: string): Promise<void> {
   await mkdir(pathOf(dataDir, id), { recursive: true, mode: 0o700 });
   await syncPath(dataDir);
@@ -46,7 +46,7 @@ async function removeCopies(path: string): Promise<void> {
   await rm(path, { recursive: true, force: true, maxRetries: 3 });
 }
 
-/** Ends the promise. */
+/** Removes the folder, so that the agent may start etcd again. */
 export async function removeFolder(dataDir: string, id: string): Promise<void> {
   await removeCopies(join(pathOf(dataDir, id), "work"));
   await rm(pathOf(dataDir, id), { recursive: true, force: true });
@@ -89,10 +89,10 @@ export async function stage(
 export async function install(
   { dataDir, walDir }: DataPaths,
   id: string,
-  record: AgentRecord,
+  record?: AgentRecord,
 ): Promise<void> {
   const ready = readyPath(dataDir, id);
-  await writeRecord(ready, record);
+  if (record) await writeRecord(ready, record);
   if (walDir && existsSync(join(ready, "wal"))) {
     await mkdir(walDir, { recursive: true, mode: 0o700 });
     await cp(join(ready, "wal"), walDir, { recursive: true });

@@ -5,7 +5,7 @@ import { ownRecord } from "../../api/token-url.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import type { HeldDir, Holdings } from "../../cluster/recovery/holdings.ts";
 import { limits } from "../../discovery/limits.ts";
-import { whyNotForce } from "../../etcd/cluster.ts";
+import { whyNotRebuildFrom } from "../../etcd/cluster.ts";
 import { readDbStanding } from "../../etcd/data-dir/db/db.ts";
 import { inspectDataDir } from "../../etcd/data-dir/inspect.ts";
 import { snapDirOf } from "../../etcd/data-dir/layout.ts";
@@ -77,8 +77,7 @@ async function readDir({
 }: NodeSettings): Promise<Pick<Holdings, "dir" | "unreadable">> {
   const dir = await atFullSpeed(() => inspectDataDir(dataDir, walDir));
   const { wal, db } = dir;
-  // The replay promotes a learner, so its role is no obstacle here.
-  const fault = whyNotForce({ ...dir, membership: null }) ?? (db ? undefined : "it has no db");
+  const fault = whyNotRebuildFrom(dir) ?? (db ? undefined : "it has no db");
   if (!wal) return dir.mayHoldData && fault ? { unreadable: short(fault) } : {};
   const standing = await readDbStanding(join(snapDirOf(dir), "db")).catch(() => null);
   const held: HeldDir = {

@@ -1,7 +1,8 @@
 import { join } from "node:path";
-import { originOf, type Recovery } from "../../cluster/recovery/recovery.ts";
+import { originOf, type RecoveryOrder } from "../../cluster/recovery/recovery.ts";
 import { raiseIndex } from "../../etcd/data-dir/change/raise-index.ts";
 import { readConsistentIndex, readDb, readDbStanding } from "../../etcd/data-dir/db/db.ts";
+import type { DataDirReport } from "../../etcd/data-dir/report.ts";
 import { findSnapshotTool, revisionBump } from "../../etcd/snapshot-tool.ts";
 import { executeRestore } from "../../operations/execute.ts";
 import { refuseIf } from "../../operations/operation.ts";
@@ -9,12 +10,18 @@ import { describeTooOld, isOlderThanData } from "../../operations/recovery/data-
 import { roomToRestore, whyNoRoom } from "../../operations/recovery/sources.ts";
 import { withStore } from "../../snapshots/store.ts";
 import type { Program } from "../act/etcd-process.ts";
-import type { StoppedFacts } from "../facts.ts";
 import { atFullSpeed } from "../settings/frugality.ts";
+import type { NodeSettings } from "../settings/node.ts";
 import { freeBytesAt, sizesOf } from "./disk.ts";
 import { stage } from "./folders.ts";
 import { proveStart } from "./prove.ts";
-import { replayIntoCopy } from "./replay.ts";
+import { type Replayed, replayIntoCopy } from "./replay.ts";
+
+/** The node on which a new cluster begins. */
+export type Founder = Pick<
+  NodeSettings,
+  "name" | "peerUrls" | "clientUrls" | "dataDir" | "walDir" | "version" | "snapshots"
+>;
 
 /** A snapshot that is not what etcd wrote. */
 export class DamagedSnapshot extends Error {}
@@ -24,7 +31,7 @@ async function requireRoom(dataDir: string, neededBytes: number): Promise<void> 
 }
 
 function fetchSnapshot(
-  { node }: StoppedFacts,
+  node: Founder,
   name: string,
   scratchDir: string,
   signal: AbortSignal,
@@ -39,11 +46,12 @@ function fetchSnapshot(
 }
 
 async function copySurvivor(
-  { node, dir }: StoppedFacts,
+  node: Founder,
+  dir: DataDirReport,
   scratchDir: string,
   program: Program,
   signal: AbortSignal,
-): Promise<string> {
+): Promise<Replayed> {
   const { dbBytes, walBytes } = await sizesOf(dir);
   await requireRoom(node.dataDir, roomToRestore(dbBytes, walBytes));
   return replayIntoCopy(dir, scratchDir, program, signal);
@@ -68,18 +76,17 @@ async function explain(
 
 /** Makes the new cluster's first data dir beside the old one, which it only reads, and sees that it starts. */
 export async function restoreFounder(
-  facts: StoppedFacts,
-  recovery: Recovery,
+  { node, dir }: { node: Founder; dir: DataDirReport },
+  recovery: RecoveryOrder,
   program: Program,
   signal: AbortSignal,
 ): Promise<void> {
-  const { node } = facts;
   const { id, snapshot, revisionFloor } = recovery;
   const tool = await findSnapshotTool(program.path, node.version);
   await stage(node, id, async (newDir, scratchDir) => {
-    const path = await (snapshot
-      ? fetchSnapshot(facts, snapshot, scratchDir, signal)
-      : copySurvivor(facts, scratchDir, program, signal));
+    const { dbPath: path, carryV2KeysTo }: Replayed = snapshot
+      ? { dbPath: await fetchSnapshot(node, snapshot, scratchDir, signal) }
+      : await copySurvivor(node, dir, scratchDir, program, signal);
     const file = { path, hasHash: snapshot !== undefined, sha256: null, alarms: [] };
     // A download makes room for the trial, and then only the restored db tells of it.
     let dbPath = path;
@@ -92,6 +99,7 @@ export async function restoreFounder(
         tool,
         signal,
       );
+      await carryV2KeysTo?.(newDir);
       // The floor grows with each recovery, also where the source is older than the last one.
       const index = Math.max(revisionFloor, (await readConsistentIndex(path)) + revisionBump);
       await raiseIndex(newDir, index);

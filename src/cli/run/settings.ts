@@ -59,8 +59,8 @@ function checkNode({ name, peerUrl, clientUrl }: Identity): void {
   }
 }
 
-/** A node is added to the cluster before its etcd starts, so etcd must be known to run, and to have learners. */
-export function readVersion({ path, env }: Pick<Program, "path" | "env">): string | null {
+/** The version of an etcd program, if it tells. */
+export function askVersion({ path, env }: Pick<Program, "path" | "env">): string | null {
   const { stdout, error } = spawnSync(path, ["--version"], {
     encoding: "utf8",
     env,
@@ -70,10 +70,15 @@ export function readVersion({ path, env }: Pick<Program, "path" | "env">): strin
     throw new UsageError(
       `cannot run ${path}: ${error.message}. Install etcd 3.4 or later, or give its path with --etcd`,
     );
-  const version = /Version: (\d+\.\d+(?:\.\d+)?)/.exec(stdout)?.[1];
+  return /Version: (\d+\.\d+(?:\.\d+)?)/.exec(stdout)?.[1] ?? null;
+}
+
+/** A node is added to the cluster before its etcd starts, so etcd must be known to run, and to have learners. */
+export function readVersion(program: Pick<Program, "path" | "env">): string | null {
+  const version = askVersion(program);
   if (!isAtLeast(version, 4))
-    throw new UsageError(`${path} is etcd ${version}, and the agent needs 3.4 or later`);
-  return version ?? null;
+    throw new UsageError(`${program.path} is etcd ${version}, and the agent needs 3.4 or later`);
+  return version;
 }
 
 /** Reads now, and again when asked after `lifetime`. Later failures leave the last good value, as a file may be half replaced. */

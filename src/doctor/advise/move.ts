@@ -1,12 +1,14 @@
 import type { Step } from "../../api/diagnosis.ts";
 import { type Quorum, seatsOf } from "../../etcd/cluster.ts";
+import type { EtcdNode } from "../../etcd/member.ts";
+import type { Operation } from "../../operations/operation.ts";
 import { moveMember } from "../../operations/recipes/members.ts";
-import { rebuild, requireForcible } from "../../operations/recipes/restore.ts";
+import { rebuild, requireSourceDir } from "../../operations/recipes/restore.ts";
 import type { Case } from "../evidence.ts";
 import { findMovedUrls } from "../judge/listed-peers.ts";
 import { ownQuorum, selfIn } from "../judge/subjects.ts";
 import type { Advice } from "./remedies.ts";
-import { step, stepsOf } from "./site.ts";
+import { siteOf, step, stepsOf } from "./site.ts";
 
 /** The same node, beside its own cluster instead of the intended one. */
 export function inOwnCluster(context: Case): Case {
@@ -35,16 +37,34 @@ const bringBack = step(
   "First try what loses nothing: start the other members, at their old addresses if only for a moment, and run this again. With quorum, `member update` is enough.",
 );
 
-/** Makes the node a cluster of one, after `gentler` has been tried. */
+/** Has the node's token, if it stood for the lost cluster, stand for the new one. */
+function adoption({ subject, evidence: { token } }: Case, node: EtcdNode): Operation[] {
+  const isOwn = token?.knowsResets && token.view?.clusterId === subject.clusterId;
+  return isOwn && token.url ? [{ kind: "adopt", url: token.url, via: [node] }] : [];
+}
+
+/** Makes the node a new cluster of one, after `gentler` has been tried. */
 export function rebuildSteps(context: Case, quorum: Quorum, gentler: Step = bringBack): Step[] {
   const { subject } = context;
+  const lastResort = "Only if a majority cannot come back, go on, and risk the last writes.";
+  // An agent starts only on a cluster that its token stands for.
+  if (siteOf(context).hosts.hasAgent)
+    return [
+      gentler,
+      step(
+        `${lastResort} Start the agent on every node that is left, and run \`muster recover\` with the cluster's token and its key.`,
+      ),
+    ];
   const { lastTerm, lastIndex } = subject.dir?.wal ?? {};
   return [
     gentler,
     step(
-      `Only if a majority cannot come back, go on, and risk the last writes. Stop etcd on every member, wherever it now runs, and keep it stopped. Do the rest on one voter only, the one with the highest term and then index.${lastTerm === undefined ? "" : ` This one's log ends at term ${lastTerm}, index ${lastIndex}.`}`,
+      `${lastResort} Stop etcd on every member, wherever it now runs, and keep it stopped. Do the rest on one voter only, the one with the highest term and then index.${lastTerm === undefined ? "" : ` This one's log ends at term ${lastTerm}, index ${lastIndex}.`}`,
     ),
-    ...stepsOf(context, (node) => rebuild(quorum, requireForcible(subject.dir), node, [])),
+    ...stepsOf(context, (node) => [
+      ...rebuild(quorum, requireSourceDir(subject.dir), node, []),
+      ...adoption(context, node),
+    ]),
     step(
       "Run `muster doctor --local` on each other node, with --endpoints set to this one. It prints how to wipe and add that node.",
     ),

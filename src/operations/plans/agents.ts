@@ -33,7 +33,7 @@ export function underAgents(
   operations: readonly Operation[],
   url: string | undefined,
 ): Operation[] {
-  if (!operations.some(({ kind }) => kind === "restoreSnapshot" || kind === "forceNewCluster")) {
+  if (!operations.some(({ kind }) => kind === "restoreSnapshot" || kind === "rebuild")) {
     refuseIf(whyNotByHand(operations));
     return [...operations];
   }

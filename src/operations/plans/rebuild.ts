@@ -1,6 +1,7 @@
 import { type EtcdNode, labelOf, namesOf } from "../../etcd/member.ts";
 import { type Operation, Unplannable } from "../operation.ts";
-import { rebuild, requireForcible } from "../recipes/restore.ts";
+import { rebuild, requireSourceDir } from "../recipes/restore.ts";
+import { isRancher } from "../shell/supervisor.ts";
 import { quorumOf } from "./cluster.ts";
 import { type Plan, planOf, type Situation } from "./plan.ts";
 import { withAdoption } from "./token.ts";
@@ -12,8 +13,8 @@ export function planRebuild(
   nodes: readonly EtcdNode[],
   isDeclaredLost: boolean,
 ): Plan {
-  const source = requireForcible(situation.dir);
-  const { clusterId, memberId, lastTerm, lastIndex, commit } = source.wal;
+  const source = requireSourceDir(situation.dir);
+  const { clusterId, memberId, lastTerm, lastIndex } = source.wal;
   const self = source.membership?.members.find(({ id }) => id === memberId);
   if (!self)
     throw new Unplannable(
@@ -40,13 +41,13 @@ export function planRebuild(
   const losses = [
     `Writes that never reached ${name}. Its log ends at term ${lastTerm}, index ${lastIndex}; the best survivor is the voter with the highest term, and then index.`,
   ];
-  if (lastIndex > commit)
-    losses.push(
-      `Possibly the entries after index ${commit}, which it does not know to be committed, even if a client saw them acknowledged.`,
-    );
+  const isReset = isRancher(situation.hosts.supervisor);
+  if (isReset) losses.push("Possibly its last writes, which it does not know to be committed.");
   const notes = [
     "If a majority of the old members can run at their old addresses, even briefly, do that instead: only that keeps every acknowledged write.",
-    "The cluster id stays. Old members that start on their old data can form a second cluster under it.",
+    isReset
+      ? "The cluster id stays. Old members that start on their old data can form a second cluster under it."
+      : "The cluster gets a new id, so it rejects old members. A write that timed out may turn out to have happened. The revision is raised by a billion if etcd's tool has --bump-revision, and watchers then read again.",
   ];
   if (quorum.state === "unknown")
     notes.unshift(

@@ -2,7 +2,7 @@ import { type EtcdNode, namesOf } from "../../etcd/member.ts";
 import { revisionBump } from "../../etcd/snapshot-tool.ts";
 import { isAtLeast } from "../../etcd/version.ts";
 import { type Operation, type SnapshotFile, Unplannable } from "../operation.ts";
-import { refound, regrow, requireForcible, stopAll } from "../recipes/restore.ts";
+import { refound, regrow, requireSourceDir, stopAll } from "../recipes/restore.ts";
 import { hostOf } from "../shell/site.ts";
 import { findCluster, knownMembers } from "./cluster.ts";
 import { chooseNodes } from "./nodes.ts";
@@ -70,7 +70,7 @@ function fromSnapshot(situation: Situation, file: SnapshotFile, nodes: EtcdNode[
 }
 
 function fromBackup(situation: Situation, nodes: EtcdNode[]): Plan {
-  const source = requireForcible(situation.dir);
+  const source = requireSourceDir(situation.dir);
   const [first, ...others] = nodes;
   if (!first) throw new Unplannable("there is no node to restore to: give --node");
   const version = versionOf(situation);
@@ -84,8 +84,7 @@ function fromBackup(situation: Situation, nodes: EtcdNode[]): Plan {
     { kind: "checkBackup", node: first, source },
     ...stopAll(nodes, knownMembers(situation)),
     { kind: "moveAside", node: first },
-    { kind: "placeBackup", node: first, source },
-    ...regrow(source, first, others),
+    ...regrow({ kind: "rebuild", node: first, source, isBackup: true }, others),
   ]);
   const losses = ["Every write since the backup was made."];
   if (!source.db?.hasData)
@@ -94,7 +93,7 @@ function fromBackup(situation: Situation, nodes: EtcdNode[]): Plan {
     );
   const notes = [
     "etcd serves the v2 keys only with --enable-v2.",
-    ...rollbackNotes(situation, rewindNote),
+    ...rollbackNotes(situation, bumpNote),
   ];
   const summary = `Restore the backup ${source.path} on ${first.name}, as a cluster of ${namesOf(nodes)}.`;
   return planOf(situation, summary, operations, { losses, notes });
@@ -112,7 +111,7 @@ export function planRestore(situation: Situation, restoration: Restoration): Pla
 
 function planByHand(situation: Situation, { nodes: requests, survivor }: Restoration): Plan {
   // A dir that cannot be used says more than the lack of nodes that follows from it.
-  if (survivor !== undefined) requireForcible(situation.dir);
+  if (survivor !== undefined) requireSourceDir(situation.dir);
   const nodes = chooseNodes(requests, knownMembers(situation));
   if (survivor !== undefined) return planRebuild(situation, survivor, nodes, true);
   return situation.snapshot

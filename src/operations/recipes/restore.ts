@@ -3,14 +3,20 @@ import {
   explainQuorum,
   type Quorum,
   seatsOf,
-  whyNotForce,
+  whyNotRebuildFrom,
   workingVoters,
 } from "../../etcd/cluster.ts";
 import type { DataDirReport } from "../../etcd/data-dir/report.ts";
 import type { LiveCluster } from "../../etcd/live/clusters.ts";
 import type { EtcdNode } from "../../etcd/member.ts";
 import type { Peer } from "../../etcd/peer.ts";
-import { type ForcibleDir, type Operation, type SnapshotFile, Unplannable } from "../operation.ts";
+import {
+  type Operation,
+  type RebuildOperation,
+  type SnapshotFile,
+  type SourceDir,
+  Unplannable,
+} from "../operation.ts";
 import { clearAlarms } from "./alarms.ts";
 import { joinNode, seatOf, without } from "./members.ts";
 
@@ -55,27 +61,26 @@ export function refound(
   ];
 }
 
-/** The dir, if etcd can be forced to start from it. */
-export function requireForcible(dir: DataDirReport | null): ForcibleDir {
+/** The dir, if a new cluster can be made from it. */
+export function requireSourceDir(dir: DataDirReport | null): SourceDir {
   if (!dir?.exists)
     throw new Unplannable(
       `${dir?.path ?? "the dir"} does not exist: run this on the machine that has it`,
     );
-  const fault = whyNotForce(dir);
+  const fault = whyNotRebuildFrom(dir);
+  if (dir.wal?.lastIndex === 0 && fault === undefined)
+    throw new Unplannable(`${dir.path} has received no data. Use another member's dir`);
   if (fault === undefined && dir.wal) return { ...dir, wal: dir.wal };
   throw new Unplannable(
     `${fault}. Use another member's dir, or \`muster plan restore --snapshot\``,
   );
 }
 
-/** With all nodes stopped and the source in the first one's data dir, builds the cluster from it. */
-export function regrow(
-  source: ForcibleDir,
-  first: EtcdNode,
-  others: readonly EtcdNode[],
-): Operation[] {
+/** With all nodes stopped, rebuilds one as a cluster of one, and has the others join it empty. */
+export function regrow(rebuilding: RebuildOperation, others: readonly EtcdNode[]): Operation[] {
+  const { node: first, source } = rebuilding;
   return [
-    { kind: "forceNewCluster", node: first, source },
+    rebuilding,
     startOnData(first, []),
     whole([first]),
     ...clearAlarms(source.db?.alarms ?? [], [first]),
@@ -96,21 +101,21 @@ export function regrow(
  */
 export function rebuild(
   quorum: Quorum,
-  source: ForcibleDir,
+  source: SourceDir,
   first: EtcdNode,
   others: readonly EtcdNode[],
   isDeclaredLost = false,
 ): Operation[] {
   if (quorum.state === "held")
     throw new Unplannable(
-      "the cluster has quorum, and forcing a new one would split it. Use `muster plan replace` for a broken member, or `muster plan change-urls`",
+      "the cluster has quorum, and a rebuild would split it. Use `muster plan replace` for a broken member, or `muster plan change-urls`",
     );
   if (quorum.state === "unknown" && (quorum.isShutOut || !isDeclaredLost))
     throw new Unplannable(explainQuorum(quorum));
   return [
     ...stopAll([first, ...others], source.membership?.members ?? []),
     { kind: "backUp", node: first },
-    ...regrow(source, first, others),
+    ...regrow({ kind: "rebuild", node: first, source }, others),
   ];
 }
 

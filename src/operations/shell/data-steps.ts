@@ -5,9 +5,9 @@ import { bumpFlags } from "../../etcd/snapshot-tool.ts";
 import { type Code, sh, variable, type Word } from "../../text/shell.ts";
 import { type DataOperation, Unplannable } from "../operation.ts";
 import { allServe, endpointsOf, etcdctl, snapshotTool, statusField } from "./etcdctl.ts";
-import { forceStep } from "./force-step.ts";
 import { platformOf } from "./platforms/index.ts";
 import { clusterReset } from "./platforms/rancher.ts";
+import { rebuildStep } from "./rebuild-step.ts";
 import {
   dataDirOf,
   type Host,
@@ -77,8 +77,8 @@ function stepOnNode(site: Site, operation: Extract<DataOperation, { node: EtcdNo
   switch (operation.kind) {
     case "backUp":
       return backUpStep(site, host, node);
-    case "forceNewCluster":
-      return forceStep(site, node, operation.source);
+    case "rebuild":
+      return rebuildStep(site, operation);
     case "copyDb":
       return stepOn(
         node,
@@ -109,15 +109,6 @@ function stepOnNode(site: Site, operation: Extract<DataOperation, { node: EtcdNo
         `Restore the snapshot${host.isSeen ? ". Every node needs that same file" : ""}.`,
         sh`${snapshotTool(site)} snapshot restore ${file.path} ${flags} && mv ${dataDir}/restored/member ${dataDir}/ && rmdir ${dataDir}/restored${settleDir(host)}`,
         holdsMember(host),
-      );
-    }
-    case "placeBackup": {
-      const member = `${operation.source.path}/member`;
-      return stepOn(
-        node,
-        "Copy the backup into the data dir. The backup itself stays as it is.",
-        sh`cp -R ${member} ${dataDir}/${settleDir(host)}`,
-        sh`diff -r ${member}/snap ${dataDir}/member/snap && diff -r ${member}/wal ${host.walDir ?? sh`${dataDir}/member/wal`}`,
       );
     }
     case "defragment":

@@ -16,7 +16,6 @@ import {
   type Site,
   stepOn,
 } from "./site.ts";
-import { isRancher } from "./supervisor.ts";
 
 /** Fails, and prints them, if etcd has flags now that the steps' command line would drop. */
 function dropsNothing(host: Host, node: EtcdNode, settings: Code): Code {
@@ -58,8 +57,7 @@ export function machineCheck(site: Site, node: EtcdNode, needs: readonly Need[])
   const { version } = site;
   const host = hostOf(site.hosts, node);
   const { settings, demands: ofPlatform = [] } = platformOf(host);
-  const runsEtcd =
-    settings !== undefined || (needs.includes("etcd") && !isRancher(host.supervisor));
+  const runsEtcd = settings !== undefined || needs.includes("etcd");
   const demands: [Code, string][] = [
     [sh`command -v flock > /dev/null`, "flock is missing"],
     ...ofPlatform,

@@ -7,6 +7,7 @@ import { dataStep } from "./data-steps.ts";
 import { withoutConflicts } from "./etcdctl.ts";
 import { joinsByItself, nodeStep } from "./node-steps.ts";
 import type { Host, ShellStep, Site } from "./site.ts";
+import { isRancher } from "./supervisor.ts";
 
 function isCheck(operation: Operation): operation is CheckOperation {
   return operation.kind.startsWith("check");
@@ -31,11 +32,13 @@ function renderOperation(site: Site, operation: Operation): ShellStep[] {
 }
 
 /** What a node's machine needs for the operations on it. */
-function needsOf({ name }: Peer, operations: readonly Operation[]): Need[] {
+function needsOf(hosts: Host, { name }: Peer, operations: readonly Operation[]): Need[] {
   return operations.flatMap((operation): Need[] => {
     if (!("node" in operation) || operation.node.name !== name) return [];
     if (operation.kind === "moveAside") return ["muster"];
-    return operation.kind === "forceNewCluster" || isInterim(operation) ? ["etcd"] : [];
+    if (operation.kind === "rebuild" && !isRancher(hosts.supervisor))
+      return ["muster", "etcd", "restore"];
+    return isInterim(operation) ? ["etcd"] : [];
   });
 }
 
@@ -60,7 +63,10 @@ function leaveToNode(hosts: Host, operations: readonly Operation[]): readonly Op
 export function renderSteps(site: Site, operations: readonly Operation[]): ShellStep[] {
   const withNeeds = (operation: Operation): Operation =>
     operation.kind === "checkMachine"
-      ? { ...operation, needs: [...operation.needs, ...needsOf(operation.node, operations)] }
+      ? {
+          ...operation,
+          needs: [...operation.needs, ...needsOf(site.hosts, operation.node, operations)],
+        }
       : operation;
   return leaveToNode(site.hosts, operations)
     .map(withNeeds)

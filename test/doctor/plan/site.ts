@@ -17,7 +17,8 @@ import { freePort, scratchDir } from "../../support/scratch.ts";
 
 const read = (path) => (existsSync(path) ? readFileSync(path, "utf8") : "");
 
-const alwaysChanges = /^(Add|Promote|Remove|Start|Restore|Run|Record|Tell|Back up|Give|Stop every)/;
+const alwaysChanges =
+  /^(Add|Promote|Remove|Start|Restore|Rebuild|Run|Record|Tell|Back up|Give|Stop every)/;
 
 function argumentsOf(pid) {
   try {

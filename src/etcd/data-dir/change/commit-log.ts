@@ -36,9 +36,9 @@ function promotion(memberId: string, { term, index }: Position): NewRecord {
 /**
  * Marks every entry in a copy of a WAL as committed. A forced start drops what is above the commit
  * index, and the WAL learns of a commit only after the write was acknowledged. It panics on a
- * learner, so that is promoted in one more entry.
+ * learner, so that is promoted in one more entry. Resolves to the index of the last entry that counts.
  */
-export async function commitWholeLog(walDir: string, isLearner: boolean): Promise<void> {
+export async function commitWholeLog(walDir: string, isLearner: boolean): Promise<number> {
   const log = new RaftLog();
   const end = await readWal(walDir, log);
   const wal = log.report(Date.now());
@@ -49,10 +49,11 @@ export async function commitWholeLog(walDir: string, isLearner: boolean): Promis
       change.index > wal.commit && change.action === "remove" && change.member.id === wal.memberId,
   );
   const commit = ownRemoval ? ownRemoval.index - 1 : wal.lastIndex;
-  if (commit <= wal.commit && !isLearner) return;
+  if (commit <= wal.commit && !isLearner) return commit;
   const { term } = endOf(wal);
   const records = isLearner
     ? [promotion(wal.memberId, { term, index: commit + 1 }), hardState(term, commit + 1)]
     : [hardState(term, commit)];
   await appendRecords(end, records);
+  return commit;
 }

@@ -8,11 +8,11 @@ import { snapDirOf } from "../layout.ts";
 import { Message } from "../protobuf.ts";
 import type { DataDirReport, ReplayStart, WalReport } from "../report.ts";
 import { isSnapshotName, positionInName } from "../snap/snapshot.ts";
+import { restoredSnapshot, snapshotName } from "../snap/writer.ts";
 import { RaftLog } from "../wal/raft-log.ts";
 import { recordTypes, type WalRecord } from "../wal/segment.ts";
 import { readWal } from "../wal/wal.ts";
 import { appendRecords } from "../wal/writer.ts";
-import { restoredSnapshot } from "./restored-snapshot.ts";
 
 /** What was done to a dir. */
 export interface Mended extends Pick<ReplayStart, "index" | "keepsDb"> {
@@ -57,9 +57,9 @@ async function writeFirstSnapshot(
   wal: WalReport,
   start: ReplayStart,
 ): Promise<void> {
-  const { name, bytes } = restoredSnapshot(start, wal.founders);
+  const bytes = Buffer.from(restoredSnapshot(start, wal.founders));
   const { uid, gid, mode } = await stat(join(folder, "db"));
-  await writeFileAtomic(join(folder, name), Buffer.from(bytes), { chown: { uid, gid }, mode });
+  await writeFileAtomic(join(folder, snapshotName(start)), bytes, { chown: { uid, gid }, mode });
 }
 
 /**
