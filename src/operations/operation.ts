@@ -70,7 +70,8 @@ export type DataOperation =
   | RestoreOperation
   | RebuildOperation
   | UpkeepOperation
-  | { kind: "adopt"; url: string; via: readonly EtcdNode[]; isForced?: boolean }
+  /** With `waits` it first waits for the nodes to serve, where no check does. */
+  | { kind: "adopt"; url: string; via: readonly EtcdNode[]; isForced?: boolean; waits?: boolean }
   | { kind: "register"; url: string; node: EtcdNode };
 
 /** What must hold before the next operation. It changes nothing. */

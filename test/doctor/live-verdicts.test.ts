@@ -82,24 +82,32 @@ for (const version of ["3.4", "3.6", "3.7"]) {
   testWith(`etcd-${version}`)(
     `when every address of etcd ${version} has changed, its steps rebuild the cluster with its data`,
     async () => {
-      const { nodes, shell } = await running(3, version);
+      const { token, nodes, shell } = await running(3, version);
+      const hasToken = version === "3.6";
       await Promise.all(nodes.map((node) => node.stop()));
       for (const node of nodes) node.peerUrl = `http://127.0.0.1:${await freePort()}`;
-      const config = (node) => ["--config", envFile({ INITIAL_ADVERTISE_PEER_URLS: node.peerUrl })];
+      const config = ({ peerUrl }) => [
+        "--config",
+        envFile({
+          INITIAL_ADVERTISE_PEER_URLS: peerUrl,
+          ...(hasToken && { DISCOVERY: token.url }),
+        }),
+      ];
       const survivor = await judge(nodes[0], ...config(nodes[0]));
       expect(survivor).toMatchObject({
         verdict: "keep",
         reason: "peer-url-changed",
         lastCopy: true,
       });
-      await follow(shell, survivor.steps, nodes[0]);
+      await follow(shell, survivor.steps, nodes[0], { env: { DISC_KEY: token.key } });
       expect(await nodes[0].keys()).toEqual(["probe"]);
       for (const node of nodes.slice(1)) {
         const left = await judge(node, ...config(node), "--endpoints", nodes[0].clientUrl);
         expect(left).toMatchObject({ verdict: "backup-then-wipe", reason: "other-cluster" });
         await follow(shell, left.steps, node);
       }
-      await expectCluster(nodes);
+      const { clusterId } = await expectCluster(nodes);
+      expect((await token.show()).clusterId === clusterId).toBe(hasToken);
     },
   );
 }

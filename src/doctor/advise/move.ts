@@ -40,7 +40,7 @@ const bringBack = step(
 /** Has the node's token, if it stood for the lost cluster, stand for the new one. */
 function adoption({ subject, evidence: { token } }: Case, node: EtcdNode): Operation[] {
   const isOwn = token?.knowsResets && token.view?.clusterId === subject.clusterId;
-  return isOwn && token.url ? [{ kind: "adopt", url: token.url, via: [node] }] : [];
+  return isOwn && token.url ? [{ kind: "adopt", url: token.url, via: [node], waits: true }] : [];
 }
 
 /** Makes the node a new cluster of one, after `gentler` has been tried. */

@@ -148,7 +148,7 @@ export function dataStep(site: Site, operation: DataOperation): ShellStep {
       return stepOn(
         null,
         "Record the cluster's id and members on the token, whose key must be in DISC_KEY.",
-        sh`${[tokenCommand(site, "adopt", operation.url, operation.via), operation.isForced ? "--force" : []]}`,
+        sh`${[operation.waits ? sh`${retried(allServe(site, operation.via))} &&` : [], tokenCommand(site, "adopt", operation.url, operation.via), operation.isForced ? "--force" : []]}`,
         tokenCommand(site, "verify", operation.url, operation.via),
       );
     case "compact":
