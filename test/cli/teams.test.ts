@@ -1,3 +1,4 @@
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { backUp, restore } from "../../src/store/backup.ts";
@@ -33,7 +34,7 @@ test("a team makes, finds and manages its tokens by name", async () => {
   expect((await admin("token show prod")).stdout).toContain(url);
 
   await madeUpCluster(await apiAs(origin, key).make({ name: "live" }));
-  const status = await muster(["status", "live", "--service", origin, "--key", key]);
+  const status = await muster(["status", "live", "--service", origin, "--service-key", key]);
   expect([status.code, status.stdout]).toEqual([
     0,
     expect.stringMatching(/^Cluster live \(\w+\) is healthy/),
@@ -68,9 +69,27 @@ test("a team makes, finds and manages its tokens by name", async () => {
   });
   expect(await as("")("status prod")).toMatchObject({
     code: 2,
-    stderr: expect.stringContaining("--key"),
+    stderr: expect.stringContaining("--service-key"),
   });
   expect((await admin("token new --label env")).code).toBe(2);
+});
+
+test("etcdctl's --key is never taken for the service's, nor printed", async () => {
+  const { origin, newToken } = await serve();
+  const { url } = await newToken();
+  const cert = join(scratchDir(), "cert.pem");
+  writeFileSync(cert, "");
+  for (const [words, expected] of [
+    [["status", "prod", "--service", origin], "in --service-key or DISC_KEY"],
+    [["plan", "scale", "prod", "--data-dir", "/d", "--service", origin], "in --service-key"],
+    [["drain", url, "--name", "a"], "--key is the certificate's key file"],
+    [["doctor", url, "--cert", cert], "--key: ENOENT"],
+    [["token", "verify", url, "--endpoints", origin, "--cert", cert], "--cert and --cert-key go"],
+  ]) {
+    const { code, stderr } = await muster([...words, "--key", adminKey]);
+    expect([code, stderr]).toEqual([2, expect.stringContaining(expected)]);
+    expect(stderr).not.toContain(adminKey);
+  }
 });
 
 testWith("postgres").each([

@@ -3,27 +3,31 @@ import { resolve } from "node:path";
 import { type Command, Option } from "commander";
 import type { Access } from "../../etcd/live/access.ts";
 import { UsageError } from "../exit.ts";
-import { periodOption, repeated } from "./arguments.ts";
+import { keyVariable, periodOption, repeated } from "./arguments.ts";
 
 /** etcdctl's flags for reaching a cluster. */
 export interface AccessFlags {
   cacert?: string;
   cert?: string;
   key?: string;
+  certKey?: string;
   insecureSkipTlsVerify?: boolean;
   user?: string;
   password?: string;
   commandTimeout: number;
 }
 
+/** The flag of the certificate's private key: etcdctl's, or another where `--key` is for the service. */
+type KeyFlag = "key" | "cert-key";
+
 /** etcdctl's TLS and user flags, with its variables. */
-export function credentialOptions(keyFlag: "key" | "cert-key" = "key"): Option[] {
+export function credentialOptions(keyFlag: KeyFlag = "key"): Option[] {
   const options = [
     new Option("--cacert <file>", "the authority that signed etcd's certificates").env(
       "ETCDCTL_CACERT",
     ),
     new Option("--cert <file>", "a client certificate").env("ETCDCTL_CERT"),
-    new Option(`--${keyFlag} <file>`, "its private key").env("ETCDCTL_KEY"),
+    new Option(`--${keyFlag} <file>`, "the file of its private key").env("ETCDCTL_KEY"),
     new Option("--insecure-skip-tls-verify", "accept any certificate"),
     new Option("--user <name[:password]>", "an etcd user").env("ETCDCTL_USER"),
     new Option("--password <password>", "that user's password").env("ETCDCTL_PASSWORD"),
@@ -31,8 +35,11 @@ export function credentialOptions(keyFlag: "key" | "cert-key" = "key"): Option[]
   return options.map((option) => option.helpGroup("Reaching etcd:"));
 }
 
-/** Adds those, and a time-out. Where `--key` is the token's, the private key is `--cert-key`. */
-export function addAccessOptions(command: Command, keyFlag?: "cert-key"): Command {
+/** Adds those, and a time-out. Where `--key` is etcdctl's, the key for the service is `--service-key`. */
+export function addAccessOptions(command: Command, keyFlag: KeyFlag = "key"): Command {
+  const keyHelp = "a team's key or the admin's, for a token's name and the audit log";
+  if (keyFlag === "key")
+    command.addOption(new Option("--service-key <key>", keyHelp).env(keyVariable));
   for (const option of credentialOptions(keyFlag)) command.addOption(option);
   const timeout = periodOption("--command-timeout", "for each request", "2s");
   return command.addOption(timeout.helpGroup("Reaching etcd:"));
@@ -43,7 +50,9 @@ export function readFlagFile(flag: string, path: string | undefined): Buffer | u
   try {
     return path ? readFileSync(path) : undefined;
   } catch (error) {
-    throw new UsageError(`${flag}: ${(error as Error).message}`);
+    const { message } = error as Error;
+    // What was given for the file may be a key for the service, which must not end up in a log.
+    throw new UsageError(`${flag}: ${flag === "--key" ? message.split(", open ")[0] : message}`);
   }
 }
 
@@ -57,13 +66,16 @@ function readUser({ user, password }: AccessFlags): Access["user"] {
 }
 
 /** Reads the flags and their files. */
-export function readAccess(flags: AccessFlags, keyFlag: "key" | "cert-key" = "key"): Access {
-  if (!flags.cert !== !flags.key)
-    throw new UsageError(`--cert and --${keyFlag} go together: give both or neither`);
+export function readAccess(flags: AccessFlags, keyFlag: KeyFlag = "key"): Access {
+  const keyFile = keyFlag === "key" ? flags.key : flags.certKey;
+  if (!flags.cert !== !keyFile)
+    throw new UsageError(
+      `--cert and --${keyFlag} go together: give both or neither. Here --${keyFlag} is the certificate's key file, and a key for the service goes in ${keyVariable}`,
+    );
   return {
     ca: readFlagFile("--cacert", flags.cacert),
     cert: readFlagFile("--cert", flags.cert),
-    key: readFlagFile(`--${keyFlag}`, flags.key),
+    key: readFlagFile(`--${keyFlag}`, keyFile),
     insecure: flags.insecureSkipTlsVerify,
     user: readUser(flags),
     timeout: flags.commandTimeout,

@@ -4,6 +4,9 @@ import { parseSize } from "../../discovery/size.ts";
 import { parseLocation } from "../../snapshots/location.ts";
 import { parseDuration } from "./duration.ts";
 
+/** The variable of the key for the service, in every command. */
+export const keyVariable = "DISC_KEY";
+
 /** A token's URL as typed, and taken apart. */
 export interface TokenArgument extends TokenAddress {
   url: string;

@@ -4,6 +4,7 @@ import { reasonSchema } from "../../api/audit-view.ts";
 import { accessForService, ServiceClient } from "../../api/client.ts";
 import { UsageError } from "../exit.ts";
 import { readFlagFile } from "../flags/access.ts";
+import { keyVariable } from "../flags/arguments.ts";
 import type { JsonFlag } from "../output.ts";
 
 /** The flags of every command that talks to the service with a key. */
@@ -35,7 +36,7 @@ export function checkedBy<Value>(schema: z.ZodType<Value>): (text: string) => Va
 
 /** `--key`, with its variable. */
 export function keyOption(help = "the token's key, its team's or the admin's"): Option {
-  return new Option("--key <key>", help).env("DISC_KEY");
+  return new Option("--key <key>", help).env(keyVariable);
 }
 
 /** `--reason` */
@@ -55,7 +56,7 @@ export function addServiceOptions(command: Command, keyHelp?: string): Command {
 export function readKey(text: string | undefined): string | undefined {
   const key = text?.trim();
   if (key && !/^[!-~]+$/.test(key))
-    throw new UsageError("--key holds a space or a character that no key has");
+    throw new UsageError("the key holds a space or a character that no key has");
   return key || undefined;
 }
 

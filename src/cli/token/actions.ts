@@ -142,13 +142,12 @@ export async function rekey({ baseUrl, apiPath }: TokenArgument, flags: TokenFla
     tell("This key is shown only now. The old one no longer works, and the URL is the same.");
 }
 
-type ClusterFlags = TokenFlags & AccessFlags & { endpoints: string[]; certKey?: string };
+type ClusterFlags = TokenFlags & AccessFlags & { endpoints: string[] };
 
-async function reach({ key, certKey, ...rest }: ClusterFlags): Promise<ConfirmedCluster> {
-  const accessFlags = { ...rest, ...(certKey ? { key: certKey } : {}) };
+async function reach(flags: ClusterFlags): Promise<ConfirmedCluster> {
   const { reachCluster } = await import("../../operations/reach-cluster.ts");
-  const named = readEndpoints(rest.endpoints, accessFlags);
-  return reachCluster(undefined, named, readAccess(accessFlags));
+  const named = readEndpoints(flags.endpoints, flags);
+  return reachCluster(undefined, named, readAccess(flags, "cert-key"));
 }
 
 export async function adopt(token: TokenArgument, flags: ClusterFlags): Promise<void> {

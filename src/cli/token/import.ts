@@ -28,12 +28,11 @@ import {
 import { countOutcomes, importLines } from "../text/import.ts";
 
 type ImportFlags = ServiceFlags &
-  Omit<AccessFlags, "key" | "cacert"> & {
+  AccessFlags & {
     to: string;
     fromEtcd?: string[];
     fromFile?: string;
     oldHost?: string[];
-    certKey?: string;
     dryRun?: boolean;
     pin?: boolean;
     owner?: string;
@@ -105,10 +104,8 @@ async function runImport(given: OldUrl[], flags: ImportFlags): Promise<void> {
   if ((given.length > 0 || fromFile !== undefined) === (fromEtcd !== undefined))
     throw new UsageError("give either the old URLs (or --from-file), or --from-etcd");
   if (fromEtcd?.length === 0) throw new UsageError("--from-etcd names no endpoint");
-  const { key, certKey, cacert, ...rest } = flags;
-  const accessFlags = { ...rest, ...(certKey && { key: certKey }), ...(cacert && { cacert }) };
-  const access = { ...readAccess(accessFlags, "cert-key"), trustsSystem: true };
-  const endpoints = readEndpoints(fromEtcd, accessFlags, "--from-etcd");
+  const access = { ...readAccess(flags, "cert-key"), trustsSystem: true };
+  const endpoints = readEndpoints(fromEtcd, flags, "--from-etcd");
   const urls = [...given, ...(fromFile === undefined ? [] : await readList(fromFile))];
 
   const client = connect(to, flags);
