@@ -43,7 +43,7 @@ const recoveryTick = 250;
 
 /** Looks after one node: observes, decides and acts, turn after turn. Only a decision or a signal stops its etcd. */
 export class Agent {
-  /** Of the running etcd, once it is known. */
+  /** The running etcd's member id, once it is known. */
   memberId: string | null = null;
   readonly #options: AgentOptions;
   readonly #timing: Timing;
@@ -84,8 +84,8 @@ export class Agent {
     const { signal } = this.#options;
     const stopEtcd = (): void => void this.#supervisor.running?.etcd.stop(signal.reason);
     // Under systemd or in a container, an agent that ends takes its etcd along.
-    const survive = (thrown: unknown): void => void this.#decisions.noteFault(thrown);
-    process.on("uncaughtException", survive).on("unhandledRejection", survive);
+    const logFault = (thrown: unknown): void => void this.#decisions.noteFault(thrown);
+    process.on("uncaughtException", logFault).on("unhandledRejection", logFault);
     // At once, since a turn may be waiting on a time-out.
     signal.addEventListener("abort", stopEtcd);
     let next: AfterTurn = 0;
@@ -95,13 +95,13 @@ export class Agent {
     }
     const { last } = this.#decisions;
     const stopped: Decision = { kind: "wait", reason: `it was stopped by ${signal.reason}` };
-    this.#contain(() => this.#tellEnded(signal.aborted ? stopped : last, true));
+    this.#ignoringFailure(() => this.#tellEnded(signal.aborted ? stopped : last, true));
     this.#ending.abort();
     this.#instruments.watch.stop();
-    await this.#recovery.stop().catch(survive);
+    await this.#recovery.stop().catch(logFault);
     await this.#supervisor.running?.etcd.ended;
     signal.removeEventListener("abort", stopEtcd);
-    process.off("uncaughtException", survive).off("unhandledRejection", survive);
+    process.off("uncaughtException", logFault).off("unhandledRejection", logFault);
     return next === "data-appeared" ? undefined : last;
   }
 
@@ -117,10 +117,10 @@ export class Agent {
     if (this.#mounts.hasAppeared(facts)) return "data-appeared";
     const decision = await this.#mounts.decide(facts);
     this.#decisions.announce(decision);
-    this.#contain(() => this.#options.onTurn?.(decision, facts));
+    this.#ignoringFailure(() => this.#options.onTurn?.(decision, facts));
     await this.#keepRecord(decision, facts);
-    this.#contain(() => this.#snapshots.note(facts));
-    this.#contain(() => this.#answerer.takeUp(facts, watch.members));
+    this.#ignoringFailure(() => this.#snapshots.note(facts));
+    this.#ignoringFailure(() => this.#answerer.takeUp(facts, watch.members));
     if (decision.kind === "refuse" || decision.kind === "left") return "end";
     reporter.isAtRest = isAtRest(decision, facts);
     if (await this.#tryToAct(decision, facts)) return 0;
@@ -129,8 +129,8 @@ export class Agent {
     return isAwaited(decision, facts.view) ? Math.min(busyTick, recoveryTick) : busyTick;
   }
 
-  /** For work whose failure must not keep a turn from its step. */
-  #contain(work: () => void): void {
+  /** Logs a failure of side work, which must not keep the turn from acting. */
+  #ignoringFailure(work: () => void): void {
     try {
       work();
     } catch (thrown) {
@@ -178,7 +178,7 @@ export class Agent {
       );
   }
 
-  /** Remembers a failure, for the next decision and the next heartbeat. */
+  /** Resolves to whether the next turn should follow at once. A failure is kept for the next decision and heartbeat. */
   async #tryToAct(decision: Decision, facts: Facts): Promise<boolean> {
     const startedAt = performance.now();
     this.#memory.failedKind = undefined;

@@ -8,7 +8,7 @@ export async function leaveBeforeStop(
   node: NodeSettings,
   memberId: string,
   log: Logger,
-  haste: AbortSignal,
+  stopNow: AbortSignal,
 ): Promise<void> {
   const { url, access, serviceAccess, clientUrls: endpoints } = node;
   try {
@@ -22,7 +22,7 @@ export async function leaveBeforeStop(
     if ((await tokenClientOf(node).show()).drain?.name === node.name)
       throw new Error("it is drained, and so is meant to come back");
     // Two signals that come together may be handled in either order.
-    if (haste.aborted) throw new Error(`it was also sent ${haste.reason}`);
+    if (stopNow.aborted) throw new Error(`it was also sent ${stopNow.reason}`);
     log.info({ decision: "leave" }, "leaving the cluster before etcd stops");
     // Within the 90 s that systemd allows a stop.
     const times = { wait: 40_000, patience: 25_000, duration: 120_000 };

@@ -7,18 +7,18 @@ import { type ChangeContext, makeChange } from "./changes.ts";
 import { stopOrphan } from "./etcd-process.ts";
 
 /** What decisions are carried out with. */
-export interface Means extends ChangeContext {
+export interface ActContext extends ChangeContext {
   local: LocalNode;
   reporter: Reporter;
   recovery: RecoverySteps;
 }
 
 /** Carries out a decision. Resolves to whether the next turn should follow at once. */
-export async function act(decision: Decision, facts: Facts, means: Means): Promise<boolean> {
+export async function act(decision: Decision, facts: Facts, context: ActContext): Promise<boolean> {
   const { node } = facts;
-  const { local, reporter, recovery } = means;
+  const { local, reporter, recovery } = context;
   if (isChange(decision)) {
-    await makeChange(decision, facts, means);
+    await makeChange(decision, facts, context);
     return false;
   }
   const perform = (operation: NodeOperation): Promise<boolean> =>

@@ -24,16 +24,16 @@ function isSameChange(a: Change, b: ChangeKind): boolean {
 async function attempt(
   change: ChangeKind,
   { observe }: ChangeContext,
-  hold: () => Promise<void>,
+  holdLease: () => Promise<void>,
 ): Promise<boolean> {
-  await hold();
+  await holdLease();
   const seen = await observe();
   if (!seen.cluster) throw new Error("no member named a leader on the second look");
   const facts = { ...seen, cluster: await confirm(seen.cluster, seen.node.access) };
   const decision = decide(facts);
   if (!isChange(decision) || !isSameChange(decision, change)) return false;
   // Probing can outlast the lease. If another took it meanwhile, the membership may have moved.
-  await hold();
+  await holdLease();
   const current = await confirm(facts.cluster, facts.node.access);
   if (JSON.stringify(current.members) !== JSON.stringify(facts.cluster.members)) return false;
   await execute(decision.operations, facts.node.access);
@@ -47,23 +47,24 @@ export async function makeChange(
   context: ChangeContext,
 ): Promise<void> {
   const { signal } = context;
-  const link = tokenClientOf(node);
+  const token = tokenClientOf(node);
   const { lease, busyTick } = timingOf(node.deadAfter);
+  // The service knows a drained node's own changes by this form.
   const holder = `${node.name} at ${node.peerUrls.join(",")}`;
   // A member's own address concerns nobody else, and it must be able to start without the service.
   const needsLease = change.kind !== "update-url" || (view !== null && !view.endedAt);
-  const hold = async (): Promise<void> =>
+  const holdLease = async (): Promise<void> =>
     needsLease
-      ? link.holdLease({ holder, duration: lease, ignoresDrain: change.kind === "update-url" })
+      ? token.holdLease({ holder, duration: lease, ignoresDrain: change.kind === "update-url" })
       : undefined;
   try {
-    if (!(await attempt(change, context, hold)) || change.kind !== "replace") return;
+    if (!(await attempt(change, context, holdLease)) || change.kind !== "replace") return;
     // The lease is kept, so that the freed place goes to the node that freed it.
-    await keepTrying(settleTime, () => attempt({ kind: "add-learner" }, context, hold), {
+    await keepTrying(settleTime, () => attempt({ kind: "add-learner" }, context, holdLease), {
       pause: busyTick,
       signal,
     });
   } finally {
-    if (needsLease) await link.releaseLease(holder);
+    if (needsLease) await token.releaseLease(holder);
   }
 }

@@ -30,7 +30,10 @@ export class EtcdProcess {
 
   readonly #lastWords = new LastWords();
 
-  /** Output that is watched passes through the agent, so that etcd would not outlive it. That is only for a restart after a crash, or a stalled reader. A function gets its lines, which are then not shown. */
+  /**
+   * With `watch`, etcd's output passes through the agent, so etcd ends if the agent does. That is only for a
+   * restart after a crash, or a stalled reader. A function as `watch` gets the lines, which are then not shown.
+   */
   constructor(
     { path, flags, env, cwd }: Program,
     bootFlags: readonly string[],

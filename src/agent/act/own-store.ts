@@ -12,7 +12,7 @@ import { quote } from "../../text/shell.ts";
 /** Stays in a folder whose snapshots were all removed. */
 const markerName = ".muster-snapshots";
 
-/** Names the folder in which this node has seen snapshots. By its name, the data dir's readers know it for the agent's. */
+/** The file that names the folder in which this node has seen snapshots. Its prefix tells the data dir's readers that it is the agent's. */
 const notePath = (dataDir: string): string =>
   join(dataDir, "member", `${agentRecordName}.snapshots`);
 

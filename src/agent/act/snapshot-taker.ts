@@ -19,25 +19,25 @@ import type { SnapshotSettings } from "../settings/node.ts";
 import { withOwnStore } from "./own-store.ts";
 
 /** A voter that may take its cluster's snapshots. */
-interface Post extends SnapshotSource {
-  /** How long it leaves to the other voters in each period. */
+interface EligibleVoter extends SnapshotSource {
+  /** How long it waits in each period, so that the voters before it can take the snapshot. */
   delay: number;
   dataDir: string;
 }
 
 /** The newest snapshot that a node knows of. */
-interface Known extends Label {
+interface KnownSnapshot extends Label {
   name: string;
   /** By the monotonic clock, if this node took it. */
   takenAt?: number;
 }
 
 const longestRetryPause = 30_000;
-// After a failure the turns are shorter, and keep their order.
-const retryHaste = 1 / 20;
+// After a failure each voter waits only this share of its delay, so their order stays.
+const retryDelayShare = 1 / 20;
 
 /** None for a member that does not serve, or that may be on an old copy of its data. */
-function postOf(facts: Facts, { every }: SnapshotSettings): Post | undefined {
+function eligibleVoterOf(facts: Facts, { every }: SnapshotSettings): EligibleVoter | undefined {
   if (facts.state !== "running" || !facts.isServing || facts.missedMark) return undefined;
   const { cluster, record, memberId, node } = facts;
   const voters = votersOf(cluster?.members ?? []);
@@ -57,13 +57,13 @@ export class SnapshotTaker {
   readonly #settings: SnapshotSettings | undefined;
   readonly #log: Logger;
   readonly #signal: AbortSignal;
-  #post: Post | undefined;
+  #voter: EligibleVoter | undefined;
   /** The cluster that the status is about. */
   #clusterId: string | null = null;
-  #last: Known | undefined;
+  #last: KnownSnapshot | undefined;
   #failure: string | undefined;
-  #isOnDuty = false;
-  #lastWork: Promise<unknown> = Promise.resolve();
+  #isLoopRunning = false;
+  #queue: Promise<unknown> = Promise.resolve();
   #busySince: number | undefined;
 
   constructor(settings: SnapshotSettings | undefined, log: Logger, signal: AbortSignal) {
@@ -92,60 +92,60 @@ export class SnapshotTaker {
   /** Learns from each turn whether this node may take snapshots. */
   note(facts: Facts): void {
     if (!this.#settings) return;
-    this.#post = postOf(facts, this.#settings);
-    if (this.#post && this.#clusterId !== facts.clusterId) {
+    this.#voter = eligibleVoterOf(facts, this.#settings);
+    if (this.#voter && this.#clusterId !== facts.clusterId) {
       this.#clusterId = facts.clusterId;
       this.#last = this.#failure = undefined;
     }
-    if (!this.#post || this.#isOnDuty) return;
-    this.#isOnDuty = true;
-    void this.#serve(this.#settings, this.#post.owner.clusterId).finally(() => {
-      this.#isOnDuty = false;
+    if (!this.#voter || this.#isLoopRunning) return;
+    this.#isLoopRunning = true;
+    void this.#runLoop(this.#settings, this.#voter.owner.clusterId).finally(() => {
+      this.#isLoopRunning = false;
     });
   }
 
   /** Takes one whether or not anything has changed. */
   takeNow(): Promise<StoredSnapshot> {
-    const [settings, post] = [this.#settings, this.#post];
-    if (!settings || !post)
+    const [settings, voter] = [this.#settings, this.#voter];
+    if (!settings || !voter)
       return Promise.reject(new Error("it does not serve, or has no --snapshot-to"));
-    return this.#useStore(settings, post, (store) => this.#take(store, post, settings, true));
+    return this.#useStore(settings, voter, (store) => this.#take(store, voter, settings, true));
   }
 
-  /** Period after period, until the node no longer serves that cluster. */
-  async #serve(settings: SnapshotSettings, clusterId: string): Promise<void> {
+  /** Takes a snapshot in each period that needs one, until the node no longer serves that cluster. */
+  async #runLoop(settings: SnapshotSettings, clusterId: string): Promise<void> {
     const { every } = settings;
-    const isOnPost = (): boolean =>
-      this.#post?.owner.clusterId === clusterId && !this.#signal.aborted;
-    for (let failures = 0; isOnPost(); ) {
+    const isEligible = (): boolean =>
+      this.#voter?.owner.clusterId === clusterId && !this.#signal.aborted;
+    for (let failures = 0; isEligible(); ) {
       const now = Date.now();
       const start = periodStart(clusterId, every, now);
       const end = performance.now() + start + every - now;
-      const mayTake = (): boolean => isOnPost() && performance.now() < end;
+      const mayTake = (): boolean => isEligible() && performance.now() < end;
       try {
-        await this.#takeTurn(settings, start, failures > 0, mayTake);
+        await this.#takeIfDue(settings, start, failures > 0, mayTake);
         failures = 0;
       } catch (error) {
-        // The first may be only an election.
+        // One failure may be only an election.
         if (++failures > 1) this.#noteFailure(error as Error);
       }
       const retryPause = failures > 0 ? Math.min(1000 * 2 ** failures, longestRetryPause) : every;
-      await this.#pause(Math.min(end - performance.now(), retryPause) + 1, isOnPost);
+      await this.#pause(Math.min(end - performance.now(), retryPause) + 1, isEligible);
     }
   }
 
-  async #takeTurn(
+  async #takeIfDue(
     settings: SnapshotSettings,
     start: number,
     isRetry: boolean,
     mayTake: () => boolean,
   ): Promise<void> {
-    const post = this.#post;
-    if (!post) return;
+    const voter = this.#voter;
+    if (!voter) return;
     // Read first, or a write during the others' turns would fall to the leader.
-    const progress = await readProgress(post);
-    await this.#pause(post.delay * (isRetry ? retryHaste : 1), mayTake);
-    const current = this.#post;
+    const progress = await readProgress(voter);
+    await this.#pause(voter.delay * (isRetry ? retryDelayShare : 1), mayTake);
+    const current = this.#voter;
     if (!current || !mayTake()) return;
     await this.#useStore(settings, current, async (store) => {
       const own = ownedBy(current.owner, await store.list());
@@ -162,28 +162,28 @@ export class SnapshotTaker {
 
   async #take(
     store: SnapshotStore,
-    post: Post,
+    voter: EligibleVoter,
     { keep }: SnapshotSettings,
     isAsked: boolean,
   ): Promise<StoredSnapshot> {
     const takenAt = performance.now();
     const saved = await atFullSpeed(() =>
-      saveSnapshot(post, store, { isAsked, signal: this.#signal }),
+      saveSnapshot(voter, store, { isAsked, signal: this.#signal }),
     );
     const label = labelOf(saved.name);
     this.#last = label && { ...label, name: saved.name, takenAt };
     this.#log.info({ snapshot: saved.name, size: saved.size }, "saved a snapshot");
-    for (const { name } of surplusOf(ownedBy(post.owner, await store.list()), saved.name, keep))
+    for (const { name } of surplusOf(ownedBy(voter.owner, await store.list()), saved.name, keep))
       await store.remove(name);
     return saved;
   }
 
   #useStore<Result>(
     { location }: SnapshotSettings,
-    { dataDir }: Post,
+    { dataDir }: EligibleVoter,
     work: (store: SnapshotStore) => Promise<Result>,
   ): Promise<Result> {
-    const result = this.#lastWork.then(async () => {
+    const result = this.#queue.then(async () => {
       this.#busySince = performance.now();
       try {
         const outcome = await withOwnStore(location, dataDir, work);
@@ -196,7 +196,7 @@ export class SnapshotTaker {
         this.#busySince = undefined;
       }
     });
-    this.#lastWork = result.catch(() => {});
+    this.#queue = result.catch(() => {});
     return result;
   }
 
@@ -206,10 +206,10 @@ export class SnapshotTaker {
     this.#failure = error.message;
   }
 
-  /** Ends early once the node has left its post, so that a new cluster's first snapshot does not wait for the old one's period. */
-  async #pause(time: number, isOnPost: () => boolean): Promise<void> {
+  /** Ends early once the node is no longer eligible, so that a new cluster's first snapshot does not wait for the old one's period. */
+  async #pause(time: number, isEligible: () => boolean): Promise<void> {
     const end = performance.now() + time;
-    while (performance.now() < end && isOnPost())
+    while (performance.now() < end && isEligible())
       await sleep(Math.min(end - performance.now(), 5000), undefined, {
         signal: this.#signal,
       }).catch(() => {});

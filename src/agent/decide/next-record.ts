@@ -11,7 +11,7 @@ import { governingView } from "./governing-view.ts";
 /** What a dir that has no record gets. */
 type FreshRecord = { token: string; secret: string };
 
-/** What ties a dir to the token's present cluster. */
+/** The fields of a record that tie a dir to the token's present cluster. */
 function lifeOf({
   clusterLife,
   clusterLifeId,
@@ -89,7 +89,7 @@ function recordWhileRunning(facts: RunningFacts, fresh: FreshRecord): AgentRecor
     : undefined;
 }
 
-/** What keeps a dir from starting stays noted in it, until the agent decides to start it. */
+/** The record names the successor that keeps its dir from starting, until the agent decides to start it. */
 function withSuccessor(
   { successorId: noted, ...record }: AgentRecord,
   { kind }: Decision,

@@ -36,7 +36,7 @@ export function statusOf(
   );
 }
 
-/** Whether those that answered are one cluster, the node's own, and a quorum of it. Then no count hangs on the silent. */
+/** Whether those that answered are one cluster, the node's own, and a quorum of it. Then the silent members change no decision. */
 export function isClearWithoutSilent({ clusters }: Survey, clusterId: string | null): boolean {
   const [cluster, other] = clusters;
   return (

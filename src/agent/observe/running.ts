@@ -49,7 +49,7 @@ function fitsRoster(
 /** Gathers the facts of one run of etcd, and sends the heartbeat on the way. */
 export class RunningObserver {
   readonly #instruments: Instruments;
-  /** Of the dir that etcd started on. */
+  /** The WAL as it was when etcd started. */
   readonly #wal: WalReport | null;
   readonly #runId = randomId();
   /** Until its start fits the token, it reports neither members nor a mark: it may be on an old copy. */

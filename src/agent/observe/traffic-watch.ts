@@ -49,7 +49,7 @@ export class TrafficWatch {
     });
   }
 
-  /** Resolves to whether that node leads, and told. */
+  /** Resolves to whether that node is the leader, and gave its counts. */
   async #read(cluster: LiveCluster, access: Access): Promise<boolean> {
     const bytes = await askBytesReceived(cluster, access);
     if (!bytes) return false;

@@ -12,7 +12,7 @@ import type { NodeSettings } from "../settings/node.ts";
 
 const probeTimeout = 2000;
 
-/** The node as it probes for a recovery. With the usual time-out, lost machines would hold up each step. */
+/** The node's settings with a short time-out for probes. With the usual time-out, lost machines would hold up each step. */
 export function withShortProbes(node: NodeSettings): NodeSettings {
   const shorten = (access: Access): Access => ({
     ...access,
@@ -28,7 +28,7 @@ export function isAwaited(last: Decision | null, view: TokenView | null): boolea
   return isAsked || isUnderWay(view?.recovery);
 }
 
-/** The node as it probes after a heartbeat: briefly, if it is awaited. */
+/** The settings to probe with: a short time-out if someone waits for this node, else the usual one. */
 export function probingFor(
   node: NodeSettings,
   last: Decision | null,

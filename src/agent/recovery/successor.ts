@@ -33,7 +33,7 @@ function hasBootedAlone({ clusterId, members }: Probe, survey: Survey): boolean 
 }
 
 /** The other members of the node's cluster, by its own data alone: whoever has the URL could name any address. */
-function fellowsOf(facts: Facts): ClusterMember[] {
+function otherMembersOf(facts: Facts): ClusterMember[] {
   const { node, survey } = facts;
   if (facts.state === "stopped")
     return facts.dir.membership?.members.filter(({ id }) => id !== facts.dir.wal?.memberId) ?? [];
@@ -48,7 +48,7 @@ export function findSuccessor(facts: Facts): string | undefined {
   const { view, survey, record, clusterId } = facts;
   if (view?.clusterId && isGivenUp(clusterId, view)) return view.clusterId;
   const earlier = record?.signedLineage?.earlier.map((life) => life.clusterId) ?? [];
-  const peerUrls = fellowsOf(facts).flatMap((fellow) => fellow.peerUrls);
+  const peerUrls = otherMembersOf(facts).flatMap((member) => member.peerUrls);
   const sign = survey.probes.find(
     (seen) =>
       peerUrls.includes(seen.url) &&
@@ -103,7 +103,7 @@ export function waitForSuccessor(facts: StoppedFacts): Decision | undefined {
     : undefined;
 }
 
-/** Stops an etcd that was started without the service, once the sign shows that would have kept it from starting. */
+/** Stops an etcd that was started without the service, once a successor shows, which would have kept it from starting. */
 export function stopForSuccessor(facts: RunningFacts): Decision | undefined {
   const successorId = facts.isChecked ? undefined : findSuccessor(facts);
   return successorId === undefined

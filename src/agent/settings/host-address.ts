@@ -10,7 +10,7 @@ export interface HostAddresses {
   own: string[];
   /** Its own end of the route to the service, if the name resolves and a route leads there. */
   toService: string | undefined;
-  /** Likewise to the address that its member last had, and so to the cluster's network. */
+  /** Its own end of the route to the address that its member last had, and so to the cluster's network. */
   toFormer: string | undefined;
 }
 
@@ -28,7 +28,7 @@ async function sourceFor(target: string): Promise<string | undefined> {
   }
 }
 
-/** Reads them. It needs no answer from the service, and prefers IPv4, so that all nodes choose alike. */
+/** Reads the host's addresses. It needs no answer from the service, and prefers IPv4, so that all nodes choose alike. */
 export async function readHostAddresses(
   serviceHost: string,
   formerHost = "",

@@ -24,7 +24,7 @@ export interface NodeSettings extends Peer {
   access: Access;
   /** For the service, which etcd's own `--auto-tls` says nothing about. */
   serviceAccess: Access;
-  /** Of the etcd program; null if it does not tell. */
+  /** The etcd program's version; null if it prints none. */
   version: string | null;
   /** The size at which its db takes no more writes; 0 if there is none. */
   dbQuota: number;
