@@ -5,6 +5,7 @@ export { Agent, type AgentOptions } from "./agent.ts";
 export type { Decision, WaitCode } from "./facts.ts";
 export { leaveBeforeStop } from "./leave-on-stop.ts";
 export { preview } from "./preview.ts";
+export { checkRebuild, rebuild } from "./recovery/rebuild.ts";
 export { stdout } from "./report/output.ts";
 export { statusCodeOf, systemdNotifier } from "./report/systemd.ts";
 export { readCertificateEnd } from "./settings/certificate-end.ts";

@@ -4,63 +4,7 @@ import { configFaultCodes } from "../node-config/node-config.ts";
 import { namedPeer } from "./agent-requests.ts";
 import { codeOr, openCode } from "./open-code.ts";
 import { shownTokenSchema } from "./token-view.ts";
-
-/** What to do with a node's data dir. */
-const verdicts = ["keep", "wipe", "backup-then-wipe", "unknown"] as const;
-export type Verdict = (typeof verdicts)[number];
-
-/** Every reason, with the one verdict that it leads to. */
-export const verdictOfReason = {
-  "nothing-to-wipe": "keep",
-  "never-booted": "keep",
-  "live-member": "keep",
-  "token-member": "keep",
-  "token-ignored": "keep",
-  "token-gone": "keep",
-  "peer-url-changed": "keep",
-  registered: "keep",
-  "token-never-completed": "keep",
-  "lost-disk": "keep",
-  "cluster-in-use": "keep",
-  "out-of-space": "keep",
-  "sound-member": "keep",
-  learner: "keep",
-  "unstarted-member": "keep",
-  "booted-alone": "wipe",
-  "proxy-dir": "wipe",
-  "other-cluster-empty": "wipe",
-  "blocks-token": "backup-then-wipe",
-  "earlier-life": "backup-then-wipe",
-  "not-back": "backup-then-wipe",
-  "other-cluster": "backup-then-wipe",
-  "removed-member": "backup-then-wipe",
-  "lost-log": "backup-then-wipe",
-  "old-copy": "backup-then-wipe",
-  "corrupt-member": "backup-then-wipe",
-  "learner-moved": "backup-then-wipe",
-  "damaged-member": "backup-then-wipe",
-  outvoted: "backup-then-wipe",
-  "damaged-alone": "unknown",
-  "alone-with-data": "unknown",
-  "only-copy": "unknown",
-  unreadable: "unknown",
-  "wal-missing": "unknown",
-  "db-missing": "unknown",
-  "proxy-and-wal": "unknown",
-  diverged: "unknown",
-  "other-life": "unknown",
-  "life-unproven": "unknown",
-  "several-clusters": "unknown",
-  "rolled-back": "unknown",
-  "newer-than-cluster": "unknown",
-  "unlisted-member": "unknown",
-  "no-cluster-to-join": "unknown",
-  "token-unverified": "unknown",
-  "token-rotated": "unknown",
-  overflow: "unknown",
-  "nothing-to-compare": "unknown",
-} as const satisfies Record<string, Verdict>;
-export type Reason = keyof typeof verdictOfReason;
+import { isKnownVerdict, type Reason, verdictOfReason, verdicts } from "./verdicts.ts";
 
 /** Every code of a finding. */
 export const findingCodes = [
@@ -141,10 +85,9 @@ const nodeSchema = z
   })
   .meta({ id: "NodeReport" });
 
-/** A later service's node, whose verdict this release cannot follow, is neither kept nor wiped on its word. */
+/** A node whose verdict this release does not know is neither kept nor wiped. */
 function withKnownVerdict(node: NodeReport): NodeReport {
-  const known: Record<string, Verdict> = verdictOfReason;
-  return known[node.reason] === node.verdict
+  return isKnownVerdict(node)
     ? node
     : {
         ...node,

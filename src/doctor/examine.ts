@@ -1,10 +1,5 @@
-import {
-  type Finding,
-  finding,
-  type NodeReport,
-  type Report,
-  verdictOfReason,
-} from "../api/diagnosis.ts";
+import { type Finding, finding, type NodeReport, type Report } from "../api/diagnosis.ts";
+import { verdictOfReason } from "../api/verdicts.ts";
 import { votersOf } from "../etcd/cluster.ts";
 import { configFaultCodes } from "../node-config/node-config.ts";
 import { startSteps } from "./advise/member.ts";

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { needsAction, verdictOfReason } from "../../src/api/diagnosis.ts";
+import { needsAction } from "../../src/api/diagnosis.ts";
+import { verdictOfReason } from "../../src/api/verdicts.ts";
 import { hashKey } from "../../src/discovery/keys.ts";
 import { evidenceOfView, noEvidence, unreadToken } from "../../src/doctor/evidence.ts";
 import { examine } from "../../src/doctor/examine.ts";

@@ -1,4 +1,4 @@
-import type { Reason } from "../../api/diagnosis.ts";
+import type { Reason } from "../../api/verdicts.ts";
 import { harmlessOffers, judgeOwnDir } from "../../doctor/index.ts";
 import type { Decision, StoppedFacts } from "../facts.ts";
 import { waitForSuccessor } from "../recovery/successor.ts";

@@ -22,7 +22,7 @@ function idArgument(text: string): string {
 }
 
 async function runRebuild(flags: RebuildFlags): Promise<void> {
-  const { checkRebuild, rebuild } = await import("../../agent/recovery/rebuild.ts");
+  const { checkRebuild, rebuild } = await import("../../agent/index.ts");
   const { askVersion } = await import("../run/settings.ts");
   const { name, id, backupDir, etcd } = flags;
   const peerUrls = flags.peerUrl.split(",");

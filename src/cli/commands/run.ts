@@ -6,13 +6,13 @@ import {
   Agent,
   type AgentOptions,
   beFrugal,
+  leaveBeforeStop,
   type NodeSettings,
   preview,
   stdout,
   systemdNotifier,
   tokenClientOf,
 } from "../../agent/index.ts";
-import { leaveBeforeStop } from "../../agent/leave-on-stop.ts";
 import { findSnapshotTool } from "../../etcd/snapshot-tool.ts";
 import { isLocalOnly } from "../../etcd/urls.ts";
 import { exitCodes } from "../exit.ts";

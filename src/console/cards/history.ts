@@ -12,6 +12,8 @@ const tones: Partial<Record<EventView["kind"], Tone>> = {
   overflow: "warn",
 };
 
+const endings: Record<string, string> = { reset: "Reset", rotation: "Rotated" };
+
 /** What happened, newest first. */
 export function timelineCard(events: readonly EventView[]): Child {
   const items = events.toReversed().map(({ at, kind, node, source, message, count }) =>
@@ -47,7 +49,7 @@ export function lineageCard({
     ancestor.completedAt ? mono(ancestor.clusterId) : "Never formed",
     ancestor.members.map(({ name }) => name).join(", ") || "–",
     [
-      ancestor.recoveryId ? "Recovered " : ancestor.endedBy === "reset" ? "Reset " : "Rotated ",
+      `${ancestor.recoveryId ? "Recovered" : (endings[ancestor.endedBy] ?? "Ended")} `,
       clock(ancestor.endedAt),
     ],
   ]);

@@ -1,4 +1,5 @@
 import type { NodeReport, Step } from "../../api/diagnosis.ts";
+import { isKnownVerdict } from "../../api/verdicts.ts";
 import { type Child, h } from "../parts/dom.ts";
 import { badge, copyable, prose } from "../parts/widgets.ts";
 import type { Tone } from "./standing.ts";
@@ -13,6 +14,8 @@ const tones = {
 
 /** What is to be done with a node. The verdict `keep` is of its data dir only, and does not say that it is well. */
 function taskOf({ verdict, reason, steps }: NodeReport): keyof typeof tones {
+  // A page can stay open while the service is upgraded.
+  if (!isKnownVerdict({ verdict, reason })) return "Check";
   if (verdict === "wipe" || verdict === "backup-then-wipe") return "Wipe";
   if (reason === "lost-disk") return "Rejoin";
   if (reason === "token-never-completed") return "Restart";
@@ -60,7 +63,7 @@ function adviceList(nodes: readonly NodeReport[], tone: Tone): Child {
             { class: "names" },
             same.map(({ name, memberId }) => h("li", {}, name ?? memberId)),
           ),
-          same[0].verdict.endsWith("wipe") && badge(same[0].verdict, tone),
+          taskOf(same[0]) === "Wipe" && badge(same[0].verdict, tone),
         ),
         h("p", { class: "muted" }, prose(same[0].explanation)),
         stepList(same[0].steps),

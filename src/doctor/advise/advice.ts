@@ -1,4 +1,5 @@
-import { type Reason, type Step, verdictOfReason } from "../../api/diagnosis.ts";
+import type { Step } from "../../api/diagnosis.ts";
+import { type Reason, verdictOfReason } from "../../api/verdicts.ts";
 import { sharesUrl } from "../../etcd/peer.ts";
 import { sh } from "../../text/shell.ts";
 import { type Case, isOwnCluster } from "../evidence.ts";

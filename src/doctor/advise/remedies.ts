@@ -1,4 +1,5 @@
-import type { NodeReport, Reason, Step } from "../../api/diagnosis.ts";
+import type { NodeReport, Step } from "../../api/diagnosis.ts";
+import type { Reason } from "../../api/verdicts.ts";
 import { corruptMembers, type Seat, seatsOf, workingVoters } from "../../etcd/cluster.ts";
 import { type EtcdNode, labelOf } from "../../etcd/member.ts";
 import { sharesUrl } from "../../etcd/peer.ts";

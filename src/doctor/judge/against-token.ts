@@ -1,4 +1,4 @@
-import type { Reason } from "../../api/diagnosis.ts";
+import type { Reason } from "../../api/verdicts.ts";
 import { isGivenUp } from "../../cluster/recovery/recovery.ts";
 import { isQuorum, mayBeRunning, votersOf } from "../../etcd/cluster.ts";
 import { sharesUrl } from "../../etcd/peer.ts";

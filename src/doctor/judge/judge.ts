@@ -1,4 +1,4 @@
-import type { Reason } from "../../api/diagnosis.ts";
+import type { Reason } from "../../api/verdicts.ts";
 import {
   corruptMembers,
   isQuorum,

@@ -1,4 +1,5 @@
-import type { Finding, NodeReport, Reason, Report, Step } from "../../api/diagnosis.ts";
+import type { Finding, NodeReport, Report, Step } from "../../api/diagnosis.ts";
+import type { Reason } from "../../api/verdicts.ts";
 
 /** The one thing to read first. */
 export interface Headline {

@@ -1,4 +1,5 @@
-import { type NodeReport, type Reason, verdictOfReason } from "../../api/diagnosis.ts";
+import type { NodeReport } from "../../api/diagnosis.ts";
+import { type Reason, verdictOfReason } from "../../api/verdicts.ts";
 import type { DataDirReport } from "../../etcd/data-dir/report.ts";
 import { advise } from "../advise/advice.ts";
 import type { Case } from "../evidence.ts";

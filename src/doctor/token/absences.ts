@@ -16,12 +16,12 @@ function explainStopped(members: MemberView[], missing: number, view: TokenView)
     `${who} registered and then stopped waiting. The token counts it all the same, and the cluster would start without it`;
   if (missing < members.length) {
     const message = `${stopped(describe(members, missing))}. See on which etcd is not running, and start it again`;
-    return [finding("warning", "registration-warning", message)];
+    return [finding("warning", "node-stopped-waiting", message)];
   }
   return members.map((member) => {
     const entryKey = member.key ?? "";
     const message = `${stopped(describe([member], 1))}. Start it again. If it is not coming back, make sure that it is stopped, and remove its entry: \`${removalCommand(view.url, entryKey).code}\``;
-    return { ...finding("warning", "registration-warning", message), entryKey };
+    return { ...finding("warning", "node-stopped-waiting", message), entryKey };
   });
 }
 
@@ -33,7 +33,7 @@ function explainMissingFounders(members: MemberView[], missing: number, view: To
       ? "Start etcd on it now, with the same name and peer URL: it is let in only for a few minutes"
       : "It can no longer join through discovery. If the others have a leader, replace it with `muster plan replace`; if not, rotate the token and start over";
   const message = `${describe(members, missing)} had stopped waiting when the token filled, and nothing has been heard of it since, so the cluster is short of a member or has not started at all. ${restart}. If it runs after all, or has been replaced, record that with \`muster token adopt\``;
-  return finding("warning", "registration-warning", message);
+  return finding("warning", "founder-missing", message);
 }
 
 /** The nodes that hold a place on the token, and are not there. */

@@ -1,7 +1,7 @@
-import type { Reason } from "../../api/diagnosis.ts";
 import type { ListedNode } from "../../api/present-members.ts";
 import { presentMembers } from "../../api/present-members.ts";
 import type { TokenView } from "../../api/token-view.ts";
+import type { Reason } from "../../api/verdicts.ts";
 import { sharesUrl } from "../../etcd/peer.ts";
 import { standingRefusals } from "./refusals.ts";
 import { eventsOfThisLife, isWhole, type TokenRecord } from "./token-record.ts";
