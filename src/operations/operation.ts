@@ -58,7 +58,7 @@ export interface RebuildOperation {
   isBackup?: boolean;
 }
 
-/** What lets a cluster take writes again. */
+/** What clears an alarm, so that a cluster takes writes again. */
 export type UpkeepOperation =
   { kind: "compact" | "disarm"; via: readonly EtcdNode[] } | { kind: "defragment"; node: EtcdNode };
 

@@ -16,7 +16,7 @@ export interface Progress extends Position {
 /** All that a snapshot's name tells. The name is a stored format. */
 export interface Label extends SnapshotOwner, Progress {
   at: number;
-  /** It was asked for, and is not a period's. */
+  /** A person asked for it; the schedule did not. */
   isAsked: boolean;
 }
 
@@ -27,7 +27,7 @@ export interface StoredSnapshot {
   modifiedAt: number;
 }
 
-/** One that Muster has named. */
+/** A snapshot that Muster has named. */
 export type LabelledSnapshot = StoredSnapshot & Label;
 
 const namePattern =
@@ -70,7 +70,7 @@ function isSameOwner(a: SnapshotOwner, b: SnapshotOwner): boolean {
   return a.clusterId === b.clusterId && a.lifeId === b.lifeId;
 }
 
-/** Which of these owners a snapshot is from, by place. Nothing if it is another's, or does not tell. */
+/** The index of a snapshot's owner in a list. Nothing if it is another's, or does not tell. */
 export function placeAmong(
   owners: readonly SnapshotOwner[],
   label: Label | undefined,

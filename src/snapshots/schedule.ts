@@ -13,7 +13,7 @@ export function periodStart(clusterId: string, every: number, now: number): numb
   return now - ((now + Number.parseInt(clusterId.slice(-8), 16)) % every);
 }
 
-/** How long a voter leaves to those before it. The leader comes last. */
+/** How long into a period a voter waits, so that those before it can take the snapshot. The leader comes last. */
 export function delayOf(
   memberId: string,
   voters: readonly ClusterMember[],
@@ -26,8 +26,8 @@ export function delayOf(
 }
 
 /**
- * The newest whole one of `own`, newest first, in a member's log. One beyond that log's end is
- * from before a restore by hand, or the member runs on an old copy of its data.
+ * The newest whole snapshot that is not ahead of a member's log; `own` is sorted newest first. One
+ * that is ahead is from before a restore by hand, or the member runs on an old copy of its data.
  */
 export function newestWithin(
   own: readonly LabelledSnapshot[],
@@ -58,8 +58,8 @@ export function isDue(
 }
 
 /**
- * Those of `own`, newest first, that may go now that `saved` is stored. Whoever has the token's URL
- * can ask for snapshots, so those may push out only half of the periods'.
+ * The snapshots that may be deleted now that `saved` is stored; `own` is sorted newest first. Whoever
+ * has the token's URL can ask for snapshots, so those may push out only half of the scheduled ones.
  */
 export function surplusOf(
   own: readonly LabelledSnapshot[],

@@ -1,8 +1,8 @@
 import { labelOf, placeAmong, type SnapshotOwner, type StoredSnapshot } from "./label.ts";
 
 /** Which snapshots must be listed besides the owners' own. */
-export interface Wanted {
-  /** By a person. */
+export interface ExtraSnapshots {
+  /** The one that a person has named. */
   named?: string | undefined;
   /** Whether one of another cluster may be the token's all the same. */
   mayBeOwn?: (name: string) => boolean;
@@ -10,7 +10,7 @@ export interface Wanted {
 
 interface Ranked {
   snapshot: StoredSnapshot;
-  /** Its owner's place. */
+  /** The index of its owner among the token's. */
   age: number | undefined;
   revision: number;
   /** How many of its cluster have a further log. Files that tell no cluster count as one's. */
@@ -39,14 +39,14 @@ function rank(snapshots: readonly StoredSnapshot[], owners: readonly SnapshotOwn
 }
 
 /**
- * At most so many of a store that clusters share. The service may cut the list to its first few, so
- * those that decide a plan lead it. The owners' own leave a quarter of the places to other clusters.
+ * Picks at most `places` snapshots from a store that clusters share. The service may cut the list short,
+ * so those that decide a plan come first. A quarter of the places is left to other clusters.
  */
 export function shortlist(
   snapshots: readonly StoredSnapshot[],
   owners: readonly SnapshotOwner[],
   places: number,
-  { named, mayBeOwn = (): boolean => false }: Wanted = {},
+  { named, mayBeOwn = (): boolean => false }: ExtraSnapshots = {},
 ): StoredSnapshot[] {
   const all = rank(
     snapshots.filter(({ name }) => name.length <= 256),

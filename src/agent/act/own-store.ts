@@ -4,7 +4,7 @@ import { agentRecordName } from "../../etcd/data-dir/agent-record.ts";
 import { listNames } from "../../etcd/data-dir/files.ts";
 import { bucketOf } from "../../snapshots/location.ts";
 import type { SnapshotStore } from "../../snapshots/snapshot-store.ts";
-import { withStore } from "../../snapshots/store.ts";
+import { withStore } from "../../snapshots/with-store.ts";
 import { quote } from "../../text/shell.ts";
 
 // A folder that is not mounted looks like a new one. Only a node that has used it can tell them apart.

@@ -1,3 +1,4 @@
+import { ownMember } from "../../etcd/data-dir/membership.ts";
 import { isSamePeer } from "../../etcd/peer.ts";
 import type { Decision, Facts, StoppedFacts } from "../facts.ts";
 import { decideOnRecovery } from "../recovery/decide.ts";
@@ -7,7 +8,7 @@ import { decideWithData } from "./with-data.ts";
 
 /** A marked node stays up for as long as it is a member: only `muster leave` knows when it is safe to go. */
 function hasLeft({ view, node, dir, cluster }: StoppedFacts): boolean {
-  const self = dir?.membership?.members.find(({ id }) => id === dir.wal?.memberId);
+  const self = dir && ownMember(dir);
   const isMarked =
     view?.left.some((peer) => isSamePeer(peer, node) || (self && isSamePeer(peer, self))) ?? false;
   const mayBeMember =

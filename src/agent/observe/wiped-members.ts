@@ -9,7 +9,7 @@ async function readIds(aside: string): Promise<string[]> {
   const { wal } = await inspectDataDir(aside);
   if (wal) return [wal.memberId];
   const db = await readDbContents(join(aside, "member/snap/db")).catch(() => undefined);
-  return db?.roster.members.map(({ id }) => id) ?? [];
+  return db?.listed.members.map(({ id }) => id) ?? [];
 }
 
 /** Tells whose data was moved aside from a data dir. It reads each wipe's folder once. */

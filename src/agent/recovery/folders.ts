@@ -9,7 +9,7 @@ import { readLayout } from "../../etcd/data-dir/layout.ts";
 import { isOrphan, stopOrphan } from "../act/etcd-process.ts";
 
 /**
- * `muster-recovery-ID` in a data dir. It is the node's promise not to start on its old data while
+ * `muster-recovery-ID` in a data dir. It keeps the agent from starting etcd on the old data while
  * that recovery may go on, and on the founder it holds the new data until that is put in place.
  */
 export interface RecoveryFolder {

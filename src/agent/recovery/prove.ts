@@ -5,7 +5,7 @@ import { promisify } from "node:util";
 import type { Program } from "../act/etcd-process.ts";
 import { copyMember, runCopy } from "./run-copy.ts";
 
-/** A standby has never started its etcd. That parses its flags before it looks at --version. */
+/** Throws if etcd refuses its flags, which a standby has never tried. etcd parses them before it looks at --version. */
 async function proveFlags({ path, flags, env }: Program, signal: AbortSignal): Promise<void> {
   await promisify(execFile)(path, [...flags, "--version"], { env, signal }).catch(
     ({ stderr, message }: Error & { stderr?: string }) => {

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { carryV2Keys } from "../../etcd/data-dir/change/carry-v2-keys.ts";
 import { commitWholeLog } from "../../etcd/data-dir/change/commit-log.ts";
 import { snapDirOf } from "../../etcd/data-dir/layout.ts";
+import { ownMember } from "../../etcd/data-dir/membership.ts";
 import type { DataDirReport } from "../../etcd/data-dir/report.ts";
 import { isAtLeast } from "../../etcd/version.ts";
 import type { Program } from "../act/etcd-process.ts";
@@ -23,7 +24,7 @@ export async function replayIntoCopy(
   signal: AbortSignal,
 ): Promise<Replayed> {
   await copyMember(snapDirOf(dir), dir.walDir, copy);
-  const self = dir.membership?.members.find(({ id }) => id === dir.wal?.memberId);
+  const self = ownMember(dir);
   const lastIndex = await atFullSpeed(() =>
     commitWholeLog(join(copy, "member/wal"), self?.isLearner ?? false),
   );

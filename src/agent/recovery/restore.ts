@@ -8,7 +8,7 @@ import { executeRestore } from "../../operations/execute.ts";
 import { refuseIf } from "../../operations/operation.ts";
 import { describeTooOld, isOlderThanData } from "../../operations/recovery/data-version.ts";
 import { roomToRestore, whyNoRoom } from "../../operations/recovery/sources.ts";
-import { withStore } from "../../snapshots/store.ts";
+import { withStore } from "../../snapshots/with-store.ts";
 import type { Program } from "../act/etcd-process.ts";
 import { atFullSpeed } from "../settings/frugality.ts";
 import type { NodeSettings } from "../settings/node.ts";

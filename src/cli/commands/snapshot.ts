@@ -16,7 +16,7 @@ import {
 } from "../../snapshots/label.ts";
 import { bucketOf } from "../../snapshots/location.ts";
 import { saveSnapshot } from "../../snapshots/save.ts";
-import { withStore } from "../../snapshots/store.ts";
+import { withStore } from "../../snapshots/with-store.ts";
 import { formatBytes } from "../../text/bytes.ts";
 import { table } from "../../text/layout.ts";
 import {

@@ -1,6 +1,7 @@
 import { hostname } from "node:os";
 import { chooseHost, chooseUrls, hostOf, losesTls, readHostAddresses } from "../../agent/index.ts";
 import { inspectDataDir } from "../../etcd/data-dir/inspect.ts";
+import { ownMember } from "../../etcd/data-dir/membership.ts";
 import { isFirstBootLeftover } from "../../etcd/data-dir/usual.ts";
 import { bareHost } from "../../etcd/urls.ts";
 import { commaList } from "../../text/list.ts";
@@ -55,9 +56,7 @@ export async function completeIdentity(
   if (name !== undefined && peerUrl && clientUrl) return { name, dataDir, peerUrl, clientUrl };
 
   const dir = await inspectDataDir(dataDir, settings.get("wal-dir"));
-  const self = isFirstBootLeftover(dir)
-    ? undefined
-    : dir.membership?.members.find(({ id }) => id === dir.wal?.memberId);
+  const self = isFirstBootLeftover(dir) ? undefined : ownMember(dir);
   const recorded = {
     peerUrls: dir.record?.peerUrls ?? self?.peerUrls ?? [],
     clientUrls: self?.clientUrls ?? [],

@@ -5,7 +5,7 @@ import type { DataDirReport } from "../../etcd/data-dir/report.ts";
 import type { EtcdNode } from "../../etcd/member.ts";
 import { revisionBump } from "../../etcd/snapshot-tool.ts";
 import type { Operation } from "../../operations/operation.ts";
-import { refound } from "../../operations/recipes/restore.ts";
+import { restoreOnAll } from "../../operations/recipes/restore.ts";
 import { sh } from "../../text/shell.ts";
 import type { Case } from "../evidence.ts";
 import { findDamage } from "../judge/damage.ts";
@@ -60,7 +60,7 @@ function oldDbSteps(context: Case, { db, wal }: DataDirReport): Step[] {
     ...stepsOf(context, (node) => [
       ...stopAndBackUp(node),
       { kind: "copyDb", node, path: file.path },
-      ...refound(file, `muster-${nonce}`, [node], { bump: revisionBump }),
+      ...restoreOnAll(file, `muster-${nonce}`, [node], { bump: revisionBump }),
     ]),
     ...adoptSteps(context),
   ];

@@ -4,7 +4,7 @@ import type { Discovery } from "../../etcd/command-line.ts";
 import { isAtLeast } from "../../etcd/version.ts";
 import type { Operation } from "../../operations/operation.ts";
 import { emptyNode } from "../../operations/recipes/members.ts";
-import { refound, snapshotOf } from "../../operations/recipes/restore.ts";
+import { restoreOnAll, snapshotOf } from "../../operations/recipes/restore.ts";
 import { sh, variable } from "../../text/shell.ts";
 import type { Case } from "../evidence.ts";
 import { isRetired } from "../judge/relation.ts";
@@ -75,7 +75,7 @@ function carrySteps(context: Case): Step[] {
     return [
       save,
       { kind: "stop", node },
-      ...refound(file, token?.seeds[0] ?? "", [node], { peers }),
+      ...restoreOnAll(file, token?.seeds[0] ?? "", [node], { peers }),
       ...register,
     ];
   });

@@ -6,7 +6,7 @@ import { inspectDataDir } from "./inspect.ts";
 import type { DataDirReport } from "./report.ts";
 
 /** Differs whenever a file in these folders is written, replaced or given other rights. */
-async function stampOf(folders: readonly string[]): Promise<string> {
+async function fingerprintOf(folders: readonly string[]): Promise<string> {
   const stamps = folders.map(async (folder) => {
     const names = (await listNames(folder).catch(() => null)) ?? [];
     const files = await Promise.all(
@@ -23,7 +23,7 @@ export function cachedInspection(dataDir: string, walDir?: string): () => Promis
   const folders = [dataDir, member, join(member, "snap"), walDir ?? join(member, "wal")];
   let last: { fingerprint: string; report: DataDirReport } | undefined;
   return async () => {
-    const fingerprint = await stampOf(folders);
+    const fingerprint = await fingerprintOf(folders);
     // A failure to read may pass by itself.
     if (
       last?.fingerprint !== fingerprint ||

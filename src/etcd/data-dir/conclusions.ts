@@ -28,19 +28,19 @@ export function clusterVersionOf({ log, db, snapshots }: Parts): string | null {
 export function membershipOf(parts: Parts): Membership | null {
   const { log, wal, db } = parts;
   if (!wal) return null;
-  const start = startingRoster(parts);
+  const start = startingMembers(parts);
   if (start.index < log.missingUpTo())
     throw new Fault("log-gap", `no snapshot covers the entries up to ${log.missingUpTo()}`);
   // The WAL records a commit only with the next entry, but what the db has applied is committed.
   const applied = db?.report.consistentIndex ?? 0;
   const commit = applied <= wal.lastIndex ? Math.max(wal.commit, applied) : wal.commit;
-  return replayMembership(start, log.changes, commit, clusterVersionOf(parts), db?.roster);
+  return replayMembership(start, log.changes, commit, clusterVersionOf(parts), db?.listed);
 }
 
 /** Up to 3.5 the db can list members of the cluster that it was restored from. */
-function startingRoster(parts: Parts): MembersAtIndex {
+function startingMembers(parts: Parts): MembersAtIndex {
   const snapshot = parts.snapshots?.usable ?? { index: 0, members: [], removedIds: [] };
-  const stored = parts.db?.roster;
+  const stored = parts.db?.listed;
   const isDbTrusted = isAtLeast(parts.db?.report.clusterVersion ?? "3.0", 6);
   return isDbTrusted && stored && stored.index >= snapshot.index ? stored : snapshot;
 }
@@ -52,9 +52,9 @@ function startingRoster(parts: Parts): MembersAtIndex {
 export function misrecordedMembers(parts: Parts): ClusterMember[] {
   const { log, wal, db } = parts;
   const version = clusterVersionOf(parts);
-  const start = startingRoster(parts);
+  const start = startingMembers(parts);
   if (!wal || !db || minorOf(version ?? "") !== "3.5") return [];
-  const stored = db.roster;
+  const stored = db.listed;
   if (stored.index < start.index || stored.index > wal.lastIndex) return [];
   const logged = replayMembership(start, log.changes, stored.index, version, stored).members;
   // 3.6 itself takes a promotion from the `.snap` file.
@@ -78,7 +78,7 @@ export function replayStartOf(parts: Parts): ReplayStart | null {
   const applied = db?.report.consistentIndex ?? 0;
   // 3.4's restore leaves it to the first start to write the new members into the db.
   const isAsRestored = applied > 0 && applied === wal.restoredAt && !!db?.report.hasData;
-  const isOwn = db?.roster.members.some(({ id }) => id === wal.memberId) ?? false;
+  const isOwn = db?.listed.members.some(({ id }) => id === wal.memberId) ?? false;
   const keepsDb = isAsRestored || (isOwn && applied >= wal.restoredAt);
   // Up to 3.6 etcd needs the `.snap` file too.
   const hasFile = (index: number): boolean =>

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { listNames } from "./files.ts";
 import { isSegmentName, snapDirOf } from "./layout.ts";
 import { identityOf, isLockOn, type Lock, parseLocks } from "./locks.ts";
-import type { Holder, Layout } from "./report.ts";
+import type { Layout, LockHolder } from "./report.ts";
 
 const hostPidNamespace = "pid:[4026531836]";
 
@@ -19,7 +19,7 @@ const sharedFileSystems = Object.values({
 });
 
 /** Whether a process holds etcd's locks on the db or the WAL. It takes no lock and never throws. */
-export async function findHolder(layout: Layout): Promise<Holder> {
+export async function findHolder(layout: Layout): Promise<LockHolder> {
   try {
     const dbs = await pathsIn(snapDirOf(layout), (name) => name === "db");
     const segments = await pathsIn(layout.walDir, isSegmentName);
@@ -30,7 +30,7 @@ export async function findHolder(layout: Layout): Promise<Holder> {
     if (holder.isHeld !== false || (await wouldSeeLocks(paths, dbs.length > 0 && layout.hasWal)))
       return holder;
   } catch {
-    // Without procfs, or without the right to look, there is no telling.
+    // Without procfs, or without the right to read it, the holder is unknown.
   }
   return { isHeld: null, pid: null };
 }
@@ -39,7 +39,7 @@ async function pathsIn(folder: string, isWanted: (name: string) => boolean): Pro
   return ((await listNames(folder)) ?? []).filter(isWanted).map((name) => join(folder, name));
 }
 
-async function findLock(paths: string[]): Promise<Holder> {
+async function findLock(paths: string[]): Promise<LockHolder> {
   const locks = parseLocks(await readFile("/proc/locks", "utf8"));
   let isHeld: boolean | null = false;
   for (const path of paths) {

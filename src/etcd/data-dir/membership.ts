@@ -2,7 +2,7 @@ import type { ClusterMember } from "../member.ts";
 import { isAtLeast } from "../version.ts";
 import { Fault } from "./faults.ts";
 import { limits } from "./limits.ts";
-import type { Membership } from "./report.ts";
+import type { DataDirReport, Membership } from "./report.ts";
 import type { ClusterChange, MemberChange } from "./wal/entries.ts";
 
 /** The cluster as it stood at one index of the log. */
@@ -10,6 +10,11 @@ export interface MembersAtIndex {
   index: number;
   members: ClusterMember[];
   removedIds: string[];
+}
+
+/** The member whose dir this is, as the dir itself lists it. */
+export function ownMember({ wal, membership }: DataDirReport): ClusterMember | undefined {
+  return membership?.members.find(({ id }) => id === wal?.memberId);
 }
 
 /** Applies the logged changes that came after `start`, as etcd would up to `commit`. */

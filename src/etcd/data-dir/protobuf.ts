@@ -66,6 +66,26 @@ export class Message {
   }
 }
 
+/** The value of a field. A list is a repeated field. */
+type Value = number | bigint | string | Uint8Array | readonly bigint[];
+
+/** Writes a message from its fields, by number. */
+export function encodeMessage(fields: Record<number, Value>): Uint8Array {
+  const writer = protobuf.Writer.create();
+  for (const [field, values] of Object.entries(fields)) {
+    const tag = Number(field) << 3;
+    for (const value of [values].flat()) {
+      if (typeof value === "string") writer.uint32(tag | lengthDelimited).string(value);
+      else if (value instanceof Uint8Array) writer.uint32(tag | lengthDelimited).bytes(value);
+      else {
+        const [low, high] = [Number(BigInt(value) & 0xffffffffn), Number(BigInt(value) >> 32n)];
+        writer.uint32(tag | varint).uint64({ low, high, unsigned: true });
+      }
+    }
+  }
+  return writer.finish();
+}
+
 /** The start of a message whose last field may be too large to load. */
 export interface Prefix {
   /** The number fields before it. */

@@ -93,7 +93,7 @@ export interface Layout {
 }
 
 /** Whether an etcd has the dir open. */
-export interface Holder {
+export interface LockHolder {
   /** Null if this system cannot tell. */
   isHeld: boolean | null;
   pid: number | null;
@@ -101,12 +101,12 @@ export interface Holder {
 
 /** Everything that a data dir tells without an etcd binary. Absent or unreadable parts are null. */
 export interface DataDirReport extends Layout {
-  holder: Holder;
+  holder: LockHolder;
   wal: WalReport | null;
   db: DbReport | null;
   snapshot: SnapshotReport | null;
   membership: Membership | null;
-  /** The latest that fits the db; null if entries that the db lacks are gone. */
+  /** The latest start that fits the db; null if entries that the db lacks are gone. */
   replayStart: ReplayStart | null;
   /** The members that a db of 3.5 has otherwise than its log: as learners, at old URLs, or though they are gone. */
   misrecorded: ClusterMember[];

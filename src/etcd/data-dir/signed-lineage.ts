@@ -6,7 +6,7 @@ const text = z.string().max(64);
 const time = z.int().min(0).max(8e15);
 const life = { life: z.int(), lifeId: text };
 
-/** A service's signed word on which cluster a token stands for, and which came before it. */
+/** A service's signed statement of which cluster a token stands for, and which came before it. */
 export const signedLineageSchema = z
   .object({
     ...life,

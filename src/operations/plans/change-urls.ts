@@ -10,7 +10,7 @@ import { planRebuild } from "./rebuild.ts";
 import { withAdoption } from "./token.ts";
 
 /** Members at their new addresses, and the one to rebuild from should quorum be lost. */
-export interface Moving {
+export interface ChangeUrlsRequest {
   nodes: readonly NodeRequest[];
   survivor?: string | undefined;
 }
@@ -75,7 +75,7 @@ function withQuorum(situation: Situation, cluster: LiveCluster, targets: Targets
 }
 
 /** Gives members new addresses: one by one while quorum holds, or else by a rebuild. */
-export function planChangeUrls(situation: Situation, { nodes, survivor }: Moving): Plan {
+export function planChangeUrls(situation: Situation, { nodes, survivor }: ChangeUrlsRequest): Plan {
   const quorum = quorumOf(situation);
   const members = knownMembers(situation);
   if (quorum.state === "unknown") throw new Unplannable(explainQuorum(quorum));

@@ -4,7 +4,7 @@ import { stat } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
 import { addressesOf } from "../../api/addresses.ts";
 import { readAnyToken } from "../../api/read-token.ts";
-import { readDb } from "../../etcd/data-dir/db/db.ts";
+import { endsInHash, readDb } from "../../etcd/data-dir/db/db.ts";
 import { inspectDataDir } from "../../etcd/data-dir/inspect.ts";
 import type { DataDirReport } from "../../etcd/data-dir/report.ts";
 import type { Access } from "../../etcd/live/access.ts";
@@ -49,8 +49,7 @@ async function readSnapshot(path: string): Promise<Situation["snapshot"]> {
     throw new Unplannable(`${path} is the empty db of a node that never joined a cluster`);
   const hash = createHash("sha256");
   await pipeline(createReadStream(path), hash);
-  // A db is whole pages, so anything over is the hash that `snapshot save` appends.
-  const hasHash = (await stat(path)).size % 512 !== 0;
+  const hasHash = endsInHash((await stat(path)).size);
   return { path, sha256: hash.digest("hex"), hasHash, clusterVersion, alarms };
 }
 

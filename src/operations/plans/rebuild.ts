@@ -1,3 +1,4 @@
+import { ownMember } from "../../etcd/data-dir/membership.ts";
 import { type EtcdNode, labelOf, namesOf } from "../../etcd/member.ts";
 import { type Operation, Unplannable } from "../operation.ts";
 import { rebuild, requireSourceDir } from "../recipes/restore.ts";
@@ -14,8 +15,8 @@ export function planRebuild(
   isDeclaredLost: boolean,
 ): Plan {
   const source = requireSourceDir(situation.dir);
-  const { clusterId, memberId, lastTerm, lastIndex } = source.wal;
-  const self = source.membership?.members.find(({ id }) => id === memberId);
+  const { clusterId, lastTerm, lastIndex } = source.wal;
+  const self = ownMember(source);
   if (!self)
     throw new Unplannable(
       `${source.path} does not list itself as a member. If \`etcdctl backup\` made it, use \`muster plan restore --backup-dir\``,

@@ -8,13 +8,13 @@ import { type NodeRequest, type Plan, planOf, type Situation } from "./plan.ts";
 import { withAdoption } from "./token.ts";
 
 /** A member's name or id, and the node that takes its place if that is not its own machine. */
-export interface Replacing {
+export interface ReplaceRequest {
   member: string;
   node?: NodeRequest | undefined;
 }
 
 /** Gives a member's place to an empty node. One that lost its log must never return under its id. */
-export function planReplace(situation: Situation, request: Replacing): Plan {
+export function planReplace(situation: Situation, request: ReplaceRequest): Plan {
   const cluster = requireCluster(situation);
   const member = requireMember(cluster.members, request.member);
   if (!request.node && !hasStarted(member))

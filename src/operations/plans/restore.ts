@@ -2,7 +2,7 @@ import { type EtcdNode, namesOf } from "../../etcd/member.ts";
 import { revisionBump } from "../../etcd/snapshot-tool.ts";
 import { isAtLeast } from "../../etcd/version.ts";
 import { type Operation, type SnapshotFile, Unplannable } from "../operation.ts";
-import { refound, regrow, requireSourceDir, stopAll } from "../recipes/restore.ts";
+import { rebuildAndJoin, requireSourceDir, restoreOnAll, stopAll } from "../recipes/restore.ts";
 import { hostOf } from "../shell/site.ts";
 import { findCluster, knownMembers } from "./cluster.ts";
 import { chooseNodes } from "./nodes.ts";
@@ -11,12 +11,12 @@ import { planRebuild } from "./rebuild.ts";
 import { withAdoption } from "./token.ts";
 
 /** The nodes to end with, and the member whose dir was read if that is the route. */
-export interface Restoration {
+export interface RestoreRequest {
   nodes: readonly NodeRequest[];
   survivor?: string | undefined;
 }
 
-/** What no snapshot holds. */
+/** The loss that every restore of a snapshot has. */
 export const v2Loss = "All v2 keys: a snapshot holds only the v3 store.";
 
 /** What follows from a restore that cannot raise the revision. */
@@ -55,7 +55,7 @@ function fromSnapshot(situation: Situation, file: SnapshotFile, nodes: EtcdNode[
       { kind: "checkSnapshot", node, file },
     ]),
     ...stopAll(nodes, knownMembers(situation)),
-    ...refound(file, `muster-${situation.nonce}`, nodes, { bump: revisionBump }),
+    ...restoreOnAll(file, `muster-${situation.nonce}`, nodes, { bump: revisionBump }),
   ]);
   const losses = ["Every write since the snapshot was taken.", v2Loss];
   if (!file.hasHash)
@@ -84,7 +84,7 @@ function fromBackup(situation: Situation, nodes: EtcdNode[]): Plan {
     { kind: "checkBackup", node: first, source },
     ...stopAll(nodes, knownMembers(situation)),
     { kind: "moveAside", node: first },
-    ...regrow({ kind: "rebuild", node: first, source, isBackup: true }, others),
+    ...rebuildAndJoin({ kind: "rebuild", node: first, source, isBackup: true }, others),
   ]);
   const losses = ["Every write since the backup was made."];
   if (!source.db?.hasData)
@@ -103,13 +103,13 @@ const agentsNote =
   "This token has running agents, which can get in the way of these steps. `muster recover` has them do it all.";
 
 /** Brings a cluster back from a snapshot file, a surviving data dir or a v2 backup. */
-export function planRestore(situation: Situation, restoration: Restoration): Plan {
-  const plan = planByHand(situation, restoration);
+export function planRestore(situation: Situation, restoration: RestoreRequest): Plan {
+  const plan = planFromSource(situation, restoration);
   const hasAgents = situation.token?.view.agents.some(({ isLive }) => isLive);
   return hasAgents ? { ...plan, notes: [agentsNote, ...plan.notes] } : plan;
 }
 
-function planByHand(situation: Situation, { nodes: requests, survivor }: Restoration): Plan {
+function planFromSource(situation: Situation, { nodes: requests, survivor }: RestoreRequest): Plan {
   // A dir that cannot be used says more than the lack of nodes that follows from it.
   if (survivor !== undefined) requireSourceDir(situation.dir);
   const nodes = chooseNodes(requests, knownMembers(situation));

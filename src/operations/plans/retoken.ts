@@ -3,7 +3,7 @@ import type { Bootstrap, Discovery } from "../../etcd/command-line.ts";
 import { type EtcdNode, namesOf } from "../../etcd/member.ts";
 import { isAtLeast } from "../../etcd/version.ts";
 import { type Need, type Operation, Unplannable } from "../operation.ts";
-import { refound, snapshotOf, stopAll } from "../recipes/restore.ts";
+import { restoreOnAll, snapshotOf, stopAll } from "../recipes/restore.ts";
 import { findCluster, knownMembers, requireCluster } from "./cluster.ts";
 import { chooseNodes } from "./nodes.ts";
 import {
@@ -18,7 +18,7 @@ import { v2Loss } from "./restore.ts";
 import { withAdoption } from "./token.ts";
 
 /** The nodes to end with, and the file through which the keys are carried, if they are. */
-export interface Retokening {
+export interface RetokenRequest {
   nodes: readonly NodeRequest[];
   carryIn?: string | undefined;
 }
@@ -32,7 +32,7 @@ function discoveryFor(version: string, { url, setup }: PlanToken): Discovery {
   );
 }
 
-/** A wrong --data-dir would leave a running member's data in place, and the token ignored. */
+/** Checks each machine. A wrong --data-dir would leave a running member's data in place, and the token ignored. */
 function checkMachines(
   { survey }: Situation,
   nodes: readonly EtcdNode[],
@@ -86,7 +86,7 @@ function carryKeys(situation: Situation, folder: string, nodes: EtcdNode[]): Pla
     ...nodes.map((node): Operation => ({ kind: "checkSnapshot", node, file })),
     { ...save, kind: "checkUnchanged" },
     ...stopAll(nodes, cluster.members),
-    ...refound(file, `muster-${situation.nonce}`, nodes),
+    ...restoreOnAll(file, `muster-${situation.nonce}`, nodes),
   ]);
   const summary = `Carry the v3 keys into a new cluster of ${namesOf(nodes)}, and record it on the token.`;
   return planOf(situation, summary, operations, {
@@ -98,7 +98,10 @@ function carryKeys(situation: Situation, folder: string, nodes: EtcdNode[]): Pla
 }
 
 /** Moves a cluster onto an unused token, empty or with its v3 keys. */
-export function planRetoken(situation: Situation, { nodes: requests, carryIn }: Retokening): Plan {
+export function planRetoken(
+  situation: Situation,
+  { nodes: requests, carryIn }: RetokenRequest,
+): Plan {
   const { token, survey } = situation;
   if (!token)
     throw new Unplannable("there is no token to move to: get one with `muster token new`");

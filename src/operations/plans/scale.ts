@@ -10,13 +10,13 @@ import { type NodeRequest, type Plan, planOf, type Situation } from "./plan.ts";
 import { withAdoption } from "./token.ts";
 
 /** Nodes to add, and the names or ids of members to remove. */
-export interface Scaling {
+export interface ScaleRequest {
   add: readonly NodeRequest[];
   remove: readonly string[];
 }
 
 /** Grows or shrinks a cluster. With both, new nodes join before working ones leave. */
-export function planScale(situation: Situation, { add, remove }: Scaling): Plan {
+export function planScale(situation: Situation, { add, remove }: ScaleRequest): Plan {
   const cluster = requireCluster(situation);
   const { members } = cluster;
   const { token } = situation;

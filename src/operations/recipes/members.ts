@@ -78,7 +78,7 @@ export function rejoinNode(
   return [...leaving, ...joinNode(without(seats, earlier), node)];
 }
 
-/** Whether a cluster has kept a seat for this node, which no etcd has ever taken. */
+/** Whether a member was added at this node's peer URLs, and has never started. */
 export function isAwaiting(seat: Seat, node: EtcdNode): boolean {
   return (
     !hasStarted(seat) && !seat.isUp && !seat.isListening && sameUrls(seat.peerUrls, node.peerUrls)

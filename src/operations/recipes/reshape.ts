@@ -7,7 +7,7 @@ import { clearAlarms } from "./alarms.ts";
 import { emptyNode, joinNode, removeMember, seatOf, without } from "./members.ts";
 
 /** A change of members. */
-export interface Reshaping {
+export interface MemberChanges {
   /** Members that go before any node is added, in this order. */
   first: readonly ClusterMember[];
   /** One that is at a learner's peer URL takes up that learner's join. */
@@ -22,7 +22,7 @@ export interface Reshaped {
 }
 
 /** Changes the members, one at a time. It refuses if any step would be unsafe. */
-export function reshape(cluster: LiveCluster, { first, added, last }: Reshaping): Reshaped {
+export function reshape(cluster: LiveCluster, { first, added, last }: MemberChanges): Reshaped {
   const isLeaving = ({ id }: ClusterMember): boolean =>
     [...first, ...last].some((member) => member.id === id);
   const corrupt = corruptMembers(cluster);

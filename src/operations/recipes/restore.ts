@@ -20,7 +20,7 @@ import {
 import { clearAlarms } from "./alarms.ts";
 import { joinNode, seatOf, without } from "./members.ts";
 
-function whole(nodes: readonly EtcdNode[]): Operation {
+function checkWhole(nodes: readonly EtcdNode[]): Operation {
   return { kind: "checkWhole", members: nodes, via: nodes };
 }
 
@@ -28,7 +28,7 @@ function startOnData(node: EtcdNode, members: readonly Peer[]): Operation {
   return { kind: "start", node, how: { kind: "join", members }, keepsData: true };
 }
 
-/** Stops every old and new node. A node that ran on could crash the new ones, or serve old data. */
+/** Stops every old and new node. A node that kept running could crash the new ones, or serve old data. */
 export function stopAll(nodes: readonly EtcdNode[], old: readonly EtcdNode[]): Operation[] {
   const dropped = old.filter(({ name }) => name && !nodes.some((node) => node.name === name));
   return [
@@ -43,8 +43,8 @@ export function stopAll(nodes: readonly EtcdNode[], old: readonly EtcdNode[]): O
   ];
 }
 
-/** With all nodes stopped, founds a cluster on one snapshot. A fresh seed makes etcd reject stale dirs. `bump` is for a snapshot that may lack writes. */
-export function refound(
+/** With all nodes stopped, restores one snapshot on each and starts them. A fresh seed makes etcd reject stale dirs. `bump` is for a snapshot that may lack writes. */
+export function restoreOnAll(
   file: SnapshotFile,
   seed: string,
   nodes: readonly EtcdNode[],
@@ -56,7 +56,7 @@ export function refound(
       { kind: "restoreSnapshot", node, file, seed, peers, bump },
     ]),
     ...nodes.map((node) => startOnData(node, peers)),
-    whole(nodes),
+    checkWhole(nodes),
     ...clearAlarms(file.alarms, nodes),
   ];
 }
@@ -77,12 +77,15 @@ export function requireSourceDir(dir: DataDirReport | null): SourceDir {
 }
 
 /** With all nodes stopped, rebuilds one as a cluster of one, and has the others join it empty. */
-export function regrow(rebuilding: RebuildOperation, others: readonly EtcdNode[]): Operation[] {
+export function rebuildAndJoin(
+  rebuilding: RebuildOperation,
+  others: readonly EtcdNode[],
+): Operation[] {
   const { node: first, source } = rebuilding;
   return [
     rebuilding,
     startOnData(first, []),
-    whole([first]),
+    checkWhole([first]),
     ...clearAlarms(source.db?.alarms ?? [], [first]),
     ...others.flatMap((node, index): Operation[] => [
       { kind: "moveAside", node },
@@ -91,7 +94,7 @@ export function regrow(rebuilding: RebuildOperation, others: readonly EtcdNode[]
         node,
       ),
     ]),
-    ...(others.length > 0 ? [whole([first, ...others])] : []),
+    ...(others.length > 0 ? [checkWhole([first, ...others])] : []),
   ];
 }
 
@@ -115,7 +118,7 @@ export function rebuild(
   return [
     ...stopAll([first, ...others], source.membership?.members ?? []),
     { kind: "backUp", node: first },
-    ...regrow({ kind: "rebuild", node: first, source }, others),
+    ...rebuildAndJoin({ kind: "rebuild", node: first, source }, others),
   ];
 }
 

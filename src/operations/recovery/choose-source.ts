@@ -58,7 +58,7 @@ export function describeMissing(
     : `snapshot at revision ${stored} was stored, and no agent lists it, as when its folder is not mounted`;
 }
 
-/** A bucket is the same from every node. A folder may be each node's own, whatever its path. */
+/** Whether no node could list this node's store. A bucket is the same from every node. A folder may be each node's own, whatever its path. */
 function isUnseen({ store }: Holder, holders: readonly Holder[]): boolean {
   if (!store?.failure) return false;
   const isListed = holders.some(
@@ -80,7 +80,7 @@ function offer(source: Source): string {
 const howToChoose =
   "Of two clusters, the recovered one usually has the higher revision. Move a file that is of no use out of the store";
 
-/** The newest of the token's own. Only a token that has no cluster takes another's, and only if there is no choice. */
+/** The newest source of the token's own cluster. Only a token that has no cluster takes another's, and only if there is no choice. */
 export function findNewest(
   sources: readonly Source[],
   view: TokenView,

@@ -26,7 +26,7 @@ function isDatedAhead(source: Source, sources: readonly Source[], { agents }: To
   return bounds.some((bound) => (source.at ?? 0) > bound + clockSlack);
 }
 
-/** The revision is exact. The time is only a clock's word. */
+/** Which writes a source lacks. The revision is exact, and the time only as good as a node's clock. */
 function lostWrites(source: Source, sources: readonly Source[], view: TokenView): string {
   const { kind, name, at = 0, owner, revision } = source;
   if (kind === "dir") return `Every write that ${name} had not received.`;
@@ -60,7 +60,7 @@ export function lossesOf(source: Source, sources: readonly Source[], view: Token
   ];
 }
 
-/** For a source that the token's data does not come from. */
+/** Says whose a source is, if the token's data does not come from it. */
 function describeOrigin({ owner }: Source, { clusterId }: TokenView): string {
   const origin = owner
     ? `The source is of cluster ${owner.clusterId}, for which this token does not stand.`
@@ -68,7 +68,7 @@ function describeOrigin({ owner }: Source, { clusterId }: TokenView): string {
   return clusterId === null ? origin : `${origin} The data of cluster ${clusterId} is given up.`;
 }
 
-/** What is, or may be, newer than a source. */
+/** Names the sources that are, or may be, newer than the chosen one. */
 function describeRivals(source: Source, sources: readonly Source[]): string[] {
   const usable = sources.filter(({ fault }) => fault === undefined);
   const better = sources

@@ -28,7 +28,7 @@ export function ownersOf(view: TokenView): SnapshotOwner[] {
   ]);
 }
 
-/** Nothing if the token has had no life that fits. */
+/** Traces data by the lives that `fits` accepts. Nothing if the token has had no such life. */
 function traceBy(view: TokenView, fits: (owner: SnapshotOwner) => boolean): Descent | undefined {
   const age = ownersOf(view).findIndex(fits);
   const isGivenUp = asOwners(view.lineage.slice(recoveredLives(view.lineage).length)).some(fits);

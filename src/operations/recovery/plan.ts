@@ -74,7 +74,7 @@ function whyLeftOut(holder: Holder, source: Source): string | undefined {
   );
 }
 
-/** Above every revision that the cluster's clients may have seen, whichever source is taken. */
+/** A revision above every one that the cluster's clients may have seen, whichever source is taken. */
 function floorOf(source: Source, sources: readonly Source[], { recovery }: TokenView): number {
   const familyOf = ({ owner }: Source): string | undefined => owner && tokenHalf(owner.lifeId);
   const related = sources.filter(

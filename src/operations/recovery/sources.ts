@@ -15,7 +15,7 @@ import { formatBytes } from "../../text/bytes.ts";
 import { isOlderThanData, lastClusterVersion, neededVersion } from "./data-version.ts";
 import { type Descent, traceDir, traceSnapshot } from "./lineage.ts";
 
-/** A node, with what it has. */
+/** A node, with the data dir and the snapshots that its agent has reported. */
 export type Holder = Peer & Holdings;
 
 /** A data dir or a snapshot that a cluster could be recovered from. */

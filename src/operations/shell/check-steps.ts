@@ -6,7 +6,7 @@ import { allServe, etcdctl, rowOf, statusField } from "./etcdctl.ts";
 import { machineCheck } from "./machine-check.ts";
 import { retried, type ShellStep, type Site, stepOn } from "./site.ts";
 
-/** The last word on a cluster: these members, and the same keys on all of them that run. */
+/** Succeeds if the cluster has exactly these members, and those that run have the same keys. */
 function isWhole(site: Site, members: readonly EtcdNode[], via: readonly EtcdNode[]): Code {
   const asked = etcdctl(site, via);
   const listed = members.map((node) => sh`${rowOf(asked, node)} &&`);

@@ -1,3 +1,4 @@
+import { ownMember } from "../../etcd/data-dir/membership.ts";
 import type { RancherFlavour } from "../../etcd/rancher.ts";
 import { sh, variable } from "../../text/shell.ts";
 import { type RebuildOperation, Unplannable } from "../operation.ts";
@@ -10,7 +11,7 @@ import { isRancher } from "./supervisor.ts";
 function resetStep(site: Site, flavour: RancherFlavour, operation: RebuildOperation): ShellStep {
   const { node, source } = operation;
   if (operation.isBackup) throw new Unplannable(`${flavour} restores only its own snapshots`);
-  if (source.membership?.members.find(({ id }) => id === source.wal.memberId)?.isLearner)
+  if (ownMember(source)?.isLearner)
     throw new Unplannable(`${source.path} is a learner's, on which a cluster reset panics`);
   const host = hostOf(site.hosts, node);
   const mark = `${host.dataDir}/muster-forced-${site.nonce}`;

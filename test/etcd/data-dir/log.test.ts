@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { inspectDataDir } from "../../../src/etcd/data-dir/inspect.ts";
-import { sample } from "../../../src/etcd/data-dir/wal/lives.ts";
+import { sample } from "../../../src/etcd/data-dir/wal/fingerprints.ts";
 import {
   bootedAt,
   bootstrap,

@@ -9,7 +9,7 @@ import { systemCodeOf } from "../faults.ts";
 /** What Bitnami's scripts keep beside `member`: the member's id, and the settings with which it joined. */
 export const bitnamiFiles: readonly string[] = ["member_id", "new_member_envs"];
 
-/** What a wipe's folders are named by. */
+/** The name of the folder that a wipe moves data into. */
 export function asideName(stamp: string): string {
   return `muster-wiped-${stamp}`;
 }

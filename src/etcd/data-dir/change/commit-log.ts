@@ -1,36 +1,17 @@
-import protobuf from "protobufjs";
 import { endOf, type Position } from "../../position.ts";
+import { encodeMessage } from "../protobuf.ts";
+import { entryKinds } from "../wal/entries.ts";
 import { RaftLog } from "../wal/raft-log.ts";
 import { recordTypes } from "../wal/segment.ts";
 import { readWal } from "../wal/wal.ts";
-import {
-  appendRecords,
-  bytesField,
-  hardState,
-  type NewRecord,
-  numberField,
-} from "../wal/writer.ts";
-
-const memberChangeKind = 1;
+import { appendRecords, hardState, type NewRecord } from "../wal/writer.ts";
 
 /** The entry that makes a learner a voter. etcd ignores it for a member that is one already. */
 function promotion(memberId: string, { term, index }: Position): NewRecord {
   const id = BigInt(`0x${memberId}`);
-  const change = protobuf.Writer.create()
-    .uint32(numberField(3))
-    .uint64({ low: Number(id & 0xffffffffn), high: Number(id >> 32n), unsigned: true })
-    .uint32(bytesField(4))
-    .string(`{"id":${id},"isPromote":true}`);
-  const entry = protobuf.Writer.create()
-    .uint32(numberField(1))
-    .uint32(memberChangeKind)
-    .uint32(numberField(2))
-    .uint64(term)
-    .uint32(numberField(3))
-    .uint64(index)
-    .uint32(bytesField(4))
-    .bytes(change.finish());
-  return { type: recordTypes.entry, data: entry.finish() };
+  const change = encodeMessage({ 3: id, 4: `{"id":${id},"isPromote":true}` });
+  const entry = encodeMessage({ 1: entryKinds.memberChange, 2: term, 3: index, 4: change });
+  return { type: recordTypes.entry, data: entry };
 }
 
 /**

@@ -14,7 +14,7 @@ import { recordTypes, type WalRecord } from "../wal/segment.ts";
 import { readWal } from "../wal/wal.ts";
 import { appendRecords } from "../wal/writer.ts";
 
-/** What was done to a dir. */
+/** What `mend` did to a dir. */
 export interface Mended extends Pick<ReplayStart, "index" | "keepsDb"> {
   /** The folder that holds what was in the way. */
   aside: string;

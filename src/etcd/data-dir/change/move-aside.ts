@@ -20,6 +20,7 @@ import { syncPath } from "../files.ts";
 import { findHolder } from "../holder.ts";
 import { inspectDataDir } from "../inspect.ts";
 import { readLayout, snapDirOf } from "../layout.ts";
+import { ownMember } from "../membership.ts";
 import type { Layout } from "../report.ts";
 import {
   asideName,
@@ -67,7 +68,7 @@ export function isBookkeeping(name: string): boolean {
   return /^(lost\+found$|\.?muster-)/.test(name);
 }
 
-/** Whether a file beside `member` is true only of that: Bitnami's, or a plan's note of a forced start. */
+/** Whether a file describes `member`, and must go with it: Bitnami's, or a plan's note of a cluster reset. */
 function describesMember(name: string): boolean {
   return bitnamiFiles.includes(name) || name.startsWith("muster-forced-");
 }
@@ -151,8 +152,8 @@ async function checkIsStopped(layout: Layout): Promise<string[]> {
   const refusal = `etcd${pid ? ` (pid ${pid})` : ""} is running on ${layout.path}, and nothing moves while it is still running: stop it first`;
   if (isHeld) throw new Error(refusal);
   if (isHeld === false) return [];
-  const { wal, membership } = await inspectDataDir(layout.path, layout.walDir);
-  for (const url of membership?.members.find(({ id }) => id === wal?.memberId)?.peerUrls ?? []) {
+  const self = ownMember(await inspectDataDir(layout.path, layout.walDir));
+  for (const url of self?.peerUrls ?? []) {
     if (isListening(await probe(url, "peer", { timeout: 1000 })))
       throw new Error(`${refusal}. It listens at ${url}`);
   }

@@ -1,11 +1,11 @@
 import { join } from "node:path";
-import protobuf from "protobufjs";
 import { writeConsistentIndex } from "../db/db.ts";
+import { encodeMessage } from "../protobuf.ts";
 import { replaceRestoredSnapshot } from "../snap/writer.ts";
 import { RaftLog } from "../wal/raft-log.ts";
 import { recordTypes } from "../wal/segment.ts";
 import { readWal } from "../wal/wal.ts";
-import { appendRecords, bytesField, hardState, numberField } from "../wal/writer.ts";
+import { appendRecords, hardState } from "../wal/writer.ts";
 
 /**
  * Makes the log of a dir that was just restored, and has never run, go on from a higher index. The
@@ -19,15 +19,8 @@ export async function raiseIndex(dataDir: string, index: number): Promise<void> 
   const end = await readWal(walDir, new RaftLog());
   if (!end) throw new Error(`there is no WAL in ${walDir}`);
   const { term, confState } = await replaceRestoredSnapshot(snapDir, (old) => ({ ...old, index }));
-  const marker = protobuf.Writer.create()
-    .uint32(numberField(1))
-    .uint64(index)
-    .uint32(numberField(2))
-    .uint64(term)
-    .uint32(bytesField(3))
-    .bytes(confState);
   await appendRecords(end, [
-    { type: recordTypes.marker, data: marker.finish() },
+    { type: recordTypes.marker, data: encodeMessage({ 1: index, 2: term, 3: confState }) },
     hardState(term, index),
   ]);
   await writeConsistentIndex(join(snapDir, "db"), index);

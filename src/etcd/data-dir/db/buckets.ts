@@ -8,7 +8,7 @@ import type { BoltTree, Item } from "./bolt.ts";
 /** A db's report, with the members that it lists. Only from 3.6 on can those be trusted. */
 export interface DbContents {
   report: DbReport;
-  roster: MembersAtIndex;
+  listed: MembersAtIndex;
 }
 
 /** What etcd fills by itself. Anything in any other bucket is data. */
@@ -47,7 +47,7 @@ export function readBuckets(tree: BoltTree): DbContents {
       consistentIndex,
       clusterVersion,
     },
-    roster: { index: consistentIndex, members, removedIds },
+    listed: { index: consistentIndex, members, removedIds },
   };
 }
 
@@ -68,7 +68,7 @@ export interface DbStanding {
   corruptIds: string[];
 }
 
-/** Reads that. The `key` bucket is sorted by revision, and an alarm is all in its key. */
+/** Reads the revision and the corrupt members. The `key` bucket is sorted by revision, and an alarm is all in its key. */
 export function readStanding(tree: BoltTree): DbStanding {
   const buckets = new Map(
     [...tree.buckets()].map((item) => [tree.load(item.key).toString(), item]),

@@ -9,7 +9,7 @@ import { reread } from "../reread.ts";
 import { BoltTree, type Item, type ReadBytes, readMeta } from "./bolt.ts";
 import { type DbContents, type DbStanding, readBuckets, readStanding } from "./buckets.ts";
 
-/** Of the SHA-256 that ends a saved snapshot. */
+/** The size of the SHA-256 that ends a saved snapshot. */
 export const hashBytes = 32;
 
 /** Reads `member/snap/db`, or a file from `etcdctl snapshot save`. Throws on damage. */
@@ -54,7 +54,7 @@ export function readConsistentIndex(path: string): Promise<number> {
   );
 }
 
-/** Overwrites that in a db that no etcd has open. Its page has no checksum, and the value keeps its size. */
+/** Overwrites the last applied index in a db that no etcd has open. Its page has no checksum, and the value keeps its size. */
 export async function writeConsistentIndex(path: string, index: number): Promise<void> {
   const file = await open(path, "r+");
   try {

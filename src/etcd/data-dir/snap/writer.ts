@@ -1,11 +1,9 @@
 import { readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import protobuf from "protobufjs";
 import type { ClusterMember } from "../../member.ts";
 import type { Position } from "../../position.ts";
 import { checksum } from "../checksum.ts";
-import { Message } from "../protobuf.ts";
-import { bytesField, numberField } from "../wal/writer.ts";
+import { encodeMessage, Message } from "../protobuf.ts";
 import { isSnapshotName } from "./snapshot.ts";
 
 /** A value, or a folder of them. */
@@ -43,25 +41,11 @@ export async function loadSnapshot(path: string): Promise<WholeSnapshot> {
 }
 
 function encode({ term, index, store, confState }: WholeSnapshot): Uint8Array {
-  const metadata = protobuf.Writer.create()
-    .uint32(bytesField(1))
-    .bytes(confState)
-    .uint32(numberField(2))
-    .uint64(index)
-    .uint32(numberField(3))
-    .uint64(term);
-  const payload = protobuf.Writer.create()
-    .uint32(bytesField(1))
-    .bytes(store)
-    .uint32(bytesField(2))
-    .bytes(metadata.finish())
-    .finish();
-  return protobuf.Writer.create()
-    .uint32(numberField(1))
-    .uint32(checksum(payload, 0))
-    .uint32(bytesField(2))
-    .bytes(payload)
-    .finish();
+  const payload = encodeMessage({
+    1: store,
+    2: encodeMessage({ 1: confState, 2: index, 3: term }),
+  });
+  return encodeMessage({ 1: checksum(payload, 0), 2: payload });
 }
 
 /** Replaces the one `.snap` file of a dir that was just restored. Resolves to the new one. */
@@ -91,15 +75,10 @@ export function restoredSnapshot(
     Root: v2Node("", { 0: { members: Object.fromEntries(members) }, 1: {} }),
     CurrentIndex: founders.length,
   };
-  const voters = protobuf.Writer.create();
-  for (const { id } of founders) {
-    const number = BigInt(`0x${id}`);
-    const [low, high] = [Number(number & 0xffffffffn), Number(number >> 32n)];
-    voters.uint32(numberField(1)).uint64({ low, high, unsigned: true });
-  }
+  const confState = encodeMessage({ 1: founders.map(({ id }) => BigInt(`0x${id}`)) });
   return encode({
     ...position,
     store: Buffer.from(JSON.stringify(store)),
-    confState: voters.finish(),
+    confState,
   });
 }

@@ -32,7 +32,8 @@ export type ClusterChange = MemberChange | Publication | { action: "set-version"
 /** What an entry means. Anything that is not recognised is a write. */
 export type Meaning = ClusterChange | "housekeeping" | "write";
 
-const entryKinds = { normal: 0, memberChange: 1 };
+/** The types of raft entries. */
+export const entryKinds = { normal: 0, memberChange: 1 };
 const memberActions = ["add", "remove", "update", "add-learner"] as const;
 const v3Fields = { id: 1, v2: 2, header: 100, version: 1300, attributes: 1301 };
 

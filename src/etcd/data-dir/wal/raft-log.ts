@@ -10,13 +10,13 @@ import {
   type Publication,
   type RaftEntry,
 } from "./entries.ts";
-import { fingerprintOf, sample, startTimeOf } from "./lives.ts";
+import { fingerprintOf, sample, startTimeOf } from "./fingerprints.ts";
 import { recordTypes, type WalRecord } from "./segment.ts";
 
 const origin: Position = { term: 0, index: 0 };
 const samplingInterval = 2048;
 
-/** What is worth keeping of a WAL, built up record by record in bounded memory. */
+/** A summary of a WAL, built up record by record in bounded memory. */
 export class RaftLog {
   /** Changes to the cluster that were not overwritten, in order. */
   readonly changes: (ClusterChange & Position)[] = [];

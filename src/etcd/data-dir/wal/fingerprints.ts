@@ -7,8 +7,8 @@ const stepsBack = 16;
 const clockPeriod = 2 ** 40;
 
 /**
- * Null for entries that say nothing about a life: empty ones are alike in all lives, and those of
- * term 1 are written by each founder for itself.
+ * An entry's hash, by which two logs with the same ids can be told apart. Null for an empty entry,
+ * which is alike in all logs, and for one of term 1, which each founder writes for itself.
  */
 export function fingerprintOf({ term, index, data }: RaftEntry): Fingerprint | null {
   if (term <= 1 || data.length === 0) return null;
