@@ -5,19 +5,26 @@ export interface JsonFlag {
   json?: boolean;
 }
 
-/** Prints a value as JSON, or else as text. Either way a terminal gets no control character of a user's. */
+/** A terminal gets no control character of a user's. */
+function write(stream: NodeJS.WriteStream, lines: readonly string[]): void {
+  stream.write(`${lines.join("\n").trimEnd().split("\n").map(printable).join("\n")}\n`);
+}
+
+/** Prints lines to standard output. */
+export function printLines(...lines: readonly string[]): void {
+  write(process.stdout, lines);
+}
+
+/** Prints a value as JSON, or else as text. */
 export function print(
   { json }: JsonFlag,
   value: unknown,
   text: () => string | readonly string[],
 ): void {
-  const lines = json
-    ? JSON.stringify(value, null, 2).split("\n")
-    : [text()].flat().join("\n").trimEnd().split("\n");
-  process.stdout.write(`${lines.map(printable).join("\n")}\n`);
+  write(process.stdout, [json ? JSON.stringify(value, null, 2) : text()].flat());
 }
 
 /** Prints lines for the person, apart from the output that a script captures. */
 export function tell(...lines: readonly string[]): void {
-  process.stderr.write(`${lines.join("\n").trimEnd().split("\n").map(printable).join("\n")}\n`);
+  write(process.stderr, lines);
 }

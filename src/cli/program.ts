@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { Command, CommanderError } from "commander";
 import { readOwnFile } from "../program/own-files.ts";
 import { exitCodes, UsageError } from "./exit.ts";
@@ -42,7 +43,10 @@ async function main(name = ""): Promise<void> {
   // A reader that has gone, as with `| head`, or a full disk under a log, is no reason to crash.
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
   try {
-    await (await makeProgram(name)).parseAsync();
+    const program = await makeProgram(name);
+    // Optimizing undici's parser, which is WebAssembly, would take 35 MB and gain nothing here.
+    setFlagsFromString("--liftoff-only");
+    await program.parseAsync();
   } catch (error) {
     if (error instanceof CommanderError) {
       process.exitCode = error.exitCode === 0 ? exitCodes.fine : exitCodes.wrongUsage;

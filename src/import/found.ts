@@ -30,8 +30,8 @@ function* spellingsOf(path: string, baseUrls: readonly string[]): Generator<stri
     yield* spellingsAt({ baseUrl, hosts: [], path: escapePath(path) }, nameAtPath(path));
 }
 
-/** Readies a token for the service, with the spellings that its ids prove: the likely ones, or those of any base URL. */
-export function trace(
+/** Adds the URLs that a token's member ids were hashed from. It tries the likely ones, then every spelling at `baseUrls`. */
+export function withSeeds(
   from: string,
   raw: RawToken,
   likely: readonly string[],

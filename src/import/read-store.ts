@@ -6,7 +6,7 @@ import type { Access } from "../etcd/live/access.ts";
 import { EtcdClient, type StoredKey } from "../etcd/live/client.ts";
 import { describeFailure, isDenied } from "../etcd/live/failure.ts";
 import { request } from "../etcd/live/request.ts";
-import { escapePath, type Found, type Progress, trace } from "./found.ts";
+import { escapePath, type Found, type Progress, withSeeds } from "./found.ts";
 import {
   groupKeys,
   type Layout,
@@ -122,11 +122,16 @@ export async function readStore(
 }
 
 /** Readies a stored token for the service. `oldHosts` are the prefixes of its URL. */
-export function traceStored(stored: StoredToken, oldHosts: readonly string[]): Found {
+export function prepareStored(stored: StoredToken, oldHosts: readonly string[]): Found {
   const { name, protocol, size, entries } = stored;
   const path = pathOfStored(stored);
   const from = protocol === "v3" ? name : `${oldHosts[0] ?? ""}${escapePath(path)}`;
   if (size === undefined)
     return { from, path, code: "invalid", detail: "it has no size, so no node can use it" };
-  return trace(from, { path, size, protocol, entries }, [from], protocol === "v3" ? [] : oldHosts);
+  return withSeeds(
+    from,
+    { path, size, protocol, entries },
+    [from],
+    protocol === "v3" ? [] : oldHosts,
+  );
 }

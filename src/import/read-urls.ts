@@ -11,7 +11,7 @@ import {
   type Obstacle,
   type Progress,
   type RawToken,
-  trace,
+  withSeeds,
 } from "./found.ts";
 import type { OldUrl } from "./old-urls.ts";
 import { readEach, readOptionsFor } from "./read-many.ts";
@@ -52,7 +52,7 @@ async function readUrl(
     if (!(error instanceof ServiceError && error.code === "not-muster")) throw error;
   });
   const raw: RawToken = { path, protocol: "v2", ...listed, ...(view && factsFrom(view, listed)) };
-  return trace(text, raw, [text, ...(view?.seed ? [view.seed] : [])], [...oldHosts, baseUrl]);
+  return withSeeds(text, raw, [text, ...(view?.seed ? [view.seed] : [])], [...oldHosts, baseUrl]);
 }
 
 /** Why a read gave no token. */

@@ -12,7 +12,7 @@ import type { ImportVerdict } from "../fleet/import-verdict.ts";
 import type { Found, Obstacle, Progress } from "./found.ts";
 
 /** What holds for every token of an import. */
-export type ImportTerms = Omit<z.infer<typeof importBatchSchema>, "tokens">;
+export type ImportSettings = Omit<z.infer<typeof importBatchSchema>, "tokens">;
 
 /** What became of a token that was found. */
 export type ImportResult = Pick<Found, "from" | "path"> & ImportVerdict;
@@ -23,15 +23,15 @@ const bytesOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(val
 
 function post(
   client: ServiceClient,
-  terms: ImportTerms,
+  settings: ImportSettings,
   tokens: OldToken[],
 ): Promise<{ results: ImportVerdict[] }> {
-  return client.call("POST", "/imports", importAnswerSchema, { ...terms, tokens });
+  return client.call("POST", "/imports", importAnswerSchema, { ...settings, tokens });
 }
 
-/** Fails now, and not after a long read, if the service would refuse the key or the terms. */
-export async function checkService(client: ServiceClient, terms: ImportTerms): Promise<void> {
-  await post(client, terms, []);
+/** Fails now, and not after a long read, if the service would refuse the key or the settings. */
+export async function checkService(client: ServiceClient, settings: ImportSettings): Promise<void> {
+  await post(client, settings, []);
 }
 
 /** Why the service would refuse a whole batch for this token. */
@@ -62,11 +62,11 @@ function* batchesOf(offers: readonly Offer[], room: number): Generator<Offer[]> 
 /** Offers tokens to the service. If it fails, the rest are reported as not sent, beside what is known. */
 export async function sendTokens(
   client: ServiceClient,
-  terms: ImportTerms,
+  settings: ImportSettings,
   all: readonly Found[],
   progress: Progress,
 ): Promise<ImportResult[]> {
-  const room = limits.bodyBytes - bytesOf({ ...terms, tokens: [] });
+  const room = limits.bodyBytes - bytesOf({ ...settings, tokens: [] });
   const verdicts = new Map<Found, ImportVerdict>();
   const offers: Offer[] = [];
   for (const found of all) {
@@ -81,14 +81,14 @@ export async function sendTokens(
     for (const batch of batchesOf(offers, room)) {
       const { results } = await post(
         client,
-        terms,
+        settings,
         batch.map(({ token }) => token),
       );
       for (const [index, offer] of batch.entries()) {
         const verdict = results[index];
         if (verdict) verdicts.set(offer, verdict);
       }
-      progress(terms.dryRun ? "tokens checked" : "tokens sent", verdicts.size, all.length);
+      progress(settings.dryRun ? "tokens checked" : "tokens sent", verdicts.size, all.length);
     }
   } catch (error) {
     failure = (error as Error).message;

@@ -4,24 +4,24 @@ import writeFileAtomic from "write-file-atomic";
 import type { NodeSettings } from "../agent/index.ts";
 import type { UnitNode } from "../doctor/index.ts";
 import { inspectDataDir } from "../etcd/data-dir/inspect.ts";
-import { moveLeftoverAside, retire } from "./rivals.ts";
+import { disableUnit, moveLeftoverAside } from "./conflicting-units.ts";
+import { runProgram } from "./run-program.ts";
+import { prepareSnapshotStore } from "./snapshot-store.ts";
 import { startUnit } from "./start.ts";
-import { prepareStore } from "./store.ts";
-import { runProgram } from "./system.ts";
 import { foldersToMount, unitName, unitText, variablesPath } from "./unit.ts";
-import { chooseUser, handOver, isEtcdsOwn } from "./user.ts";
+import { belongsToEtcd, chooseUser, giveToUser } from "./user.ts";
 import { readStoredVariables, type Variables, variablesText } from "./variables.ts";
 
 /** All that an installation consists of. Paths are absolute. */
 export interface Installation {
   node: NodeSettings;
   command: string[];
-  /** All of the unit's, if any of them is new. */
+  /** All of the unit's variables; undefined if none has changed. */
   variables: Variables | undefined;
   /** The programs and the files that the command needs. */
   programs: string[];
   files: string[];
-  rivals: UnitNode[];
+  conflicts: UnitNode[];
   unitDir: string;
 }
 
@@ -38,10 +38,10 @@ export async function install(
   installation: Installation,
   say: (line: string) => void,
 ): Promise<void> {
-  const { node, command, variables, programs, files, rivals, unitDir } = installation;
-  for (const rival of rivals) {
-    await retire(rival, node);
-    say(`Stopped and disabled ${rival.unit}, whose etcd was empty.`);
+  const { node, command, variables, programs, files, conflicts, unitDir } = installation;
+  for (const conflict of conflicts) {
+    await disableUnit(conflict, node);
+    say(`Stopped and disabled ${conflict.unit}, whose etcd was empty.`);
   }
   const dir = await inspectDataDir(node.dataDir, node.walDir);
   if (await moveLeftoverAside(dir)) say(`Moved the empty cluster in ${node.dataDir} aside.`);
@@ -54,8 +54,8 @@ export async function install(
     .slice(1)
     .map(dirname)
     .filter((parent) => parent !== node.dataDir);
-  const isShared = !dir.otherNames.every(isEtcdsOwn);
-  const store = await prepareStore(node, variables ?? (await readStoredVariables()), say);
+  const isShared = !dir.otherNames.every(belongsToEtcd);
+  const store = await prepareSnapshotStore(node, variables ?? (await readStoredVariables()), say);
   const { user, obstacle } = await chooseUser({
     runs: programs,
     reads: [...files, ...store.reads],
@@ -67,7 +67,7 @@ export async function install(
     const parts = isShared
       ? [...(dir.hasMember ? [join(node.dataDir, "member")] : []), ...folders.slice(1)]
       : folders;
-    await handOver(user, [...parts, ...store.made]);
+    await giveToUser(user, [...parts, ...store.made]);
   }
 
   const path = join(unitDir, unitName);

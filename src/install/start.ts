@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { statusCodeOf, type WaitCode } from "../agent/index.ts";
-import { runProgram, succeeds } from "./system.ts";
+import { runProgram, succeeds } from "./run-program.ts";
 import { unitName } from "./unit.ts";
 
-const patience = 5 * 60_000;
-const look = `See \`journalctl -u ${unitName}\`, or run \`muster doctor\``;
+const startTimeout = 5 * 60_000;
+const whereToLook = `See \`journalctl -u ${unitName}\`, or run \`muster doctor\``;
 
 /** The agent's last decision, as it told systemd. */
 async function readStatus(): Promise<string> {
@@ -20,15 +20,15 @@ function isWaitingFor(awaits: WaitCode, status: string): boolean {
 
 /** A founder waits for the other nodes, which may be installed only after this one. */
 async function untilRegistered(signal: AbortSignal): Promise<void> {
-  for (let deadline = performance.now() + patience; performance.now() < deadline; ) {
+  for (let deadline = performance.now() + startTimeout; performance.now() < deadline; ) {
     await sleep(2000, undefined, { signal });
     const status = await readStatus();
     if (isWaitingFor("founders", status)) return;
     // This wait ends by itself, after --dead-after.
-    if (isWaitingFor("volume", status)) deadline = performance.now() + patience;
+    if (isWaitingFor("volume", status)) deadline = performance.now() + startTimeout;
   }
   throw new Error(
-    `the node neither serves nor stands by yet, and its unit keeps trying (${await readStatus()}). ${look}`,
+    `the node neither serves nor stands by yet, and its unit keeps trying (${await readStatus()}). ${whereToLook}`,
   );
 }
 
@@ -40,7 +40,7 @@ export async function startUnit(verb: "start" | "restart"): Promise<string> {
   const done = new AbortController();
   // Ending systemctl leaves its job running.
   const started = runProgram("systemctl", [verb, unitName], done.signal).catch((error: Error) => {
-    throw new Error(`${error.message}. ${look}`);
+    throw new Error(`${error.message}. ${whereToLook}`);
   });
   await Promise.race([started, untilRegistered(done.signal)]).finally(() => done.abort());
   return readStatus();

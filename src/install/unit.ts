@@ -9,7 +9,7 @@ export const unitName = `${usualAgentUnit}.service`;
 export const variablesPath = `/etc/default/${usualAgentUnit}`;
 
 /** Whether systemd takes a path as a unit's program. No escape lets these characters through. */
-export function isFitProgram(path: string): boolean {
+export function canSystemdStart(path: string): boolean {
   return !/["'\\\p{Cc}]/u.test(path);
 }
 

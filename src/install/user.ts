@@ -1,5 +1,5 @@
 import { isBookkeeping } from "../etcd/data-dir/change/move-aside.ts";
-import { runProgram, succeeds } from "./system.ts";
+import { runProgram, succeeds } from "./run-program.ts";
 
 /** What the agent's user must be able to do. */
 export interface Needs {
@@ -47,11 +47,11 @@ export async function chooseUser(
 }
 
 /** Whether a name beside `member` is a package's data dir, or Muster's. Anything else must keep its owner, as must its folder. */
-export function isEtcdsOwn(name: string): boolean {
+export function belongsToEtcd(name: string): boolean {
   return isBookkeeping(name) || /^default$|\.etcd$/.test(name);
 }
 
 /** Gives folders, and all in them, to a user. */
-export async function handOver(user: string, folders: readonly string[]): Promise<void> {
+export async function giveToUser(user: string, folders: readonly string[]): Promise<void> {
   if (folders.length > 0) await runProgram("chown", ["-RH", `${user}:`, "--", ...folders]);
 }

@@ -7,7 +7,7 @@ import { variablesPath } from "./unit.ts";
 export type Variables = Record<string, string>;
 
 const passedOn = /^(?:ETCD_|ETCDCTL_(?:USER|PASSWORD)$|SSL_CERT_FILE$|NODE_EXTRA_CA_CERTS$)/;
-const namesPath = /_(?:FILE|DIR|CA_CERTS)$/;
+const holdsPath = /_(?:FILE|DIR|CA_CERTS)$/;
 
 /** Those of a shell's variables that the unit needs, with absolute paths. */
 export function variablesForUnit(
@@ -18,7 +18,7 @@ export function variablesForUnit(
     passedOn.test(name) || (usesS3 && name.startsWith("AWS_"));
   return Object.fromEntries(
     Object.entries(shell).flatMap(([name, value]) =>
-      value && isNeeded(name) ? [[name, namesPath.test(name) ? resolve(value) : value]] : [],
+      value && isNeeded(name) ? [[name, holdsPath.test(name) ? resolve(value) : value]] : [],
     ),
   );
 }

@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { expect, test } from "vitest";
-import { leavesMemberBehind } from "../../src/install/rivals.ts";
-import { prepareStore } from "../../src/install/store.ts";
-import { foldersToMount, isFitProgram, unitText } from "../../src/install/unit.ts";
+import { leavesMemberBehind } from "../../src/install/conflicting-units.ts";
+import { prepareSnapshotStore } from "../../src/install/snapshot-store.ts";
+import { canSystemdStart, foldersToMount, unitText } from "../../src/install/unit.ts";
 import { mergeVariables, variablesForUnit } from "../../src/install/variables.ts";
 import { blankDir, member, memberDir } from "../support/made-up.ts";
 import { run } from "../support/processes.ts";
@@ -13,7 +13,9 @@ test("a unit's words reach the agent as they are", () => {
   expect(unitText(["/a $b%/muster", "run", ";", '--x=$y %z"'], "etcd").split("\n")).toContain(
     String.raw`ExecStart="/a $b%%/muster" run ";" "--x=$$y %%z\""`,
   );
-  expect(["/a $b%é", "/a'b", '/a"b', "/a\\b", "/a\nb"].filter(isFitProgram)).toEqual(["/a $b%é"]);
+  expect(["/a $b%é", "/a'b", '/a"b', "/a\\b", "/a\nb"].filter(canSystemdStart)).toEqual([
+    "/a $b%é",
+  ]);
 });
 
 test("a restart of the unit does not make the node leave", () => {
@@ -78,7 +80,7 @@ test("a new AWS key takes the old one's session with it", () => {
 test("the agent's user gets a new store, and must be able to use one that exists", async () => {
   const [location, said] = [join(scratchDir(), "backups/etcd"), []];
   const prepare = (place, variables = {}) =>
-    prepareStore({ snapshots: { location: place } }, variables, (line) => said.push(line));
+    prepareSnapshotStore({ snapshots: { location: place } }, variables, (line) => said.push(line));
   expect(await prepare(location)).toEqual({ reads: [], writes: [], made: [location] });
   expect(statSync(location).mode & 0o777).toBe(0o700);
   expect(await prepare(location)).toEqual({ reads: [], writes: [location], made: [] });

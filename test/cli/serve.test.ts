@@ -4,7 +4,7 @@ import { readFileSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { parseDuration } from "../../src/cli/flags/duration.ts";
-import { readServeSettings } from "../../src/cli/flags/serve-settings.ts";
+import { readServeSettings } from "../../src/cli/serve/settings.ts";
 import { makeCertificates } from "../support/certificates.ts";
 import { call } from "../support/client.ts";
 import { emptyDatabase } from "../support/database.ts";

@@ -35,3 +35,18 @@ ExecStart=/usr/bin/etcd --name n1 --data-dir ${scratchDir()} --initial-cluster n
   const { findings } = await doctor("--offline", "--config", unit);
   expect(findings.map(({ code }) => code)).toContain("config-flag-and-variable");
 });
+
+testWith("etcd-3.4")(
+  "an agent warns only of the variables whose value it does not use",
+  async () => {
+    const token = await (await serve()).newToken(1);
+    const node = await etcdNode("3.4", "n1");
+    const words = runArgs(node, token.url);
+    words.splice(words.indexOf("--name"), 2);
+    const agent = start(process.execPath, [cli, ...words], {
+      env: { ETCD_NAME: "n1", ETCD_DATA_DIR: scratchDir() },
+    });
+    await agent.logged(/not passed on/);
+    expect(agent.log).toContain('"variables":["ETCD_DATA_DIR"]');
+  },
+);

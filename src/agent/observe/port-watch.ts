@@ -1,5 +1,11 @@
 import type { Access } from "../../etcd/live/access.ts";
-import { isSilent, type PortKind, type Probe, patienceOf, probe } from "../../etcd/live/probe.ts";
+import {
+  isSilent,
+  longestWaitOf,
+  type PortKind,
+  type Probe,
+  probe,
+} from "../../etcd/live/probe.ts";
 
 /** What the probes of one address have shown over time. */
 export interface PortTimes {
@@ -32,7 +38,7 @@ async function timeProbe({ url, kind, access }: Target): Promise<Pick<Port, "lat
   const latest = await probe(url, kind, access);
   const to = performance.now();
   // If it took longer, this process may have stood still, which says nothing of the port.
-  const from = Math.max(startedAt, to - patienceOf(access));
+  const from = Math.max(startedAt, to - longestWaitOf(access));
   return { latest, silence: isSilent(latest) ? { from, to } : undefined };
 }
 

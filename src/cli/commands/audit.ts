@@ -3,18 +3,17 @@ import { type AuditEventView, auditPageSchema } from "../../api/audit-view.ts";
 import { parseTokenUrl } from "../../api/token-url.ts";
 import { nameSchema } from "../../fleet/tags.ts";
 import { table } from "../../text/layout.ts";
+import { checkedBy } from "../flags/arguments.ts";
 import { parseTokenName, type TokenName } from "../flags/named-token.ts";
-import { ownerOption } from "../flags/tags.ts";
-import { print, tell } from "../output.ts";
 import {
   addServiceOptions,
-  checkedBy,
-  connect,
-  queryOf,
   type ServiceFlags,
   serviceArgument,
   serviceHelp,
-} from "../remote/service-client.ts";
+} from "../flags/service.ts";
+import { ownerOption } from "../flags/tags.ts";
+import { print, tell } from "../output.ts";
+import { connect, queryOf } from "../remote/service-client.ts";
 
 interface AuditFlags extends ServiceFlags {
   token?: string;

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { pathArgument } from "../flags/arguments.ts";
-import { readDatabaseSetting } from "../flags/serve-settings.ts";
 import { type JsonFlag, print, tell } from "../output.ts";
+import { readDatabaseSetting } from "../serve/settings.ts";
 
 interface BackupFlags extends JsonFlag {
   db?: string;

@@ -3,7 +3,7 @@ import type { Change } from "../../node-config/edit/change.ts";
 import type { FileEdit } from "../../node-config/edit/plan.ts";
 import { unprintable } from "../../text/printable.ts";
 import { UsageError } from "../exit.ts";
-import { pathArgument, repeated } from "../flags/arguments.ts";
+import { matching, pathArgument, repeated } from "../flags/arguments.ts";
 import { type JsonFlag, print, tell } from "../output.ts";
 
 interface ConfigureFlags extends JsonFlag {
@@ -15,10 +15,10 @@ interface ConfigureFlags extends JsonFlag {
   dryRun?: boolean;
 }
 
-function nameArgument(text: string): string {
-  if (/^[a-z][a-z0-9-]*$/.test(text)) return text;
-  throw new InvalidArgumentError("Name etcd's flag without its dashes, such as initial-cluster.");
-}
+const nameArgument = matching(
+  /^[a-z][a-z0-9-]*$/,
+  "Name etcd's flag without its dashes, such as initial-cluster.",
+);
 
 function changeOf(text: string): Change {
   const [name = "", ...parts] = text.split("=");

@@ -9,8 +9,8 @@ import {
 } from "../flags/access.ts";
 import { periodOption, type TokenArgument } from "../flags/arguments.ts";
 import { addTokenArgument } from "../flags/named-token.ts";
+import { reasonOption } from "../flags/service.ts";
 import { type JsonFlag, print, tell } from "../output.ts";
-import { reasonOption } from "../remote/service-client.ts";
 
 interface DrainFlags extends AccessFlags, JsonFlag {
   name: string;

@@ -1,134 +1,11 @@
-import { accessSync, constants, realpathSync } from "node:fs";
-import { delimiter, resolve } from "node:path";
-import { isSea } from "node:sea";
-import { isDeepStrictEqual } from "node:util";
 import type { Command } from "commander";
-import { preview } from "../../agent/index.ts";
-import { parseFlags, toFlags } from "../../etcd/command-line.ts";
-import { inspectDataDir } from "../../etcd/data-dir/inspect.ts";
-import { isFirstBootLeftover } from "../../etcd/data-dir/usual.ts";
-import { type Installation, install } from "../../install/install.ts";
-import { findRivals, RivalHoldsData } from "../../install/rivals.ts";
-import { succeeds } from "../../install/system.ts";
-import { foldersToMount, isFitProgram, unitName, unitText } from "../../install/unit.ts";
-import { mergeVariables, readStoredVariables, variablesForUnit } from "../../install/variables.ts";
-import { bucketOf } from "../../snapshots/location.ts";
-import { UsageError } from "../exit.ts";
+import { UnitHoldsData } from "../../install/conflicting-units.ts";
+import { install } from "../../install/install.ts";
+import { foldersToMount, unitText } from "../../install/unit.ts";
 import { pathArgument, type TokenArgument } from "../flags/arguments.ts";
-import { print, tell } from "../output.ts";
-import { completeIdentity, noAddress, requireSameTls } from "../run/defaults.ts";
-import { addNodeOptions, type RunFlags } from "../run/flags.ts";
-import { throwIfRefused } from "../run/refusal.ts";
-import { readEtcdSettings, readRunSettings, readVersion } from "../run/settings.ts";
-
-interface InstallFlags extends RunFlags {
-  unitDir: string;
-}
-
-const namesPath = /-(?:file|dir)$/;
-
-/** A unit has neither this shell's PATH nor its working directory. */
-function locate(program: string): string {
-  const folders = program.includes("/") ? ["."] : (process.env.PATH ?? "").split(delimiter);
-  const isRunnable = (path: string): boolean => {
-    try {
-      accessSync(path, constants.X_OK);
-      return true;
-    } catch {
-      return false;
-    }
-  };
-  return folders.map((folder) => resolve(folder, program)).find(isRunnable) ?? program;
-}
-
-/** The flags of `muster run`. Addresses that were not given are left for the agent to find at each start. */
-function agentFlags(flags: InstallFlags, dataDir: string, command: Command): string[] {
-  const isTyped = (name: string): boolean => command.getOptionValueSource(name) === "cli";
-  const values = {
-    name: flags.name,
-    "data-dir": dataDir,
-    "peer-url": flags.peerUrl?.join(","),
-    "client-url": flags.clientUrl?.join(","),
-    etcd: locate(flags.etcd),
-    "dead-after": isTyped("deadAfter") && `${flags.deadAfter}ms`,
-    "cert-warning": isTyped("certWarning") && `${flags.certWarning}ms`,
-    "on-stale": isTyped("onStale") && flags.onStale,
-    "snapshot-to": flags.snapshotTo,
-    "snapshot-every": isTyped("snapshotEvery") && `${flags.snapshotEvery}ms`,
-    "snapshot-keep": isTyped("snapshotKeep") && flags.snapshotKeep,
-    cacert: flags.cacert && resolve(flags.cacert),
-    cert: flags.cert && resolve(flags.cert),
-    key: flags.key && resolve(flags.key),
-  };
-  return [
-    ...Object.entries(values).flatMap(([name, value]) => (value ? `--${name}=${value}` : [])),
-    ...(flags.leaveOnStop ? ["--leave-on-stop"] : []),
-    ...(flags.insecureSkipTlsVerify ? ["--insecure-skip-tls-verify"] : []),
-  ];
-}
-
-async function requireSystemd(): Promise<void> {
-  if (!(await succeeds("systemctl", ["show", "-p", "LoadState", unitName])))
-    throw new UsageError(
-      "systemd does not run on this host. Have its own supervisor start `muster run URL` instead",
-    );
-  if (process.getuid?.() !== 0) throw new UsageError("only root can install a unit");
-}
-
-/** Checks all that can be checked, and changes nothing. */
-async function planInstallation(
-  url: string,
-  etcdFlags: string[],
-  command: Command,
-): Promise<Installation> {
-  const flags = command.opts<InstallFlags>();
-  const stored = await readStoredVariables();
-  // A password goes into the file that only root reads, and never onto the command line.
-  const login = { ETCDCTL_USER: flags.user, ETCDCTL_PASSWORD: flags.password };
-  const variables = mergeVariables(
-    stored,
-    variablesForUnit({ ...process.env, ...login }, bucketOf(flags.snapshotTo ?? "") !== undefined),
-  );
-  const settings = readEtcdSettings(etcdFlags, flags, variables);
-  if (!isFitProgram(process.execPath))
-    throw new UsageError(
-      `systemd cannot start ${process.execPath}: put it where the path has no quote or backslash`,
-    );
-  readVersion({ path: flags.etcd, env: process.env });
-  await requireSystemd();
-  const identity = await completeIdentity(url, flags, settings);
-  if (!identity) throw new Error(noAddress);
-  const env = { ...process.env, ...variables };
-  const node = readRunSettings(url, etcdFlags, flags, identity, env).readNode();
-  const rivals = await findRivals(node);
-  requireSameTls(identity);
-  const dir = await inspectDataDir(node.dataDir, node.walDir);
-  if (!dir.holder.isHeld && !isFirstBootLeftover(dir)) throwIfRefused(await preview(node));
-
-  const self = isSea()
-    ? [process.execPath]
-    : [process.execPath, realpathSync(process.argv[1] ?? "")];
-  const forEtcd = [...parseFlags(etcdFlags)].map(([name, value]) => [
-    name,
-    value && namesPath.test(name) ? resolve(value) : value,
-  ]);
-  const certificates = [...settings].flatMap(([name, path]) =>
-    name.endsWith("-file") ? path : [],
-  );
-  const authorities = [variables.SSL_CERT_FILE, variables.NODE_EXTRA_CA_CERTS];
-  return {
-    ...{ node, rivals, unitDir: resolve(flags.unitDir) },
-    variables: isDeepStrictEqual(variables, stored) ? undefined : variables,
-    command: [
-      ...[...self, "run", url, ...agentFlags(flags, node.dataDir, command)],
-      ...(forEtcd.length > 0 ? ["--", ...toFlags(Object.fromEntries(forEtcd))] : []),
-    ],
-    programs: [process.execPath, locate(flags.etcd)],
-    files: [...self, ...certificates, ...authorities, flags.cacert, flags.cert, flags.key].flatMap(
-      (path) => (path ? resolve(path) : []),
-    ),
-  };
-}
+import { printLines, tell } from "../output.ts";
+import { addNodeOptions } from "../run/flags.ts";
+import { type InstallFlags, planInstallation } from "../run/installation.ts";
 
 async function runInstall(
   { url }: TokenArgument,
@@ -138,13 +15,13 @@ async function runInstall(
 ): Promise<void> {
   try {
     const installation = await planInstallation(url, etcdFlags, command);
-    if (!flags.dryRun) return await install(installation, (line) => print({}, null, () => line));
-    for (const { unit } of installation.rivals)
+    if (!flags.dryRun) return await install(installation, printLines);
+    for (const { unit } of installation.conflicts)
       tell(`This would stop and disable ${unit}, whose etcd is empty.`);
     const folders = await foldersToMount(installation.node);
-    print({}, null, () => unitText(installation.command, "etcd", folders));
+    printLines(unitText(installation.command, "etcd", folders));
   } catch (error) {
-    if (error instanceof RivalHoldsData) tell(error.report);
+    if (error instanceof UnitHoldsData) tell(error.report);
     throw error;
   }
 }

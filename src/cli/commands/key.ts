@@ -2,17 +2,16 @@ import type { Command } from "commander";
 import { createdKeySchema, keyListSchema, teamKeySchema } from "../../api/audit-view.ts";
 import { teamSchema } from "../../fleet/tags.ts";
 import { table } from "../../text/layout.ts";
-import { print, tell } from "../output.ts";
+import { checkedBy } from "../flags/arguments.ts";
 import {
   addServiceOptions,
-  checkedBy,
-  connect,
-  queryOf,
   reasonOption,
   type ServiceFlags,
   serviceArgument,
   serviceHelp,
-} from "../remote/service-client.ts";
+} from "../flags/service.ts";
+import { print, tell } from "../output.ts";
+import { connect, queryOf } from "../remote/service-client.ts";
 
 async function create(
   name: string,

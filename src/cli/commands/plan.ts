@@ -7,12 +7,13 @@ import { planRestore } from "../../operations/plans/restore.ts";
 import { planRetoken } from "../../operations/plans/retoken.ts";
 import { planScale } from "../../operations/plans/scale.ts";
 import { renderPlan } from "../../operations/plans/text.ts";
+import { commaList } from "../../text/list.ts";
 import { UsageError } from "../exit.ts";
-import { etcdctlFlagsOf, readAccess, readEndpoints, splitList } from "../flags/access.ts";
+import { etcdctlFlagsOf, readAccess, readEndpoints } from "../flags/access.ts";
 import { pathArgument, repeated } from "../flags/arguments.ts";
-import { addPlanOptions, nodeArgument, type PlanFlags, readOperands } from "../flags/plan.ts";
-import { readHosts } from "../flags/plan-hosts.ts";
 import { print } from "../output.ts";
+import { addPlanOptions, nodeArgument, type PlanFlags, readOperands } from "../plan/flags.ts";
+import { readHosts } from "../plan/hosts.ts";
 
 /** Checks a plan's own flags before anything is read, and gives the function that plans. */
 type Planner = (flags: PlanFlags, hasToken: boolean) => (situation: Situation) => Plan;
@@ -125,7 +126,7 @@ export function addPlanCommand(program: Command): void {
     `"$URL" --remove n4,n5 ${live}`,
   ])
     .option("--add <node>", "a node to add; repeat for each", nodeArgument)
-    .option("--remove <members>", "names or ids to remove", repeated(splitList));
+    .option("--remove <members>", "names or ids to remove", repeated(commaList));
   add("replace", "replace a broken member by an empty node", replace, [
     `--member n2 ${live}`,
     `--member n2 --node n4=http://10.0.0.4:2380 ${live}`,

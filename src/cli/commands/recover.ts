@@ -13,7 +13,8 @@ import { UsageError } from "../exit.ts";
 import { readFlagFile } from "../flags/access.ts";
 import { pathArgument, periodOption, type TokenArgument } from "../flags/arguments.ts";
 import { addTokenArgument } from "../flags/named-token.ts";
-import { print, tell } from "../output.ts";
+import { addServiceOptions, reasonOption, type ServiceFlags } from "../flags/service.ts";
+import { print, printLines, tell } from "../output.ts";
 import { askHoldings, patiently, showLiveToken } from "../remote/ask-agents.ts";
 import {
   canCarryOn,
@@ -22,12 +23,7 @@ import {
   type Ordered,
   whyNoWrites,
 } from "../remote/follow-recovery.ts";
-import {
-  addServiceOptions,
-  readKey,
-  reasonOption,
-  type ServiceFlags,
-} from "../remote/service-client.ts";
+import { readKey } from "../remote/service-client.ts";
 import { problemLines } from "../text/health.ts";
 import { holdingsLines, planLines } from "../text/recovery.ts";
 
@@ -42,7 +38,7 @@ interface RecoverFlags extends ServiceFlags {
 /** With --json, only the result goes to standard output. */
 function show({ json }: RecoverFlags, lines: string[]): void {
   if (json) tell(...lines);
-  else print({}, null, () => lines);
+  else printLines(...lines);
 }
 
 function planAsJson({ source, order, voters, losses, notes }: RecoveryPlan): object {

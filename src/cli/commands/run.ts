@@ -100,7 +100,7 @@ async function superviseNode(
     return !last;
   }
   if (!signal.aborted) await once(signal, "abort");
-  // This agent has ended, so the mark has nobody left to keep away.
+  // This agent has ended, so the token need no longer keep this node from joining.
   const node = readNode();
   await tokenClientOf(node)
     .allowBack(node.name)

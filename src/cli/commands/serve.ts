@@ -7,14 +7,14 @@ import type { Settings } from "../../server/service.ts";
 import { isPostgres, openStore } from "../../store/open.ts";
 import { tlsParametersOf } from "../../store/postgres/url.ts";
 import { UsageError } from "../exit.ts";
-import { findAdminKeyHash } from "../flags/admin-key.ts";
+import { createLog } from "../log.ts";
+import { findAdminKeyHash } from "../serve/admin-key.ts";
 import {
   readServeSettings,
   type ServeSettings,
   serveFlags,
   variableOf,
-} from "../flags/serve-settings.ts";
-import { createLog } from "../log.ts";
+} from "../serve/settings.ts";
 
 function readTls({ tlsCert, tlsKey }: ServeSettings): Settings["tls"] {
   if (tlsCert === undefined || tlsKey === undefined) return undefined;

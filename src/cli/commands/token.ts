@@ -1,19 +1,19 @@
 import { type Command, Option } from "commander";
 import { healthStatuses } from "../../cluster/health/status.ts";
+import { parseSize } from "../../discovery/size.ts";
 import { tokenStates } from "../../discovery/token.ts";
 import { labelKeySchema, nameSchema } from "../../fleet/tags.ts";
 import { addAccessOptions, endpointsOption } from "../flags/access.ts";
-import { repeated, sizeArgument, type TokenArgument } from "../flags/arguments.ts";
+import { checkedBy, parsedBy, repeated, type TokenArgument } from "../flags/arguments.ts";
 import { addTokenArgument } from "../flags/named-token.ts";
-import { labelOption, ownerOption } from "../flags/tags.ts";
 import {
   addServiceOptions,
-  checkedBy,
   keyOption,
   reasonOption,
   serviceArgument,
   serviceHelp,
-} from "../remote/service-client.ts";
+} from "../flags/service.ts";
+import { labelOption, ownerOption } from "../flags/tags.ts";
 import {
   adopt,
   create,
@@ -21,13 +21,16 @@ import {
   list,
   rekey,
   remove,
-  restart,
-  showAfter,
+  resetOrRotate,
+  sendOrder,
+  show,
   type TokenFlags,
   timeline,
   verify,
 } from "../token/actions.ts";
 import { addImportCommand } from "../token/import.ts";
+
+const sizeArgument = parsedBy(parseSize);
 
 /** `muster token ...` */
 export function addTokenCommand(program: Command): void {
@@ -78,24 +81,22 @@ export function addTokenCommand(program: Command): void {
     .option("--limit <count>", "tokens on a page, up to 200 (default: 50)")
     .option("--cursor <cursor>", "where the page before ended")
     .action(list);
-  onToken("show", "show a token and its members").action((url: TokenArgument, flags: TokenFlags) =>
-    showAfter("", url, flags),
-  );
+  onToken("show", "show a token and its members").action(show);
   onToken("timeline", "show what happened to a token").action(timeline);
   order("rotate", "retire a token, and print its successor's URL; the advised way to start over")
     .option("--size <count>", "the successor's size", sizeArgument)
     .option("--force", "even while agents are running on it")
-    .action((url: TokenArgument, flags: TokenFlags) => restart("rotate", url, flags));
+    .action((url: TokenArgument, flags: TokenFlags) => resetOrRotate("rotate", url, flags));
   order("reset", "empty a token and keep its URL")
     .option(
       "--force",
       "even if it has formed a cluster, whose old data dirs can then corrupt the new one",
     )
-    .action((url: TokenArgument, flags: TokenFlags) => restart("reset", url, flags));
+    .action((url: TokenArgument, flags: TokenFlags) => resetOrRotate("reset", url, flags));
   order("resize", "set the size of an unused token, or the target size of a complete one")
     .argument("<size>", "members", sizeArgument)
     .action((url: TokenArgument, size: number, flags: TokenFlags) =>
-      showAfter("resize", url, flags, { size }),
+      sendOrder("resize", url, flags, { size }),
     );
   const onCluster = (name: string, description: string): Command =>
     addAccessOptions(
@@ -119,10 +120,10 @@ export function addTokenCommand(program: Command): void {
     ["unpin", "let a token expire"],
   ] as const)
     order(verb, description).action((url: TokenArgument, flags: TokenFlags) =>
-      showAfter(verb, url, flags),
+      sendOrder(verb, url, flags),
     );
   order("replace-read-url", "give a token a new read URL; the old one stops working").action(
-    (url: TokenArgument, flags: TokenFlags) => showAfter("read-url", url, flags),
+    (url: TokenArgument, flags: TokenFlags) => sendOrder("read-url", url, flags),
   );
   order("edit", "change a token's name, labels or owner")
     .option("--name <name>", "its new name", checkedBy(nameSchema))

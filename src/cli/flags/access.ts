@@ -2,8 +2,10 @@ import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Command, Option } from "commander";
 import type { Access } from "../../etcd/live/access.ts";
+import { commaList } from "../../text/list.ts";
 import { UsageError } from "../exit.ts";
-import { keyVariable, periodOption, repeated } from "./arguments.ts";
+import { periodOption, repeated } from "./arguments.ts";
+import { keyVariable } from "./service.ts";
 
 /** etcdctl's flags for reaching a cluster. */
 export interface AccessFlags {
@@ -103,7 +105,7 @@ export function etcdctlFlagsOf(command: Command): string[] {
 export function endpointsOption(
   help = "client or peer URLs, if the token does not know them",
 ): Option {
-  return new Option("--endpoints <urls>", help).argParser(repeated(splitList));
+  return new Option("--endpoints <urls>", help).argParser(repeated(commaList));
 }
 
 /** Endpoints as etcdctl takes them: the scheme is optional. */
@@ -120,12 +122,4 @@ export function readEndpoints(
       `${flag}: ${JSON.stringify(text)} is not HOST:PORT or an http(s) URL without a path`,
     );
   });
-}
-
-/** Splits a comma-separated flag. */
-export function splitList(text: string): string[] {
-  return text
-    .split(",")
-    .map((item) => item.trim())
-    .filter(Boolean);
 }

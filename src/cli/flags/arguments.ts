@@ -1,11 +1,7 @@
 import { InvalidArgumentError, Option } from "commander";
+import type * as z from "zod";
 import { parseTokenUrl, type TokenAddress } from "../../api/token-url.ts";
-import { parseSize } from "../../discovery/size.ts";
-import { parseLocation } from "../../snapshots/location.ts";
 import { parseDuration } from "./duration.ts";
-
-/** The variable of the key for the service, in every command. */
-export const keyVariable = "DISC_KEY";
 
 /** A token's URL as typed, and taken apart. */
 export interface TokenArgument extends TokenAddress {
@@ -22,13 +18,33 @@ export function tokenArgument(text: string): TokenArgument {
   throw new InvalidArgumentError("Give the token's whole URL, such as http://HOST:8087/TOKEN.");
 }
 
-/** Reads a cluster size. */
-export function sizeArgument(text: string): number {
-  try {
-    return parseSize(text);
-  } catch (error) {
-    throw new InvalidArgumentError(`${(error as Error).message}.`);
-  }
+/** Reads an argument with a function that throws what is wrong with it. */
+export function parsedBy<Value>(parse: (text: string) => Value): (text: string) => Value {
+  return (text) => {
+    try {
+      return parse(text);
+    } catch (error) {
+      throw new InvalidArgumentError(`${(error as Error).message}.`);
+    }
+  };
+}
+
+/** Reads an argument by the rule that the service has for it. */
+export function checkedBy<Value>(schema: z.ZodType<Value>): (text: string) => Value {
+  return (text) => {
+    const { data, error } = schema.safeParse(text);
+    if (error)
+      throw new InvalidArgumentError(`${error.issues[0]?.message.replace(/^must/, "It must")}.`);
+    return data;
+  };
+}
+
+/** Takes an argument only if it fits a pattern. */
+export function matching(pattern: RegExp, hint: string): (text: string) => string {
+  return (text) => {
+    if (pattern.test(text)) return text;
+    throw new InvalidArgumentError(hint);
+  };
 }
 
 /** Reads a time span into milliseconds. */
@@ -50,15 +66,6 @@ export function periodOption(flag: string, help: string, usual?: string): Option
 export function pathArgument(text: string): string {
   if (text !== "") return text;
   throw new InvalidArgumentError("The path is empty.");
-}
-
-/** Reads where snapshots are kept. */
-export function locationArgument(text: string): string {
-  try {
-    return parseLocation(text);
-  } catch (error) {
-    throw new InvalidArgumentError(`${(error as Error).message}.`);
-  }
 }
 
 /** Collects a flag that may be repeated. */

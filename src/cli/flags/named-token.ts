@@ -3,14 +3,9 @@ import { parseTokenUrl } from "../../api/token-url.ts";
 import { tokenPageSchema } from "../../api/token-view.ts";
 import { isSameName, nameSchema } from "../../fleet/tags.ts";
 import { UsageError } from "../exit.ts";
-import {
-  connect,
-  queryOf,
-  readKey,
-  serviceArgument,
-  serviceHelp,
-} from "../remote/service-client.ts";
-import { keyVariable, type TokenArgument, tokenArgument } from "./arguments.ts";
+import { connect, queryOf, readKey } from "../remote/service-client.ts";
+import { type TokenArgument, tokenArgument } from "./arguments.ts";
+import { keyVariable, serviceArgument, serviceHelp } from "./service.ts";
 
 /** A token's name as typed: `NAME`, or `OWNER/NAME`. */
 export interface TokenName {

@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option } from "commander";
 import { labelKeySchema, labelValueSchema, ownerSchema } from "../../fleet/tags.ts";
-import { checkedBy } from "../remote/service-client.ts";
+import { checkedBy } from "./arguments.ts";
 
 function labelArgument(text: string, earlier: Record<string, string> = {}): Record<string, string> {
   const [, key, value] = /^([^=]*)=(.*)$/s.exec(text) ?? [];

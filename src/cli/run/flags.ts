@@ -1,7 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { credentialOptions, splitList } from "../flags/access.ts";
+import { parseLocation } from "../../snapshots/location.ts";
+import { commaList } from "../../text/list.ts";
+import { credentialOptions } from "../flags/access.ts";
 import {
-  locationArgument,
+  parsedBy,
   pathArgument,
   periodOption,
   repeated,
@@ -26,7 +28,7 @@ export function snapshotToOption(help: string): Option {
   return new Option(
     "--snapshot-to <place>",
     `${help}: a directory, or s3://BUCKET/PREFIX`,
-  ).argParser(locationArgument);
+  ).argParser(parsedBy(parseLocation));
 }
 
 /** Adds the arguments and flags that describe a node under the agent. */
@@ -43,12 +45,12 @@ export function addNodeOptions(command: Command): Command {
     .option(
       "--peer-url <url>",
       "where other members reach this node (default: port 2380 on the route to the service)",
-      repeated(splitList),
+      repeated(commaList),
     )
     .option(
       "--client-url <url>",
       "where clients and other agents reach it (default: port 2379 there)",
-      repeated(splitList),
+      repeated(commaList),
     )
     .option("--etcd <path>", "the etcd program, 3.4 or later", pathArgument, "etcd")
     .addOption(periodOption("--dead-after", "when a silent member is replaced", "5m"))

@@ -9,6 +9,7 @@ import {
   nodeSettings,
   parseFlags,
   toFlags,
+  variableOf,
 } from "../../etcd/command-line.ts";
 import { listenSettings } from "../../etcd/listen.ts";
 import { findPeerFault, formatPeers } from "../../etcd/peer.ts";
@@ -18,7 +19,6 @@ import { isDecidedByAgent } from "../../node-config/launch/agent.ts";
 import { commaList } from "../../text/list.ts";
 import { UsageError } from "../exit.ts";
 import type { AccessFlags } from "../flags/access.ts";
-import { variableOf } from "../flags/serve-settings.ts";
 import { readNodeAccess } from "./access.ts";
 import { givenIdentity, type Identity, settingOfFlag } from "./defaults.ts";
 

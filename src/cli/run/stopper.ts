@@ -1,6 +1,6 @@
-/** Turns signals into a stop, which with `--leave-on-stop` may follow a departure. */
+/** Aborts on a signal. With `--leave-on-stop`, SIGTERM first has the node leave its cluster. */
 export class Stopper extends AbortController {
-  /** Starts the departure, if the node is to leave now. */
+  /** Starts to leave the cluster; undefined if the node is to stay a member. */
   leave: () => Promise<void> | undefined = () => undefined;
   leaving: Promise<void> | undefined;
 
@@ -8,7 +8,7 @@ export class Stopper extends AbortController {
     for (const name of ["SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT"] as const)
       process.on(name, () => {
         const stop = (): void => this.abort(name);
-        // SIGHUP asks for a restart, and a second signal for haste.
+        // SIGHUP asks for a restart, and a second signal for a stop at once.
         if (name !== "SIGTERM" || this.leaving || this.signal.aborted) return stop();
         this.leaving = this.leave()?.finally(stop);
         if (!this.leaving) stop();

@@ -13,7 +13,7 @@ function memberRows(members: readonly MemberView[], note: string): string[][] {
   ]);
 }
 
-/** Of a cluster, its present voters that are up, or without agents that are listed. Before that, those who have registered. */
+/** "2 of 3": the voters that are up; without agents, those that are listed; while it forms, those registered. */
 function countOf({ health, members, size, targetSize, completedAt }: TokenView): string {
   return health.members.some(({ state }) => state !== "unknown")
     ? `${health.votersUp} of ${health.voters}`

@@ -14,8 +14,9 @@ import type { ConfirmedCluster } from "../../operations/reach-cluster.ts";
 import { exitCodes, UsageError } from "../exit.ts";
 import { type AccessFlags, readAccess, readEndpoints } from "../flags/access.ts";
 import type { TokenArgument } from "../flags/arguments.ts";
+import type { ServiceFlags } from "../flags/service.ts";
 import { print, tell } from "../output.ts";
-import { connect, queryOf, type ServiceFlags } from "../remote/service-client.ts";
+import { connect, queryOf } from "../remote/service-client.ts";
 import { listLines, setupLines, timelineLines, tokenLines } from "../text/token.ts";
 
 /** The flags of all `muster token` commands. */
@@ -71,26 +72,30 @@ export async function timeline(
   print(flags, answer, () => timelineLines(answer.events));
 }
 
-export async function showAfter(
+export async function show({ baseUrl, apiPath }: TokenArgument, flags: TokenFlags): Promise<void> {
+  const view = await connect(baseUrl, flags).call("GET", apiPath, shownTokenSchema);
+  print(flags, view, () => [...tokenLines(view), ...(view.endedAt ? [] : setupLines(view.setup))]);
+}
+
+/** Gives an order, and shows the token after it. */
+export async function sendOrder(
   verb: string,
   { baseUrl, apiPath }: TokenArgument,
   flags: TokenFlags,
-  body?: object,
+  details?: object,
 ): Promise<void> {
+  const body = details || flags.reason ? { ...details, reason: flags.reason } : undefined;
   const view = await connect(baseUrl, flags).call(
-    verb ? "POST" : "GET",
-    verb ? `${apiPath}/${verb}` : apiPath,
+    "POST",
+    `${apiPath}/${verb}`,
     shownTokenSchema,
-    verb && (body || flags.reason) ? { ...body, reason: flags.reason } : undefined,
+    body,
   );
-  print(flags, view, () => [
-    ...tokenLines(view),
-    ...(verb || view.endedAt ? [] : setupLines(view.setup)),
-  ]);
+  print(flags, view, () => tokenLines(view));
 }
 
 /** Only the URL goes to standard output, so that `$(muster token rotate ...)` works. */
-export async function restart(
+export async function resetOrRotate(
   verb: "reset" | "rotate",
   { baseUrl, apiPath }: TokenArgument,
   flags: TokenFlags,
@@ -126,7 +131,7 @@ export async function edit(token: TokenArgument, flags: TokenFlags): Promise<voi
   if (name === undefined && !label && unlabel.length === 0 && !owner)
     throw new UsageError("give --name, --no-name, --label, --unlabel or --owner");
   const labels = { ...Object.fromEntries(unlabel.map((key) => [key, null])), ...label };
-  await showAfter("edit", token, flags, { name: name === false ? null : name, labels, owner });
+  await sendOrder("edit", token, flags, { name: name === false ? null : name, labels, owner });
 }
 
 /** Only the key goes to standard output. */
@@ -151,7 +156,7 @@ async function reach(flags: ClusterFlags): Promise<ConfirmedCluster> {
 }
 
 export async function adopt(token: TokenArgument, flags: ClusterFlags): Promise<void> {
-  await showAfter("adopt", token, flags, { ...(await reach(flags)).report, force: flags.force });
+  await sendOrder("adopt", token, flags, { ...(await reach(flags)).report, force: flags.force });
 }
 
 export async function verify(
@@ -160,7 +165,8 @@ export async function verify(
 ): Promise<void> {
   const cluster = await reach(flags);
   const view = await connect(baseUrl, flags).call("GET", apiPath, shownTokenSchema);
-  const [{ clusterId }, isShown] = [cluster, showsCluster(view, cluster)];
+  const { clusterId } = cluster;
+  const isShown = showsCluster(view, cluster);
   print(
     flags,
     { clusterId, isShown },

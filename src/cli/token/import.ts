@@ -4,27 +4,17 @@ import { type Command, InvalidArgumentError } from "commander";
 import type { Access } from "../../etcd/live/access.ts";
 import { type Found, type Progress, withoutRepeats } from "../../import/found.ts";
 import { listedLines, type OldUrl, parseOldUrl } from "../../import/old-urls.ts";
-import { readStore, traceStored } from "../../import/read-store.ts";
+import { prepareStored, readStore } from "../../import/read-store.ts";
 import { readUrls } from "../../import/read-urls.ts";
-import { checkService, type ImportTerms, sendTokens } from "../../import/send.ts";
+import { checkService, type ImportSettings, sendTokens } from "../../import/send.ts";
+import { commaList } from "../../text/list.ts";
 import { exitCodes, UsageError } from "../exit.ts";
-import {
-  type AccessFlags,
-  credentialOptions,
-  readAccess,
-  readEndpoints,
-  splitList,
-} from "../flags/access.ts";
+import { type AccessFlags, credentialOptions, readAccess, readEndpoints } from "../flags/access.ts";
 import { pathArgument, periodOption, repeated } from "../flags/arguments.ts";
+import { keyOption, reasonOption, type ServiceFlags, serviceArgument } from "../flags/service.ts";
 import { labelOption, ownerOption } from "../flags/tags.ts";
 import { print, tell } from "../output.ts";
-import {
-  connect,
-  keyOption,
-  reasonOption,
-  type ServiceFlags,
-  serviceArgument,
-} from "../remote/service-client.ts";
+import { connect } from "../remote/service-client.ts";
 import { countOutcomes, importLines } from "../text/import.ts";
 
 type ImportFlags = ServiceFlags &
@@ -96,7 +86,7 @@ async function findInStore(
     );
   }
   tell(...denials.map((denial) => `warning: ${denial}`), `Tokens found: ${tokens.length}`);
-  return tokens.map((token) => traceStored(token, oldHosts));
+  return tokens.map((token) => prepareStored(token, oldHosts));
 }
 
 async function runImport(given: OldUrl[], flags: ImportFlags): Promise<void> {
@@ -109,19 +99,19 @@ async function runImport(given: OldUrl[], flags: ImportFlags): Promise<void> {
   const urls = [...given, ...(fromFile === undefined ? [] : await readList(fromFile))];
 
   const client = connect(to, flags);
-  const terms: ImportTerms = {
+  const settings: ImportSettings = {
     dryRun,
     pin,
     owner: flags.owner,
     labels: flags.label,
     reason: flags.reason,
   };
-  await checkService(client, terms);
+  await checkService(client, settings);
   const progress = showProgress();
   const found = fromEtcd
     ? await findInStore(endpoints, oldHost, access, progress)
     : await readUrls(urls, oldHost, access, progress);
-  const results = await sendTokens(client, terms, withoutRepeats(found), progress);
+  const results = await sendTokens(client, settings, withoutRepeats(found), progress);
 
   const counts = countOutcomes(results);
   print(flags, { dryRun, counts, tokens: results }, () =>
@@ -143,7 +133,7 @@ export function addImportCommand(token: Command): void {
     .option(
       "--from-etcd <endpoints>",
       "take every token from the etcd behind the old server, or from one used for v3 discovery",
-      repeated(splitList),
+      repeated(commaList),
     )
     .option(
       "--old-host <url>",

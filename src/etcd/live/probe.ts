@@ -142,7 +142,7 @@ export async function probe(url: string, port: PortKind, access: Access): Promis
 }
 
 /** How long a probe waits for a port that stays silent, in milliseconds. */
-export function patienceOf({ timeout }: Access): number {
+export function longestWaitOf({ timeout }: Access): number {
   return timeout + slowRequest;
 }
 

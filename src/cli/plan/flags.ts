@@ -1,14 +1,21 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import { usualManifest } from "../../etcd/static-pod.ts";
 import { parseEtcdFlags, parseNode } from "../../operations/plans/arguments.ts";
 import type { NodeRequest } from "../../operations/plans/plan.ts";
 import { usualAgentUnit } from "../../operations/shell/supervisor.ts";
+import { commaList } from "../../text/list.ts";
 import { UsageError } from "../exit.ts";
+import { type AccessFlags, addAccessOptions } from "../flags/access.ts";
+import {
+  matching,
+  parsedBy,
+  pathArgument,
+  repeated,
+  type TokenArgument,
+} from "../flags/arguments.ts";
+import { readToken, serviceOption } from "../flags/named-token.ts";
 import type { JsonFlag } from "../output.ts";
-import { type AccessFlags, addAccessOptions, splitList } from "./access.ts";
-import { pathArgument, repeated, type TokenArgument } from "./arguments.ts";
-import { readToken, serviceOption } from "./named-token.ts";
-import { type HostFlags, platforms } from "./plan-hosts.ts";
+import { type HostFlags, platforms } from "./hosts.ts";
 
 /** The flags of all plans. */
 export interface PlanFlags extends AccessFlags, HostFlags, JsonFlag {
@@ -27,18 +34,7 @@ export interface PlanFlags extends AccessFlags, HostFlags, JsonFlag {
 
 /** Collects nodes. */
 export function nodeArgument(text: string, earlier: NodeRequest[] = []): NodeRequest[] {
-  try {
-    return [...earlier, parseNode(text)];
-  } catch (error) {
-    throw new InvalidArgumentError(`${(error as Error).message}.`);
-  }
-}
-
-function matching(pattern: RegExp, hint: string): (text: string) => string {
-  return (text) => {
-    if (pattern.test(text)) return text;
-    throw new InvalidArgumentError(hint);
-  };
+  return [...earlier, parsedBy(parseNode)(text)];
 }
 
 // The path is one on the nodes, where the working directory is not ours.
@@ -79,7 +75,7 @@ export function addPlanOptions(command: Command): Command {
   ];
   command
     .argument("[etcd-flags...]", "after --, the nodes' other flags, such as those for TLS")
-    .option("--endpoints <urls>", "client URLs of the cluster", repeated(splitList))
+    .option("--endpoints <urls>", "client URLs of the cluster", repeated(commaList))
     .addOption(serviceOption())
     .option("--json", "print JSON");
   for (const option of machines)

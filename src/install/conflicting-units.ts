@@ -7,7 +7,7 @@ import { isFirstBootLeftover } from "../etcd/data-dir/usual.ts";
 import { splitUrl } from "../etcd/urls.ts";
 import type { NodeConfig } from "../node-config/node-config.ts";
 import { commaList } from "../text/list.ts";
-import { runProgram } from "./system.ts";
+import { runProgram } from "./run-program.ts";
 import { unitName } from "./unit.ts";
 
 /** The ports on which a node listens, with etcd's defaults. */
@@ -30,7 +30,7 @@ function isInTheWay({ unit, config, isWanted }: UnitNode, node: NodeSettings): b
 }
 
 /** Whether nothing is lost with a dir: it never joined a cluster, or is one that nobody has used. */
-function isDispensable(dir: DataDirReport): boolean {
+function isProvablyEmpty(dir: DataDirReport): boolean {
   return isFirstBootLeftover(dir) || !(dir.hasWal || dir.mayHoldData);
 }
 
@@ -41,7 +41,7 @@ function readDir({
 }
 
 /** A refusal that carries the doctor's report. */
-export class RivalHoldsData extends Error {
+export class UnitHoldsData extends Error {
   readonly report: string;
 
   constructor(unit: string, report: string) {
@@ -53,7 +53,7 @@ export class RivalHoldsData extends Error {
 }
 
 async function refuse({ unit }: UnitNode, { url, access }: NodeSettings): Promise<never> {
-  throw new RivalHoldsData(unit, renderReport(await doctor({ url, local: true, access })));
+  throw new UnitHoldsData(unit, renderReport(await doctor({ url, local: true, access })));
 }
 
 /** Whether an agent that moves from one dir to another leaves its member behind. */
@@ -70,16 +70,16 @@ async function requireSameMember(own: UnitNode, { dataDir, walDir }: NodeSetting
 }
 
 /** The units in the agent's way. It throws unless all of them are provably empty, and the agent's own keeps its member. */
-export async function findRivals(node: NodeSettings): Promise<UnitNode[]> {
+export async function findConflictingUnits(node: NodeSettings): Promise<UnitNode[]> {
   const units = await findUnitNodes();
   for (const own of units.filter(({ unit }) => unit === unitName))
     await requireSameMember(own, node);
-  const rivals = units.filter((each) => isInTheWay(each, node));
-  for (const rival of rivals) {
-    const dir = await readDir(rival);
-    if (!dir || !isDispensable(dir)) await refuse(rival, node);
+  const conflicts = units.filter((each) => isInTheWay(each, node));
+  for (const other of conflicts) {
+    const dir = await readDir(other);
+    if (!dir || !isProvablyEmpty(dir)) await refuse(other, node);
   }
-  return rivals;
+  return conflicts;
 }
 
 /** Moves an empty cluster's dir aside. It resolves to whether there was one. */
@@ -90,13 +90,13 @@ export async function moveLeftoverAside(dir: DataDirReport): Promise<boolean> {
 }
 
 /** Stops a unit for good, and moves its dir aside. A client may have written until it stopped, so the dir is read again. */
-export async function retire(rival: UnitNode, node: NodeSettings): Promise<void> {
-  await runProgram("systemctl", ["stop", rival.unit]);
-  const dir = await readDir(rival);
-  if (!dir || !isDispensable(dir)) {
-    await runProgram("systemctl", ["--no-block", "start", rival.unit]);
-    return refuse(rival, node);
+export async function disableUnit(other: UnitNode, node: NodeSettings): Promise<void> {
+  await runProgram("systemctl", ["stop", other.unit]);
+  const dir = await readDir(other);
+  if (!dir || !isProvablyEmpty(dir)) {
+    await runProgram("systemctl", ["--no-block", "start", other.unit]);
+    return refuse(other, node);
   }
-  await runProgram("systemctl", ["disable", rival.unit]);
+  await runProgram("systemctl", ["disable", other.unit]);
   await moveLeftoverAside(dir);
 }

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Address } from "../../server/service.ts";
 import { UsageError } from "../exit.ts";
-import { parseDuration } from "./duration.ts";
+import { parseDuration } from "../flags/duration.ts";
 
 /** A setting that a function reads, or else rejects with a hint. */
 function parsed<Value>(

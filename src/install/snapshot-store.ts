@@ -14,7 +14,7 @@ export interface StoreNeeds {
 }
 
 /** Makes a store's folder, which the agent's user seldom could. One that exists keeps its owner, as other nodes may share it. */
-export async function prepareStore(
+export async function prepareSnapshotStore(
   { snapshots }: Pick<NodeSettings, "snapshots">,
   variables: Variables,
   say: (line: string) => void,
