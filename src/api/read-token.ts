@@ -1,4 +1,5 @@
 import { posix } from "node:path";
+import { noCluster } from "../cluster/cluster.ts";
 import { clusterIdOf } from "../discovery/members.ts";
 import { registryPrefix } from "../discovery/paths.ts";
 import { createToken, type Entry } from "../discovery/token.ts";
@@ -52,12 +53,15 @@ function viewBareToken({ size, entries: listed }: BareToken, url: string, now: n
       ? { founding: { at: now, entries: founders, clusterId: clusterIdOf(founders) } }
       : {};
   const token = {
-    ...createToken({ name: "", minted: true, keyHash: null, size }, now),
+    ...createToken({ id: "", minted: true, keyHash: null, size }, now),
     entries,
     ...founding,
     pinned: true,
   };
-  const view = viewToken(token, "", { now, policy: { minAge: 0, keepComplete: 0, grace: 0 } });
+  const view = viewToken({ token, cluster: noCluster, tags: { labels: {} } }, "", {
+    now,
+    policy: { minAge: 0, keepComplete: 0, grace: 0 },
+  });
   // Made-up ids would make every agent's data dir look like one of another life.
   return { ...view, url, readUrl: null, lifeId: undefined, clusterLifeId: undefined };
 }

@@ -1,8 +1,7 @@
 import { isLive } from "../cluster/agents/agent.ts";
-import { noCluster } from "../cluster/cluster.ts";
+import type { TokenAndCluster } from "../cluster/cluster.ts";
 import { healthOf } from "../cluster/health/health.ts";
 import type { HealthClock } from "../cluster/health/members.ts";
-import type { Token } from "../discovery/token.ts";
 import { viewHealth } from "./show-health.ts";
 import type { TokenView } from "./token-view.ts";
 
@@ -10,10 +9,10 @@ import type { TokenView } from "./token-view.ts";
 export type LivenessView = Required<Pick<TokenView, "health" | "roster" | "agents" | "marks">>;
 
 /** Shows those fields. */
-export function viewLiveness(token: Token, clock: HealthClock): LivenessView {
+export function viewLiveness(records: TokenAndCluster, clock: HealthClock): LivenessView {
   const { now, listeningSince = 0 } = clock;
-  const { agents, roster, marks = [] } = token.crew ?? noCluster;
-  const health = healthOf(token, clock);
+  const { agents, roster, marks } = records.cluster;
+  const health = healthOf(records, clock);
   const ofDead = new Set(
     health.members.flatMap((member) => (member.state === "dead" ? member.agents : [])),
   );

@@ -1,12 +1,11 @@
 import { activeDrain } from "../cluster/agents/drain.ts";
-import { leftNodes, noCluster } from "../cluster/cluster.ts";
+import { leftNodes } from "../cluster/cluster.ts";
 import { openInquiries } from "../cluster/recovery/inquiries.ts";
 import { signLineage } from "../cluster/recovery/sign-lineage.ts";
-import { isStuck } from "../cluster/stuck.ts";
-import { whoWaits } from "../cluster/waiting.ts";
+import { isStuck, whoWaits } from "../cluster/waiting.ts";
 import { noSightings, type Sightings } from "../discovery/entries/presence.ts";
 import { expiresAfter, expiresAt } from "../discovery/expiry.ts";
-import { lifeIdOf, livesOf } from "../discovery/life-id.ts";
+import { livesOf } from "../discovery/lives.ts";
 import { membersOf, seedOf } from "../discovery/members.ts";
 import { urlOf } from "../discovery/paths.ts";
 import type { Moment } from "../discovery/policy.ts";
@@ -22,6 +21,7 @@ import {
 import type { LiveCluster } from "../etcd/live/clusters.ts";
 import { sameUrls } from "../etcd/peer.ts";
 import { readUrlOf } from "../fleet/read-url.ts";
+import type { Records } from "../fleet/records.ts";
 import { viewLiveness } from "./show-liveness.ts";
 import type { EventView, MemberView, TokenView } from "./token-view.ts";
 
@@ -44,9 +44,9 @@ function viewEntries(entries: readonly Entry[]): MemberView[] {
   }));
 }
 
-function viewMembers(token: Token, sightings: Sightings, now: number): MemberView[] {
-  const { isWaiting } = whoWaits(token, sightings, now);
-  return viewEntries(memberEntries(token)).map((member) => {
+function viewMembers(records: Records, sightings: Sightings, now: number): MemberView[] {
+  const { isWaiting } = whoWaits(records, sightings, now);
+  return viewEntries(memberEntries(records.token)).map((member) => {
     const answer = isWaiting.get(member.key ?? "");
     return answer === undefined ? member : { ...member, isWaiting: answer };
   });
@@ -54,64 +54,60 @@ function viewMembers(token: Token, sightings: Sightings, now: number): MemberVie
 
 /** Shows a token. It holds neither the key nor the successor. */
 export function viewToken(
-  token: Token,
+  records: Records,
   baseUrl: string,
   moment: Moment,
   sightings: Sightings = noSightings,
 ): TokenView {
   const { now, policy } = moment;
-  const state = token.crew ?? noCluster;
-  const { lease } = state;
-  const drain = activeDrain(state, now);
+  const { token, cluster, tags } = records;
+  const { lease } = cluster;
+  const drain = activeDrain(cluster, now);
   const { lineage, ...lives } = livesOf(token);
   return {
-    token: token.name,
+    token: token.id,
     url: urlOf(token, baseUrl),
-    name: token.alias ?? null,
-    labels: token.labels ?? {},
-    owner: token.owner ?? null,
+    name: tags.name ?? null,
+    labels: tags.labels,
+    owner: tags.owner ?? null,
     state: stateOf(token),
-    isStuck: isStuck(token, now),
-    ...viewLiveness(token, moment),
-    readUrl: readUrlOf(token, baseUrl),
+    isStuck: isStuck(records, now),
+    ...viewLiveness(records, moment),
+    readUrl: readUrlOf(tags, baseUrl),
     size: token.size,
     targetSize: token.targetSize ?? token.size,
     ...lives,
-    lifeId: lifeIdOf(token),
+    lifeId: token.lifeId,
     pinned: token.pinned,
     clusterId: token.founding?.clusterId ?? null,
     createdAt: iso(token.createdAt),
     changedAt: iso(token.changedAt),
     completedAt: isoOrNull(token.founding?.at),
     endedAt: isoOrNull(token.tombstone?.at),
-    expiresAt: isoOrNull(expiresAt(token, policy)),
+    expiresAt: isoOrNull(expiresAt(token, tags.name !== undefined, policy)),
     expiresAfter: expiresAfter(token, policy) ?? null,
-    members: viewMembers(token, sightings, now),
+    members: viewMembers(records, sightings, now),
     founders: viewEntries(token.founding?.entries ?? []),
     overflow: viewEntries(listedEntries(token).filter((entry) => entry.overflow)),
     seed: seedOf(token.founding?.entries ?? token.entries) ?? null,
     inGrace: foundersInGrace(token, moment) !== undefined,
-    left: leftNodes(state, now).map((peer) => ({
+    left: leftNodes(cluster, now).map((peer) => ({
       ...peer,
       at: iso(peer.at),
       until: isoOrNull(peer.until),
     })),
     drain: drain ? { name: drain.name, until: iso(drain.until) } : null,
-    inquiries: openInquiries(token, now).map(({ answers, ...inquiry }) => inquiry),
-    recovery: token.recovery ?? null,
-    signedLineage: signLineage(token),
+    inquiries: openInquiries(cluster, now).map(({ answers, ...inquiry }) => inquiry),
+    recovery: cluster.recovery ?? null,
+    signedLineage: signLineage(records),
     leaseHolder: lease && lease.until > now ? lease.holder : null,
-    lineage: token.ancestors.map(
-      ({ name, completedAt, endedAt, members, overflow, ...ancestor }, index) => ({
-        token: name,
-        ...ancestor,
-        ...lineage[index],
-        completedAt: isoOrNull(completedAt ?? undefined),
-        endedAt: iso(endedAt),
-        members: members.map(viewMember),
-        overflow: overflow.map(viewMember),
-      }),
-    ),
+    lineage: token.ancestors.map(({ completedAt, endedAt, members, overflow, ...ancestor }) => ({
+      ...ancestor,
+      completedAt: isoOrNull(completedAt ?? undefined),
+      endedAt: iso(endedAt),
+      members: members.map(viewMember),
+      overflow: overflow.map(viewMember),
+    })),
   };
 }
 

@@ -1,9 +1,12 @@
+import type { ClusterFacts, Token } from "../discovery/token.ts";
 import type { ClusterMember } from "../etcd/member.ts";
 import type { Peer } from "../etcd/peer.ts";
 import { type HighWaterMark, isLive, type StoredAgent, type Stray } from "./agents/agent.ts";
 import type { HealthStatus } from "./health/status.ts";
+import type { Inquiry } from "./recovery/inquiry.ts";
+import type { Recovery } from "./recovery/recovery.ts";
 
-// `AgentState` and its parts are stored with the token, and so belong to the database format.
+// These shapes are stored as JSON: a field may be added as optional, and any other change needs a migration.
 
 /** A node that may be stopped, and is not to be replaced meanwhile. */
 export interface Drain {
@@ -23,27 +26,40 @@ export interface Roster {
   learnersSince?: Record<string, number>;
 }
 
-/** What a token holds once it has had agents. */
+/** What agents keep whole once a token has formed it. Values are never changed in place. */
 export interface Cluster {
+  /** By name. */
   agents: StoredAgent[];
-  roster?: Roster;
+  roster?: Roster | undefined;
   /** Whoever holds it may change the membership. */
-  lease?: { holder: string; until: number };
+  lease?: { holder: string; until: number } | undefined;
   /** Nodes that left, and must not rejoin unasked. */
   left: (Peer & { at: number; until?: number | undefined })[];
   /** Of the spare ones, the last raised comes last. */
-  marks?: HighWaterMark[];
+  marks: HighWaterMark[];
   drain?: Drain | undefined;
-  strays?: Stray[];
-  review?: Review;
-  quiet?: Quiet;
+  strays: Stray[];
+  inquiries: Inquiry[];
+  recovery?: Recovery | undefined;
+  review?: Review | undefined;
+  unchanged?: UnchangedWindow | undefined;
+  /** An agent was heard, in this life or an earlier one. A lease, a drain or a leave does not count. */
+  hadAgents?: true | undefined;
+  /** Random, from the first heartbeat on, and never shown. It signs the lineage that agents keep. */
+  lineageKey?: string | undefined;
+}
+
+/** The two records that most rules of a cluster need. They are stored in one transaction. */
+export interface TokenAndCluster {
+  token: Token;
+  cluster: Cluster;
 }
 
 /** The span in which repeated heartbeats bring no news. */
-export interface Quiet {
+export interface UnchangedWindow {
   /** It changes with anything that an agent may act on. */
   stamp: string;
-  /** When the token was stored. */
+  /** When the cluster was stored. */
   from: number;
   until: number;
 }
@@ -57,12 +73,18 @@ export interface Review {
   deadIds: string[];
 }
 
-/** The state of a token that has had no agents. */
-export const noCluster: Cluster = { agents: [], left: [] };
+/** The cluster of a token that only serves discovery. It is never stored. */
+export const noCluster: Cluster = { agents: [], left: [], marks: [], strays: [], inquiries: [] };
 
-/** Whether any agent's heartbeats are still coming. */
-export function hasLiveAgents(crew: Cluster | undefined, now: number): boolean {
-  return crew?.agents.some((agent) => isLive(agent, now)) ?? false;
+/** What is left of a cluster when its token starts over. */
+export function startOver(cluster: Cluster): Cluster {
+  const { hadAgents, lineageKey } = cluster;
+  return cluster === noCluster ? cluster : { ...noCluster, hadAgents, lineageKey };
+}
+
+/** What the rules of a token need to know of its cluster. */
+export function factsOf({ agents, roster }: Cluster, now: number): ClusterFacts {
+  return { isLive: agents.some((agent) => isLive(agent, now)), members: roster?.members ?? [] };
 }
 
 /** The nodes that have left, and whose marks have not lapsed. */

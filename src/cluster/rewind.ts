@@ -1,11 +1,10 @@
-import type { Token } from "../discovery/token.ts";
-import { clockTolerance } from "../service/clock.ts";
+import { clockTolerance } from "../discovery/policy.ts";
 import type { StoredAgent } from "./agents/agent.ts";
 import type { Cluster } from "./cluster.ts";
 
-/** How far a token's agents were stored in the future, as by a service that has since started on an earlier clock. */
-export function leadOf({ crew }: Token, now: number): number {
-  const times = [crew?.quiet?.from ?? 0, ...(crew?.agents.map(({ seenAt }) => seenAt) ?? [])];
+/** How far a cluster was stored in the future, as by a service that has since started on an earlier clock. */
+export function leadOf({ unchanged, agents }: Cluster, now: number): number {
+  const times = [unchanged?.from ?? 0, ...agents.map(({ seenAt }) => seenAt)];
   const lead = Math.max(...times) - now;
   return lead > clockTolerance ? lead : 0;
 }
@@ -24,11 +23,12 @@ function rewindAgent(agent: StoredAgent, lead: number): StoredAgent {
   };
 }
 
-function rewindAgents(state: Cluster, lead: number): Cluster {
-  const { agents, roster, lease, drain, left, strays } = state;
+/** The cluster with every running span moved back, so that each has as long to go as when it was stored. History keeps its dates. */
+export function rewind(cluster: Cluster, lead: number): Cluster {
+  const { agents, roster, lease, drain, left, strays, inquiries } = cluster;
   const learners = Object.entries(roster?.learnersSince ?? {});
   return {
-    ...state,
+    ...cluster,
     agents: agents.map((agent) => rewindAgent(agent, lead)),
     left: left.map((node) => ({
       ...node,
@@ -44,18 +44,7 @@ function rewindAgents(state: Cluster, lead: number): Cluster {
     }),
     ...(lease && { lease: { ...lease, until: lease.until - lead } }),
     ...(drain && { drain: { ...drain, until: drain.until - lead } }),
-    ...(strays && { strays: strays.map((stray) => ({ ...stray, seenAt: stray.seenAt - lead })) }),
-  };
-}
-
-/** The token with every running span moved back, so that each has as long to go as when it was stored. Its history keeps its dates. */
-export function rewind(token: Token, lead: number): Token {
-  const { crew, inquiries } = token;
-  return {
-    ...token,
-    ...(crew && { crew: rewindAgents(crew, lead) }),
-    ...(inquiries && {
-      inquiries: inquiries.map((inquiry) => ({ ...inquiry, askedAt: inquiry.askedAt - lead })),
-    }),
+    strays: strays.map((stray) => ({ ...stray, seenAt: stray.seenAt - lead })),
+    inquiries: inquiries.map((inquiry) => ({ ...inquiry, askedAt: inquiry.askedAt - lead })),
   };
 }

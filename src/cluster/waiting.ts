@@ -1,6 +1,54 @@
-import { callRoll, hasStopped, type Sightings } from "../discovery/entries/presence.ts";
-import { type Absence, memberEntries, stateOf, type Token } from "../discovery/token.ts";
-import { missingFounders } from "./absences.ts";
+import {
+  callRoll,
+  hasStopped,
+  type Presence,
+  type Sightings,
+  withoutSeen,
+} from "../discovery/entries/presence.ts";
+import { type Absence, type Entry, memberEntries, stateOf } from "../discovery/token.ts";
+import { hasStarted } from "../etcd/member.ts";
+import { isSamePeer, parsePeer } from "../etcd/peer.ts";
+import { isHeard, isLive, type StoredAgent } from "./agents/agent.ts";
+import type { Cluster, TokenAndCluster } from "./cluster.ts";
+
+// Who waits on a token, once the agents' word is added to what discovery sees.
+
+/** How long a token may wait for its next node. */
+export const stuckAfter = 5 * 60_000;
+
+/** The agent that stands behind an entry. */
+export function agentOf({ agents }: Cluster, { value }: Entry): StoredAgent | undefined {
+  return agents.find((agent) => isSamePeer(agent, parsePeer(value)));
+}
+
+/** Adds to the sightings of watches the nodes that wait by their heartbeats. */
+export function withAgents(sightings: Sightings, cluster: Cluster, now: number): Sightings {
+  const { since } = sightings;
+  const reportedPresence = (entry: Entry): Presence | undefined => {
+    const agent = agentOf(cluster, entry);
+    if (!agent) return undefined;
+    if (isHeard(agent, now)) return "waiting";
+    // A plain etcd may have taken over from an agent that has ended.
+    if (agent.seenAt < entry.at || sightings.visitFrom(entry.source)?.revision === entry.revision)
+      return undefined;
+    // While the service was down, it heard nobody.
+    if (since > agent.seenAt && since <= now && now - since < agent.deadAfter) return "unseen";
+    return isLive(agent, now) ? "stopped" : "gone";
+  };
+  return { ...sightings, reportedPresence };
+}
+
+/** The founders that had stopped waiting when the token filled, and of which nothing has been heard since. */
+function missingFounders({ token: { founding, entries }, cluster }: TokenAndCluster): Absence[] {
+  if (!founding?.absences) return [];
+  return withoutSeen(founding.absences, (key) => {
+    const founder = founding.entries.find((entry) => entry.key === key);
+    // Whoever rewrote or deleted its entry has seen to it.
+    if (!founder || !entries.some(({ revision }) => revision === founder.revision)) return true;
+    const isAwaited = cluster.roster?.members.some((each) => each.id === key && !hasStarted(each));
+    return isAwaited === false || (agentOf(cluster, founder)?.seenAt ?? 0) > founding.at;
+  });
+}
 
 /** Who waits, as reports show it. */
 export interface Waiting {
@@ -10,18 +58,35 @@ export interface Waiting {
 }
 
 /** Every node of a forming token, and of a complete one the founders that are still missing. */
-export function whoWaits(token: Token, sightings: Sightings, now: number): Waiting {
+export function whoWaits(records: TokenAndCluster, sightings: Sightings, now: number): Waiting {
+  const { token, cluster } = records;
   if (stateOf(token) === "forming") {
-    const { presences, absences } = callRoll(token, sightings, now);
+    const { presences, absences } = callRoll(token, withAgents(sightings, cluster, now), now);
     const answers = memberEntries(token).map(({ key }): [string, boolean | null] => {
       const presence = presences.get(key);
       return [key, hasStopped(presence) ? false : presence === "waiting" || null];
     });
     return { isWaiting: new Map(answers), absences };
   }
-  const absences = token.tombstone ? [] : missingFounders(token);
+  const absences = token.tombstone ? [] : missingFounders(records);
   const answers = absences.flatMap(({ keys, missing }) =>
     keys.map((key): [string, false | null] => [key, missing < keys.length ? null : false]),
   );
   return { isWaiting: new Map(answers), absences };
+}
+
+/** Since when a token has waited for a node: as it forms, for those of the life that was just ended, or for a founder that had stopped when it filled. */
+export function waitingSince(records: TokenAndCluster): number | null {
+  const { token } = records;
+  const state = stateOf(token);
+  if (state === "complete")
+    return token.founding && missingFounders(records).length > 0 ? token.founding.at : null;
+  const awaitsReturn =
+    state === "unused" && token.ancestors.some(({ members }) => members.length > 0);
+  return state === "forming" || awaitsReturn ? token.changedAt : null;
+}
+
+/** Whether it has waited for too long. */
+export function isStuck(records: TokenAndCluster, now: number): boolean {
+  return now - (waitingSince(records) ?? now) > stuckAfter;
 }

@@ -1,106 +1,120 @@
-import { shedAgents, shedAnswers, shedStrays } from "../cluster/bounds.ts";
-import type { Cluster } from "../cluster/cluster.ts";
-import { shedLineage, shedPast } from "../cluster/shed-history.ts";
-import { shares } from "./limits.ts";
+import { forgetPast } from "./entries/history.ts";
+import { listBytes } from "./limits.ts";
 import { Refusal } from "./refusal.ts";
-import { isHidden, memberEntries, type Outcome, type Token } from "./token.ts";
-import { fits, newestThatFit, weightOf } from "./weight.ts";
+import { type Ancestor, isHidden, memberEntries, type Token } from "./token.ts";
 
-// Each part of a token has a share of its bytes, so what fills one part takes nothing from another.
-// A part that outgrows its share sheds what can be spared, and if nothing can, the write is refused.
-// Only the parts that a write has changed are looked at.
+// One rule bounds every list. What belongs to members is never evicted, and a write that would take
+// it past its limit is refused. The rest has a small cap, beyond which the oldest go.
 
-/** A part of which nothing can be spared. */
-interface KeptPart {
-  share: number;
-  /** The list that it is in, which is the same object for as long as it is unchanged. */
-  source(token: Token): unknown;
-  pick?(token: Token): unknown;
-  what: string;
-  fix: string;
+/** The bytes that a value takes as JSON, with the comma after it. */
+export function weightOf(value: unknown): number {
+  return Buffer.byteLength(JSON.stringify(value) ?? "") + 1;
 }
 
-const keptParts: readonly KeptPart[] = [
+/** A list, oldest first, without the non-members' items that are beyond a cap. It is the same object if none is. */
+export function evictRest<Item>(
+  items: Item[],
+  isMembers: (item: Item) => boolean = () => false,
+  cap: number = listBytes.rest,
+): Item[] {
+  if (weightOf(items) <= cap) return items;
+  let room = cap;
+  const kept = items.toReversed().filter((item) => {
+    const weight = isMembers(item) ? 0 : weightOf(item);
+    if (weight > room) return false;
+    room -= weight;
+    return true;
+  });
+  return kept.length === items.length ? items : kept.reverse();
+}
+
+/** A list of which nothing can be evicted. */
+export interface KeptList<Whole> {
+  limit: number;
+  what: string;
+  fix: string;
+  /** The same object for as long as the list is unchanged. */
+  source(whole: Whole): unknown;
+  /** The part of that which counts, if not all does. */
+  pick?(whole: Whole): unknown;
+}
+
+/** Why a write may not make one of these lists as large as it has. */
+export function findOutgrown<Whole>(
+  lists: readonly KeptList<Whole>[],
+  whole: Whole,
+  before: Whole | undefined,
+): Refusal | undefined {
+  const list = lists.find(({ limit, source, pick = source }) => {
+    if (source(whole) === (before && source(before)) || weightOf(source(whole)) <= limit)
+      return false;
+    // What a release stored may be over its limit, and can stay so or shrink.
+    return weightOf(pick(whole)) > Math.max(limit, weightOf(before && pick(before)));
+  });
+  if (!list) return undefined;
+  const message = `${list.what} may take at most ${list.limit / 1024} KiB together: ${list.fix}`;
+  return new Refusal("too-many-entries", message);
+}
+
+const keptLists: readonly KeptList<Token>[] = [
   {
-    share: shares.members,
+    limit: listBytes.members,
     source: ({ entries }) => entries,
     pick: memberEntries,
     what: "the entries of a token's members",
     fix: "delete some, or use shorter names and fewer peer URLs",
   },
   {
-    share: shares.otherEntries,
+    limit: listBytes.otherEntries,
     source: ({ entries }) => entries,
     pick: ({ entries }) => entries.filter(({ key, overflow }) => overflow || isHidden(key)),
     what: "a token's hidden keys and the entries of nodes that came after it filled",
     fix: "delete some, or use a new token",
   },
   {
-    share: shares.members,
+    limit: listBytes.members,
     source: ({ founding }) => founding?.entries,
     what: "the entries of a token's founders",
     fix: "use shorter names and fewer peer URLs",
   },
-  {
-    share: shares.roster,
-    source: ({ crew }) => crew?.roster?.members,
-    what: "the names and URLs of a cluster's members",
-    fix: "use shorter names and fewer URLs",
-  },
 ];
-
-function hasOutgrown(part: KeptPart, token: Token, before: Token | undefined): boolean {
-  const { share, source, pick = source } = part;
-  if (source(token) === (before && source(before)) || fits(source(token), share)) return false;
-  const weight = weightOf(pick(token));
-  // What a release stored may be over its share, and can stay so or shrink.
-  return weight > share && weight > weightOf(before && pick(before));
-}
 
 /** Why a token may not grow as it has. */
 export function findExcess(token: Token, before?: Token): Refusal | undefined {
-  const part = keptParts.find((each) => hasOutgrown(each, token, before));
-  if (!part) return undefined;
-  const message = `${part.what} may take at most ${part.share / 1024} KiB together: ${part.fix}`;
-  return new Refusal("too-many-entries", message);
+  return findOutgrown(keptLists, token, before);
 }
 
-/** The value with one field shed, if that has changed. It is the same object if nothing had to go. */
-function shedField<Value extends object, Field extends keyof Value>(
-  value: Value,
-  before: Value | undefined,
-  field: Field,
-  shed: (part: NonNullable<Value[Field]>) => Value[Field],
-): Value {
-  const part = value[field];
-  if (!part || part === before?.[field]) return value;
-  const kept = shed(part);
-  return kept === part ? value : { ...value, [field]: kept };
+/**
+ * Every life keeps its ids and times, by which a data dir is judged. Its lists of nodes only put
+ * names to those, and each stays whole or goes: a part of one would pass for a smaller cluster.
+ */
+function boundLineage(ancestors: Ancestor[]): Ancestor[] {
+  // The last cluster's nodes may still be running, and are awaited.
+  const lastCluster = ancestors.find(({ completedAt }) => completedAt !== null);
+  const lists = ancestors.flatMap(({ members, overflow }) => [members, overflow]).reverse();
+  const kept = evictRest(lists, (list) => list === lastCluster?.members);
+  return ancestors.map((life) => ({
+    ...life,
+    members: kept.includes(life.members) ? life.members : [],
+    overflow: kept.includes(life.overflow) ? life.overflow : [],
+  }));
 }
 
-function shedCrew(token: Token, crew: Cluster, before: Cluster | undefined): Cluster {
-  let next = shedField(crew, before, "agents", (agents) => shedAgents(token, agents));
-  next = shedField(next, before, "strays", (strays) => shedStrays(token, strays));
-  return shedField(next, before, "left", (left) => newestThatFit(left, shares.left));
+/** A watch needs every version since its own, so none is kept from before one that goes. */
+function boundPast(token: Token): Token {
+  const kept = evictRest(token.past);
+  return forgetPast(token, token.past.findLastIndex((old) => !kept.includes(old)) + 1);
 }
 
-function bounded(token: Token, before?: Token): Token {
+/** A token within its bounds, or the refusal. Only the lists that a write has changed are weighed. */
+export function boundToken(token: Token, before?: Token): Token {
+  if (token === before) return token;
   const excess = findExcess(token, before);
   if (excess) throw excess;
-  let next = token.past === before?.past ? token : shedPast(token);
-  next = shedField(next, before, "timeline", (events) => newestThatFit(events, shares.timeline));
-  next = shedField(next, before, "ancestors", shedLineage);
-  next = shedField(next, before, "inquiries", (all) => all.map((one) => shedAnswers(token, one)));
-  return shedField(next, before, "crew", (crew) => shedCrew(token, crew, before?.crew));
-}
-
-/** An outcome whose tokens are within their shares. It throws the refusal if they cannot be. */
-export function withinShares<Result>(
-  outcome: Outcome<Result>,
-  before: Token | undefined,
-): Outcome<Result> {
-  const { token, successor } = outcome;
-  const [kept, born] = [token && bounded(token, before), successor && bounded(successor)];
-  if (kept === token && born === successor) return outcome;
-  return { ...outcome, ...(kept && { token: kept }), ...(born && { successor: born }) };
+  const { past, timeline, ancestors } = token;
+  return {
+    ...(past === before?.past ? token : boundPast(token)),
+    timeline: timeline === before?.timeline ? timeline : evictRest(timeline),
+    ancestors: ancestors === before?.ancestors ? ancestors : boundLineage(ancestors),
+  };
 }

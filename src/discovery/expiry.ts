@@ -1,8 +1,7 @@
-import { hasLiveAgents, noCluster } from "../cluster/cluster.ts";
 import { toTombstone } from "./lives.ts";
 import type { Moment, Policy } from "./policy.ts";
 import { record } from "./timeline.ts";
-import { type Outcome, stateOf, type Token, type TokenState } from "./token.ts";
+import { stateOf, type Token, type TokenState } from "./token.ts";
 
 const hour = 3_600_000;
 const tombstoneLife = 365 * 24 * hour;
@@ -19,23 +18,21 @@ export function expiresAfter(token: Token, policy: Policy): number | undefined {
 }
 
 /** Whether a tombstone is all that keeps a second cluster from forming, on a new token of the same name or path. */
-function isKeptForGood(token: Token): boolean {
-  const { tombstone, founding, ancestors, minted, alias, importDigest, isSizeWritten } = token;
+function isKeptForGood(token: Token, isNamed: boolean): boolean {
+  const { tombstone, founding, ancestors, minted, importDigest, isSizeWritten } = token;
   const hasHadCluster =
     founding !== undefined || ancestors.some(({ completedAt }) => completedAt !== null);
-  const canRecur =
-    !minted || isSizeWritten === true || alias !== undefined || importDigest !== undefined;
+  const canRecur = !minted || isSizeWritten === true || isNamed || importDigest !== undefined;
   return tombstone !== undefined && hasHadCluster && canRecur;
 }
 
 /** A tombstone with no more than its names, ids and times. */
 function withoutNodes(token: Token): Token {
-  const { founding, crew, ancestors, timeline } = token;
+  const { founding, ancestors, timeline } = token;
   return {
     ...token,
     entries: [],
     ...(founding && { founding: { ...founding, entries: [], absences: [] } }),
-    ...(crew && { crew: noCluster }),
     ancestors: ancestors.map((life) => ({ ...life, members: [], overflow: [] })),
     timeline: timeline.slice(-1),
   };
@@ -47,8 +44,8 @@ function sweptAt(token: Token, policy: Policy): number | undefined {
 }
 
 /** When the token expires, or when its tombstone goes. */
-export function expiresAt(token: Token, policy: Policy): number | undefined {
-  return isKeptForGood(token) ? undefined : sweptAt(token, policy);
+export function expiresAt(token: Token, isNamed: boolean, policy: Policy): number | undefined {
+  return isKeptForGood(token, isNamed) ? undefined : sweptAt(token, policy);
 }
 
 /** When a use is next worth a write: once a hundredth of the lifetime, or an hour, has passed. */
@@ -63,22 +60,29 @@ export function isUseStale(token: Token, { now, policy }: Moment): boolean {
 }
 
 /** What a sweep does to one token. */
-export function expire(token: Token, hasWaiters: boolean, moment: Moment): Outcome<void> {
-  const { now, policy, clockSetAt = 0 } = moment;
+export interface Swept {
+  /** `null` deletes it. */
+  token: Token | null;
+  /** It is kept for good, and whatever else is known of its nodes may go too. */
+  forgetsNodes?: true;
+}
+
+/** Sweeps one token. It is in use while a node waits on it, or its cluster is reported as running. */
+export function expire(
+  token: Token,
+  { isNamed, isInUse }: { isNamed: boolean; isInUse: boolean },
+  { now, policy, clockSetAt = 0 }: Moment,
+): Swept {
   const due = sweptAt(token, policy);
-  if (due === undefined || due > now) return { result: undefined };
+  if (due === undefined || due > now) return { token };
   // Its end fell before this service's time began, so a clock that has stepped may be all that passed.
-  if (due < clockSetAt) return { result: undefined, token: { ...token, usedAt: now } };
+  if (due < clockSetAt) return { token: { ...token, usedAt: now } };
   // Sweeps pass it by for another year, by when it may have given up its name.
-  if (isKeptForGood(token))
-    return { result: undefined, token: { ...withoutNodes(token), usedAt: now } };
-  if (token.tombstone) return { result: undefined, token: null };
-  if (hasWaiters || hasLiveAgents(token.crew, now))
-    return { result: undefined, token: { ...token, usedAt: now } };
+  if (isKeptForGood(token, isNamed))
+    return { token: { ...withoutNodes(token), usedAt: now }, forgetsNodes: true };
+  if (token.tombstone) return { token: null };
+  if (isInUse) return { token: { ...token, usedAt: now } };
   const message = `not used since ${new Date(token.usedAt).toISOString()}`;
   const timeline = record(token.timeline, { at: now, kind: "expired", message });
-  return {
-    result: undefined,
-    token: toTombstone({ ...token, timeline }, { state: "expired", at: now }),
-  };
+  return { token: toTombstone({ ...token, timeline }, { state: "expired", at: now }) };
 }

@@ -1,7 +1,6 @@
 import { hash } from "node:crypto";
-import type { Token } from "./token.ts";
 
-// A life's id is `TOKEN-LIFE`. The first half tells a name that was deleted and made again.
+// A life's id is `TOKEN-LIFE`. The first half tells a chosen path that was deleted and made again.
 
 /** The life that a data dir or a heartbeat names. Released agents know only the number. */
 export interface NotedLife {
@@ -21,7 +20,7 @@ export interface Lives {
 }
 
 /**
- * `earlier`: the token has ended that life. `other`: it never had it, as when its name was deleted
+ * `earlier`: the token has ended that life. `other`: it never had it, as when its path was deleted
  * and made again. `forgotten`: the service's database was restored from before it.
  */
 export type LifeRelation = "current" | "earlier" | "other" | "forgotten";
@@ -31,44 +30,14 @@ const digest = (...parts: unknown[]): string => hash("sha256", parts.join(" ")).
 /** The half of a life's id that all lives of one token share. */
 export const tokenHalf = (lifeId: string): string => lifeId.slice(0, 16);
 
-/** The id of a new token's first life, from 32 random hex digits. */
+/** The id of a new token's first life. */
 export function firstLifeId(random: string): string {
-  return `${random.slice(0, 16)}-${random.slice(16)}`;
+  return `${digest(random)}-${digest(random, 1)}`;
 }
 
-/** The id of one of a token's lives, where none is stored. A minted name is random already. */
-function impliedLifeId({ name, createdAt }: Token, life: number): string {
-  return `${digest(name, createdAt)}-${digest(name, createdAt, life)}`;
-}
-
-/** The id of the token's present life. */
-export function lifeIdOf(token: Token): string {
-  return token.lifeId ?? impliedLifeId(token, token.life);
-}
-
-/** The id of the life that begins now. The time keeps it from recurring after a restore. */
-export function nextLifeId(token: Token, now: number): string {
-  return `${tokenHalf(lifeIdOf(token))}-${digest(lifeIdOf(token), now)}`;
-}
-
-/** A token's lives, with an id for each. */
-export function livesOf(token: Token): Lives {
-  const { life, founding, ancestors, name } = token;
-  const clusterLife = founding?.life ?? life;
-  return {
-    life,
-    clusterLife,
-    clusterLifeId:
-      founding?.lifeId ??
-      (clusterLife === life ? lifeIdOf(token) : impliedLifeId(token, clusterLife)),
-    isAdopted: founding?.adopted ?? false,
-    adoptedLifeIds: founding?.adoptedLifeIds ?? [],
-    lineage: ancestors.map((ancestor) => ({
-      lifeId:
-        ancestor.lifeId ??
-        (ancestor.name === name ? impliedLifeId(token, ancestor.life) : undefined),
-    })),
-  };
+/** The id of the life that follows another. The time keeps it from recurring after a restore. */
+export function nextLifeId(lifeId: string, now: number): string {
+  return `${tokenHalf(lifeId)}-${digest(lifeId, now)}`;
 }
 
 /** How a noted life stands to the life of the token's cluster. */

@@ -18,8 +18,6 @@ export const limits = {
   /** Characters of an order's reason. */
   reasonLength: 500,
   ancestors: 16,
-  /** Agents of one token, and nodes remembered as having left it. */
-  agents: 512,
   /** High-water marks that are never evicted. A member has a second once its dir gets a new secret. */
   keptMarks: 512,
   keptMarksPerMember: 2,
@@ -32,7 +30,7 @@ export const limits = {
   /** In one agent's answer. */
   listedSnapshots: 100,
   /** Names and addresses that one token is found by. */
-  searchTerms: 2048,
+  searchKeys: 2048,
   leaseDuration: 10 * 60_000,
   /** Tokens being made at one moment. */
   pendingMints: 128,
@@ -47,23 +45,18 @@ export const limits = {
 
 const kibibytes = (count: number): number => count * 1024;
 
-/**
- * The bytes of JSON that each part of a token may take. They are what 255 nodes need, each with a
- * name and four URLs of the greatest length. The other parts are of a fixed size, or come from one request.
- */
-export const shares = {
-  /** Their entries, and once more the founders'. */
-  members: kibibytes(336),
+/** The bytes of JSON that each list of a token or its cluster may take. */
+export const listBytes = {
+  /** What belongs to members: enough for 255, each with a name and four URLs of the greatest length. */
+  members: kibibytes(352),
+  /** The same for their agents' reports. */
+  agents: kibibytes(512),
   /** Hidden keys and overflow. */
   otherEntries: kibibytes(256),
-  roster: kibibytes(352),
-  agents: kibibytes(512),
-  left: kibibytes(208),
-  strays: kibibytes(32),
-  answers: { holdings: kibibytes(192), snapshot: kibibytes(8) },
-  past: kibibytes(64),
-  timeline: kibibytes(96),
-  lineage: kibibytes(240),
+  /** What is no member's. */
+  rest: kibibytes(64),
+  /** Standbys take part in a recovery, and each lists its snapshots. */
+  otherAnswers: kibibytes(192),
 } as const;
 
 /** The caps that span tokens. */

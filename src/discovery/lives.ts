@@ -1,20 +1,40 @@
-import { noCluster } from "../cluster/cluster.ts";
-import { livesOf, nextLifeId } from "./life-id.ts";
+import { type Lives, nextLifeId } from "./life-id.ts";
 import { limits } from "./limits.ts";
 import { membersOf } from "./members.ts";
+import type { Requester } from "./policy.ts";
 import { record } from "./timeline.ts";
-import { type Ancestor, listedEntries, type Member, memberEntries, type Token } from "./token.ts";
+import {
+  type Ancestor,
+  type ClusterFacts,
+  listedEntries,
+  type Member,
+  memberEntries,
+  type Token,
+} from "./token.ts";
+
+/** What a token says of its lives. */
+export function livesOf({ life, lifeId, founding, ancestors }: Token): Required<Lives> {
+  return {
+    life,
+    clusterLife: founding?.life ?? life,
+    clusterLifeId: founding?.lifeId ?? lifeId,
+    isAdopted: founding?.adopted ?? false,
+    adoptedLifeIds: founding?.adoptedLifeIds ?? [],
+    lineage: ancestors,
+  };
+}
 
 /** The token's lineage, once its present life has ended too. */
 export function ancestorsAfter(
   token: Token,
+  members: ClusterFacts["members"],
   endedBy: Ancestor["endedBy"],
   now: number,
 ): Ancestor[] {
   const overflow = listedEntries(token).filter((entry) => entry.overflow);
   const founders = membersOf(token.founding?.entries ?? []);
-  // Where agents keep a roster, founders that are not on it have long been replaced.
-  const joined = (token.crew?.roster?.members ?? []).map(
+  // Where the members are known, founders that are not among them have long been replaced.
+  const joined = members.map(
     ({ id, name, peerUrls }): Member => ({
       id,
       name: name || id,
@@ -28,7 +48,7 @@ export function ancestorsAfter(
   );
   const { clusterLife, clusterLifeId } = livesOf(token);
   const ended: Ancestor = {
-    name: token.name,
+    token: token.id,
     life: clusterLife,
     lifeId: clusterLifeId,
     endedBy,
@@ -51,15 +71,19 @@ export function ancestorsAfter(
 
 /**
  * The sizes with which a token starts over. A cluster that was shrunk has no more nodes to found
- * the next, and one that was grown is grown again by its agents.
+ * the next, and one that was grown is grown again after it has formed.
  */
 export function nextSizes({ size, targetSize = size }: Token): Pick<Token, "size" | "targetSize"> {
   return targetSize > size ? { size, targetSize } : { size: targetSize };
 }
 
 /** Empties the token and keeps its URL. */
-export function beginNextLife(token: Token, source: string, now: number): Token {
-  const { founding, tombstone, targetSize, begunBy, inquiries, recovery, ...kept } = token;
+export function beginNextLife(
+  token: Token,
+  members: ClusterFacts["members"],
+  { source, now }: Requester,
+): Token {
+  const { founding, tombstone, targetSize, begunBy, ...kept } = token;
   const sizes = nextSizes(token);
   const life = token.life + 1;
   const revision = token.revision + 1;
@@ -71,25 +95,22 @@ export function beginNextLife(token: Token, source: string, now: number): Token 
     ...sizes,
     sizeRevision: sizes.size === token.size ? token.sizeRevision : revision,
     life,
-    lifeId: nextLifeId(token, now),
+    lifeId: nextLifeId(token.lifeId, now),
     revision,
     resetRevision: revision,
     usedAt: now,
     changedAt: now,
     entries: [],
     past: [],
-    ...(token.crew ? { crew: noCluster } : {}),
-    ...(token.crew?.agents.length ? { hadAgents: true } : {}),
-    ancestors: ancestorsAfter(token, "reset", now),
+    ancestors: ancestorsAfter(token, members, "reset", now),
     timeline: record(token.timeline, { at: now, kind: "reset", message, source }),
   };
 }
 
 /** What is left of a token that has ended: enough to explain errors and data dirs. */
 export function toTombstone(token: Token, tombstone: NonNullable<Token["tombstone"]>): Token {
-  const { inquiries, recovery, ...kept } = token;
   return {
-    ...kept,
+    ...token,
     tombstone,
     pinned: false,
     revision: token.revision + 1,

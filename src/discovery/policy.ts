@@ -18,3 +18,12 @@ export interface Moment {
   /** When the service's time was set, as at its start. A span from before that may hold a step of the clock. */
   clockSetAt?: number;
 }
+
+/** Who asks for a change, and when. */
+export interface Requester {
+  source: string;
+  now: number;
+}
+
+/** Up to this, two clocks count as agreeing. */
+export const clockTolerance = 5000;

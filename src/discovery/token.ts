@@ -1,22 +1,14 @@
-import type { Cluster } from "../cluster/cluster.ts";
-import type { Inquiry } from "../cluster/recovery/inquiry.ts";
-import type { Recovery } from "../cluster/recovery/recovery.ts";
-import type { AuditEvent } from "../fleet/audit-event.ts";
+import type { Peer } from "../etcd/peer.ts";
+import { firstLifeId } from "./life-id.ts";
 import type { Moment } from "./policy.ts";
 import { Refusal } from "./refusal.ts";
 import type { TimelineEvent } from "./timeline.ts";
 
-// These shapes are stored as JSON, so they are part of the database format: fields may be added
-// as optional, and any other change needs a migration.
+// These shapes are stored as JSON: a field may be added as optional, and any other change needs a migration.
 
 /** The states of a token, in the order that lists show them. */
 export const tokenStates = ["forming", "complete", "unused", "rotated", "expired"] as const;
 export type TokenState = (typeof tokenStates)[number];
-
-/** Forming tokens are listed with the longest stuck on top, and the rest newest first. */
-export function listOrderOf(state: TokenState): "asc" | "desc" {
-  return state === "forming" ? "asc" : "desc";
-}
 
 /** How an entry was written, in the words of the v2 protocol. */
 export type EntryAction =
@@ -53,7 +45,7 @@ export interface Founding {
   /** The cluster was already running, so no founder is still booting. */
   adopted?: true;
   adoptedLifeIds?: string[];
-  /** Read it through `missingFounders`. */
+  /** The founders that had stopped waiting, some of which may have come since. */
   absences?: Absence[];
   /** The earlier life in which it formed, if adopting it undid a reset. */
   life?: number;
@@ -71,7 +63,8 @@ export interface Member {
 
 /** An earlier life of this token, or of one that it was rotated from. */
 export interface Ancestor {
-  name: string;
+  /** The id of the token that had this life. */
+  token: string;
   life: number;
   lifeId?: string | undefined;
   endedBy: "reset" | "rotation";
@@ -80,40 +73,29 @@ export interface Ancestor {
   endedAt: number;
   completedAt: number | null;
   clusterId: string | null;
-  /** The agents' last roster, or else the founders and whoever scripts listed later. */
+  /** Its cluster's last known members, or else the founders and whoever scripts listed later. */
   members: Member[];
   overflow: Member[];
 }
 
-/** Everything about one token. Values are never changed in place. */
+/** A meeting place for etcd's discovery. Values are never changed in place. */
 export interface Token {
-  name: string;
-  /** The service chose the name, so the token's URL has no `/v2/keys`. */
+  /** The secret in its URL, and the API's `token`. */
+  id: string;
+  /** The service chose the id, so the token's URL has no `/v2/keys`. */
   minted: boolean;
   keyHash: string | null;
-  /** Random, from its first heartbeat on, and never shown. It signs the lineage that agents keep. */
-  lineageKey?: string;
-  /** What people call it, and the API's `name`. No two of one owner's tokens share one. */
-  alias?: string;
-  labels?: Record<string, string>;
-  /** The team whose key manages it. */
-  owner?: string;
   size: number;
   targetSize?: number;
   pinned: boolean;
   life: number;
-  /** Read it through `lifeIdOf`. */
-  lifeId?: string;
-  /** Read it through `readIdOf`. */
-  readId?: string;
+  lifeId: string;
   /** The order that began this life, if it named the one before. */
   begunBy?: { lifeId: string; signature: string };
   /** A digest of what its old server held when it was imported. */
   importDigest?: string;
   /** Someone has written its size, which would make it again if it were gone. Only a minted token notes this. */
   isSizeWritten?: true;
-  /** Agents were heard in an earlier life. Read it through `hasHadAgents`. */
-  hadAgents?: true;
   createdAt: number;
   usedAt: number;
   /** When a node last registered or the state last changed. */
@@ -132,41 +114,41 @@ export interface Token {
   /** Overwritten versions and deletions. */
   past: Entry[];
   founding?: Founding;
-  /** The stored name stays, as it is part of the format. */
-  crew?: Cluster;
-  inquiries?: Inquiry[];
-  recovery?: Recovery;
   tombstone?: { state: "rotated" | "expired"; at: number; successor?: string };
   /** Newest first. */
   ancestors: Ancestor[];
   timeline: TimelineEvent[];
 }
 
-/** What a rule decided: the answer, and the tokens to store before it leaves. */
-export interface Outcome<Result> {
+/** What a write decided: the answer, and the token to store before it leaves. */
+export interface TokenOutcome<Result> {
   result: Result | Refusal;
-  /** The token's next state; `null` deletes it. */
-  token?: Token | null;
-  /** A new token, stored in the same transaction. */
-  successor?: Token;
-  /** The order's records, stored in the same transaction too. */
-  audit?: AuditEvent[];
+  token: Token;
 }
 
-/** A token that nobody has used yet. */
+/** What a token's rules need to know of the cluster that formed on it, where something keeps track of that. */
+export interface ClusterFacts {
+  /** It has lately been reported as running. */
+  isLive: boolean;
+  members: readonly (Peer & { id: string })[];
+}
+
+/** A token that nobody has used yet. `random` tells it from an earlier one with the same id. */
 export function createToken(
-  { name, minted, keyHash, size }: Pick<Token, "name" | "minted" | "keyHash" | "size">,
+  { id, minted, keyHash, size }: Pick<Token, "id" | "minted" | "keyHash" | "size">,
   now: number,
+  random = id,
 ): Token {
-  // A chosen name can be deleted and made again, and must not reuse the revisions that old watchers hold.
+  // A chosen path can be deleted and made again, and must not reuse the revisions that old watchers hold.
   const revision = minted ? 1 : now;
   return {
-    name,
+    id,
     minted,
     keyHash,
     size,
     pinned: false,
     life: 1,
+    lifeId: firstLifeId(random),
     createdAt: now,
     usedAt: now,
     changedAt: now,
@@ -205,11 +187,6 @@ export function stateOf(token: Token): TokenState {
   return token.entries.some((entry) => !isHidden(entry.key)) ? "forming" : "unused";
 }
 
-/** Whether an agent was ever heard. A lease, a drain or a leave gives a token a `crew` too. */
-export function hasHadAgents({ hadAgents, crew }: Token): boolean {
-  return hadAgents === true || (crew?.agents.length ?? 0) > 0;
-}
-
 /** The founding entries, for as long as their nodes may still be booting. */
 export function foundersInGrace(token: Token, { now, policy }: Moment): Entry[] | undefined {
   const { founding } = token;
@@ -223,9 +200,9 @@ export function entriesForEtcd(token: Token, moment: Moment): Entry[] {
   return foundersInGrace(token, moment) ?? memberEntries(token);
 }
 
-/** The token, tombstone or not. */
-export function requireToken(token: Token | undefined): Token {
-  if (token) return token;
+/** What was found under a token's id, tombstone or not. */
+export function requireToken<Found>(found: Found | undefined): Found {
+  if (found) return found;
   throw new Refusal("token-not-found", "no such token: check the URL, or make a token at /new");
 }
 

@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { logLabel } from "../discovery/paths.ts";
-import type { Outcome, Token } from "../discovery/token.ts";
+import type { Token } from "../discovery/token.ts";
 import type { AuditEvent, AuditKind } from "./audit-event.ts";
 import { withoutTokens } from "./read-url.ts";
-import { sortable } from "./search.ts";
-import { isSameName } from "./tags.ts";
+import { type Changes, type Records, recordsAfter } from "./records.ts";
+import { isSameName, type Tags } from "./tags.ts";
 
 /** Who gave an order, and why. */
 export interface Author {
@@ -42,7 +42,7 @@ let eventCount = 0;
 
 /** The id that every event of this time or later sorts after. */
 export function firstIdAt(at: number): string {
-  return sortable(at);
+  return String(Math.max(0, Math.floor(at))).padStart(14, "0");
 }
 
 /** People paste URLs and whole commands into a reason. */
@@ -59,12 +59,11 @@ function withoutSecrets(text: string, { key }: Author, token: Token | undefined)
 /** The record of an order about a token, or about a team's key. */
 export function auditEvent(
   kind: AuditKind,
-  subject: Token | { owner: string },
+  { token, tags }: { token?: Token; tags: Pick<Tags, "name" | "owner"> },
   detail: string,
   author: Author,
   at: number,
 ): AuditEvent {
-  const token = "name" in subject ? subject : undefined;
   const { actor, source, reason } = author;
   return {
     // The count keeps the events of one millisecond in order, and the process those of replicas apart.
@@ -72,8 +71,8 @@ export function auditEvent(
     ...{ at, kind, actor, source },
     reason: reason ? withoutSecrets(reason, author, token) : undefined,
     detail: withoutSecrets(detail, author, token),
-    ...(token && { token: logLabel(token), name: token.alias }),
-    owner: subject.owner,
+    ...(token && { token: logLabel(token), name: tags.name }),
+    owner: tags.owner,
   };
 }
 
@@ -83,46 +82,50 @@ function newsOf(token: Token, before: Token | undefined): string[] {
     .map(({ node, message }) => (node ? `${node}: ${message}` : message));
 }
 
-/** What whoever looks under a token's former owner or name is told, as its later records are not found there. */
-function farewellOf(before: Token, token: Token): string | undefined {
-  if (!isSameName(before.owner, token.owner)) return "it went to another owner";
-  const isRenamed = before.alias && token.alias && !isSameName(before.alias, token.alias);
-  return isRenamed ? `it was renamed ${token.alias}` : undefined;
+/** What whoever looks under a token's former owner or name is told, as its later events are not found there. */
+function farewellOf(before: Tags, { name, owner }: Tags): string | undefined {
+  if (!isSameName(before.owner, owner)) return "it went to another owner";
+  const isRenamed = before.name && name && !isSameName(before.name, name);
+  return isRenamed ? `it was renamed ${name}` : undefined;
 }
 
-/** An order's outcome with its records. One that changed nothing that a timeline tells leaves none. */
-export function audited<Result>(
-  outcome: Outcome<Result>,
-  before: Token | undefined,
+/** The events of an order. One that changed nothing that a timeline tells leaves none. */
+export function auditOf(
+  changes: Changes,
+  before: Records | undefined,
   kind: AuditKind,
   author: Author,
   now: number,
-): Outcome<Result> {
-  const { token, successor } = outcome;
-  if (token === null && before) {
-    const detail = before.founding?.clusterId
-      ? `it stood for cluster ${before.founding.clusterId}`
-      : "";
-    return { ...outcome, audit: [auditEvent(kind, before, detail, author, now)] };
+): AuditEvent[] {
+  const after = recordsAfter(before, changes);
+  if (after === null && before) {
+    const clusterId = before.token.founding?.clusterId;
+    const detail = clusterId ? `it stood for cluster ${clusterId}` : "";
+    return [auditEvent(kind, before, detail, author, now)];
   }
-  const news = token ? newsOf(token, before) : [];
-  if (!token || news.length === 0) return outcome;
+  const news = after ? newsOf(after.token, before?.token) : [];
+  if (!after || news.length === 0) return [];
+  const { token, tags } = after;
+  const { successor } = changes;
   // A token that has just lost its name is still looked for by it.
-  const named = { ...token, ...(!token.alias && before?.alias && { alias: before.alias }) };
-  const link = successor ? `, ${logLabel(successor)}` : "";
+  const named = { token, tags: { ...tags, name: tags.name ?? before?.tags.name } };
+  const link = successor ? `, ${logLabel(successor.token)}` : "";
   const own = auditEvent(kind, named, `${news.join("; ")}${link}`, author, now);
   // Removing the last entry is how scripts reset a token.
-  const isReset = kind === "entry-removed" && token.life !== before?.life;
-  const birth = (born: Token): AuditEvent =>
-    auditEvent("created", born, `${newsOf(born, undefined)} of ${logLabel(token)}`, author, now);
-  const farewell = before && farewellOf(before, token);
-  return {
-    ...outcome,
-    audit: [
-      ...(farewell ? [auditEvent(kind, before, farewell, author, now)] : []),
-      own,
-      ...(isReset ? [auditEvent("reset", named, "its last entry was removed", author, now)] : []),
-      ...(successor ? [birth(successor)] : []),
-    ],
-  };
+  const isReset = kind === "entry-removed" && token.life !== before?.token.life;
+  const birth = (born: Records): AuditEvent =>
+    auditEvent(
+      "created",
+      born,
+      `${newsOf(born.token, undefined)} of ${logLabel(token)}`,
+      author,
+      now,
+    );
+  const farewell = before && farewellOf(before.tags, tags);
+  return [
+    ...(farewell ? [auditEvent(kind, before, farewell, author, now)] : []),
+    own,
+    ...(isReset ? [auditEvent("reset", named, "its last entry was removed", author, now)] : []),
+    ...(successor ? [birth(successor)] : []),
+  ];
 }

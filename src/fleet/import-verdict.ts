@@ -1,11 +1,6 @@
 import { digestOf } from "../discovery/import/build.ts";
-import {
-  hasHadAgents,
-  listedEntries,
-  stateOf,
-  type Token,
-  type TokenState,
-} from "../discovery/token.ts";
+import { listedEntries, stateOf, type Token, type TokenState } from "../discovery/token.ts";
+import type { Records } from "./records.ts";
 import { isSameName, labelPairs } from "./tags.ts";
 
 /** What became of one token of an import. */
@@ -38,14 +33,14 @@ function doubtAbout(token: Token): Pick<ImportVerdict, "code" | "detail"> {
 }
 
 /** A token that is there already does not get all that a later run asks for. */
-function unappliedTerms(wanted: Token, existing: Token): Pick<ImportVerdict, "code" | "detail"> {
-  const labels = labelPairs(existing.labels);
+function findUnapplied(wanted: Records, existing: Records): Pick<ImportVerdict, "code" | "detail"> {
+  const labels = labelPairs(existing.tags.labels);
   const lacking = [
-    wanted.pinned && !existing.pinned && "pin",
-    wanted.owner && !isSameName(wanted.owner, existing.owner) && "owner",
-    labelPairs(wanted.labels).some((pair) => !labels.includes(pair)) && "labels",
+    wanted.token.pinned && !existing.token.pinned && "pin",
+    wanted.tags.owner && !isSameName(wanted.tags.owner, existing.tags.owner) && "owner",
+    labelPairs(wanted.tags.labels).some((pair) => !labels.includes(pair)) && "labels",
   ].filter(Boolean);
-  if (lacking.length === 0 || existing.tombstone) return {};
+  if (lacking.length === 0 || existing.token.tombstone) return {};
   return {
     code: "not-applied",
     detail: `it was there already, so it has not got this run's ${lacking.join(" or ")}. Its team or the admin can change it with \`muster token edit\` and \`muster token pin\``,
@@ -57,9 +52,11 @@ function summarise(token: Token): string {
   return `${state}, ${listedEntries(token).length} of ${token.size} registered`;
 }
 
-/** Judges the token that an import has built against the one that has its name, which always stays. */
-export function judgeImport(wanted: Token, existing: Token | undefined): ImportVerdict {
-  if (!existing) return { outcome: "imported", state: stateOf(wanted), ...doubtAbout(wanted) };
+/** Judges the token that an import has built against the one that has its id, which always stays. */
+export function judgeImport(built: Records, stored: Records | undefined): ImportVerdict {
+  const wanted = built.token;
+  if (!stored) return { outcome: "imported", state: stateOf(wanted), ...doubtAbout(wanted) };
+  const existing = stored.token;
   const state = stateOf(existing);
   if (state === "expired") {
     const detail = "it has expired at Muster. Delete it there, and import it again";
@@ -67,14 +64,14 @@ export function judgeImport(wanted: Token, existing: Token | undefined): ImportV
   }
   const digest = digestOf(existing);
   if (wanted.importDigest === existing.importDigest || wanted.importDigest === digest)
-    return { outcome: "present", state, ...unappliedTerms(wanted, existing) };
+    return { outcome: "present", state, ...findUnapplied(built, stored) };
 
   const known = new Set(existing.entries.map(({ key }) => key));
   const hasUnknownNodes = listedEntries(wanted).some(
     ({ key, overflow }) => !overflow && !known.has(key),
   );
   const isUntouched =
-    digest === existing.importDigest && !existing.tombstone && !hasHadAgents(existing);
+    digest === existing.importDigest && !existing.tombstone && !stored.cluster.hadAgents;
   const wasFormed = existing.founding?.adopted === true;
   const maySplit = hasUnknownNodes && !wasFormed && !existing.tombstone;
   const skip = (code: string, what: string, wayOut: string): ImportVerdict => ({

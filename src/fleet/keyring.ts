@@ -3,7 +3,7 @@ import { Refusal } from "../discovery/refusal.ts";
 import type { Token } from "../discovery/token.ts";
 import { type Author, auditEvent } from "./audit.ts";
 import type { AuditEvent } from "./audit-event.ts";
-import { isSameName } from "./tags.ts";
+import { isSameName, type Tags } from "./tags.ts";
 
 /** Who asks, and why. */
 export interface Caller {
@@ -46,7 +46,7 @@ export interface KeyringOptions {
 }
 
 /** Whether a key's holder may see and manage a token. */
-export function mayManage(holder: KeyHolder | undefined, { owner }: Pick<Token, "owner">): boolean {
+export function mayManage(holder: KeyHolder | undefined, { owner }: Tags): boolean {
   return holder !== undefined && (holder.team === undefined || isSameName(holder.team, owner));
 }
 
@@ -115,7 +115,13 @@ export class Keyring {
     const name = (await this.#keysOf(asked))[0]?.name ?? asked;
     const [key, now] = [randomKey(), this.#options.now()];
     const stored = { hash: hashKey(key), name, createdAt: now, revokedAt: null };
-    const event = auditEvent("key-created", { owner: name }, `the key of ${name}`, author, now);
+    const event = auditEvent(
+      "key-created",
+      { tags: { owner: name } },
+      `the key of ${name}`,
+      author,
+      now,
+    );
     if (await this.#options.store.add(stored, event)) {
       this.#options.onAudit?.(event);
       return { stored, key };
@@ -136,7 +142,7 @@ export class Keyring {
     const now = this.#options.now();
     const event = auditEvent(
       "key-revoked",
-      { owner: found.name },
+      { tags: { owner: found.name } },
       `the key of ${found.name}`,
       author,
       now,

@@ -1,9 +1,16 @@
 import * as z from "zod";
 import { limits } from "../discovery/limits.ts";
-import type { Token } from "../discovery/token.ts";
 
-/** What people know a token by. None of it is a credential. */
-export type Tags = Pick<Token, "alias" | "labels" | "owner">;
+/** What a fleet knows a token by. */
+export interface Tags {
+  /** What people call it. No two of one owner's tokens share one. */
+  name?: string | undefined;
+  labels: Record<string, string>;
+  /** The team whose key manages it. */
+  owner?: string | undefined;
+  /** The secret in its read URL. A rotated token has passed it on. */
+  readId?: string | undefined;
+}
 
 /** The actors that are no team. */
 export const otherActors = ["admin", "token", "anonymous", "service"] as const;
@@ -62,21 +69,8 @@ export function isSameName(a: string | undefined, b: string | undefined): boolea
   return foldName(a ?? "") === foldName(b ?? "");
 }
 
-/** A token's tags, without those that it lacks. */
-export function tagsOf({
-  alias,
-  labels,
-  owner,
-}: { [Tag in keyof Tags]?: Tags[Tag] | undefined }): Tags {
-  return {
-    ...(alias && { alias }),
-    ...(labels && Object.keys(labels).length > 0 && { labels }),
-    ...(owner && { owner }),
-  };
-}
-
 /** Labels as `KEY=VALUE`, in order. */
-export function labelPairs(labels: Tags["labels"] = {}): string[] {
+export function labelPairs(labels: Tags["labels"]): string[] {
   return Object.entries(labels)
     .map(([key, value]) => `${key}=${value}`)
     .sort();

@@ -1,6 +1,6 @@
 import { seedsPerToken } from "../api/import-batch.ts";
 import { spellingsAt } from "../discovery/entries/spellings.ts";
-import { nameAtPath, type OldToken } from "../discovery/import/old-token.ts";
+import { idAtPath, type OldToken } from "../discovery/import/old-token.ts";
 import { traceSeed } from "../discovery/members.ts";
 
 /** Why a token is not offered to the service. */
@@ -27,7 +27,7 @@ export function escapePath(path: string): string {
 
 function* spellingsOf(path: string, baseUrls: readonly string[]): Generator<string> {
   for (const baseUrl of baseUrls.length > 0 ? baseUrls : [undefined])
-    yield* spellingsAt({ baseUrl, hosts: [], path: escapePath(path) }, nameAtPath(path));
+    yield* spellingsAt({ baseUrl, hosts: [], path: escapePath(path) }, idAtPath(path));
 }
 
 /** Adds the URLs that a token's member ids were hashed from. It tries the likely ones, then every spelling at `baseUrls`. */
@@ -59,7 +59,7 @@ export function withoutRepeats(all: readonly Found[]): Found[] {
     "token" in found ? JSON.stringify([found.token.size, found.token.entries]) : found.code;
   const byName = new Map<string, Found[]>();
   for (const found of all) {
-    const name = nameAtPath(found.path);
+    const name = idAtPath(found.path);
     byName.set(name, [...(byName.get(name) ?? []), found]);
   }
   return [...byName.values()].flatMap((namesakes): Found[] => {

@@ -3,17 +3,17 @@ import { healthOf } from "../cluster/health/health.ts";
 import { isWorking } from "../cluster/health/members.ts";
 import { healthStatuses } from "../cluster/health/status.ts";
 import { logLabel } from "../discovery/paths.ts";
-import type { Token } from "../discovery/token.ts";
-import { clustersWithAgents } from "../service/counts.ts";
+import type { Records } from "../fleet/records.ts";
+import { clustersWithAgents } from "../service/list.ts";
 import { callerOf } from "./caller.ts";
 import { type Exchange, send } from "./exchange.ts";
 
 /** The labels that name a cluster, in metrics and in service discovery. None gives its token away. */
-export function clusterLabels(token: Token): Record<string, string> {
+export function clusterLabels({ token, tags }: Records): Record<string, string> {
   return {
-    cluster: token.alias ?? logLabel(token),
+    cluster: tags.name ?? logLabel(token),
     cluster_id: token.founding?.clusterId ?? "",
-    ...(token.owner && { owner: token.owner }),
+    ...(tags.owner && { owner: tags.owner }),
   };
 }
 
@@ -57,14 +57,14 @@ export async function serveClusterMetrics({ request, response, service }: Exchan
     "member",
   );
 
-  for await (const token of clustersWithAgents(registry.store, registry.moment().now, team)) {
-    const [labels, health] = [clusterLabels(token), healthOf(token, registry.moment())];
+  for await (const records of clustersWithAgents(registry.store, registry.moment().now, team)) {
+    const [labels, health] = [clusterLabels(records), healthOf(records, registry.moment())];
     for (const each of healthStatuses)
       status.set({ ...labels, health: each }, Number(each === health.status));
     for (const { code } of health.problems) problems.inc({ ...labels, code });
     voters.set(labels, health.voters);
     votersUp.set(labels, health.votersUp);
-    targetSize.set(labels, token.targetSize ?? token.size);
+    targetSize.set(labels, records.token.targetSize ?? records.token.size);
     if (health.snapshot) snapshotTime.set(labels, health.snapshot.at / 1000);
     for (const member of health.members) {
       const own = { ...labels, member: member.name || member.id };

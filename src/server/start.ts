@@ -3,11 +3,11 @@ import type { Logger } from "pino";
 import type { Capacity } from "../discovery/limits.ts";
 import { logLabel } from "../discovery/paths.ts";
 import type { Policy } from "../discovery/policy.ts";
+import { clockTolerance } from "../discovery/policy.ts";
 import type { AuditEvent } from "../fleet/audit-event.ts";
 import { Keyring } from "../fleet/keyring.ts";
 import { Attendance } from "../service/attendance.ts";
 import { catchUp, refresh } from "../service/catch-up.ts";
-import { clockTolerance } from "../service/clock.ts";
 import { confirmInterval } from "../service/listening.ts";
 import { Mint } from "../service/mint.ts";
 import { Operator } from "../service/operator.ts";
@@ -72,8 +72,8 @@ async function repeat(
 async function followReplicas(service: Service, interval: number): Promise<void> {
   const { registry, log } = service;
   if (!registry.store.replicas) return;
-  registry.store.replicas.onHint((name) =>
-    (name === undefined ? catchUp(registry) : refresh(registry, name)).catch((error: unknown) =>
+  registry.store.replicas.onHint((id) =>
+    (id === undefined ? catchUp(registry) : refresh(registry, id)).catch((error: unknown) =>
       log.error({ err: error }, "cannot read a change"),
     ),
   );
@@ -115,13 +115,13 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   const onAudit = ({ id, at, ...event }: AuditEvent): void => log.info(event, "audit");
   const registry = new Registry({
     ...options,
-    onEvent(token, event): void {
+    onEvent({ token, tags }, event): void {
       metrics.countEvent(event);
       // A message may quote the token's URL, so only the timeline holds it.
       const { kind, code, source } = event;
-      const node = event.node?.replaceAll(token.name, "TOKEN");
+      const node = event.node?.replaceAll(token.id, "TOKEN");
       log[code ? "warn" : "info"](
-        { token: logLabel(token), name: token.alias, code, node, source },
+        { token: logLabel(token), name: tags.name, code, node, source },
         kind,
       );
     },
@@ -176,7 +176,6 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     keepTime(service),
     rewindClusters(service),
     repeat(confirmInterval, service, () => watchdog.reviewDue()),
-    repeat(confirmInterval, service, () => watchdog.upgradeOutdated()),
   ];
   return {
     port: http.port,

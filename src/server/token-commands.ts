@@ -50,30 +50,30 @@ function orderOf({ request, service }: Exchange, fields: URLSearchParams): Keyed
 const commands = new Map<string, Command>([
   [
     "rotate",
-    async (exchange, { name }, fields, baseUrl) => {
+    async (exchange, token, fields, baseUrl) => {
       const { response, service } = exchange;
-      const successor = await service.operator.rotate(name, orderOf(exchange, fields), {
+      const successor = await service.operator.rotate(token.id, orderOf(exchange, fields), {
         size: readSize(fields),
         force: readFlag(fields, "force") ?? false,
       });
-      sendText(response, 200, urlOf(successor, baseUrl));
+      sendText(response, 200, urlOf(successor.token, baseUrl));
     },
   ],
   [
     "reset",
-    async (exchange, { name }, fields, baseUrl) => {
+    async (exchange, token, fields, baseUrl) => {
       const { response, service } = exchange;
       if (fields.has("size"))
         throw new Refusal(
           "invalid-request",
           "a reset takes no size: resize the token afterwards, or rotate it",
         );
-      const token = await service.operator.reset(
-        name,
+      const emptied = await service.operator.reset(
+        token.id,
         orderOf(exchange, fields),
         readFlag(fields, "force") ?? false,
       );
-      sendText(response, 200, urlOf(token, baseUrl));
+      sendText(response, 200, urlOf(emptied.token, baseUrl));
     },
   ],
   [
@@ -85,9 +85,10 @@ const commands = new Map<string, Command>([
           "invalid-request",
           "this route is for /check.sh: it takes kind, memberId and clusterId",
         );
+      const records = requireToken(await service.registry.store.get(token.id));
       const report = judgeDirSummary(
         summary.data,
-        viewToken(token, baseUrl, service.registry.moment()),
+        viewToken(records, baseUrl, service.registry.moment()),
       );
       sendText(
         response,

@@ -53,29 +53,29 @@ export class Attendance {
   }
 
   /** A node has registered, or has repeated that, and will watch next. */
-  noteRegistration(name: string, source: string, revision: number): void {
-    const address = this.#touch(name, source);
+  noteRegistration(id: string, source: string, revision: number): void {
+    const address = this.#touch(id, source);
     address.revision = Math.max(address.revision, revision);
     address.hangUps = Math.max(0, address.hangUps - 1);
     address.due.push(address.lastAt + briefPause);
   }
 
   /** A watch was refused. etcd rests and tries again, or else it exits. */
-  noteRefusal(name: string, source: string, willRetry: boolean): void {
-    const address = this.#arrive(name, source);
+  noteRefusal(id: string, source: string, willRetry: boolean): void {
+    const address = this.#arrive(id, source);
     if (willRetry) address.resting.push(address.lastAt + longestPause);
   }
 
   /** A watch on the list has opened. Only the first call of the result counts. */
-  noteWatch(name: string, source: string): (end: WatchEnd) => void {
-    this.#arrive(name, source);
-    this.#countOpen(name, source, 1);
+  noteWatch(id: string, source: string): (end: WatchEnd) => void {
+    this.#arrive(id, source);
+    this.#countOpen(id, source, 1);
     let isOpen = true;
     return (end) => {
       if (!isOpen) return;
       isOpen = false;
-      this.#countOpen(name, source, -1);
-      const address = this.#touch(name, source);
+      this.#countOpen(id, source, -1);
+      const address = this.#touch(id, source);
       if (end === "answered") address.due.push(address.lastAt + briefPause);
       if (end !== "hung-up") return;
       if (address.isCut) address.resting.push(address.lastAt + longestPause);
@@ -84,36 +84,36 @@ export class Attendance {
   }
 
   /** What is known of one token. Its counts are read when a rule asks for them. */
-  of(name: string): Sightings {
+  of(id: string): Sightings {
     return {
       since: this.#since,
-      openWatches: () => this.#open.get(name) ?? new Map(),
-      visitFrom: (source) => this.#visit(name, source),
+      openWatches: () => this.#open.get(id) ?? new Map(),
+      visitFrom: (source) => this.#visit(id, source),
     };
   }
 
-  #visit(name: string, source: string): Visit {
+  #visit(id: string, source: string): Visit {
     const now = this.#clock();
-    const open = this.#open.get(name)?.get(source) ?? 0;
-    const address = this.#addresses.peek(`${source} ${name}`);
+    const open = this.#open.get(id)?.get(source) ?? 0;
+    const address = this.#addresses.peek(`${source} ${id}`);
     const { due = [], resting = [], lastAt = 0, revision = 0 } = address ?? {};
     const waiting = open + pending(due, now).length;
     return { waiting, resting: pending(resting, now).length, lastAt, revision };
   }
 
-  #arrive(name: string, source: string): Address {
-    const address = this.#touch(name, source);
+  #arrive(id: string, source: string): Address {
+    const address = this.#touch(id, source);
     const wasExpected = (address.due.shift() ?? address.resting.shift()) !== undefined;
     if (!wasExpected && address.hangUps > 0) address.isCut = true;
     return address;
   }
 
-  #touch(name: string, source: string): Address {
+  #touch(id: string, source: string): Address {
     const now = this.#clock();
-    let address = this.#addresses.get(`${source} ${name}`);
+    let address = this.#addresses.get(`${source} ${id}`);
     if (!address) {
       address = { due: [], resting: [], hangUps: 0, isCut: false, lastAt: now, revision: 0 };
-      this.#addresses.set(`${source} ${name}`, address);
+      this.#addresses.set(`${source} ${id}`, address);
     }
     address.due = pending(address.due, now);
     address.resting = pending(address.resting, now);
@@ -121,12 +121,12 @@ export class Attendance {
     return address;
   }
 
-  #countOpen(name: string, source: string, change: number): void {
-    const counts = this.#open.get(name) ?? new Map<string, number>();
+  #countOpen(id: string, source: string, change: number): void {
+    const counts = this.#open.get(id) ?? new Map<string, number>();
     const count = (counts.get(source) ?? 0) + change;
     if (count > 0) counts.set(source, count);
     else counts.delete(source);
-    if (counts.size > 0) this.#open.set(name, counts);
-    else this.#open.delete(name);
+    if (counts.size > 0) this.#open.set(id, counts);
+    else this.#open.delete(id);
   }
 }

@@ -1,20 +1,8 @@
-/** A replica's time, and what the database's clock showed then. */
-export interface SharedTime {
-  time: number;
-  databaseTime: number;
-}
-
-/** How replicas keep one time. */
-export interface SharedClock {
-  /** The database's clock, and the time that a replica has shared last. */
-  readClock(): Promise<{ databaseTime: number; shared: SharedTime | null }>;
-  shareTime(shared: SharedTime): Promise<void>;
-}
+import { clockTolerance } from "../discovery/policy.ts";
+import type { SharedClock } from "../store/store.ts";
 
 /** How much faster or slower the time runs while it approaches the clock. */
 const slewRate = 0.05;
-/** Up to this, two clocks count as agreeing. */
-export const clockTolerance = 5000;
 /** A time that no replica has shared for longer is that of replicas which have stopped. */
 const longestSharingGap = 3000;
 const slowestReading = 1000;

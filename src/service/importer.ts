@@ -1,13 +1,14 @@
+import { noCluster } from "../cluster/cluster.ts";
 import { importToken } from "../discovery/import/build.ts";
 import type { OldToken } from "../discovery/import/old-token.ts";
 import { setPinned } from "../discovery/lifecycle.ts";
 import { randomId } from "../discovery/paths.ts";
 import type { Moment } from "../discovery/policy.ts";
 import { Refusal } from "../discovery/refusal.ts";
-import type { Outcome, Token } from "../discovery/token.ts";
-import { type Author, audited } from "../fleet/audit.ts";
+import { type Author, auditOf } from "../fleet/audit.ts";
 import { type ImportVerdict, judgeImport } from "../fleet/import-verdict.ts";
 import { type KeyHolder, mayManage } from "../fleet/keyring.ts";
+import type { Changes, Records } from "../fleet/records.ts";
 import type { Tags } from "../fleet/tags.ts";
 import type { Mint } from "./mint.ts";
 import type { Registry } from "./registry.ts";
@@ -28,7 +29,7 @@ export interface ImportParts {
 }
 
 /** A verdict, or a token that needs a write. */
-type Step = ImportVerdict | { wanted: Token };
+type Step = ImportVerdict | { wanted: Records };
 
 // A booting node's write waits behind no more than these.
 const writesAtOnce = 25;
@@ -42,19 +43,29 @@ function skipFor(error: unknown): ImportVerdict {
 
 /** Stores a new token. Of one that is there it changes only the pin, which is often thought of after the first run. */
 function takeIn(
-  wanted: Token,
-  existing: Token | undefined,
+  wanted: Records,
+  existing: Records | undefined,
   { author, holder, pin }: ImportOrder,
   { now, policy }: Moment,
-): Outcome<ImportVerdict> {
+): Changes & { result: ImportVerdict } {
   const result = judgeImport(wanted, existing);
-  if (!existing) return audited({ result, token: wanted }, undefined, "imported", author, now);
-  if (!pin || result.outcome !== "present" || existing.tombstone || !mayManage(holder, existing))
+  if (!existing)
+    return { ...wanted, result, audit: auditOf(wanted, undefined, "imported", author, now) };
+  const { pinned, tombstone } = existing.token;
+  if (
+    !pin ||
+    pinned ||
+    tombstone ||
+    result.outcome !== "present" ||
+    !mayManage(holder, existing.tags)
+  )
     return { result };
-  const { token } = setPinned(existing, true, { source: author.source, now }, policy);
-  return token
-    ? audited({ result: judgeImport(wanted, token), token }, existing, "pinned", author, now)
-    : { result };
+  const token = setPinned(existing.token, true, { source: author.source, now }, policy);
+  return {
+    token,
+    result: judgeImport(wanted, { ...existing, token }),
+    audit: auditOf({ token }, existing, "pinned", author, now),
+  };
 }
 
 async function prepare(
@@ -64,22 +75,32 @@ async function prepare(
 ): Promise<Step> {
   const moment = registry.moment();
   const built = importToken(old, randomId(), { source: order.author.source, now: moment.now });
-  const wanted = { ...built, ...order.tags, pinned: built.pinned || order.pin };
-  const existing = await registry.store.get(wanted.name);
+  const wanted = {
+    token: { ...built, pinned: built.pinned || order.pin },
+    cluster: noCluster,
+    tags: { ...order.tags, readId: randomId() },
+  };
+  const existing = await registry.store.get(built.id);
   const { result, token } = takeIn(wanted, existing, order, moment);
-  if (result instanceof Refusal) throw result;
   if (order.dryRun) return result;
   // Its nodes still go to the old server, so nothing else keeps it from expiring.
-  if (existing) registry.noteRead(existing);
+  if (existing) registry.noteRead(existing.token);
   else await mint.reserveRoom();
   return token ? { wanted } : result;
 }
 
-function store(registry: Registry, wanted: Token, order: ImportOrder): Promise<ImportVerdict> {
-  return registry.apply(wanted.name, (existing, moment) => takeIn(wanted, existing, order, moment));
+async function store(
+  registry: Registry,
+  wanted: Records,
+  order: ImportOrder,
+): Promise<ImportVerdict> {
+  const { result } = await registry.apply(wanted.token.id, (existing, moment) =>
+    takeIn(wanted, existing, order, moment),
+  );
+  return result;
 }
 
-/** Stores each token whole, in a write of its own, unless its name is taken. The mint's rate does not apply. */
+/** Stores each token whole, in a write of its own, unless its id is taken. The mint's rate does not apply. */
 export async function importTokens(
   parts: ImportParts,
   tokens: readonly OldToken[],

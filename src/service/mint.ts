@@ -1,13 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { RateLimiterMemory } from "rate-limiter-flexible";
 import { hashKey, randomKey } from "../discovery/keys.ts";
-import { firstLifeId } from "../discovery/life-id.ts";
 import { randomId } from "../discovery/paths.ts";
 import { Refusal } from "../discovery/refusal.ts";
 import { defaultSize } from "../discovery/size.ts";
-import { createToken, requireLive, type Token } from "../discovery/token.ts";
+import { createToken, requireLive, requireToken, type Token } from "../discovery/token.ts";
 import { askAgain, type Wish } from "../fleet/ask-again.ts";
-import { type Author, audited } from "../fleet/audit.ts";
+import { type Author, auditOf } from "../fleet/audit.ts";
 import {
   authorOf,
   type Caller,
@@ -15,14 +14,13 @@ import {
   type Keyring,
   needsFleetKey,
 } from "../fleet/keyring.ts";
-import { uniqueTermOf } from "../fleet/search.ts";
-import { type Tags, tagsOf } from "../fleet/tags.ts";
-import { findByAlias } from "./counts.ts";
+import type { Records } from "../fleet/records.ts";
+import { isSameName, type Tags } from "../fleet/tags.ts";
+import { findByName } from "./list.ts";
 import type { Registry } from "./registry.ts";
 
 /** A token, with its key if this call made it: the only time that the key is seen. */
-export interface Minted {
-  token: Token;
+export interface Minted extends Records {
   key?: string;
 }
 
@@ -40,12 +38,12 @@ export interface MintOptions {
 
 /** What is asked of a token with a random URL. */
 export interface MintRequest extends Wish {
-  alias?: string | undefined;
+  name?: string | undefined;
   /** The team that the admin makes it for. */
   owner?: string | undefined;
 }
 
-type NewToken = Pick<Token, "name" | "minted" | "size" | "pinned"> & Tags;
+type NewToken = Pick<Token, "id" | "minted" | "size" | "pinned"> & { tags: Tags };
 
 const recountAfter = 1000;
 const shedDelay = 1000;
@@ -67,22 +65,22 @@ export class Mint {
   /** Makes a token with a random URL, or gives the one that has the name that is asked for. */
   async create(request: MintRequest, caller: Caller): Promise<Minted> {
     const { registry, keyring } = this.#options;
-    const { alias, labels, size = defaultSize, pinned = false } = request;
+    const { name, labels = {}, size = defaultSize, pinned = false } = request;
     const holder = await this.#identify(caller);
-    if (!holder && (alias || request.owner || pinned))
+    if (!holder && (name || request.owner || pinned))
       throw needsFleetKey("giving a new token a name, an owner or a pin");
     const owner = holder && (await keyring.ownerFor(holder, request.owner));
     const author = authorOf(caller, holder);
     const wanted = {
-      name: randomId(),
+      id: randomId(),
       minted: true,
       size,
       pinned,
-      ...tagsOf({ alias, labels, owner }),
+      tags: { name, labels, owner },
     };
     // Each further turn follows another request that made, rotated or deleted the name's token.
     for (;;) {
-      const found = alias ? await findByAlias(registry.store, alias, owner) : undefined;
+      const found = name ? await findByName(registry.store, name, owner) : undefined;
       const minted = found
         ? await this.#askAgain(found, request, author)
         : await this.#make(wanted, author).catch((error: unknown) => {
@@ -92,22 +90,21 @@ export class Mint {
     }
   }
 
-  /** Makes a token with the caller's name. Every node may write the same size again. */
-  async writeSize(name: string, size: number, caller: Caller): Promise<Minted> {
+  /** Makes a token at the caller's path. Every node may write the same size again. */
+  async writeSize(id: string, size: number, caller: Caller): Promise<Minted> {
     const { registry } = this.#options;
     const make = async (): Promise<Minted> => {
       const holder = await this.#identify(caller);
       const wanted = {
-        name,
+        id,
         minted: false,
         size,
         pinned: false,
-        ...tagsOf({ owner: holder?.team }),
+        tags: { labels: {}, owner: holder?.team },
       };
       return this.#make(wanted, authorOf(caller, holder));
     };
-    const existing = await registry.store.get(name);
-    const minted = existing ? { token: existing } : await make();
+    const minted: Minted = (await registry.store.get(id)) ?? (await make());
     if (requireLive(minted.token).size !== size) {
       throw new Refusal(
         "conflict",
@@ -115,10 +112,9 @@ export class Mint {
       );
     }
     if (minted.token.minted && !minted.token.isSizeWritten) {
-      await registry.apply(name, (token) => ({
-        result: undefined,
-        ...(token && { token: { ...token, isSizeWritten: true } }),
-      }));
+      await registry.apply(id, (records) =>
+        records ? { token: { ...records.token, isSizeWritten: true } } : {},
+      );
     }
     registry.noteRead(minted.token);
     return minted;
@@ -132,19 +128,27 @@ export class Mint {
   }
 
   /** Nothing, if the token has lost the name meanwhile. */
-  #askAgain(found: Token, wish: Wish, author: Author): Promise<Minted | undefined> {
-    return this.#options.registry.apply<Minted | undefined>(found.name, (token, moment) => {
-      if (!token || uniqueTermOf(token) !== uniqueTermOf(found)) return { result: undefined };
-      const outcome = askAgain(token, wish, author.source, moment);
-      const recorded = audited(
-        outcome,
-        token,
-        token.tombstone ? "reset" : "edited",
-        author,
-        moment.now,
-      );
-      return { ...recorded, result: { token: outcome.token ?? token } };
-    });
+  async #askAgain(found: Records, wish: Wish, author: Author): Promise<Minted | undefined> {
+    const { result: hasName, records } = await this.#options.registry.apply(
+      found.token.id,
+      (current, moment) => {
+        const { name, owner } = found.tags;
+        if (
+          !current ||
+          !isSameName(name, current.tags.name) ||
+          !isSameName(owner, current.tags.owner)
+        )
+          return { result: false };
+        const changes = askAgain(current, wish, author.source, moment);
+        const kind = current.token.tombstone ? "reset" : "edited";
+        return {
+          ...changes,
+          result: true,
+          audit: auditOf(changes, current, kind, author, moment.now),
+        };
+      },
+    );
+    return hasName ? records : undefined;
   }
 
   /** Minting is the one load that can wait, so only so much of it may stand in a node's way. */
@@ -167,19 +171,22 @@ export class Mint {
     }
   }
 
-  #insert({ name, minted, size, ...rest }: NewToken, author: Author): Promise<Minted> {
-    const key = randomKey();
-    const life = minted ? {} : { lifeId: firstLifeId(randomId()) };
-    return this.#options.registry.apply<Minted>(name, (existing, { now }) => {
-      if (existing) return { result: { token: existing } };
-      const token: Token = {
-        ...createToken({ name, minted, size, keyHash: hashKey(key) }, now),
-        ...life,
-        ...rest,
-        timeline: [{ at: now, kind: "created", message: `size ${size}`, source: author.source }],
-      };
-      return audited({ result: { token, key }, token }, undefined, "created", author, now);
-    });
+  async #insert({ id, minted, size, pinned, tags }: NewToken, author: Author): Promise<Minted> {
+    const [key, readId, random] = [randomKey(), randomId(), randomId()];
+    const { result: isNew, records } = await this.#options.registry.apply(
+      id,
+      (existing, { now }) => {
+        if (existing) return { result: false };
+        const token: Token = {
+          ...createToken({ id, minted, size, keyHash: hashKey(key) }, now, random),
+          pinned,
+          timeline: [{ at: now, kind: "created", message: `size ${size}`, source: author.source }],
+        };
+        const made = { token, tags: { ...tags, readId } };
+        return { ...made, result: true, audit: auditOf(made, undefined, "created", author, now) };
+      },
+    );
+    return { ...requireToken(records), ...(isNew && { key }) };
   }
 
   async #admit(source: string): Promise<void> {

@@ -1,15 +1,18 @@
+import { adopt } from "../cluster/adopt.ts";
 import type { ClusterReport } from "../cluster/agents/requests.ts";
-import { adopt } from "../cluster/membership.ts";
-import { type DeleteRequest, deleteEntry } from "../discovery/entries/delete.ts";
+import { factsOf, noCluster, type TokenAndCluster } from "../cluster/cluster.ts";
+import type { Conditions } from "../discovery/entries/conditions.ts";
+import { deleteEntry } from "../discovery/entries/delete.ts";
 import type { Written } from "../discovery/entries/history.ts";
 import { hashKey, keyMatches, randomKey } from "../discovery/keys.ts";
-import { type Requester, type Rotation, rekey, reset, rotate } from "../discovery/lifecycle.ts";
-import { carryOutOnce, type Order, requireLife } from "../discovery/orders.ts";
+import { type Rotation, rekey, reset, rotate } from "../discovery/lifecycle.ts";
+import { isCarriedOut, noteOrder, type Order, requireLife } from "../discovery/orders.ts";
 import { randomId } from "../discovery/paths.ts";
+import type { Requester } from "../discovery/policy.ts";
 import { Refusal } from "../discovery/refusal.ts";
-import { type Outcome, requireLive, requireToken, type Token } from "../discovery/token.ts";
-import { audited } from "../fleet/audit.ts";
-import type { AuditKind } from "../fleet/audit-event.ts";
+import { requireToken } from "../discovery/token.ts";
+import { auditOf } from "../fleet/audit.ts";
+import type { AuditEvent, AuditKind } from "../fleet/audit-event.ts";
 import {
   authorOf,
   type Caller,
@@ -18,17 +21,23 @@ import {
   mayManage,
   needsFleetKey,
 } from "../fleet/keyring.ts";
+import { type Records, whileLive } from "../fleet/records.ts";
 import { retag, type TagChanges } from "../fleet/retag.ts";
 import { OrderLimit } from "./order-limit.ts";
-import type { Registry } from "./registry.ts";
+import type { Applied, Outcome, Registry } from "./registry.ts";
 
 /** Who gives an order, and for which life. */
 export type KeyedOrder = Caller & Order;
 
-type OrderRule<Result> = (token: Token, requester: Requester) => Outcome<Result>;
+/** What an order does. */
+export type OrderRule<Result = void> = (records: Records, requester: Requester) => Outcome<Result>;
 
-function requireKey(token: Token, { key }: Caller, holder: KeyHolder | undefined): void {
-  if (mayManage(holder, token) || keyMatches(key, token.keyHash)) return;
+function requireKey(
+  { token, tags }: Records,
+  { key }: Caller,
+  holder: KeyHolder | undefined,
+): void {
+  if (mayManage(holder, tags) || keyMatches(key, token.keyHash)) return;
   const fault = holder
     ? `this token does not belong to ${holder.team}`
     : key === undefined
@@ -52,26 +61,44 @@ export class Operator {
     this.#keyring = keyring;
   }
 
-  reset(name: string, order: KeyedOrder, force: boolean): Promise<Token> {
-    return this.#applyOnce(name, "reset", { ...order, signature: "reset" }, (token, requester) =>
-      reset(token, force, requester),
-    );
+  reset(id: string, order: KeyedOrder, force: boolean): Promise<Records> {
+    return this.#applyOnce(id, "reset", { ...order, signature: "reset" }, (records, requester) => ({
+      ...records,
+      token: reset(records.token, factsOf(records.cluster, requester.now), force, requester),
+    }));
   }
 
-  adopt(name: string, order: KeyedOrder, cluster: ClusterReport, force: boolean): Promise<Token> {
-    const signature = `adopt ${cluster.clusterId}`;
-    return this.#applyOnce(name, "adopted", { ...order, signature }, (token, requester) =>
-      adopt(requireLive(token), cluster, force, requester),
+  adopt(id: string, order: KeyedOrder, report: ClusterReport, force: boolean): Promise<Records> {
+    const signature = `adopt ${report.clusterId}`;
+    return this.#applyOnce(id, "adopted", { ...order, signature }, (records, requester) =>
+      adopt(whileLive(records), report, force, requester),
     );
   }
 
   /** Resolves to the successor, which is the same one each time. */
-  async rotate(name: string, order: KeyedOrder, rotation: Rotation): Promise<Token> {
+  async rotate(id: string, order: KeyedOrder, rotation: Rotation): Promise<Records> {
     const proposed = randomId();
-    const successorName = await this.apply(name, "rotated", order, (token, requester) =>
-      rotate(token, proposed, rotation, requester),
+    const retired = await this.apply(
+      id,
+      "rotated",
+      order,
+      ({ token, cluster, tags }, requester) => {
+        if (token.tombstone?.successor !== undefined) return {};
+        const rotated = rotate(
+          token,
+          factsOf(cluster, requester.now),
+          proposed,
+          rotation,
+          requester,
+        );
+        return {
+          token: rotated.token,
+          tags: { labels: {}, owner: tags.owner },
+          successor: { token: rotated.successor, cluster: noCluster, tags },
+        };
+      },
     );
-    const successor = await this.#registry.store.get(successorName);
+    const successor = await this.#registry.store.get(retired.token.tombstone?.successor ?? "");
     if (!successor) {
       throw new Refusal(
         "conflict",
@@ -79,101 +106,105 @@ export class Operator {
       );
     }
     // A key or an owner that the successor has since dropped must not learn its URL.
-    if (successorName !== proposed)
+    if (successor.token.id !== proposed)
       requireKey(successor, order, await this.#keyring.identify(order));
     return successor;
   }
 
-  delete(name: string, order: KeyedOrder): Promise<void> {
-    return this.apply(name, "deleted", order, () => ({ result: undefined, token: null }));
+  async delete(id: string, order: KeyedOrder): Promise<void> {
+    await this.#carryOut(id, "deleted", order, true, () => ({ token: null }));
   }
 
-  async rekey(name: string, order: KeyedOrder): Promise<{ token: Token; key: string }> {
+  async rekey(id: string, order: KeyedOrder): Promise<{ records: Records; key: string }> {
     const key = randomKey();
-    const token = await this.apply(name, "rekeyed", order, (current, requester) =>
-      rekey(current, hashKey(key), requester),
-    );
-    return { token, key };
+    const records = await this.apply(id, "rekeyed", order, ({ token }, requester) => ({
+      token: rekey(token, hashKey(key), requester),
+    }));
+    return { records, key };
   }
 
   /** A token's own key may change only its labels: with a name, it could pose as the token that a playbook asks for. */
-  async retag(name: string, order: KeyedOrder, changes: TagChanges): Promise<Token> {
+  async retag(id: string, order: KeyedOrder, changes: TagChanges): Promise<Records> {
     const holder = await this.#keyring.identify(order);
-    if (!holder && (changes.alias !== undefined || changes.owner !== undefined))
+    if (!holder && (changes.name !== undefined || changes.owner !== undefined))
       throw needsFleetKey("changing a token's name or owner");
     const owner =
       holder && changes.owner !== undefined
         ? ((await this.#keyring.ownerFor(holder, changes.owner ?? "admin")) ?? null)
         : undefined;
-    return this.apply(name, "edited", order, (token, requester) =>
-      retag(token, { ...changes, owner }, requester),
+    return this.apply(id, "edited", order, (records, requester) =>
+      retag(records, { ...changes, owner }, requester),
     );
   }
 
-  deleteEntry(
-    name: string,
-    caller: Caller,
-    request: Omit<DeleteRequest, "source">,
+  async deleteEntry(
+    id: string,
+    order: KeyedOrder,
+    request: Conditions & { key: string },
   ): Promise<Written> {
-    return this.applyByUrl(name, "entry-removed", caller, (token, { source, now }) =>
-      deleteEntry(requireLive(token), { ...request, source }, now),
+    const { result } = await this.#carryOut(
+      id,
+      "entry-removed",
+      order,
+      false,
+      (records, { source, now }) => {
+        const { token, cluster } = whileLive(records);
+        const outlivesFounders = cluster.hadAgents === true;
+        return deleteEntry(token, { ...request, source, outlivesFounders }, now);
+      },
     );
+    return result;
   }
 
   /** Applies a rule to a token in the life that is meant, if the caller has its key, its team's or the admin's. */
-  async apply<Result>(
-    name: string,
-    kind: AuditKind,
-    order: KeyedOrder,
-    rule: OrderRule<Result>,
-  ): Promise<Result> {
-    const holder = await this.#keyring.identify(order);
-    return this.#record(name, kind, order, holder, (token, requester) => {
-      requireKey(token, order, holder);
-      return rule(token, requester);
-    });
+  async apply(id: string, kind: AuditKind, order: KeyedOrder, rule: OrderRule): Promise<Records> {
+    return requireToken((await this.#carryOut(id, kind, order, true, rule)).records);
   }
 
   /** The same for what the URL alone allows. A key only tells who it was. */
-  async applyByUrl<Result>(
-    name: string,
+  async applyByUrl(
+    id: string,
     kind: AuditKind,
     order: KeyedOrder,
-    rule: OrderRule<Result>,
-  ): Promise<Result> {
-    return this.#record(name, kind, order, await this.#keyring.identify(order), rule);
+    rule: OrderRule,
+  ): Promise<Records> {
+    return requireToken((await this.#carryOut(id, kind, order, false, rule)).records);
   }
 
+  /** For a rule that may begin the next life, and must not do so again when only its answer was lost. */
   #applyOnce(
-    name: string,
+    id: string,
     kind: AuditKind,
     order: KeyedOrder,
-    rule: OrderRule<Token>,
-  ): Promise<Token> {
-    return this.apply(name, kind, order, (token, requester) =>
-      carryOutOnce(token, order, () => rule(token, requester)),
-    );
+    rule: (records: Records, requester: Requester) => TokenAndCluster,
+  ): Promise<Records> {
+    return this.apply(id, kind, order, (records, requester) => {
+      if (isCarriedOut(records.token, order)) return {};
+      const { token, cluster } = rule(records, requester);
+      return { token: noteOrder(token, records.token, order), cluster };
+    });
   }
 
-  async #record<Result>(
-    name: string,
+  async #carryOut<Result>(
+    id: string,
     kind: AuditKind,
     order: KeyedOrder,
-    holder: KeyHolder | undefined,
+    needsKey: boolean,
     rule: OrderRule<Result>,
-  ): Promise<Result> {
+  ): Promise<Applied<Result>> {
+    const holder = await this.#keyring.identify(order);
     if (!holder) await this.#limit.admit(order.source);
-    let isRecorded = false;
-    const result = await this.#registry.apply(name, (current, { now }) => {
-      const token = requireToken(current);
-      // Before the key, as a name that was made again has another. The life is no secret.
-      requireLife(token, order);
-      const outcome = rule(token, { source: order.source, now });
-      const recorded = audited(outcome, token, kind, authorOf(order, holder, token), now);
-      isRecorded = recorded.audit !== undefined;
-      return recorded;
+    let audit: AuditEvent[] = [];
+    const applied = await this.#registry.apply(id, (current, { now }) => {
+      const records = requireToken(current);
+      // Before the key, as a path that was made again has another. The life is no secret.
+      requireLife(records.token, order);
+      if (needsKey) requireKey(records, order, holder);
+      const outcome = rule(records, { source: order.source, now });
+      audit = auditOf(outcome, records, kind, authorOf(order, holder, records.token), now);
+      return { ...outcome, audit };
     });
-    if (!holder && isRecorded) await this.#limit.count(order.source);
-    return result;
+    if (!holder && audit.length > 0) await this.#limit.count(order.source);
+    return applied;
   }
 }

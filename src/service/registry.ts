@@ -1,22 +1,38 @@
 import { pulseOf, type ShortBeat } from "../cluster/agents/pulse.ts";
-import { review } from "../cluster/health/review.ts";
 import { leadOf, rewind } from "../cluster/rewind.ts";
-import { withinShares } from "../discovery/bounds.ts";
-import { type PutRequest, putEntry, type Written } from "../discovery/entries/put.ts";
+import { settle } from "../cluster/settle.ts";
+import { withAgents } from "../cluster/waiting.ts";
+import type { Written } from "../discovery/entries/history.ts";
+import { noSightings } from "../discovery/entries/presence.ts";
+import { type PutRequest, putEntry } from "../discovery/entries/put.ts";
 import { type Capacity, limits } from "../discovery/limits.ts";
 import type { Moment, Policy } from "../discovery/policy.ts";
 import { noteRead } from "../discovery/reads.ts";
 import { Refusal } from "../discovery/refusal.ts";
 import type { TimelineEvent } from "../discovery/timeline.ts";
-import { type Outcome, requireLive, type Token } from "../discovery/token.ts";
+import type { Token } from "../discovery/token.ts";
 import type { AuditEvent } from "../fleet/audit-event.ts";
-import type { Store, TakenPulse } from "../store/store.ts";
+import { type Changes, type Records, recordsAfter, whileLive } from "../fleet/records.ts";
+import type { Store, TakenPulse, Update } from "../store/store.ts";
 import { ServiceClock } from "./clock.ts";
 import { Listening } from "./listening.ts";
 import { type Watcher, Watchers } from "./watchers.ts";
 
+/** What a rule decided: the changes, and the answer that leaves once they are stored. */
+export interface Outcome<Result> extends Changes {
+  result?: Result | Refusal;
+  /** The cluster is to be reviewed, although nothing has changed but the time. */
+  isReviewDue?: true;
+}
+
 /** A pure decision about one token. It may throw a refusal that needs no record. */
-export type Rule<Result> = (token: Token | undefined, moment: Moment) => Outcome<Result>;
+export type Rule<Result> = (records: Records | undefined, moment: Moment) => Outcome<Result>;
+
+/** A rule's answer, and the records as they now are, if there are any. */
+export interface Applied<Result> {
+  result: Result;
+  records: Records | undefined;
+}
 
 /** What a registry is built from. */
 export interface RegistryOptions {
@@ -26,7 +42,7 @@ export interface RegistryOptions {
   /** In place of the service's own time. */
   clock?: () => number;
   /** Told of each timeline event once it is stored. */
-  onEvent?: (token: Token, event: TimelineEvent) => void;
+  onEvent?: (records: Records, event: TimelineEvent) => void;
   /** Told of each audit event once it is stored. */
   onAudit?: (event: AuditEvent) => void;
   /** Told of failures in work that no request waits for. */
@@ -34,6 +50,25 @@ export interface RegistryOptions {
 }
 
 const rewound = Symbol("rewound");
+
+/** What the store is to write for an outcome. */
+function updateOf<Result>(
+  outcome: Outcome<Result>,
+  before: Records | undefined,
+  moment: Moment,
+): Update<Result | Refusal> {
+  const { successor, audit, isReviewDue } = outcome;
+  const result = outcome.result as Result | Refusal;
+  const changed = recordsAfter(before, outcome);
+  if (changed === null) return { result, records: null, audit };
+  if (!changed || (changed === before && !isReviewDue)) return { result };
+  return {
+    result,
+    records: { ...changed, ...settle(changed, before, moment) },
+    successor: successor && { ...successor, ...settle(successor, undefined, moment) },
+    audit,
+  };
+}
 
 /** Applies the rules to stored tokens and wakes their watchers. Both protocols go through it. */
 export class Registry {
@@ -43,7 +78,7 @@ export class Registry {
   readonly listening: Listening;
   readonly clock: ServiceClock;
   readonly #options: RegistryOptions;
-  readonly #notingRead = new Map<string, Promise<void>>();
+  readonly #notingRead = new Map<string, Promise<unknown>>();
 
   constructor(options: RegistryOptions) {
     this.#options = options;
@@ -61,55 +96,46 @@ export class Registry {
   }
 
   /** Runs a rule in a transaction, and throws the refusal if it decides on one. */
-  async apply<Result>(name: string, rule: Rule<Result>): Promise<Result> {
+  async apply<Result = void>(id: string, rule: Rule<Result>): Promise<Applied<Result>> {
     // No rule sees times in the future. Rewinding is a write of its own, as a store never sets a pulse back.
-    const result = await this.#write<Result | typeof rewound>(name, (token, moment) => {
-      const lead = token ? leadOf(token, moment.now) : 0;
-      return token && lead > 0
-        ? { result: rewound, token: rewind(token, lead) }
-        : rule(token, moment);
+    const applied = await this.#write<Result | typeof rewound>(id, (records, moment) => {
+      const lead = records ? leadOf(records.cluster, moment.now) : 0;
+      return records && lead > 0
+        ? { result: rewound, cluster: rewind(records.cluster, lead) }
+        : rule(records, moment);
     });
-    return result === rewound ? this.#write(name, rule) : result;
+    const { result, records } = applied;
+    return result === rewound ? this.#write(id, rule) : { result, records };
   }
 
-  async #write<Result>(name: string, rule: Rule<Result>): Promise<Result> {
-    let before: Token | undefined;
-    const {
-      result,
-      token,
-      successor,
-      audit = [],
-    } = await this.store
-      .update(name, (current) => {
+  async #write<Result>(id: string, rule: Rule<Result>): Promise<Applied<Result>> {
+    let before: Records | undefined;
+    const update = await this.store
+      .update(id, (current) => {
         before = current;
         const moment = this.moment();
-        const outcome = rule(current, moment);
-        return withinShares(
-          outcome.token?.crew
-            ? { ...outcome, token: review(outcome.token, current, moment) }
-            : outcome,
-          current,
-        );
+        return updateOf(rule(current, moment), current, moment);
       })
       .catch(this.#noteFailure);
-    if (token !== undefined && token?.revision !== before?.revision) {
-      this.watchers.notify(name, token ?? undefined);
-    }
-    for (const stored of [token, successor]) {
-      if (!stored) continue;
-      for (const event of stored.timeline) {
-        if (!before?.timeline.includes(event)) this.#options.onEvent?.(stored, event);
+    const { result, successor, audit = [] } = update;
+    const records = update.records === null ? undefined : (update.records ?? before);
+    if (records?.token.revision !== before?.token.revision)
+      this.watchers.notify(id, records?.token);
+    for (const stored of [records, successor]) {
+      if (!stored || stored.token === before?.token) continue;
+      for (const event of stored.token.timeline) {
+        if (!before?.token.timeline.includes(event)) this.#options.onEvent?.(stored, event);
       }
     }
     for (const event of audit) this.#options.onAudit?.(event);
     if (result instanceof Refusal) throw result;
-    return result;
+    return { result, records };
   }
 
   /** Takes a heartbeat that only repeats its agent's last, without reading the token. */
-  takePulse(name: string, beat: ShortBeat): Promise<TakenPulse | undefined> {
-    const pulse = pulseOf(name, beat, this.moment().now);
-    return this.store.takePulse(name, pulse, beat.knownStamp).catch(this.#noteFailure);
+  takePulse(id: string, beat: ShortBeat): Promise<TakenPulse | undefined> {
+    const pulse = pulseOf(id, beat, this.moment().now);
+    return this.store.takePulse(id, pulse, beat.knownStamp).catch(this.#noteFailure);
   }
 
   readonly #noteFailure = (error: unknown): never => {
@@ -119,15 +145,15 @@ export class Registry {
 
   /** Counts a read as use. The answer does not wait for the occasional write. */
   noteRead(token: Token, etcdSource?: string): void {
-    const { name } = token;
-    if (this.#notingRead.has(name) || !noteRead(token, this.moment(), etcdSource)) return;
-    const noted = this.apply(name, (current, moment) => {
-      const next = current && noteRead(current, moment, etcdSource);
-      return next ? { result: undefined, token: next } : { result: undefined };
+    const { id } = token;
+    if (this.#notingRead.has(id) || !noteRead(token, this.moment(), etcdSource)) return;
+    const noted = this.apply(id, (current, moment) => {
+      const next = current && noteRead(current.token, moment, etcdSource);
+      return next ? { token: next } : {};
     })
       .catch((error: unknown) => this.#options.onError?.(error))
-      .finally(() => this.#notingRead.delete(name));
-    this.#notingRead.set(name, noted);
+      .finally(() => this.#notingRead.delete(id));
+    this.#notingRead.set(id, noted);
   }
 
   /** Resolves once the writes that reads have caused are done. */
@@ -136,20 +162,25 @@ export class Registry {
   }
 
   /** Subscribes, then hands the watcher the current token, so that no change falls in between. */
-  async watch(name: string, watcher: Watcher): Promise<void> {
-    this.watchers.add(name, watcher);
+  async watch(id: string, watcher: Watcher): Promise<void> {
+    this.watchers.add(id, watcher);
     try {
-      const token = await this.store.get(name);
+      const token = (await this.store.get(id))?.token;
       // The first watcher's read is everyone's, and is what a poll of other replicas' writes compares with.
-      if (this.watchers.count(name) === 1) this.watchers.notify(name, token);
+      if (this.watchers.count(id) === 1) this.watchers.notify(id, token);
       else watcher.onChange(token);
     } catch (error) {
-      this.watchers.remove(name, watcher);
+      this.watchers.remove(id, watcher);
       throw error;
     }
   }
 
-  put(name: string, request: PutRequest): Promise<Written> {
-    return this.apply(name, (token, moment) => putEntry(requireLive(token), request, moment));
+  async put(id: string, request: PutRequest): Promise<Written> {
+    const { result } = await this.apply(id, (records, moment) => {
+      const { token, cluster } = whileLive(records);
+      const sightings = withAgents(request.sightings ?? noSightings, cluster, moment.now);
+      return putEntry(token, { ...request, sightings }, moment);
+    });
+    return result;
   }
 }

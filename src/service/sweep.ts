@@ -1,12 +1,24 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { factsOf, startOver } from "../cluster/cluster.ts";
 import { expire, lifetimeOf } from "../discovery/expiry.ts";
+import type { Moment } from "../discovery/policy.ts";
 import { tokenStates } from "../discovery/token.ts";
-import { audited, firstIdAt, theService } from "../fleet/audit.ts";
+import { auditOf, firstIdAt, theService } from "../fleet/audit.ts";
+import type { Changes, Records } from "../fleet/records.ts";
 import { inBatches } from "./in-batches.ts";
 import type { Registry } from "./registry.ts";
 
 const auditBatch = 500;
 const auditRest = 20;
+
+function sweepOne(records: Records, hasWaiters: boolean, moment: Moment): Changes {
+  const { token, cluster, tags } = records;
+  const isInUse = hasWaiters || factsOf(cluster, moment.now).isLive;
+  const swept = expire(token, { isNamed: tags.name !== undefined, isInUse }, moment);
+  if (token.tombstone)
+    return { token: swept.token, cluster: swept.forgetsNodes ? startOver(cluster) : cluster };
+  return { token: swept.token, audit: auditOf(swept, records, "expired", theService, moment.now) };
+}
 
 /** Expires what is due, and drops or shrinks old tombstones, and drops old audit events. It is in no hurry, and requests run between its batches. */
 export async function sweep(registry: Registry, signal?: AbortSignal): Promise<void> {
@@ -16,14 +28,10 @@ export async function sweep(registry: Registry, signal?: AbortSignal): Promise<v
     if (lifetime === undefined) continue;
     await inBatches(
       (limit) => registry.store.findIdle(state, now - lifetime, limit),
-      (name) =>
-        registry.apply(name, (token, moment) => {
-          if (!token) return { result: undefined };
-          const outcome = expire(token, registry.watchers.count(name) > 0, moment);
-          return token.tombstone
-            ? outcome
-            : audited(outcome, token, "expired", theService, moment.now);
-        }),
+      (id) =>
+        registry.apply(id, (records, moment) =>
+          records ? sweepOne(records, registry.watchers.count(id) > 0, moment) : {},
+        ),
       { restFactor: 4, signal },
     );
   }

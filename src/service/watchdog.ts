@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { leadOf } from "../cluster/rewind.ts";
-import { clustersWithAgents } from "./counts.ts";
 import { inBatches } from "./in-batches.ts";
+import { clustersWithAgents } from "./list.ts";
 import type { Registry } from "./registry.ts";
 
 // A fleet that falls late at once must not starve the heartbeats that would bring it back.
@@ -22,9 +22,10 @@ export class Watchdog {
   /** Reviews the clusters that are due. Callers share one pass. */
   reviewDue(): Promise<void> {
     const { now } = this.#registry.moment();
-    this.#reviewing ??= this.#rewrite(
+    this.#reviewing ??= inBatches(
       (limit) => this.#registry.store.findDueReviews(now, limit),
-      reviewRestFactor,
+      (id) => this.#review(id),
+      { restFactor: reviewRestFactor, signal: this.#signal },
     ).finally(() => {
       this.#reviewing = undefined;
     });
@@ -37,30 +38,20 @@ export class Watchdog {
     return Promise.race([pass, sleep(longestWait, undefined, { ref: false })]);
   }
 
-  /** Gives the tokens of format 1 their terms and their health. */
-  upgradeOutdated(): Promise<void> {
-    return this.#rewrite((limit) => this.#registry.store.findOutdated(limit), 1);
-  }
-
   /** Writes the clusters that were stored under a later clock. One whose agents have all stopped would stay healthy until then. */
   async rewindAll(): Promise<void> {
     const registry = this.#registry;
-    for await (const token of clustersWithAgents(
+    for await (const { token, cluster } of clustersWithAgents(
       registry.store,
       registry.moment().now,
       undefined,
     )) {
       if (this.#signal.aborted) return;
-      if (leadOf(token, registry.moment().now) > 0) await this.#write(token.name);
+      if (leadOf(cluster, registry.moment().now) > 0) await this.#review(token.id);
     }
   }
 
-  /** The registry reviews whatever is written. */
-  #write(name: string): Promise<void> {
-    return this.#registry.apply(name, (token) => ({ result: undefined, ...(token && { token }) }));
-  }
-
-  #rewrite(find: (limit: number) => Promise<string[]>, restFactor: number): Promise<void> {
-    return inBatches(find, (name) => this.#write(name), { restFactor, signal: this.#signal });
+  #review(id: string): Promise<unknown> {
+    return this.#registry.apply(id, () => ({ isReviewDue: true }));
   }
 }

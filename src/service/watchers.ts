@@ -11,7 +11,7 @@ export interface Watcher {
 
 /** The open watches of this process, by token. */
 export class Watchers {
-  readonly #byName = new Map<string, Set<Watcher>>();
+  readonly #byToken = new Map<string, Set<Watcher>>();
   readonly #revisions = new Map<string, number>();
   readonly #capacity: number;
   #total = 0;
@@ -25,43 +25,43 @@ export class Watchers {
   }
 
   /** The tokens that someone waits on. */
-  names(): string[] {
-    return [...this.#byName.keys()];
+  ids(): string[] {
+    return [...this.#byToken.keys()];
   }
 
-  count(name: string): number {
-    return this.#byName.get(name)?.size ?? 0;
+  count(id: string): number {
+    return this.#byToken.get(id)?.size ?? 0;
   }
 
   /** The newest revision that all of a token's watchers have been handed. */
-  revisionOf(name: string): number | undefined {
-    return this.#revisions.get(name);
+  revisionOf(id: string): number | undefined {
+    return this.#revisions.get(id);
   }
 
-  add(name: string, watcher: Watcher): void {
+  add(id: string, watcher: Watcher): void {
     if (this.#total >= this.#capacity) {
       throw new Refusal("unavailable", "too many watches are open: try again shortly");
     }
-    this.#byName.set(name, (this.#byName.get(name) ?? new Set<Watcher>()).add(watcher));
+    this.#byToken.set(id, (this.#byToken.get(id) ?? new Set<Watcher>()).add(watcher));
     this.#total++;
   }
 
-  remove(name: string, watcher: Watcher): void {
-    const watchers = this.#byName.get(name);
+  remove(id: string, watcher: Watcher): void {
+    const watchers = this.#byToken.get(id);
     if (!watchers?.delete(watcher)) return;
     this.#total--;
     if (watchers.size > 0) return;
-    this.#byName.delete(name);
-    this.#revisions.delete(name);
+    this.#byToken.delete(id);
+    this.#revisions.delete(id);
   }
 
-  notify(name: string, token: Token | undefined): void {
-    if (token && this.#byName.has(name)) this.#revisions.set(name, token.revision);
-    for (const watcher of this.#byName.get(name) ?? []) watcher.onChange(token);
+  notify(id: string, token: Token | undefined): void {
+    if (token && this.#byToken.has(id)) this.#revisions.set(id, token.revision);
+    for (const watcher of this.#byToken.get(id) ?? []) watcher.onChange(token);
   }
 
   stopAll(): void {
-    for (const watchers of this.#byName.values()) {
+    for (const watchers of this.#byToken.values()) {
       for (const watcher of watchers) watcher.onStop();
     }
   }

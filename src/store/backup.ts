@@ -2,19 +2,19 @@ import { existsSync, lstatSync } from "node:fs";
 import { mkdir, mkdtemp, rename, rm, rmdir, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import type { Client, QueryResultRow } from "pg";
 import { syncPath } from "../etcd/data-dir/files.ts";
+import type { AuditEvent } from "../fleet/audit-event.ts";
 import type { TeamKey } from "../fleet/keyring.ts";
-import { fromAuditRow } from "./audit-rows.ts";
-import { addMissingTokens, batchSize, type Merged, merge } from "./merge.ts";
+import { selectKeys } from "./keys-and-audit.ts";
+import { addMissingTokens, type Merged, merge } from "./merge.ts";
 import { pendingMigrations, readMigrations } from "./migrations.ts";
 import { cannotOpen, isPostgres, openStore } from "./open.ts";
-import { documentColumns } from "./postgres/finders.ts";
-import { readPostgresVersion, withClient } from "./postgres/pool.ts";
-import { selectKeys } from "./postgres/records.ts";
-import { type Documents, fromDocuments, type Row, toRow } from "./rows.ts";
+import { copyRows, readPostgresVersion } from "./postgres/migrate.ts";
+import { withClient } from "./postgres/pool.ts";
+import { type Documents, toRecords } from "./rows.ts";
+import { documentColumns, postgresDialect } from "./sql.ts";
 import { openDatabase } from "./sqlite/driver.ts";
-import { openSqliteFile, readVersion } from "./sqlite/file.ts";
+import { readVersion } from "./sqlite/file.ts";
 import type { Store } from "./store.ts";
 
 /** One read transaction, which a serving Muster does not wait for. */
@@ -29,62 +29,32 @@ async function copySqlite(source: string, target: string): Promise<void> {
   }
 }
 
-/** Hands a query's rows on in batches. It needs a transaction. */
-async function copyRows<Item extends QueryResultRow>(
-  client: Client,
-  query: string,
-  add: (rows: Item[]) => unknown,
-): Promise<void> {
-  await client.query(`DECLARE copied NO SCROLL CURSOR FOR ${query}`);
-  for (let isDone = false; !isDone; ) {
-    const { rows } = await client.query<Item>(`FETCH ${batchSize} FROM copied`);
-    await add(rows);
-    isDone = rows.length < batchSize;
-  }
-  await client.query("CLOSE copied");
-}
-
-/** It stays in format 1, as the backup before an upgrade is the way back to that release. */
-async function copyFormat1(client: Client, target: string): Promise<void> {
-  const { db, close } = openSqliteFile(target, readMigrations("sqlite").slice(0, 1));
-  try {
-    const insert = db.prepare<Row>(
-      "INSERT INTO tokens (name, state, pinned, used_at, changed_at, document) VALUES (?, ?, ?, ?, ?, ?)",
-    );
-    const add = db.transaction((rows: Documents[]) => {
-      for (const row of rows) insert.run(...toRow(fromDocuments(row)));
-    });
-    await copyRows(client, "SELECT document, NULL AS crew FROM muster_tokens", add);
-  } finally {
-    close();
-  }
-}
-
-async function copyCurrentFormat(client: Client, target: string): Promise<void> {
-  const store = await openStore(target);
-  try {
-    await copyRows<Documents>(client, `SELECT ${documentColumns} FROM muster_tokens`, (rows) =>
-      addMissingTokens(store, rows.map(fromDocuments)),
-    );
-    await copyRows<TeamKey>(client, selectKeys, (keys) =>
-      Promise.all(keys.map((key) => store.keys.add(key))),
-    );
-    await copyRows<{ document: string }>(client, "SELECT document FROM muster_audit", (rows) =>
-      store.audit.addMissing(rows.map(fromAuditRow)),
-    );
-  } finally {
-    await store.close();
-  }
-}
-
 /** One transaction, and so one snapshot. */
 function copyPostgres(url: string, target: string): Promise<void> {
   return withClient(url, async (client) => {
     await client.query("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
     const version = await readPostgresVersion(client);
-    // This refuses a newer format.
-    pendingMigrations(readMigrations("postgres"), version);
-    await (version === 1 ? copyFormat1 : copyCurrentFormat)(client, target);
+    // A backup in this version's format would be no way back to the version that serves the database.
+    if (pendingMigrations(readMigrations("postgres"), version).length > 0)
+      throw new Error(
+        `it is still in format ${version}: take this backup with the Muster that serves it`,
+      );
+    const store = await openStore(target);
+    try {
+      await copyRows<Documents>(
+        client,
+        `SELECT ${documentColumns(postgresDialect)} FROM muster_tokens AS t`,
+        (rows) => addMissingTokens(store, rows.map(toRecords)),
+      );
+      await copyRows<TeamKey>(client, selectKeys(postgresDialect), (keys) =>
+        Promise.all(keys.map((key) => store.keys.add(key))),
+      );
+      await copyRows<{ document: string }>(client, "SELECT document FROM muster_audit", (rows) =>
+        store.audit.addMissing(rows.map(({ document }) => JSON.parse(document) as AuditEvent)),
+      );
+    } finally {
+      await store.close();
+    }
   });
 }
 

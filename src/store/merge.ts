@@ -1,11 +1,9 @@
 import { afterRestore } from "../discovery/entries/history.ts";
 import { logLabel } from "../discovery/paths.ts";
 import { Refusal } from "../discovery/refusal.ts";
-import type { Token } from "../discovery/token.ts";
-import type { Store } from "./store.ts";
-
-/** How many rows are copied at a time. */
-export const batchSize = 500;
+import type { Records } from "../fleet/records.ts";
+import { batchSize } from "./sql.ts";
+import type { Hit, ListPosition, Store } from "./store.ts";
 
 /** How many tokens were added and how many were there already, and what could not be as it was. */
 export interface Merged {
@@ -15,23 +13,23 @@ export interface Merged {
 }
 
 /** Adds the tokens that a store lacks. One whose name another has there comes without it. */
-export async function addMissingTokens(store: Store, tokens: readonly Token[]): Promise<Merged> {
+export async function addMissingTokens(store: Store, tokens: readonly Records[]): Promise<Merged> {
   const warnings: string[] = [];
-  const add = async (token: Token): Promise<boolean> =>
+  const add = async (records: Records): Promise<boolean> =>
     (
-      await store.update(token.name, (existing) =>
-        existing ? { result: false } : { result: true, token },
+      await store.update(records.token.id, (existing) =>
+        existing ? { result: false } : { result: true, records },
       )
-    ).result === true;
+    ).result;
   const results = await Promise.all(
-    tokens.map((token) =>
-      add(token).catch((error: unknown) => {
+    tokens.map((records) =>
+      add(records).catch((error: unknown) => {
         if (!(error instanceof Refusal && error.code === "name-taken")) throw error;
-        const { alias, ...unnamed } = token;
+        const { name, ...unnamed } = records.tags;
         warnings.push(
-          `token ${logLabel(token)} has lost its name, as another is named ${alias} here`,
+          `token ${logLabel(records.token)} has lost its name, as another is named ${name} here`,
         );
-        return add(unnamed);
+        return add({ ...records, tags: unnamed });
       }),
     ),
   );
@@ -48,16 +46,20 @@ export async function merge(source: Store, target: Store): Promise<Merged> {
     if (!(await target.keys.add(key)) && !(await target.keys.find(key.hash)))
       totals.warnings.push(`the key of ${key.name} was left out, as that team has another here`);
   }
-  for (let after: string | undefined = ""; after !== undefined; ) {
-    const tokens: Token[] = await source.search("", undefined, after, batchSize);
+  const readAfter = (after?: ListPosition): Promise<Hit[]> =>
+    source.find({ by: "id", prefix: "" }, { after, limit: batchSize });
+  for (
+    let hits = await readAfter();
+    hits.length > 0;
+    hits = await readAfter(hits.at(-1)?.position)
+  ) {
     const added = await addMissingTokens(
       target,
-      tokens.map((token) => afterRestore(token, Date.now())),
+      hits.map(({ records }) => ({ ...records, token: afterRestore(records.token, Date.now()) })),
     );
     totals.restored += added.restored;
     totals.kept += added.kept;
     totals.warnings.push(...added.warnings);
-    after = tokens.at(-1)?.name;
   }
   let events = await source.audit.list({}, undefined, batchSize);
   for (; events.length > 0; events = await source.audit.list({}, events.at(-1)?.id, batchSize))

@@ -1,84 +1,194 @@
-import { isDeepStrictEqual } from "node:util";
-import { type Pulse, withPulses } from "../cluster/agents/pulse.ts";
-import type { Cluster } from "../cluster/cluster.ts";
-import type { HealthStatus } from "../cluster/health/status.ts";
-import { Refusal } from "../discovery/refusal.ts";
-import { stateOf, type Token, type TokenState } from "../discovery/token.ts";
-import { nameTaken } from "../fleet/retag.ts";
-import type { ListPosition } from "./store.ts";
+import { hash } from "node:crypto";
+import { byName, lateAfter, type StoredAgent } from "../cluster/agents/agent.ts";
+import { agentAfter, type Pulse, withPulses } from "../cluster/agents/pulse.ts";
+import { type Cluster, noCluster } from "../cluster/cluster.ts";
+import { waitingSince } from "../cluster/waiting.ts";
+import { stateOf, type Token } from "../discovery/token.ts";
+import type { Peer } from "../etcd/peer.ts";
+import type { AuditEvent } from "../fleet/audit-event.ts";
+import { indexKeysOf } from "../fleet/index-keys.ts";
+import type { Records } from "../fleet/records.ts";
+import { foldName, type Tags } from "../fleet/tags.ts";
+import type { Update } from "./store.ts";
+import {
+  agentsTable,
+  auditTable,
+  clustersTable,
+  indexKeysTable,
+  type Table,
+  tokensTable,
+} from "./tables.ts";
 
-/** The values of `name, state, pinned, used_at, changed_at, document`. */
-export type Row = [string, TokenState, 0 | 1, number, number, string];
+/** A row, by its table's fields. */
+export type Row = Record<string, string | number | null>;
 
-/** The values of `health, review_at, crew`. */
-export type CrewRow = [HealthStatus | null, number | null, string | null];
+/** What a write does to one table. A row that goes needs only its key. */
+export interface TableChange {
+  table: Table;
+  written: Row[];
+  gone: Row[];
+}
 
-/** What a token is read from. */
+/** What a token's records are read from. Each is JSON. */
 export interface Documents {
   document: string;
-  crew: string | null;
-  pulses?: Pulse[] | null | undefined;
+  tags: string;
+  cluster: string | null;
+  /** For each agent, its document and its last pulse. */
+  agents: string | null;
 }
 
-/** The position before the first page of a list. */
-export const listStart: Record<"asc" | "desc", ListPosition> = {
-  asc: { changedAt: -1, name: "" },
-  desc: { changedAt: Number.MAX_SAFE_INTEGER, name: "" },
+/** An agent's columns, by which a store takes its pulses and tells when they stop. */
+export type AgentColumns = Omit<Pulse, "fingerprint"> & {
+  node: string;
+  /** Of the heartbeat that may be repeated. */
+  fingerprint: string | null;
+  lateAfter: number;
+  deadAfter: number;
+  missedAt: number | null;
 };
 
-/** A token as both databases store it. */
-export function toRow(token: Token): Row {
-  const { name, pinned, usedAt, changedAt } = token;
-  return [name, stateOf(token), pinned ? 1 : 0, usedAt, changedAt, JSON.stringify(token)];
+const folded = (name: string | undefined): string | null =>
+  name === undefined ? null : foldName(name);
+
+function tokenRow(records: Records): Row {
+  const { token, tags } = records;
+  const { id, revision, usedAt, changedAt } = token;
+  return {
+    ...{ id, state: stateOf(token), pinned: Number(token.pinned), revision, usedAt, changedAt },
+    waitingSince: waitingSince(records),
+    ...{ owner: folded(tags.owner), name: folded(tags.name), readId: tags.readId ?? null },
+    tags: JSON.stringify(tags),
+    document: JSON.stringify(token),
+  };
 }
 
-/** Its agents' state, which is stored apart. */
-export function toCrewRow(token: Token): CrewRow {
-  const { crew } = token;
-  const health = stateOf(token) === "complete" ? crew?.review?.status : undefined;
-  // Agents that were never reviewed, as in a backup of format 1, are due at once.
-  const reviewAt = crew && !crew.review ? 0 : crew?.review?.dueAt;
-  return [health ?? null, reviewAt ?? null, crew ? JSON.stringify(crew) : null];
+function clusterRow({ token, cluster: { agents, ...cluster } }: Records): Row {
+  const { review, unchanged } = cluster;
+  return {
+    token: token.id,
+    health: (stateOf(token) === "complete" && review?.status) || null,
+    // One that was never reviewed is due at once.
+    reviewAt: review ? review.dueAt : 0,
+    stamp: unchanged?.stamp ?? "",
+    pulsesUntil: unchanged?.until ?? 0,
+    document: JSON.stringify(cluster),
+  };
 }
 
-/** The token in a row. */
-export function fromDocuments({ document, crew, pulses }: Documents): Token {
-  const token = JSON.parse(document) as Token;
-  return crew === null
-    ? token
-    : withPulses({ ...token, crew: JSON.parse(crew) as Cluster }, pulses);
+/** A name and URLs may be too long for an index. */
+function nodeKeyOf({ name, peerUrls }: Peer): string {
+  return hash("sha256", JSON.stringify([name, peerUrls.toSorted()]), "base64url").slice(0, 22);
 }
 
-/** What of the agents' state is news, and not only the same told again at a later time. */
-function newsOf({ agents, roster, lease, left, drain }: Cluster): unknown {
-  const nodes = agents.map(({ name, peerUrls, clientUrls }) => [name, peerUrls, clientUrls]);
-  return [nodes, roster?.members, lease, left, drain];
+/** An agent's row, less its token and document. */
+export function agentColumns(agent: StoredAgent): AgentColumns {
+  const { repeat, seenAt, deadAfter, vitals } = agent;
+  return {
+    node: nodeKeyOf(agent),
+    fingerprint: repeat?.fingerprint ?? null,
+    lateAfter: lateAfter(agent),
+    deadAfter,
+    missedAt: repeat?.missedAt ?? null,
+    at: seenAt,
+    markIndex: repeat?.mark?.index ?? 0,
+    raftIndex: repeat?.raftIndex ?? 0,
+    dbSize: vitals?.dbSize ?? 0,
+  };
 }
 
-/** Whether a write is a heartbeat or a review that leaves the document and the terms as they are. */
-export function changesOnlyLiveness(before: Token, after: Token): boolean {
-  const fields = Object.keys({ ...before, ...after }) as (keyof Token)[];
-  return (
-    before.crew !== undefined &&
-    after.crew !== undefined &&
-    fields.every((field) => field === "crew" || before[field] === after[field]) &&
-    isDeepStrictEqual(newsOf(before.crew), newsOf(after.crew))
-  );
+/** What pulses move on is in the columns alone, so the document has 0 there. */
+function agentRow(token: string, agent: StoredAgent): Row {
+  const steady = agentAfter(agent, { at: 0, markIndex: 0, raftIndex: 0, dbSize: 0 });
+  return { token, ...agentColumns(agent), document: JSON.stringify(steady) };
 }
 
-/** Counts for every key, from rows for some. */
-export function toCounts<Key extends string>(
-  keys: readonly Key[],
-  rows: readonly { key: string; count: number }[],
-): Record<Key, number> {
-  const counts = keys.map((key) => [key, rows.find((row) => row.key === key)?.count ?? 0]);
-  return Object.fromEntries(counts) as Record<Key, number>;
+function agentChanges(token: string, before: StoredAgent[], after: StoredAgent[]): TableChange {
+  const [earlier, later] = [new Set(before), new Set(after)];
+  const written = after
+    .filter((agent) => !earlier.has(agent))
+    .map((agent) => agentRow(token, agent));
+  const rewritten = new Set(written.map(({ node }) => node));
+  const gone = before
+    .filter((agent) => !later.has(agent))
+    .map(nodeKeyOf)
+    .filter((node) => !rewritten.has(node));
+  return { table: agentsTable, written, gone: gone.map((node) => ({ token, node })) };
 }
 
-/** What clients are told when the database fails. The cause is for the log only. */
-export function storeFailure(cause: unknown): Refusal {
-  if ((cause as { constraint?: string }).constraint === "muster_terms_unique") return nameTaken();
-  const full = cause instanceof Error && /full|no space/i.test(cause.message);
-  const why = full ? "the service's disk is full" : "the service cannot use its database";
-  return new Refusal("unavailable", `${why}: try again later`, { cause });
+function keyChanges(
+  token: string,
+  before: Records | undefined,
+  after: Records | undefined,
+): TableChange {
+  const [earlier, later] = [
+    new Set(before && indexKeysOf(before)),
+    new Set(after && indexKeysOf(after)),
+  ];
+  const owner = folded(after?.tags.owner);
+  const isSameOwner = owner === folded(before?.tags.owner);
+  return {
+    table: indexKeysTable,
+    written: [...later]
+      .filter((key) => !(isSameOwner && earlier.has(key)))
+      .map((key) => ({ key, token, owner })),
+    gone: [...earlier].filter((key) => !later.has(key)).map((key) => ({ key, token })),
+  };
+}
+
+/** The rows that differ between two states of a token's records, with the token's own first. Its cluster and agents go with it. */
+export function changesBetween(before: Records | undefined, after: Records | null): TableChange[] {
+  const id = (after ?? before)?.token.id ?? "";
+  const keys = keyChanges(id, before, after ?? undefined);
+  if (!after) return [{ table: tokensTable, written: [], gone: [{ id }] }, keys];
+  const isSameToken =
+    after.token === before?.token &&
+    after.tags === before.tags &&
+    waitingSince(after) === waitingSince(before);
+  const earlier = before?.cluster ?? noCluster;
+  return [
+    { table: tokensTable, written: isSameToken ? [] : [tokenRow(after)], gone: [] },
+    keys,
+    {
+      table: clustersTable,
+      written: after.cluster === earlier ? [] : [clusterRow(after)],
+      gone: [],
+    },
+    agentChanges(id, earlier.agents, after.cluster.agents),
+  ];
+}
+
+/** The rows of new audit events. */
+export function auditChange(events: readonly AuditEvent[]): TableChange {
+  const written = events.map((event) => ({
+    ...{ id: event.id, token: event.token ?? null },
+    ...{ name: folded(event.name), owner: foldName(event.owner ?? "admin") },
+    document: JSON.stringify(event),
+  }));
+  return { table: auditTable, written, gone: [] };
+}
+
+/** All that an update writes. */
+export function changesOf(
+  before: Records | undefined,
+  { records, successor, audit = [] }: Update<unknown>,
+): TableChange[] {
+  if (records === undefined) return [];
+  return [
+    ...changesBetween(before, records),
+    ...(successor ? changesBetween(undefined, successor) : []),
+    auditChange(audit),
+  ];
+}
+
+/** The records in a token's rows. */
+export function toRecords({ document, tags, cluster, agents }: Documents): Records {
+  const own = { token: JSON.parse(document) as Token, tags: JSON.parse(tags) as Tags };
+  if (cluster === null) return { ...own, cluster: noCluster };
+  const rows = JSON.parse(agents ?? "[]") as (Pulse & { document: string })[];
+  const steady: Cluster = {
+    ...(JSON.parse(cluster) as Cluster),
+    agents: rows.map((row) => JSON.parse(row.document) as StoredAgent).sort(byName),
+  };
+  return { ...own, cluster: withPulses(steady, rows) };
 }

@@ -1,104 +1,112 @@
 import type { Pulse } from "../cluster/agents/pulse.ts";
 import type { HealthStatus } from "../cluster/health/status.ts";
-import type { Outcome, Token, TokenState } from "../discovery/token.ts";
+import type { Token, TokenState } from "../discovery/token.ts";
 import type { AuditStore } from "../fleet/audit.ts";
+import type { AuditEvent } from "../fleet/audit-event.ts";
+import type { Range } from "../fleet/filter.ts";
 import type { KeyStore } from "../fleet/keyring.ts";
-import type { TermRange } from "../fleet/search.ts";
-import type { SharedClock } from "../service/clock.ts";
+import type { Records } from "../fleet/records.ts";
 
-/** A place in a list: the token after which the next page starts. */
+/** A place in a range: the token after which the next page starts, and the text or time that it is sorted by. */
 export interface ListPosition {
-  changedAt: number;
-  name: string;
+  key: string;
+  at: number;
+  id: string;
 }
 
-/** A token, and the term that it was found by. */
-export interface TermHit {
-  term: string;
-  token: Token;
+/** Which part of a range to read. */
+export interface PageRequest {
+  /** Only this team's tokens are read. Among names, the empty one stands for no team. */
+  team?: string | undefined;
+  after?: ListPosition | undefined;
+  limit: number;
+}
+
+/** A token that was found, and where. */
+export interface Hit {
+  records: Records;
+  position: ListPosition;
+}
+
+/** What to store, and the answer that waits for it. */
+export interface Update<Result> {
+  result: Result;
+  /** Only the rows that differ from those that were read are written. `null` deletes all. */
+  records?: Records | null;
+  successor?: Records | undefined;
+  audit?: AuditEvent[] | undefined;
 }
 
 /** A pulse's outcome. */
 export interface TakenPulse {
   stamp: string;
-  /** The token's pulses, unless its stamp is the known one. */
+  /** The cluster's pulses, unless its stamp is the known one. */
   pulses: Pulse[] | null;
+}
+
+/** A replica's time, and what the database's clock showed then. */
+export interface SharedTime {
+  time: number;
+  databaseTime: number;
+}
+
+/** How replicas keep one time. */
+export interface SharedClock {
+  /** The database's clock, and the time that a replica has shared last. */
+  readClock(): Promise<{ databaseTime: number; shared: SharedTime | null }>;
+  shareTime(shared: SharedTime): Promise<void>;
 }
 
 /** What a store adds when other processes write to it too. */
 export interface Replicas extends SharedClock {
-  /** Hints that a token has changed, or with no name that any may have. A hint can be lost. */
-  onHint(listener: (name?: string) => Promise<void>): void;
+  /** Hints that a token has changed, or with no id that any may have. A hint can be lost. */
+  onHint(listener: (id?: string) => Promise<void>): void;
   /** Enough of many tokens to tell which need reading. */
-  peek(names: readonly string[]): Promise<Map<string, Pick<Token, "revision" | "usedAt">>>;
+  peek(ids: readonly string[]): Promise<Map<string, Pick<Token, "revision" | "usedAt">>>;
   /** The value that the first replica to ask has proposed. */
   agree(setting: string, propose: () => string): Promise<string>;
   /** Since when some replica has said this at least every `longestGap` ms, by the database's clock. */
   confirmListening(now: number, longestGap: number): Promise<number>;
 }
 
+/** The queries over many tokens. Each reads a range of an index. */
+export interface Finders {
+  find(range: Range, page: PageRequest): Promise<Hit[]>;
+  /** Ids of unpinned tokens in a state whose last use was at or before a time. */
+  findIdle(state: TokenState, usedBy: number, limit: number): Promise<string[]>;
+  /** Ids of tokens whose cluster's health may have changed by now. */
+  findDueReviews(now: number, limit: number): Promise<string[]>;
+  countByState(team?: string): Promise<Record<TokenState, number>>;
+  /** Complete tokens that have a cluster, by what its last review found. */
+  countByHealth(team?: string): Promise<Record<HealthStatus, number>>;
+  /** Tokens that have waited for a node since before a time. */
+  countWaiting(before: number, team?: string): Promise<number>;
+}
+
 /**
- * Where tokens are kept. Every method rejects with an `unavailable` refusal when the database
- * fails, and nothing but a pulse is visible to a reader before it is durable.
+ * Where tokens are kept, with their clusters and tags. Every method rejects with an `unavailable` refusal
+ * when the database fails, and nothing but a pulse is visible to a reader before it is durable.
  */
-export interface Store {
+export interface Store extends Finders {
   replicas?: Replicas;
   keys: KeyStore;
   audit: AuditStore;
-  get(name: string): Promise<Token | undefined>;
+  get(id: string): Promise<Records | undefined>;
   /**
-   * Runs a rule on the current token with no other writer in between, and resolves once what it
+   * Runs a rule on the current records with no other writer in between, and resolves once what it
    * decided is synced. The rule must be pure, as it may run more than once. A write that would give two
-   * tokens one `aliasTerm` is refused with `name-taken`.
+   * of an owner's tokens one name is refused with `name-taken`.
    */
   update<Result>(
-    name: string,
-    rule: (token: Token | undefined) => Outcome<Result>,
-  ): Promise<Outcome<Result>>;
+    id: string,
+    rule: (records: Records | undefined) => Update<Result>,
+  ): Promise<Update<Result>>;
   /**
-   * Keeps a pulse that `follows` one which the token awaits. Every reader sees it from then on, but a crash may lose it.
+   * Moves on the agent that awaits this pulse. Every reader sees that from then on, but a crash may lose it.
    * Resolves to nothing if the heartbeat must be applied in full.
    */
-  takePulse(name: string, pulse: Pulse, knownStamp?: string): Promise<TakenPulse | undefined>;
-  /** Names of unpinned tokens in a state whose last use was at or before a time. */
-  findIdle(state: TokenState, usedBy: number, limit: number): Promise<string[]>;
-  /** Tokens in a state by `changedAt` and then name, both ascending or both descending. */
-  list(
-    state: TokenState,
-    order: "asc" | "desc",
-    after: ListPosition | undefined,
-    limit: number,
-  ): Promise<Token[]>;
-  /** Tokens by name, whose names start with a prefix and come after another name. */
-  search(
-    prefix: string,
-    state: TokenState | undefined,
-    after: string,
-    limit: number,
-  ): Promise<Token[]>;
-  /** Tokens by term and then name, which come after a term and a name. */
-  findByTerm(
-    range: TermRange,
-    after: { term: string; name: string } | undefined,
-    limit: number,
-  ): Promise<TermHit[]>;
-  countTerms(range: TermRange): Promise<number>;
-  /** Complete tokens that have had agents, by name, whose last review gave a status. */
-  findByHealth(status: HealthStatus, after: string, limit: number): Promise<Token[]>;
-  /** Counts those, or only the ones with a term in a range. */
-  countByHealth(range?: TermRange): Promise<Record<HealthStatus, number>>;
-  /** Names of tokens whose health may have changed by now. */
-  findDueReviews(now: number, limit: number): Promise<string[]>;
-  /** Names of tokens that format 1 wrote last. Writing one again gives it its terms. */
-  findOutdated(limit: number): Promise<string[]>;
-  countByState(): Promise<Record<TokenState, number>>;
+  takePulse(id: string, pulse: Pulse, knownStamp?: string): Promise<TakenPulse | undefined>;
   /** Resolves if the store can take a write. */
   check(): Promise<void>;
   close(): Promise<void>;
 }
-
-/** The methods that only look for tokens. */
-export type Finders = Omit<
-  Store,
-  "replicas" | "keys" | "audit" | "get" | "update" | "takePulse" | "check" | "close"
->;

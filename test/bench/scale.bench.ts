@@ -1,11 +1,13 @@
 import { createHash } from "node:crypto";
 import { expect, test } from "vitest";
-import { findExcess, withinShares } from "../../src/discovery/bounds.ts";
+import { noCluster } from "../../src/cluster/cluster.ts";
+import { settle } from "../../src/cluster/settle.ts";
 import { putEntry } from "../../src/discovery/entries/put.ts";
-import { createToken } from "../../src/discovery/token.ts";
-import { termsOf } from "../../src/fleet/search.ts";
-import { migratePostgres, withClient } from "../../src/store/postgres/pool.ts";
-import { toCrewRow, toRow } from "../../src/store/rows.ts";
+import { createToken, stateOf } from "../../src/discovery/token.ts";
+import { readMigrations } from "../../src/store/migrations.ts";
+import { openStore } from "../../src/store/open.ts";
+import { migratePostgres } from "../../src/store/postgres/migrate.ts";
+import { withClient } from "../../src/store/postgres/pool.ts";
 import { openSqliteFile } from "../../src/store/sqlite/file.ts";
 import { adminKey, apiAs, newTeam, peer } from "../support/client.ts";
 import { emptyDatabase, ownPostgres } from "../support/database.ts";
@@ -21,7 +23,7 @@ const team = "team";
 const nameOf = (number) => createHash("md5").update(String(number)).digest("hex");
 
 /**
- * The rows that a hundred tokens in turn are copies of, with `@name` and `@time` to fill in. A tenth are
+ * The rows of format 2 that a hundred tokens in turn are copies of, with `@name` and `@time` to fill in. A tenth are
  * complete and have had agents, a tenth are stuck, and the rest are unused and due to expire. A tenth of each are a team's.
  */
 function patterns() {
@@ -36,7 +38,7 @@ function patterns() {
           { now: at, policy },
         ).token;
       },
-      createToken({ name: "@name", minted: true, keyHash: null, size: 3 }, at),
+      createToken({ id: "@name", minted: true, keyHash: null, size: 3 }, at),
     );
   return Array.from({ length: 100 }, (_, place) => {
     const review = { status: place === 50 ? "degraded" : "healthy", dueAt: null, deadIds: [] };
@@ -45,70 +47,55 @@ function patterns() {
       withMembers(["a"], now - 10 * minute),
       withMembers([], now - 8 * day),
     ][Math.min(place % 10, 2)];
-    const token = { ...kind, readId: "@name", ...(place < 10 && { owner: team }) };
-    const [, state, , , , document] = toRow({ ...token, usedAt: "@time", changedAt: "@time" });
-    const [health, , crew] = toCrewRow(token);
+    const { id, ...token } = {
+      ...kind,
+      name: "@name",
+      readId: "@name",
+      ...(place < 10 && { owner: team }),
+    };
+    const document = JSON.stringify({ ...token, usedAt: "@time", changedAt: "@time" });
     return {
-      ...{ place, state, health, crew, at: token.usedAt, revision: token.revision },
+      place,
+      state: stateOf(token),
+      at: token.usedAt,
       document: document.replaceAll('"@time"', "@time"),
-      terms: JSON.stringify(termsOf(token)),
     };
   });
 }
 
 async function fillSqlite(count) {
   const db = await emptyDatabase("sqlite");
-  const file = openSqliteFile(db);
+  const file = openSqliteFile(db, readMigrations("sqlite").slice(0, 2));
   file.db.pragma("cache_size = -500000");
   const insert = file.db.prepare(
-    "INSERT INTO tokens (name, state, pinned, used_at, changed_at, document, terms) VALUES (?, ?, 0, ?, ?, ?, ?)",
+    "INSERT INTO tokens (name, state, pinned, used_at, changed_at, document) VALUES (?, ?, 0, ?, ?, ?)",
   );
-  const insertCrew = file.db.prepare("INSERT INTO clusters (name, health, crew) VALUES (?, ?, ?)");
   const rows = patterns();
   file.db.transaction(() => {
     for (let number = 0; number < count; number++) {
-      const { state, at, document, terms, health, crew } = rows[number % rows.length];
+      const { state, at, document } = rows[number % rows.length];
       const [name, time] = [nameOf(number), at - (count - number)];
       const filled = (text) => text.replaceAll("@name", name).replaceAll("@time", time);
-      insert.run(name, state, time, time, filled(document), filled(terms));
-      if (crew) insertCrew.run(name, health, crew);
+      insert.run(name, state, time, time, filled(document));
     }
   })();
   file.close();
   return { db, stop() {} };
 }
 
-/** Indexes and terms are made afterwards, which is far quicker than row by row. */
 async function fillPostgres(count) {
   const { url, stop } = await ownPostgres();
-  await migratePostgres(url);
-  await withClient(url, async (client) => {
-    const { rows: indexes } = await client.query(
-      "SELECT indexname, indexdef FROM pg_indexes WHERE indexname LIKE 'muster_tokens_by_%'",
-    );
-    await client.query(
-      `SET session_replication_role = replica; SET work_mem = '256MB'; SET maintenance_work_mem = '256MB';
-       DROP INDEX ${indexes.map(({ indexname }) => indexname)}`,
-    );
-    await client.query(
-      `INSERT INTO muster_tokens (name, state, pinned, used_at, changed_at, document, revision, terms, health, crew, derived_version)
-       SELECT name, state, 0, time, time, replace(replace(document, '@name', name), '@time', time::text), revision,
-         translate(replace(terms, '@name', name), '[]', '{}')::text[], health, crew, 1
+  await migratePostgres(url, readMigrations("postgres").slice(0, 2));
+  await withClient(url, (client) =>
+    client.query(
+      `INSERT INTO muster_tokens (name, state, pinned, used_at, changed_at, document, revision)
+       SELECT name, state, 0, time, time, replace(replace(document, '@name', name), '@time', time::text), 1
        FROM generate_series(0, $1 - 1) AS number
-       JOIN json_to_recordset($2) AS pattern (place int, state text, at bigint, revision bigint, document text, terms text, health text, crew text)
-         ON place = number % 100,
+       JOIN json_to_recordset($2) AS pattern (place int, state text, at bigint, document text) ON place = number % 100,
        LATERAL (SELECT md5(number::text) AS name, at - ($1 - number) AS time) AS own ORDER BY number`,
       [count, JSON.stringify(patterns())],
-    );
-    for (const statement of [
-      "INSERT INTO muster_terms SELECT term, name FROM muster_tokens, unnest(terms) AS term",
-      ...indexes.map(({ indexdef }) => indexdef),
-      // As autovacuum would have, in the time that so many tokens take to come.
-      "VACUUM ANALYZE",
-      "CHECKPOINT",
-    ])
-      await client.query(statement);
-  });
+    ),
+  );
   return { db: url, stop };
 }
 
@@ -194,52 +181,80 @@ test.for([
   const rows = [];
   for (const count of sizes) {
     const { db, stop } = await fill(count);
-    rows.push(await sample(db, count, false), await sample(db, count, true));
+    const migration = await timeOf(async () => (await openStore(db)).close());
+    // As autovacuum would have, in the time that so many tokens take to come.
+    if (database === "PostgreSQL")
+      for (const statement of ["VACUUM ANALYZE", "CHECKPOINT"])
+        await withClient(db, (client) => client.query(statement));
+    for (const isSweeping of [false, true])
+      rows.push({ ...(await sample(db, count, isSweeping)), "Migration s": migration / 1000 });
     await stop();
   }
   report(`Stored tokens, on ${database}`, rows);
 });
 
-/** As much of a token as writes can build up: the lists that are never shed end where they are refused. */
-function cutToShares(token) {
-  const cut = (items, tokenWith) => {
+/** As much as writes can build up: the lists of which nothing is evicted end where they are refused. */
+function cutToLimits({ token, cluster }) {
+  const fits = (records) => {
+    try {
+      return settle(records, undefined, { now: 0, policy });
+    } catch {}
+  };
+  const cut = (items, recordsWith) => {
     let count = 0;
-    while (count < items.length && !findExcess(tokenWith(items.slice(0, count + 1)))) count++;
+    while (count < items.length && fits(recordsWith(items.slice(0, count + 1)))) count++;
     return items.slice(0, count);
   };
-  const { entries, founding, crew } = token;
-  const [founders, notes] = [founding.entries, entries.slice(founding.entries.length)].map((list) =>
-    cut(list, (some) => ({ entries: some })),
-  );
-  const members = cut(crew.roster.members, (some) => ({
+  const bare = {
+    ...token,
     entries: [],
-    crew: { roster: { members: some } },
+    founding: undefined,
+    past: [],
+    ancestors: [],
+    timeline: [],
+  };
+  const { entries, founding } = token;
+  const [founders, notes] = [founding.entries, entries.slice(founding.entries.length)].map((list) =>
+    cut(list, (some) => ({ token: { ...bare, entries: some }, cluster: noCluster })),
+  );
+  const members = cut(cluster.roster.members, (some) => ({
+    token: bare,
+    cluster: { ...noCluster, roster: { members: some } },
   }));
-  return withinShares({
+  const roster = { ...cluster.roster, members };
+  const ofMembers = cut(cluster.agents.slice(0, members.length), (agents) => ({
+    token: bare,
+    cluster: { ...noCluster, roster, agents },
+  }));
+  const [last, ...earlier] = token.ancestors;
+  return fits({
     token: {
       ...{ ...token, entries: [...founders, ...notes] },
       founding: { ...founding, entries: founders },
-      crew: { ...crew, roster: { ...crew.roster, members } },
+      ancestors: [{ ...last, members: last.members.slice(0, founders.length) }, ...earlier],
     },
-  }).token;
+    cluster: {
+      ...cluster,
+      roster,
+      agents: [...ofMembers, ...cluster.agents.slice(members.length)],
+    },
+  });
 }
 
 test("the heaviest tokens", async () => {
-  const blank = createToken({ name: "a", minted: true, keyHash: null, size: 255 }, 0);
+  const blank = createToken({ id: "a", minted: true, keyHash: null, size: 255 }, 0);
+  const { token, cluster } = largestCluster(blank, "seed");
   const rows = [];
-  for (const [Token, isBounded, make] of [
-    ["255 agents", true, () => ({ ...blank, ...largestCluster(blank, "seed").parts })],
-    ["Letters", false, () => heaviestToken("x")],
-    ["Letters", true, () => cutToShares(heaviestToken("x"))],
-    ["Control characters", false, () => heaviestToken("\u0001")],
-    ["Control characters", true, () => cutToShares(heaviestToken("\u0001"))],
+  for (const [Token, records] of [
+    ["255 agents", { token, cluster }],
+    ["Letters", cutToLimits(heaviestToken("x"))],
+    ["Control characters", cutToLimits(heaviestToken("\u0001"))],
   ]) {
-    const document = Buffer.from(JSON.stringify(make())).toString();
-    if (isBounded) expect(document.length).toBeLessThan(3 * 2 ** 20);
+    const document = Buffer.from(JSON.stringify(records)).toString();
+    expect(document.length).toBeLessThan(3 * 2 ** 20);
     const times = [];
     while (times.length < 3) times.push(await timeOf(() => JSON.parse(document)));
-    const cost = { MB: document.length / 1e6, "Parse ms": Math.min(...times) };
-    rows.push({ Token, Bound: isBounded ? "shares" : "counts alone", ...cost });
+    rows.push({ Token, MB: document.length / 1e6, "Parse ms": Math.min(...times) });
   }
-  report("One token's document", rows);
+  report("One token's documents", rows);
 });

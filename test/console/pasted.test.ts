@@ -59,7 +59,7 @@ test.each([
   [`it's a "$name"`, false],
   ["/discovery/prod eu", false],
 ])("every snippet of %j names it", (token, minted) => {
-  const view = { token, url: urlOf({ name: token, minted }, "https://discovery.example/etcd") };
+  const view = { token, url: urlOf({ id: token, minted }, "https://discovery.example/etcd") };
   const setup = setupOf(view, "https://discovery.example:8088");
   const snippets = runnersOf({ ...view, setup }).flatMap((runner) =>
     formats.map((format) => runner.snippets[format].text),

@@ -14,7 +14,7 @@ import { scratchDir } from "../support/scratch.ts";
 const oddName = `it's "50%h" $(x) \`y\` \\ #: EOF`;
 
 function sourceOf(token, base = "https://discovery.test/etcd", endpoint = "https://grpc.test:443") {
-  const url = urlOf({ name: token, minted: /^\w+$/.test(token) }, base);
+  const url = urlOf({ id: token, minted: /^\w+$/.test(token) }, base);
   return { url, setup: setupOf({ url, token }, endpoint) };
 }
 

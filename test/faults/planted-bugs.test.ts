@@ -33,8 +33,8 @@ test("a waiter that is not told of a deletion boots with a wrong roster", async 
 test("a rotation that wakes nobody leaves waiters asleep", async () => {
   const kinds = await violationsWith({
     file: "service/registry.js",
-    sound: "this.watchers.notify(name, token ?? undefined)",
-    broken: "token?.tombstone || this.watchers.notify(name, token ?? undefined)",
+    sound: "this.watchers.notify(id, records?.token)",
+    broken: "records?.token.tombstone || this.watchers.notify(id, records?.token)",
     bootstraps: 200,
     wakeWithin: 3000,
   });

@@ -1,7 +1,7 @@
 import { copyFileSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { adminKey, call, newToken, tokenAt } from "../support/client.ts";
+import { adminKey, apiAs, call, newTeam, newToken, tokenAt } from "../support/client.ts";
 import { emptyDatabase, ownPostgres } from "../support/database.ts";
 import { madeUpCluster } from "../support/fleet.ts";
 import { serve } from "../support/muster.ts";
@@ -17,6 +17,40 @@ const folder = join(import.meta.dirname, `../fixtures/release-${released}`);
 async function succeed(request) {
   const { status, text } = await request;
   expect(status, text).toBeLessThan(300);
+}
+
+/** Teams, names and labels, and clusters with pulses, marks, a drain, a stray, answers and recoveries. */
+async function addFleet(origin, tokens) {
+  const team = await newTeam(origin, "Payments");
+  await newTeam(origin, "gone");
+  await succeed(apiAs(origin, adminKey).send("DELETE", "/keys/gone"));
+  tokens.renamed = await team.make({ name: "Ledger", labels: { env: "live" } });
+  tokens.named = await tokens.renamed.rotate();
+  await succeed(tokens.complete.order("read-url"));
+  await succeed(tokens.complete.order("edit", { labels: { env: "test" } }));
+
+  const cluster = await madeUpCluster(tokens.named, ["x", "y", "z"]);
+  const beatAt = (index, knownStamp?) =>
+    cluster.beat("x", {
+      knownStamp,
+      mark: { term: 2, index, secret: "s".repeat(16) },
+      snapshots: { last: { at: 1e12, revision: 7 } },
+    });
+  await succeed(tokens.named.order("drain", { name: "z", duration: 600_000 }));
+  await cluster.beat("w", { clusterId: "f00", cluster: undefined });
+  await succeed(tokens.named.order("inquiries/holdings"));
+  await beatAt(10);
+  // This one is a pulse, so only the pulses have its mark.
+  await beatAt(20, (await beatAt(11)).stamp);
+
+  tokens.recovered = await newToken(origin, 1);
+  const lost = await madeUpCluster(tokens.recovered, ["r"]);
+  await lost.beat("r", { isServing: false, cluster: undefined });
+  const [id, node] = ["a".repeat(16), { name: "r", peerUrls: ["http://r.example:2380"] }];
+  await succeed(tokens.recovered.order("recovery", { id, nodes: [node], revisionFloor: 0 }));
+  for (const step of ["stopped", "restored"])
+    await succeed(tokens.recovered.order("recovery/reports", { ...node, id, step }));
+  return team.key;
 }
 
 /** A token in every state, and with every kind of history. */
@@ -54,11 +88,12 @@ async function makeTokens(db, command) {
   const made = await call(`${url}/_config/size`, { method: "PUT", form: { value: "3" } });
   tokens.chosen = tokenAt(url, made.headers.get("x-muster-key"));
   await tokens.chosen.register("picked");
-  return { service, tokens };
+  const teamKey = await addFleet(origin, tokens);
+  return { service, tokens, teamKey };
 }
 
 async function record(db, command) {
-  const { service, tokens } = await makeTokens(db, command);
+  const { service, tokens, teamKey } = await makeTokens(db, command);
   await service.process.stop();
   const { origin, process } = await serve(
     ["--host", "http://discovery.example", "--grpc-host", "discovery.example:8088"],
@@ -73,12 +108,14 @@ async function record(db, command) {
       answers[path] = { status, body };
     }
   const { counts } = (await call(`${origin}/api/v1/tokens`, { key: adminKey })).body;
+  const audit = (await call(`${origin}/api/v1/audit?limit=200`, { key: adminKey })).body;
+  const keys = (await call(`${origin}/api/v1/keys`, { key: adminKey })).body;
   await process.stop();
   const kept = Object.entries(tokens).map(([role, { url, key }]) => [
     role,
     { path: new URL(url).pathname, key },
   ]);
-  return { at, counts, tokens: Object.fromEntries(kept), answers };
+  return { at, counts, audit, keys, teamKey, tokens: Object.fromEntries(kept), answers };
 }
 
 test("the release writes its databases and backups", async () => {

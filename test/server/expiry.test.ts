@@ -1,7 +1,6 @@
 import { expect, test, vi } from "vitest";
-import { createToken } from "../../src/discovery/token.ts";
 import { call, etcdFlags, tokenAt } from "../support/client.ts";
-import { day, minute, startService } from "../support/service.ts";
+import { day, minute, recordsOf, startService } from "../support/service.ts";
 
 async function statesAfter(service, time, tokens) {
   await service.pass(time);
@@ -92,7 +91,7 @@ test("requests are answered in the middle of a large sweep", async () => {
   const service = await startService();
   const save = (name) =>
     service.store.update(name, () => ({
-      token: createToken({ name, minted: true, keyHash: null, size: 3 }, 0),
+      records: recordsOf(name, {}, 0),
     }));
   for (let batch = 0; batch < 20; batch++)
     await Promise.all(Array.from({ length: 100 }, (_, number) => save(`t${batch}-${number}`)));

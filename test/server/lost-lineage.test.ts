@@ -10,6 +10,8 @@ async function scene({ isKeyless = false } = {}) {
   const chosen = `${service.origin}/v2/keys/discovery/chosen`;
   if (isKeyless) await call(`${chosen}/_config/size`, { method: "PUT", form: { value: "1" } });
   const token = tokenAt(isKeyless ? chosen : (await service.newToken(1)).url, adminKey);
+  const { token: name } = await token.show();
+  if (isKeyless) await service.plant({ name }, () => ({ token: { keyHash: null } }));
   const beat = ({ life, lifeId, clusterId, signedLineage }) =>
     token.order("heartbeat", {
       ...{ ...node, clientUrls: ["http://a.example:2379"], activity: "no-quorum", detail: "" },
@@ -31,8 +33,8 @@ async function scene({ isKeyless = false } = {}) {
       return token.show();
     },
     async backUp() {
-      const saved = await service.store.get(token.name);
-      return () => service.registry.apply(token.name, () => ({ result: null, token: saved }));
+      const saved = await service.store.get(name);
+      return () => service.registry.apply(name, () => saved);
     },
   };
 }

@@ -92,13 +92,12 @@ test("a mark outlives its agent's place among the agents", async () => {
   await report("a", 10);
   await service.pass(1000);
   await cluster.standBy("stranger", floods["a faked roster each"](cluster, 0));
-  await service.store.update(token.name, (stored) => {
-    const { agents } = stored.crew;
+  await service.plant(token, ({ cluster: { agents } }) => {
     const crowd = Array.from({ length: 511 - agents.length }, (_, place) => ({
       ...{ name: `n${place}`, peerUrls: [], clientUrls: [], activity: "", detail: "" },
       ...{ seenAt: agents.at(-1).seenAt, runningAt: null, deadAfter: 2 ** 31 },
     }));
-    return { token: { ...stored, crew: { ...stored.crew, agents: [...agents, ...crowd] } } };
+    return { cluster: { agents: [...agents, ...crowd] } };
   });
   await flood((place) => ({ name: `m${place}`, memberId: "f" }), 100);
   expect((await token.show()).agents.map(({ name }) => name)).not.toContain("a");

@@ -32,7 +32,7 @@ async function play(service, size, steps) {
   const founders = new Map();
   const settle = () => new Promise(setImmediate);
   const noteFounders = async () => {
-    const { founding, life } = await service.store.get(token.name);
+    const { founding, life } = (await service.stored(token)).token;
     if (founding) founders.set(life, founding.entries.map((entry) => entry.value).sort());
     return life;
   };

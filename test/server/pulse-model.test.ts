@@ -1,20 +1,20 @@
 import { expect, onTestFinished, test } from "vitest";
 import { viewToken } from "../../src/api/show-token.ts";
+import { adopt } from "../../src/cluster/adopt.ts";
 import { setDrain } from "../../src/cluster/agents/drain.ts";
 import { applyHeartbeat } from "../../src/cluster/agents/heartbeat.ts";
 import { acceptRollback } from "../../src/cluster/agents/marks.ts";
+import { holdLease, markLeft } from "../../src/cluster/agents/membership.ts";
 import { shortenBeat } from "../../src/cluster/agents/pulse.ts";
-import { review } from "../../src/cluster/health/review.ts";
-import { adopt, holdLease, markLeft } from "../../src/cluster/membership.ts";
 import { ask } from "../../src/cluster/recovery/inquiries.ts";
+import { settle } from "../../src/cluster/settle.ts";
 import { noSightings } from "../../src/discovery/entries/presence.ts";
-import { createToken } from "../../src/discovery/token.ts";
 import { Registry } from "../../src/service/registry.ts";
 import { Watchdog } from "../../src/service/watchdog.ts";
 import { openStore } from "../../src/store/open.ts";
 import { randomFrom } from "../faults/random.ts";
 import { emptyDatabase } from "../support/database.ts";
-import { policy } from "../support/service.ts";
+import { policy, recordsOf } from "../support/service.ts";
 
 const deadAfter = 20_000;
 const baseUrl = "http://muster.example";
@@ -54,15 +54,18 @@ const turns = [
   () => ({ index: 1 }),
 ];
 const orders = [
-  (token, { now }) => holdLease(token, { holder: "x", duration: 5000, ignoresDrain: true }, now),
-  (token, { now }) => setDrain(token, "b", 9000, { now, source: "" }),
-  (token, { now }) => markLeft(token, { ...memberOf("d"), duration: 7000 }, { now, source: "" }),
-  (token, { now }) => acceptRollback(token, { now, source: "" }),
-  (token, moment) => ask(token, "holdings", moment),
+  ({ cluster }, { now }) => ({
+    cluster: holdLease(cluster, { holder: "x", duration: 5000, ignoresDrain: true }, now),
+  }),
+  (records, { now }) => setDrain(records, "b", 9000, { now, source: "" }),
+  (records, { now }) =>
+    markLeft(records, { ...memberOf("d"), duration: 7000 }, { now, source: "" }),
+  (records, { now }) => acceptRollback(records, { now, source: "" }),
+  (records, moment) => ({ cluster: ask(records, "holdings", moment) }),
 ];
 
-function shown(token, moment) {
-  const view = viewToken(token, baseUrl, moment);
+function shown(records, moment) {
+  const view = viewToken(records, baseUrl, moment);
   return { ...view, marks: view.marks.toSorted((a, b) => (a.memberId < b.memberId ? -1 : 1)) };
 }
 
@@ -86,11 +89,12 @@ test.for([1, 2, 3])(
     });
     registry.listening.since = () => 0;
     const watchdog = new Watchdog(registry, new AbortController().signal);
-    const blank = createToken({ name: "t", minted: true, keyHash: null, size: 3 }, now);
-    let model = adopt(blank, reportOf("abc", 1), true, { now, source: "" }).token;
-    await registry.apply("t", () => ({ result: undefined, token: model }));
+    const blank = recordsOf("t", {}, now);
+    let model = { ...blank, ...adopt(blank, reportOf("abc", 1), true, { now, source: "" }) };
+    await registry.apply("t", () => model);
     const applyToModel = (rule) => {
-      model = review(rule(model, registry.moment()).token ?? model, model, registry.moment());
+      const changed = { ...model, ...rule(model, registry.moment()) };
+      model = { ...changed, ...settle(changed, model, registry.moment()) };
     };
     const healthy = { isSilent: false, isRunning: true, leaderId: "a", roster: "abc", runId: "r" };
     const agents = [..."abcd"].map((name) => ({
@@ -117,7 +121,7 @@ test.for([1, 2, 3])(
       Object.assign(agent, { index: agent.index + 3, dbSize: agent.dbSize + 1 });
       if (!agent.isSilent) {
         const beat = beatOf(agent.name, agent);
-        const rule = (token, moment) => applyHeartbeat(token, beat, arrival, moment);
+        const rule = (records, moment) => applyHeartbeat(records, beat, arrival, moment);
         applyToModel(rule);
         const taken = await registry.takePulse("t", {
           ...shortenBeat(beat),
@@ -130,16 +134,16 @@ test.for([1, 2, 3])(
           counts.known++;
           expect(agent.view, `the kept view at step ${step}`).toEqual(view);
         }
-        Object.assign(agent, { view, stamp: (await store.get("t")).crew.quiet.stamp });
+        Object.assign(agent, { view, stamp: (await store.get("t")).cluster.unchanged.stamp });
       }
       await watchdog.reviewDue();
       const stored = await store.get("t");
       expect(shown(stored, registry.moment()), `step ${step}`).toEqual(
         shown(model, registry.moment()),
       );
-      expect([stored.crew.review?.status, stored.timeline], `step ${step}`).toEqual([
-        model.crew.review.status,
-        model.timeline,
+      expect([stored.cluster.review?.status, stored.token.timeline], `step ${step}`).toEqual([
+        model.cluster.review?.status,
+        model.token.timeline,
       ]);
     }
     expect(counts.pulses).toBeGreaterThan(150);

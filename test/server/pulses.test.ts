@@ -92,11 +92,11 @@ test("a pulse needs the digest, which nothing stored gives away, and counts only
   const post = (api, route, json) => call(`${api}/${route}`, { method: "POST", json });
   await post(token.api, "heartbeat", json);
   await service.pass(1);
-  const { crew } = await service.store.get(token.name);
-  const pulse = { ...shortOf(json), knownStamp: crew.quiet.stamp, markIndex: 9 };
-  expect(JSON.stringify(crew)).not.toContain(pulse.digest);
+  const { cluster: stored } = await service.stored(token);
+  const pulse = { ...shortOf(json), knownStamp: stored.unchanged.stamp, markIndex: 9 };
+  expect(JSON.stringify(stored)).not.toContain(pulse.digest);
   for (const [api, changes, status] of [
-    [token.api, { digest: crew.agents[0].repeat.fingerprint }, 409],
+    [token.api, { digest: stored.agents[0].repeat.fingerprint }, 409],
     [(await service.newToken(3)).api, {}, 409],
     [token.api, { markIndex: -1 }, 400],
     [token.api, { markIndex: "10" }, 400],

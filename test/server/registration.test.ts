@@ -268,13 +268,13 @@ test("a token takes a value of exactly the limit, and no more entries than the l
   expect(
     (await token.put({ id: "a", value: "=http://a:1".padStart(limits.valueBytes, "a") })).status,
   ).toBe(201);
-  const [entry] = (await service.store.get(token.name)).entries;
+  const [entry] = (await service.stored(token)).token.entries;
   const entries = Array.from({ length: limits.entriesPerToken - 1 }, (_, number) => ({
     ...entry,
     key: `k${number}`,
     value: "n=http://n:1",
   }));
-  await service.store.update(token.name, (current) => ({ token: { ...current, entries } }));
+  await service.plant(token, () => ({ token: { entries } }));
   expect((await token.register("last")).status).toBe(201);
   expect(await token.register("extra")).toMatchObject(refusal("at most 1024 entries"));
 });

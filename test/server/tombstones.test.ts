@@ -125,7 +125,7 @@ test("what is kept for good is small, tells of its cluster, and can be rotated o
   for (const token of tokens) clusterIds.push((await madeUpCluster(token, names)).clusterId);
   await passYears();
   for (const [place, token] of tokens.entries()) {
-    const [stored] = await service.store.search((await token.show()).token, "expired", "", 1);
+    const stored = await service.store.get((await token.show()).token);
     expect(JSON.stringify(stored).length).toBeLessThan(1200);
     expect(await token.show()).toMatchObject({
       ...{ state: "expired", clusterId: clusterIds[place] },

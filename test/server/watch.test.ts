@@ -73,7 +73,7 @@ test("founders stay in the history however much is written after them", async ()
   expect((await call(token.watchUrl(1))).text).toBe(founder.text);
   expect((await call(token.watchUrl(3))).body.errorCode).toBe(401);
   expect((await call(token.watchUrl(100))).body.node.modifiedIndex).toBe(100);
-  expect((await service.store.get(token.name)).past).toHaveLength(limits.pastEntries);
+  expect((await service.stored(token)).token.past).toHaveLength(limits.pastEntries);
 });
 
 test("a stop ends watches, and tells etcd to retry", async () => {

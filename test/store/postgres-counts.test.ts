@@ -1,16 +1,16 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { postgresFinders } from "../../src/store/postgres/finders.ts";
+import { reuseSlowCounts } from "../../src/store/postgres/counts.ts";
 
-/** Finders on a database whose every count takes 100 ms, and finds one token more than the last. */
+/** Counts on a database whose every count takes 100 ms, and finds one token more than the last. */
 function slowDatabase(tokens) {
   vi.useFakeTimers();
   onTestFinished(() => void vi.useRealTimers());
   const database = { scans: 0, isDown: false };
-  const { countByState } = postgresFinders(async () => {
+  const countByState = reuseSlowCounts(async () => {
     const count = tokens + database.scans++;
     await new Promise((resolve) => setTimeout(resolve, 100));
     if (database.isDown) throw new Error("down");
-    return [{ key: "unused", count }];
+    return { unused: count };
   });
   const unused = async () => (await countByState()).unused;
   const awaited = async (counting = unused()) =>

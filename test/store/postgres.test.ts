@@ -1,7 +1,8 @@
 import { expect } from "vitest";
 import { readMigrations } from "../../src/store/migrations.ts";
 import { openStore } from "../../src/store/open.ts";
-import { migratePostgres, withClient } from "../../src/store/postgres/pool.ts";
+import { migratePostgres } from "../../src/store/postgres/migrate.ts";
+import { withClient } from "../../src/store/postgres/pool.ts";
 import { call, tokenAt } from "../support/client.ts";
 import { emptyDatabase } from "../support/database.ts";
 import { grpcClient, keyRange } from "../support/grpc.ts";

@@ -1,26 +1,39 @@
+import Database from "better-sqlite3";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { openSqliteFile } from "../../src/store/sqlite/file.ts";
-import { SqlitePulses } from "../../src/store/sqlite/pulses.ts";
+import { openStore } from "../../src/store/open.ts";
 import { emptyDatabase } from "../support/database.ts";
+import { recordsOf } from "../support/service.ts";
 
 test("each token's pulses are saved in its own agents' time", async () => {
-  const { db, close } = openSqliteFile(await emptyDatabase("sqlite"));
-  vi.useFakeTimers();
-  onTestFinished(() => {
+  const path = await emptyDatabase("sqlite");
+  const store = await openStore(path);
+  const reader = new Database(path, { readonly: true });
+  vi.useFakeTimers({ toFake: ["setTimeout"] });
+  onTestFinished(async () => {
     vi.useRealTimers();
-    close();
+    reader.close();
+    await store.close();
   });
-  const write = async (work) => work();
-  const pulses = new SqlitePulses(db, write);
-  for (const [name, lateAfter] of Object.entries({ quick: 1500, slow: 25_000 })) {
-    const row = { fingerprint: name, at: 1, lateAfter, deadAfter: 300_000, missedAt: null };
-    pulses.replace(name, { stamp: "a", until: 9, rows: [row] })();
-    pulses.take(name, { fingerprint: name, at: 2, markIndex: 7, raftIndex: 0, dbSize: 0 });
+  for (const [name, deadAfter] of Object.entries({ quick: 2000, slow: 300_000 })) {
+    const { token, cluster, tags } = recordsOf(name);
+    const agents = [{ name, peerUrls: [], seenAt: 1, deadAfter, repeat: { fingerprint: name } }];
+    const unchanged = { stamp: "a", from: 0, until: 9 };
+    await store.update(name, () => ({
+      records: { token, tags, cluster: { ...cluster, agents, unchanged } },
+    }));
+    await store.takePulse(name, {
+      fingerprint: name,
+      at: 2,
+      markIndex: 7,
+      raftIndex: 0,
+      dbSize: 0,
+    });
   }
-  const savedMarks = () =>
-    ["quick", "slow"].map((name) => new SqlitePulses(db, write).of(name)[0].markIndex);
-  await vi.advanceTimersByTimeAsync(1500);
-  expect(savedMarks()).toEqual([7, 0]);
-  await vi.advanceTimersByTimeAsync(23_500);
-  expect(savedMarks()).toEqual([7, 7]);
+  async function savedMarksAfter(time) {
+    await vi.advanceTimersByTimeAsync(time);
+    await store.check();
+    return reader.prepare("SELECT mark_index FROM agents ORDER BY token").pluck().all();
+  }
+  expect(await savedMarksAfter(1500)).toEqual([7, 0]);
+  expect(await savedMarksAfter(23_500)).toEqual([7, 7]);
 });

@@ -2,12 +2,12 @@ import { readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { expect, test } from "vitest";
-import { createToken } from "../../src/discovery/token.ts";
 import { readMigrations } from "../../src/store/migrations.ts";
 import { openStore } from "../../src/store/open.ts";
 import { openSqliteFile } from "../../src/store/sqlite/file.ts";
 import { muster, serve } from "../support/muster.ts";
 import { scratchDir } from "../support/scratch.ts";
+import { recordsOf } from "../support/service.ts";
 
 const newPath = () => join(scratchDir(), "muster.db");
 
@@ -25,7 +25,7 @@ test("concurrent writes share a commit", async () => {
   const before = statSync(`${path}-wal`).size;
   const save = (name) =>
     store.update(name, () => ({
-      token: createToken({ name, minted: true, keyHash: null, size: 3 }, 1),
+      records: recordsOf(name, {}, 1),
     }));
   await Promise.all(Array.from({ length: 100 }, (_, number) => save(`t${number}`)));
   // A commit each would append at least one 4 KiB page each.

@@ -1,10 +1,12 @@
+import { weightOf } from "../../src/discovery/bounds.ts";
 import { limits } from "../../src/discovery/limits.ts";
 import { clusterIdOf, membersOf } from "../../src/discovery/members.ts";
 import { createToken } from "../../src/discovery/token.ts";
-import { weightOf } from "../../src/discovery/weight.ts";
 import { deriveMemberId } from "../../src/etcd/ids.ts";
 import { formatPeers } from "../../src/etcd/peer.ts";
 
+/** How many nodes a flood makes up. */
+const crowd = 512;
 const at = Date.UTC(2030, 0, 1);
 const source = "2001:db8:1234:5678:9abc:def0:1234:5678";
 
@@ -15,8 +17,8 @@ const entryOf = (key, value, revision) => ({
   ...{ at, source, protocol: "v2" },
 });
 
-const lifeOf = (name, life, members, overflow) => ({
-  ...{ name, life, endedBy: "reset", endedAt: at, completedAt: at },
+const lifeOf = (token, life, members, overflow) => ({
+  ...{ token, life, endedBy: "reset", endedAt: at, completedAt: at },
   ...{ clusterId: life.toString(16), members, overflow },
 });
 
@@ -26,8 +28,8 @@ export function junkNode(place, filler = "\u0001") {
   return { name: text, peerUrls: listOf(16, () => text), clientUrls: listOf(16, () => text) };
 }
 
-/** The parts of a token with 255 agents, each with a name and four URLs of the greatest length, and the heartbeat of one. */
-export function largestCluster({ name: tokenName }, seed) {
+/** The parts of a token and a cluster with 255 agents, each with a name and four URLs of the greatest length, and the heartbeat of one. */
+export function largestCluster({ id: tokenId }, seed) {
   const urlsOf = (place, port) =>
     ["a", "b"].map((net) => `${`https://${net}${place}.`.padEnd(251, "x")}:${port}`);
   const members = listOf(limits.maxSize, (place) => ({
@@ -49,32 +51,33 @@ export function largestCluster({ name: tokenName }, seed) {
     certificate: { file: "/etc/etcd/pki/peer.crt", endsAt: 2 * at, warnAt: 2 * at },
     snapshots: { last: { at, revision: 1e9 } },
   }));
-  const crew = {
+  const cluster = {
     agents: reports.map((report) => ({
       ...report,
       ...{ seenAt: at, firstSeenAt: at, runningAt: at, servingAt: at },
     })),
     roster: { members, raftIndex: 1, at },
-    left: members.map(({ name, peerUrls }) => ({ name: name.replace(".", "-"), peerUrls, at })),
+    left: members.map(({ name, peerUrls }) => ({ name, peerUrls, at })),
     marks: members.map(({ id }) => ({ memberId: id, owner: id.repeat(4), term: 20, index: 1e9 })),
   };
   const ancestors = listOf(limits.ancestors, (place) =>
-    lifeOf(tokenName, limits.ancestors - place, place === 0 ? membersOf(entries) : [], []),
+    lifeOf(tokenId, limits.ancestors - place, place === 0 ? membersOf(entries) : [], []),
   );
   const timeline = members.slice(-limits.timelineEvents).map(({ id, name, peerUrls }) => ({
     ...{ at, kind: "registered", source, key: id, node: name },
     message: `255 of 255, at ${peerUrls}`,
   }));
   return {
-    parts: {
-      ...{ life: limits.ancestors + 1, revision: 300, entries, crew, ancestors, timeline },
+    cluster,
+    token: {
+      ...{ life: limits.ancestors + 1, revision: 300, entries, ancestors, timeline },
       founding: { at, entries, clusterId },
     },
     heartbeat: { ...reports[0], isRunning: true, cluster: { clusterId, members, raftIndex: 2 } },
   };
 }
 
-/** A token whose lists have a portion of the items that they may count, each as long as a request may have it. */
+/** A token and a cluster whose lists have a portion of the items that they may count, each as long as a request may have it. */
 export function heaviestToken(filler, portion = 1) {
   const some = (count, make) => listOf(Math.ceil(count * portion), make);
   const text = (length) => filler.repeat(length);
@@ -88,24 +91,27 @@ export function heaviestToken(filler, portion = 1) {
     const { clientUrls, ...node } = junkNode(place, filler);
     return node;
   };
-  const token = createToken({ name: "a".repeat(32), minted: true, keyHash: null, size: 255 }, at);
+  const token = createToken({ id: "a".repeat(32), minted: true, keyHash: null, size: 255 }, at);
   const lists = () => membersOf(founders);
-  return {
+  const heavy = {
     ...token,
     entries: [...founders, ...some(limits.entriesPerToken - limits.maxSize, note)],
     past: some(limits.pastEntries, note),
     founding: { at, entries: founders, clusterId: null },
     ancestors: some(limits.ancestors, (place) =>
-      lifeOf(token.name, place + 1, [...lists(), ...lists()], lists()),
+      lifeOf(token.id, place + 1, [...lists(), ...lists()], lists()),
     ),
     timeline: some(limits.timelineEvents, (place) => ({
       at,
       kind: "refused",
       message: longValue(place),
     })),
-    inquiries: [{ kind: "holdings", askedAt: at, answers: some(limits.answers, peerOf) }],
-    crew: {
-      agents: some(limits.agents, (place) => ({
+  };
+  return {
+    token: heavy,
+    cluster: {
+      inquiries: [{ kind: "holdings", askedAt: at, answers: some(limits.answers, peerOf) }],
+      agents: some(crowd, (place) => ({
         ...{ ...junkNode(place, filler), activity: "", detail: sentence, crash: sentence },
         ...{ obstacle: sentence, failure: sentence, denial: sentence },
         ...{ seenAt: at, runningAt: null, deadAfter: 1 },
@@ -120,9 +126,9 @@ export function heaviestToken(filler, portion = 1) {
         ),
         ...{ raftIndex: 1, at },
       },
-      left: some(limits.agents, (place) => ({ ...peerOf(place), at })),
+      left: some(crowd, (place) => ({ ...peerOf(place), at })),
       strays: some(limits.strays, (place) => ({ ...peerOf(place), seenAt: at, deadAfter: 1 })),
-      marks: some(limits.agents, () => ({
+      marks: some(crowd, () => ({
         memberId: "f",
         owner: "f".repeat(64),
         term: 1,

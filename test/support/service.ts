@@ -1,6 +1,8 @@
 import { pino } from "pino";
 import { onTestFinished } from "vitest";
+import { noCluster } from "../../src/cluster/cluster.ts";
 import { hashKey } from "../../src/discovery/keys.ts";
+import { createToken } from "../../src/discovery/token.ts";
 import { startServer } from "../../src/server/start.ts";
 import { sweep } from "../../src/service/sweep.ts";
 import { Watchdog } from "../../src/service/watchdog.ts";
@@ -11,6 +13,13 @@ import { emptyDatabase } from "./database.ts";
 export const minute = 60_000;
 export const day = 24 * 60 * minute;
 export const policy = { minAge: 7 * day, keepComplete: 90 * day, grace: 5 * minute };
+
+/** The records of an unused token, for a store. */
+export const recordsOf = (id, changes = {}, now = 1000) => ({
+  token: { ...createToken({ id, minted: true, keyHash: null, size: 3 }, now), ...changes },
+  cluster: noCluster,
+  tags: { labels: {} },
+});
 
 /** The service in this process, on a real database, with a clock that the test moves. */
 export async function startService({ settings, db, ...options } = {}) {
@@ -47,6 +56,19 @@ export async function startService({ settings, db, ...options } = {}) {
     store,
     logLines,
     newToken: (size?) => newToken(origin, size),
+    stored: ({ name }) => store.get(name),
+    /** Changes some fields of a token and of its cluster, past every rule. */
+    plant: ({ name }, change) =>
+      store.update(name, (current) => {
+        const { token, cluster } = change(current);
+        return {
+          records: {
+            ...current,
+            token: { ...current.token, ...token },
+            cluster: cluster ? { ...current.cluster, ...cluster } : current.cluster,
+          },
+        };
+      }),
     sweep: () => sweep(server.registry),
     /** What the service does each second of real time. */
     review: () => new Watchdog(server.registry, new AbortController().signal).reviewDue(),

@@ -40,7 +40,7 @@ export function waitersOn(service, token) {
         return { status: answer.statusCode, ...body };
       },
       /** Resolves to the status once the watch is open, or refused. */
-      watch: async (index?) => follow(index ?? (await service.store.get(token.name)).revision + 1),
+      watch: async (index?) => follow(index ?? (await service.stored(token)).token.revision + 1),
       async start() {
         const answer = await self.register();
         if (answer.status === 201) await self.watch();

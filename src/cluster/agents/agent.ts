@@ -49,8 +49,8 @@ export interface StoredAgent extends Peer {
   canJoin?: boolean | undefined;
   /** etcd's last fatal line, while it keeps crashing. */
   crash?: string | undefined;
-  /** Whether its etcd served at that heartbeat. Read it through `wasServing`. */
-  isServing?: boolean | undefined;
+  /** Whether its etcd served at that heartbeat. */
+  isServing: boolean;
   firstSeenAt?: number | undefined;
   /** The last that it reported. */
   vitals?: Vitals | undefined;
@@ -69,13 +69,16 @@ export interface StoredAgent extends Peer {
   repeat?: Repeat | undefined;
 }
 
-/** How to know a heartbeat again, and what it moves on. */
+/** How to know a heartbeat again, and what its repeats move on. */
 export interface Repeat {
   fingerprint: string;
-  mark?: Pick<HighWaterMark, "owner" | "term"> | undefined;
+  mark?: Pick<HighWaterMark, "owner" | "term" | "index"> | undefined;
+  /** Only if it reports its cluster. */
+  raftIndex?: number | undefined;
   isRunning: boolean;
   hasVitals: boolean;
-  hasCluster: boolean;
+  /** The stored health has it as late, by its heartbeat of this time. */
+  missedAt?: number | undefined;
 }
 
 /** An agent whose data is of another cluster or life, and which serves it or cannot join for it. */
@@ -122,12 +125,6 @@ export function isHeard(agent: Pick<StoredAgent, "seenAt" | "deadAfter">, now: n
   return now - agent.seenAt < lateAfter(agent);
 }
 
-/** Whether its etcd served at its last heartbeat. */
-export function wasServing({ isServing, activity }: StoredAgent): boolean {
-  // Format 1 stored only the decision.
-  return isServing ?? activity === "supervise";
-}
-
 /** Whether an agent has reported for a member: by its id, or from its address. */
 export function reportsFor(
   agent: Pick<StoredAgent, "memberId" | "peerUrls">,
@@ -150,4 +147,24 @@ export function indexAgents(
       for (const agent of byKey.get(key) ?? []) if (reportsFor(agent, member)) found.add(agent);
     return [...found];
   };
+}
+
+/** For each member, the agent that has reported for it last. */
+export function membersAgents(
+  members: readonly ClusterMember[],
+  agents: readonly StoredAgent[],
+): Set<StoredAgent> {
+  const agentsOf = indexAgents(agents);
+  return new Set(
+    members.flatMap((member) => {
+      const own = agentsOf(member);
+      const lastSeenAt = Math.max(...own.map(({ seenAt }) => seenAt));
+      return own.filter(({ seenAt }) => seenAt === lastSeenAt);
+    }),
+  );
+}
+
+/** The order in which a cluster lists its nodes. */
+export function byName(a: Peer, b: Peer): number {
+  return a.name < b.name ? -1 : Number(a.name > b.name);
 }

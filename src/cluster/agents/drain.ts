@@ -1,22 +1,22 @@
-import { type Requester, withEvent } from "../../discovery/lifecycle.ts";
+import { withEvent } from "../../discovery/lifecycle.ts";
+import type { Requester } from "../../discovery/policy.ts";
 import { Refusal } from "../../discovery/refusal.ts";
-import type { Outcome, Token } from "../../discovery/token.ts";
-import { type Cluster, type Drain, noCluster } from "../cluster.ts";
+import type { Cluster, Drain, TokenAndCluster } from "../cluster.ts";
 import { isLive } from "./agent.ts";
 import type { Heartbeat } from "./requests.ts";
 
 /** The drain in force. There is at most one. */
-export function activeDrain(state: Cluster | undefined, now: number): Drain | undefined {
-  return state?.drain && state.drain.until > now ? state.drain : undefined;
+export function activeDrain({ drain }: Cluster, now: number): Drain | undefined {
+  return drain && drain.until > now ? drain : undefined;
 }
 
-/** Refuses anything but the drained node's own changes. A released agent too is held back by this. */
+/** Refuses anything but the drained node's own changes. */
 export function refuseWhileDrained(
-  token: Token,
+  cluster: Cluster,
   isOwn: (name: string) => boolean,
   now: number,
 ): void {
-  const drain = activeDrain(token.crew, now);
+  const drain = activeDrain(cluster, now);
   if (!drain || isOwn(drain.name)) return;
   throw new Refusal(
     "conflict",
@@ -26,22 +26,23 @@ export function refuseWhileDrained(
 
 /** Drains a node for a time, or with none ends its drain. */
 export function setDrain(
-  token: Token,
+  { token, cluster }: TokenAndCluster,
   name: string,
   duration: number,
   requester: Requester,
-): Outcome<Token> {
+): TokenAndCluster {
   const { now } = requester;
-  const state = token.crew ?? noCluster;
-  if (duration === 0 && activeDrain(state, now)?.name !== name) return { result: token };
-  refuseWhileDrained(token, (drained) => drained === name, now);
-  const runId = state.agents.find(
+  if (duration === 0 && activeDrain(cluster, now)?.name !== name) return { token, cluster };
+  refuseWhileDrained(cluster, (drained) => drained === name, now);
+  const runId = cluster.agents.find(
     (agent) => agent.name === name && agent.runId && isLive(agent, now),
   )?.runId;
   const drain = duration > 0 ? { name, until: now + duration, runId } : undefined;
   const message = drain ? `${name} is drained` : `${name} is no longer drained`;
-  const next = withEvent({ ...token, crew: { ...state, drain } }, requester, "membership", message);
-  return { result: next, token: next };
+  return {
+    token: withEvent(token, requester, "membership", message),
+    cluster: { ...cluster, drain },
+  };
 }
 
 /** The drain after a heartbeat. It ends once the node has restarted and serves again. */

@@ -1,16 +1,17 @@
 import { isUseStale } from "../../discovery/expiry.ts";
-import { livesOf, relateLife } from "../../discovery/life-id.ts";
+import { relateLife } from "../../discovery/life-id.ts";
 import { limits } from "../../discovery/limits.ts";
+import { livesOf } from "../../discovery/lives.ts";
 import { urlOf } from "../../discovery/paths.ts";
 import type { Moment } from "../../discovery/policy.ts";
-import type { Outcome, Token } from "../../discovery/token.ts";
-import { noCluster } from "../cluster.ts";
+import type { Token } from "../../discovery/token.ts";
+import type { TokenAndCluster } from "../cluster.ts";
 import { withoutOldInquiries } from "../recovery/inquiries.ts";
-import { recoverFounding } from "../recovery/learn-founding.ts";
+import { learnFounding } from "../recovery/learn-founding.ts";
 import { learnLineage } from "../recovery/learn-lineage.ts";
 import { noteAgent, noteStray } from "./note-agent.ts";
-import { allowRepeat } from "./quiet.ts";
-import { type Arrival, type HeartbeatResult, registerAgent } from "./register.ts";
+import { type Arrival, type HeartbeatOutcome, registerAgent } from "./register.ts";
+import { allowRepeat } from "./repeats.ts";
 import type { Heartbeat } from "./requests.ts";
 import { noteRoster } from "./roster.ts";
 
@@ -24,39 +25,39 @@ function noteAdoptedLife(token: Token, { lifeId, isServing, clusterId }: Heartbe
   return { ...token, founding: { ...founding, adoptedLifeIds: [...known, lifeId] } };
 }
 
+function isForeign(token: Token, beat: Heartbeat): boolean {
+  const { life, lifeId } = beat;
+  const clusterId = beat.cluster?.clusterId ?? beat.clusterId;
+  return (
+    (life !== undefined && relateLife({ life, lifeId }, livesOf(token)) !== "current") ||
+    (clusterId !== undefined && clusterId !== token.founding?.clusterId)
+  );
+}
+
 /** Takes an agent's heartbeat. One from another life or cluster is answered, and counts only towards its health. */
 export function applyHeartbeat(
-  stored: Token,
+  stored: TokenAndCluster,
   beat: Heartbeat,
   arrival: Arrival,
   moment: Moment,
   freshKey: string,
-): Outcome<HeartbeatResult> {
+): HeartbeatOutcome {
   const { now } = moment;
-  const { source, baseUrl } = arrival;
-  const learnt = learnLineage(stored, beat, { source, now });
-  const recovered = recoverFounding(learnt, beat, urlOf(stored, baseUrl), { source, now });
-  const token = noteAdoptedLife(recovered, beat);
-  const { life, lifeId } = beat;
-  const clusterId = beat.cluster?.clusterId ?? beat.clusterId;
-  const isForeign =
-    (life !== undefined && relateLife({ life, lifeId }, livesOf(token)) !== "current") ||
-    (clusterId !== undefined && clusterId !== token.founding?.clusterId);
-  if (token.tombstone || isForeign) {
-    const noted = token.tombstone ? undefined : noteStray(stored, beat, now);
-    return { result: { token: noted ?? token, refusal: null }, ...(noted && { token: noted }) };
-  }
-  const crew = noteAgent(token, token.crew ?? noCluster, beat, now);
-  const used = {
-    ...withoutOldInquiries(token, now),
-    crew,
-    lineageKey: token.lineageKey ?? freshKey,
-    usedAt: isUseStale(token, moment) ? now : token.usedAt,
+  const requester = { source: arrival.source, now };
+  const url = urlOf(stored.token, arrival.baseUrl);
+  const learnt = learnFounding(learnLineage(stored, beat, requester), beat, url, requester);
+  const token = noteAdoptedLife(learnt.token, beat);
+  if (token.tombstone || isForeign(token, beat))
+    return { token: stored.token, cluster: noteStray(stored, beat, now), result: null };
+  const heard = {
+    token: isUseStale(token, moment) ? { ...token, usedAt: now } : token,
+    cluster: {
+      ...noteAgent({ token, cluster: withoutOldInquiries(learnt.cluster, now) }, beat, now),
+      lineageKey: learnt.cluster.lineageKey ?? freshKey,
+    },
   };
-  const reported = beat.cluster ? noteRoster(used, crew, beat.cluster, beat, now) : used;
-  const result =
-    beat.register !== undefined && !token.founding
-      ? registerAgent(reported, beat, beat.register, arrival, moment)
-      : { token: allowRepeat(reported, beat), refusal: null };
-  return { result, token: result.token };
+  const reported = beat.cluster ? noteRoster(heard, beat.cluster, beat, now) : heard;
+  return beat.register !== undefined && !token.founding
+    ? registerAgent(reported, beat, beat.register, arrival, moment)
+    : { token: reported.token, cluster: allowRepeat(reported, beat), result: null };
 }

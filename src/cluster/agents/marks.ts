@@ -1,10 +1,10 @@
 import { hashKey } from "../../discovery/keys.ts";
-import { type Requester, withEvent } from "../../discovery/lifecycle.ts";
+import { withEvent } from "../../discovery/lifecycle.ts";
 import { limits } from "../../discovery/limits.ts";
 import { membersOf } from "../../discovery/members.ts";
-import type { Outcome, Token } from "../../discovery/token.ts";
+import type { Requester } from "../../discovery/policy.ts";
 import { isBehind, type Position } from "../../etcd/position.ts";
-import { noCluster } from "../cluster.ts";
+import { type Cluster, noCluster, type TokenAndCluster } from "../cluster.ts";
 import { presentMembers } from "../health/health.ts";
 import type { HighWaterMark } from "./agent.ts";
 import type { Heartbeat } from "./requests.ts";
@@ -38,13 +38,13 @@ export function raiseMarks(
  * The marks after a heartbeat. The first ones for a member's id are never evicted, and the rest share a few
  * places. Whoever has the URL can name any id and fake the roster, so being off that costs no mark its place.
  */
-export function marksAfter(token: Token, beat: Heartbeat): HighWaterMark[] {
+export function marksAfter({ token, cluster }: TokenAndCluster, beat: Heartbeat): HighWaterMark[] {
   const reported = markOf(beat);
-  const marks = raiseMarks(token.crew?.marks ?? [], reported ? [reported] : []);
+  const marks = raiseMarks(cluster.marks, reported ? [reported] : []);
   const kept = marks.filter(({ isSpare }) => !isSpare);
   if (kept.length === marks.length) return marks;
   const founderIds = new Set(membersOf(token.founding?.entries ?? []).map(({ id }) => id));
-  const listed = [...presentMembers(token), ...(beat.cluster?.members ?? [])];
+  const listed = [...presentMembers({ token, cluster }), ...(beat.cluster?.members ?? [])];
   const listedIds = new Set(listed.map(({ id }) => id));
   // Founders cannot be made up, so they have room even when faked rosters have taken the rest.
   const hasRoom = (id: string): boolean =>
@@ -79,17 +79,20 @@ export function findMissedMark(
   return mark && { term: mark.term, index: mark.index, isProven: secret !== undefined };
 }
 
+/** A cluster without its marks. An agent's last pulse would raise its own again, so each is to be heard anew. */
+export function withoutMarks(cluster: Cluster): Cluster {
+  const agents = cluster.agents.map((agent) => ({ ...agent, repeat: undefined }));
+  return { ...cluster, agents, marks: [] };
+}
+
 /** For a rollback that was meant: old copies may start, and the next report sets the roster. */
-export function acceptRollback(token: Token, requester: Requester): Outcome<Token> {
-  const { roster, ...state } = token.crew ?? noCluster;
-  const crew = { ...state, marks: [], ...(roster && { roster: { ...roster, raftIndex: 0 } }) };
-  const next = token.crew
-    ? withEvent(
-        { ...token, crew },
-        requester,
-        "membership",
-        "a rollback was accepted: old copies of data dirs may start",
-      )
-    : token;
-  return { result: next, token: next };
+export function acceptRollback(records: TokenAndCluster, requester: Requester): TokenAndCluster {
+  const { token, cluster } = records;
+  if (cluster === noCluster) return records;
+  const news = "a rollback was accepted: old copies of data dirs may start";
+  const roster = cluster.roster && { ...cluster.roster, raftIndex: 0 };
+  return {
+    token: withEvent(token, requester, "membership", news),
+    cluster: { ...withoutMarks(cluster), roster },
+  };
 }

@@ -1,11 +1,10 @@
 import { limits } from "../../discovery/limits.ts";
-import { Refusal } from "../../discovery/refusal.ts";
-import type { Token } from "../../discovery/token.ts";
 import { isSamePeer } from "../../etcd/peer.ts";
 import type { Cluster } from "../cluster.ts";
+import { noCluster, type TokenAndCluster } from "../cluster.ts";
 import { presentMembers } from "../health/health.ts";
 import { datedSnapshots } from "../health/last-snapshot.ts";
-import { forgetTime, isHeard, isLive, reportsFor, type StoredAgent } from "./agent.ts";
+import { byName, forgetTime, isHeard, membersAgents, type StoredAgent } from "./agent.ts";
 import { activeDrain, drainAfter } from "./drain.ts";
 import { marksAfter } from "./marks.ts";
 import type { Heartbeat } from "./requests.ts";
@@ -25,7 +24,7 @@ function leadershipAfter(
   };
 }
 
-function agentAfter(before: StoredAgent | undefined, beat: Heartbeat, now: number): StoredAgent {
+function agentFrom(beat: Heartbeat, before: StoredAgent | undefined, now: number): StoredAgent {
   const { name, peerUrls, clientUrls, activity, detail, deadAfter, memberId, runId } = beat;
   const { canJoin, crash, certificate, obstacle, failure, denial, snapshots } = beat;
   // A released agent reports its cluster only while it has a leader.
@@ -42,43 +41,39 @@ function agentAfter(before: StoredAgent | undefined, beat: Heartbeat, now: numbe
   };
 }
 
-/** The agents' state after one's heartbeat. A member's agent is never forgotten, so it stays dead until it is replaced. */
-export function noteAgent(token: Token, crew: Cluster, beat: Heartbeat, now: number): Cluster {
-  const before = crew.agents.find((agent) => isSamePeer(agent, beat));
-  const snapshots = datedSnapshots(beat.snapshots, crew.agents, now);
-  const agent = agentAfter(before, { ...beat, snapshots }, now);
-  const speaksLastForMember = (other: StoredAgent): boolean =>
-    presentMembers(token).some(
-      (member) =>
-        reportsFor(other, member) &&
-        !crew.agents.some((later) => later.seenAt > other.seenAt && reportsFor(later, member)),
-    );
-  const isRecent = (other: StoredAgent): boolean =>
-    crew.agents.length < limits.agents ? now < forgetTime(other) : isLive(other, now);
-  const others = crew.agents.filter(
-    (other) => other !== before && (isRecent(other) || speaksLastForMember(other)),
+/** The cluster after an agent's heartbeat. A member's agent is never forgotten, so it stays dead until it is replaced. */
+export function noteAgent(records: TokenAndCluster, beat: Heartbeat, now: number): Cluster {
+  const { cluster } = records;
+  const before = cluster.agents.find((agent) => isSamePeer(agent, beat));
+  const snapshots = datedSnapshots(beat.snapshots, cluster.agents, now);
+  const agent = agentFrom({ ...beat, snapshots }, before, now);
+  const ofMembers = membersAgents(presentMembers(records), cluster.agents);
+  const others = cluster.agents.filter(
+    (other) => other !== before && (now < forgetTime(other) || ofMembers.has(other)),
   );
-  if (others.length >= limits.agents)
-    throw new Refusal("too-many-entries", `a token has at most ${limits.agents} agents`);
   return {
-    ...crew,
-    agents: [...others, agent].sort((a, b) => (a.name < b.name ? -1 : 1)),
-    marks: marksAfter(token, beat),
-    drain: drainAfter(activeDrain(crew, now), beat, agent.isServing === true),
-    ...(crew.strays && { strays: crew.strays.filter((stray) => !isSamePeer(stray, beat)) }),
+    ...cluster,
+    hadAgents: true,
+    agents: [...others, agent].sort(byName),
+    marks: marksAfter(records, beat),
+    drain: drainAfter(activeDrain(cluster, now), beat, agent.isServing),
+    strays: cluster.strays.filter((stray) => !isSamePeer(stray, beat)),
   };
 }
 
-/** The token after a heartbeat from another cluster or life, if its health must tell of that. */
-export function noteStray(token: Token, beat: Heartbeat, now: number): Token | undefined {
-  const { name, peerUrls, deadAfter, obstacle, cluster } = beat;
-  const { crew, founding } = token;
-  if (!crew || !founding || !((beat.isServing ?? cluster) || obstacle)) return undefined;
-  const clusterId = cluster?.clusterId ?? beat.clusterId ?? null;
-  const others =
-    crew.strays?.filter((stray) => isHeard(stray, now) && !isSamePeer(stray, beat)) ?? [];
+/** The cluster after a heartbeat from another cluster or life. It is unchanged unless its health must tell of that. */
+export function noteStray(
+  { token, cluster }: TokenAndCluster,
+  beat: Heartbeat,
+  now: number,
+): Cluster {
+  const { name, peerUrls, deadAfter, obstacle } = beat;
+  const isNews = (beat.isServing ?? beat.cluster) || obstacle;
+  if (cluster === noCluster || !token.founding || token.tombstone || !isNews) return cluster;
+  const clusterId = beat.cluster?.clusterId ?? beat.clusterId ?? null;
+  const others = cluster.strays.filter((stray) => isHeard(stray, now) && !isSamePeer(stray, beat));
   const strays = [...others, { name, peerUrls, deadAfter, obstacle, clusterId, seenAt: now }]
-    .sort((a, b) => (a.name < b.name ? -1 : 1))
+    .sort(byName)
     .slice(0, limits.strays);
-  return { ...token, crew: { ...crew, strays } };
+  return { ...cluster, strays };
 }

@@ -1,8 +1,7 @@
 import { record } from "../../discovery/timeline.ts";
-import type { Token } from "../../discovery/token.ts";
 import { votersOf } from "../../etcd/cluster.ts";
 import { type ClusterMember, labelOf } from "../../etcd/member.ts";
-import type { Cluster, Roster } from "../cluster.ts";
+import type { Roster, TokenAndCluster } from "../cluster.ts";
 import type { ClusterReport, Heartbeat } from "./requests.ts";
 
 function describeChanges(
@@ -26,7 +25,7 @@ function describeChanges(
  * Neither a lagging member nor an old copy may undo a newer report. But a forced new cluster
  * lowers the index, and a faked one must not stand for ever. A mark shows a checked dir.
  */
-export function replacesRoster(
+function replacesRoster(
   roster: Roster,
   report: { raftIndex: number; hasMark: boolean; deadAfter: number },
   now: number,
@@ -35,17 +34,16 @@ export function replacesRoster(
   return raftIndex >= roster.raftIndex || (hasMark && now - roster.at >= deadAfter);
 }
 
-/** The token after an agent has reported its cluster. */
+/** The records after an agent has reported its cluster. */
 export function noteRoster(
-  token: Token,
-  crew: Cluster,
+  { token, cluster }: TokenAndCluster,
   { members, raftIndex }: ClusterReport,
   { mark, deadAfter }: Heartbeat,
   now: number,
-): Token {
-  const { roster } = crew;
+): TokenAndCluster {
+  const { roster } = cluster;
   if (roster && !replacesRoster(roster, { raftIndex, hasMark: mark !== undefined, deadAfter }, now))
-    return { ...token, crew };
+    return { token, cluster };
   const timeline = describeChanges(roster?.members ?? members, members).reduce(
     (events, message) => record(events, { at: now, kind: "membership", message }),
     token.timeline,
@@ -56,8 +54,7 @@ export function noteRoster(
       .map(({ id }) => [id, roster?.learnersSince?.[id] ?? now]),
   );
   return {
-    ...token,
-    timeline,
-    crew: { ...crew, roster: { members, raftIndex, at: now, learnersSince } },
+    token: timeline === token.timeline ? token : { ...token, timeline },
+    cluster: { ...cluster, roster: { members, raftIndex, at: now, learnersSince } },
   };
 }

@@ -1,11 +1,10 @@
 import { membersOf } from "../../discovery/members.ts";
-import { memberEntries, stateOf, type Token } from "../../discovery/token.ts";
+import { memberEntries, stateOf } from "../../discovery/token.ts";
 import { votersOf } from "../../etcd/cluster.ts";
 import type { ClusterMember } from "../../etcd/member.ts";
 import { isSamePeer } from "../../etcd/peer.ts";
 import { isHeard, lateAfter, type SnapshotStatus, type StoredAgent } from "../agents/agent.ts";
-import { type Cluster, leftNodes, noCluster } from "../cluster.ts";
-import type { Recovery } from "../recovery/recovery.ts";
+import { type Cluster, leftNodes, noCluster, type TokenAndCluster } from "../cluster.ts";
 import { lastSnapshot } from "./last-snapshot.ts";
 import { type HealthClock, isWorking, type JudgedMember, judgeMembers } from "./members.ts";
 import { findProblems, type Problem, type Situation, stuckTime } from "./problems.ts";
@@ -17,7 +16,6 @@ export interface ReportedCluster {
   targetSize: number;
   cluster: Cluster;
   foundedAt?: number | undefined;
-  recovery?: Recovery | undefined;
 }
 
 /** How a cluster stands. */
@@ -39,27 +37,27 @@ function statusOf(members: readonly JudgedMember[], problems: readonly Problem[]
 
 /** The one judgement of a cluster's health. Every page, command and metric shows this. */
 export function assessHealth(
-  { members: listed, targetSize, cluster: crew, foundedAt = 0, recovery }: ReportedCluster,
+  { members: listed, targetSize, cluster, foundedAt = 0 }: ReportedCluster,
   clock: HealthClock,
 ): Health {
   const { now } = clock;
-  const members = judgeMembers(listed, crew, foundedAt, clock);
-  const left = leftNodes(crew, now);
+  const members = judgeMembers(listed, cluster, foundedAt, clock);
+  const left = leftNodes(cluster, now);
   const membersAgents = new Set(members.flatMap(({ agents }) => agents));
-  const standbys = crew.agents.filter(
+  const standbys = cluster.agents.filter(
     (agent) =>
       isHeard(agent, now) &&
       !membersAgents.has(agent) &&
       !left.some((peer) => isSamePeer(peer, agent)),
   );
-  const problems = findProblems({ members, standbys, cluster: crew, targetSize, recovery, now });
+  const problems = findProblems({ members, standbys, cluster, targetSize, now });
   const voters = votersOf(members);
   return {
     status: statusOf(members, problems),
     voters: voters.length,
     votersUp: voters.filter(isWorking).length,
     problems,
-    snapshot: lastSnapshot(crew.agents, now),
+    snapshot: lastSnapshot(cluster.agents, now),
     judgedAt: now,
     members,
     standbys,
@@ -67,9 +65,9 @@ export function assessHealth(
 }
 
 /** A token's present members: the agents' roster, or else its own list. */
-export function presentMembers(token: Token): ClusterMember[] {
+export function presentMembers({ token, cluster }: TokenAndCluster): ClusterMember[] {
   return (
-    token.crew?.roster?.members ??
+    cluster.roster?.members ??
     membersOf(memberEntries(token)).map(({ id, name, peerUrls }) => ({
       id: id ?? "",
       name,
@@ -81,16 +79,15 @@ export function presentMembers(token: Token): ClusterMember[] {
 }
 
 /** The health of the cluster that a token stands for. Only a complete token stands for one. */
-export function healthOf(token: Token, clock: HealthClock): Health {
-  const { crew = noCluster, founding, recovery, size, targetSize = size } = token;
+export function healthOf({ token, cluster }: TokenAndCluster, clock: HealthClock): Health {
+  const { founding, size, targetSize = size } = token;
   return assessHealth(
     stateOf(token) === "complete"
       ? {
-          members: presentMembers(token),
+          members: presentMembers({ token, cluster }),
           targetSize,
-          cluster: crew,
+          cluster,
           foundedAt: founding?.at,
-          recovery,
         }
       : { members: [], targetSize, cluster: noCluster },
     clock,
@@ -98,13 +95,17 @@ export function healthOf(token: Token, clock: HealthClock): Health {
 }
 
 /** The next time at which a health can change although no heartbeat comes. The store tells when pulses stop. */
-export function nextChange({ members }: Health, crew: Cluster, clock: HealthClock): number | null {
+export function nextChange(
+  { members }: Health,
+  cluster: Cluster,
+  clock: HealthClock,
+): number | null {
   const { now, listeningSince = 0 } = clock;
   const living = members.filter(({ state }) => state !== "dead");
-  const heard = crew.agents.filter((agent) => isHeard(agent, now));
+  const heard = cluster.agents.filter((agent) => isHeard(agent, now));
   const isKeptAlive = (agent: StoredAgent | undefined): boolean =>
     agent?.repeat?.isRunning === true && isHeard(agent, now);
-  const withoutPulses = [...heard.filter(({ repeat }) => !repeat), ...(crew.strays ?? [])];
+  const withoutPulses = [...heard.filter(({ repeat }) => !repeat), ...cluster.strays];
   const times = [
     ...withoutPulses.map((agent) => agent.seenAt + lateAfter(agent)),
     ...living.flatMap(({ agent }) =>
@@ -112,7 +113,7 @@ export function nextChange({ members }: Health, crew: Cluster, clock: HealthCloc
     ),
     ...living.flatMap(({ agent, deadAt }) => (isKeptAlive(agent) ? [] : (deadAt ?? []))),
     ...heard.flatMap(({ certificate }) => certificate?.warnAt ?? []),
-    ...members.flatMap((member) => stuckTime(member, crew) ?? []),
+    ...members.flatMap((member) => stuckTime(member, cluster) ?? []),
   ].filter((time) => time > now);
   return times.length > 0 ? Math.ceil(Math.min(...times)) : null;
 }

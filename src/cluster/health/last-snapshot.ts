@@ -1,4 +1,4 @@
-import { clockTolerance } from "../../service/clock.ts";
+import { clockTolerance } from "../../discovery/policy.ts";
 import type { SnapshotStatus, StoredAgent } from "../agents/agent.ts";
 
 // A snapshot's name has the time of the node that took it, which may be hours off either way.

@@ -1,9 +1,9 @@
 import type { Moment } from "../../discovery/policy.ts";
+import { clockTolerance } from "../../discovery/policy.ts";
 import { unstartedVoters } from "../../etcd/cluster.ts";
 import { type ClusterMember, labelOf } from "../../etcd/member.ts";
 import { sharesUrl } from "../../etcd/peer.ts";
-import { clockTolerance } from "../../service/clock.ts";
-import { indexAgents, isHeard, lateAfter, type StoredAgent, wasServing } from "../agents/agent.ts";
+import { indexAgents, isHeard, lateAfter, type StoredAgent } from "../agents/agent.ts";
 import type { Cluster } from "../cluster.ts";
 
 /** How a member stands. It is `unknown` without an agent that etcd answers, and while the service itself has only just come back. */
@@ -61,7 +61,7 @@ function stateOf(agent: StoredAgent, isOverdue: boolean, clock: HealthClock): Me
   const heard = isHeard(agent, now);
   if (heard && agent.crash !== undefined) return "crash-looping";
   if (heard && agent.runningAt === agent.seenAt)
-    return wasServing(agent) ? "up" : agent.denial ? "unknown" : "no-leader";
+    return agent.isServing ? "up" : agent.denial ? "unknown" : "no-leader";
   if (isOverdue) return "dead";
   return heard || now - listeningSince >= lateAfter(agent) ? "late" : "unknown";
 }
@@ -93,5 +93,5 @@ export function nameOf(member: JudgedMember): string {
 
 /** Whether a member takes clients' requests, as far as is known. */
 export function isWorking({ state, agent }: JudgedMember): boolean {
-  return state === "up" || (state === "crash-looping" && agent !== undefined && wasServing(agent));
+  return state === "up" || (state === "crash-looping" && agent !== undefined && agent.isServing);
 }

@@ -8,7 +8,7 @@ import { quote } from "../../text/shell.ts";
 import { isHeard, isNearQuota, type StoredAgent, type Vitals } from "../agents/agent.ts";
 import { activeDrain } from "../agents/drain.ts";
 import type { Cluster } from "../cluster.ts";
-import { isPending, isUnderWay, nodesInCharge, type Recovery } from "../recovery/recovery.ts";
+import { isPending, isUnderWay, nodesInCharge } from "../recovery/recovery.ts";
 import { isWorking, type JudgedMember, nameOf } from "./members.ts";
 
 /** Every problem that a cluster's health can name, the gravest first. */
@@ -49,7 +49,6 @@ export interface Situation {
   standbys: StoredAgent[];
   cluster: Cluster;
   targetSize: number;
-  recovery: Recovery | undefined;
   now: number;
 }
 
@@ -97,7 +96,7 @@ function findLostQuorum({ members }: Situation): Problem[] {
   return [{ code: "no-quorum", message: `${message}. ${remedy}`, next: askDoctor }];
 }
 
-function findRecovery({ recovery }: Situation): Problem[] {
+function findRecovery({ cluster: { recovery } }: Situation): Problem[] {
   if (!recovery || !isUnderWay(recovery)) return [];
   const message = `A recovery is ${recovery.state}, and waits for ${namesOf(nodesInCharge(recovery))}`;
   const note = `follows it, or plans anew without a node that is gone${isPending(recovery) ? "; --cancel ends it" : ""}`;
@@ -144,7 +143,7 @@ function findRivalLeaders({ cluster, now }: Situation): StoredAgent[] {
 function findSecondCluster(situation: Situation): Problem[] {
   const { cluster, now } = situation;
   const rivals = findRivalLeaders(situation);
-  const strays = cluster.strays?.filter((stray) => isHeard(stray, now) && !stray.obstacle) ?? [];
+  const strays = cluster.strays.filter((stray) => isHeard(stray, now) && !stray.obstacle);
   const message = `${namesOf(rivals)} each lead a cluster with the same id, and each takes writes`;
   return [
     ...(rivals.length > 0 ? [{ code: "second-cluster", message, next: askDoctor } as const] : []),
@@ -277,7 +276,7 @@ function findUnfitStandbys({ standbys, members, cluster, now }: Situation): Prob
     obstacle ?? crash ?? (activity === "no-quorum" && servesAll ? detail : undefined);
   return [
     ...standbys.map((agent) => ({ name: agent.name, obstacle: obstacleOf(agent) })),
-    ...(cluster.strays ?? []).filter((stray) => isHeard(stray, now)),
+    ...cluster.strays.filter((stray) => isHeard(stray, now)),
   ].flatMap(({ name, obstacle }) =>
     obstacle
       ? aboutNode("standby-cannot-join", name, `is no standby to count on: ${obstacle}`)

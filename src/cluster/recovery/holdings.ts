@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { limits } from "../../discovery/limits.ts";
 
-// These are stored with the token for a while, and so belong to the database format.
+// These are stored with the cluster for a while, and so belong to the database format.
 
 const text = z.string().max(limits.nameBytes);
 const sentence = z.string().max(limits.sentenceLength);

@@ -1,14 +1,14 @@
 import { limits } from "../../discovery/limits.ts";
 import { Refusal } from "../../discovery/refusal.ts";
-import type { Outcome, Token } from "../../discovery/token.ts";
 import { isSamePeer, type Peer } from "../../etcd/peer.ts";
 import { isHeard, isLive } from "../agents/agent.ts";
 import { memberTest } from "../bounds.ts";
+import type { Cluster, TokenAndCluster } from "../cluster.ts";
 import { healthOf } from "../health/health.ts";
 import { type HealthClock, isWorking } from "../health/members.ts";
 import type { Answer, Inquiry, InquiryKind } from "./inquiry.ts";
 
-// The service dials nobody. So a command leaves a question on the token, which agents find with their next heartbeat.
+// The service dials nobody. So a command leaves a question on the cluster, which agents find with their next heartbeat.
 
 /** For how long agents take a question up, and for how long its answers are kept. */
 const lifetimes = { open: 90_000, kept: 60 * 60_000 };
@@ -17,38 +17,36 @@ const lifetimes = { open: 90_000, kept: 60 * 60_000 };
 const benefitOfDoubt = 5000;
 
 /** The questions that agents should still take up. */
-export function openInquiries({ inquiries = [] }: Token, now: number): Inquiry[] {
+export function openInquiries({ inquiries }: Cluster, now: number): Inquiry[] {
   return inquiries.filter(({ askedAt }) => now - askedAt < lifetimes.open);
 }
 
 /** The times at which a question closes, or its answers may go. */
-export function inquiryDeadlines({ inquiries = [] }: Token): number[] {
+export function inquiryDeadlines({ inquiries }: Cluster): number[] {
   return inquiries.flatMap(({ askedAt }) => [askedAt + lifetimes.open, askedAt + lifetimes.kept]);
 }
 
-/** The token without answers that nobody waits for. */
-export function withoutOldInquiries(token: Token, now: number): Token {
-  const { inquiries, ...rest } = token;
-  const isOld = ({ askedAt }: Inquiry): boolean => now - askedAt >= lifetimes.kept;
-  return inquiries?.every(isOld) ? rest : token;
+/** The cluster without answers that nobody waits for. */
+export function withoutOldInquiries(cluster: Cluster, now: number): Cluster {
+  const isOld = cluster.inquiries.every(({ askedAt }) => now - askedAt >= lifetimes.kept);
+  return isOld ? { ...cluster, inquiries: [] } : cluster;
 }
 
 /** The last question of a kind. */
-export function requireInquiry({ inquiries }: Token, kind: InquiryKind): Inquiry {
-  const inquiry = inquiries?.find((each) => each.kind === kind);
+export function requireInquiry({ inquiries }: Cluster, kind: InquiryKind): Inquiry {
+  const inquiry = inquiries.find((each) => each.kind === kind);
   if (inquiry) return inquiry;
   throw new Refusal("conflict", "the agents have not been asked, or the token has started over");
 }
 
-function withInquiry(token: Token, inquiry: Inquiry): Outcome<Token> {
-  const others = token.inquiries?.filter(({ kind }) => kind !== inquiry.kind) ?? [];
-  const next = { ...token, inquiries: [...others, inquiry] };
-  return { result: next, token: next };
+function withInquiry(cluster: Cluster, inquiry: Inquiry): Cluster {
+  const others = cluster.inquiries.filter(({ kind }) => kind !== inquiry.kind);
+  return { ...cluster, inquiries: [...others, inquiry] };
 }
 
 /** A voter that serves and has a store: one whose store works if there is any, and then a follower. */
-function chooseSnapshotTaker(token: Token, clock: HealthClock): Peer {
-  const [taker] = healthOf(token, clock)
+function chooseSnapshotTaker(records: TokenAndCluster, clock: HealthClock): Peer {
+  const [taker] = healthOf(records, clock)
     .members.flatMap((member) => {
       const { agent, id, isLearner } = member;
       if (!agent?.snapshots || isLearner || !isWorking(member)) return [];
@@ -65,14 +63,14 @@ function chooseSnapshotTaker(token: Token, clock: HealthClock): Peer {
 
 /** Leaves a question, in place of the last of its kind. */
 export function ask(
-  token: Token,
+  records: TokenAndCluster,
   kind: InquiryKind,
   clock: HealthClock,
   named?: string,
-): Outcome<Token> {
-  const last = token.inquiries?.find((each) => each.kind === kind)?.askedAt ?? 0;
-  const to = kind === "snapshot" ? chooseSnapshotTaker(token, clock) : undefined;
-  return withInquiry(token, {
+): Cluster {
+  const last = records.cluster.inquiries.find((each) => each.kind === kind)?.askedAt ?? 0;
+  const to = kind === "snapshot" ? chooseSnapshotTaker(records, clock) : undefined;
+  return withInquiry(records.cluster, {
     kind,
     askedAt: Math.max(clock.now, last + 1),
     to,
@@ -82,9 +80,9 @@ export function ask(
 }
 
 /** The answers that stay when another comes. Once they are full, only a member's gets in, in place of a non-member's. */
-function makePlace(token: Token, answers: Answer[], given: Answer): Answer[] {
+function makePlace(records: TokenAndCluster, answers: Answer[], given: Answer): Answer[] {
   if (answers.length < limits.answers) return answers;
-  const isMember = memberTest(token);
+  const isMember = memberTest(records);
   const last = answers.findLastIndex((other) => !isMember(other));
   if (last >= 0 && isMember(given)) return answers.toSpliced(last, 1);
   throw new Refusal("too-many-entries", `a question takes at most ${limits.answers} answers`);
@@ -92,24 +90,27 @@ function makePlace(token: Token, answers: Answer[], given: Answer): Answer[] {
 
 /** Notes an answer. One to an earlier question, or to another agent's, is dropped. */
 export function answer(
-  token: Token,
+  records: TokenAndCluster,
   kind: InquiryKind,
   { askedAt, ...given }: Answer & { askedAt: number },
-): Outcome<Token> {
-  const inquiry = requireInquiry(token, kind);
+): Cluster {
+  const inquiry = requireInquiry(records.cluster, kind);
   if (askedAt !== inquiry.askedAt || !isSamePeer(inquiry.to ?? given, given))
-    return { result: token };
+    return records.cluster;
   const others = inquiry.answers.filter((other) => !isSamePeer(other, given));
-  return withInquiry(token, { ...inquiry, answers: [...makePlace(token, others, given), given] });
+  return withInquiry(records.cluster, {
+    ...inquiry,
+    answers: [...makePlace(records, others, given), given],
+  });
 }
 
 /** The agents that are there and have not answered. After a restart, the service may only not have heard them yet. */
 export function awaitedAgents(
-  { crew }: Token,
+  { agents }: Cluster,
   { to, answers }: Inquiry,
   { now, listeningSince = 0 }: HealthClock,
 ): string[] {
-  return (crew?.agents ?? [])
+  return agents
     .filter((agent) => !to || isSamePeer(agent, to))
     .filter((agent) => !answers.some((given) => isSamePeer(given, agent)))
     .filter((agent) =>

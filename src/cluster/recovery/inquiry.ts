@@ -13,7 +13,7 @@ export interface Answer extends Peer {
   failure?: string | undefined;
 }
 
-/** A question to a token's agents. It is stored with the token. */
+/** A question to a cluster's agents. */
 export interface Inquiry {
   kind: InquiryKind;
   /** It also tells the question from an earlier one. */

@@ -1,12 +1,14 @@
-import { livesOf, relateLife } from "../../discovery/life-id.ts";
-import type { Requester } from "../../discovery/lifecycle.ts";
+import { relateLife } from "../../discovery/life-id.ts";
+import { livesOf } from "../../discovery/lives.ts";
 import { seedOf } from "../../discovery/members.ts";
 import { isSeedOf, v3TokenOf } from "../../discovery/paths.ts";
+import type { Requester } from "../../discovery/policy.ts";
 import { isHidden, memberEntries, type Token } from "../../discovery/token.ts";
 import { clusterIdFrom, deriveMemberId, type Origin } from "../../etcd/ids.ts";
 import { parsePeer, sameUrls } from "../../etcd/peer.ts";
+import { adopt } from "../adopt.ts";
 import type { ClusterReport, Heartbeat } from "../agents/requests.ts";
-import { adopt } from "../membership.ts";
+import type { TokenAndCluster } from "../cluster.ts";
 
 /** The origins that a heartbeat offers. A released agent sends none, so its members must be the founders still. */
 function originsOf(
@@ -15,13 +17,13 @@ function originsOf(
   { members }: ClusterReport,
   url: string,
 ): Origin[] {
-  const seeds = [seedOf(token.entries), url, `${url}/`, v3TokenOf(token.name)];
+  const seeds = [seedOf(token.entries), url, `${url}/`, v3TokenOf(token.id)];
   const peerUrlsBy = (seed: string): string[][] =>
     members
       .filter(({ id, peerUrls }) => deriveMemberId(peerUrls, seed) === id)
       .map(({ peerUrls }) => peerUrls);
   return [
-    ...(origin && isSeedOf(origin.seed, token.name) ? [origin] : []),
+    ...(origin && isSeedOf(origin.seed, token.id) ? [origin] : []),
     ...seeds.flatMap((seed) => (seed === undefined ? [] : { seed, peerUrls: peerUrlsBy(seed) })),
   ];
 }
@@ -31,15 +33,16 @@ function originsOf(
  * that derives from this token and as many founders as it takes. Forging that gains no more than
  * registering them would.
  */
-export function recoverFounding(
-  token: Token,
+export function learnFounding(
+  records: TokenAndCluster,
   beat: Heartbeat,
   url: string,
   requester: Requester,
-): Token {
+): TokenAndCluster {
+  const { token } = records;
   const { cluster, life, lifeId } = beat;
-  if (token.founding || token.tombstone || !cluster || life === undefined) return token;
-  // Another life of a chosen name has the same ids, so without its id no registration may be lost.
+  if (token.founding || token.tombstone || !cluster || life === undefined) return records;
+  // Another life of a chosen path has the same ids, so without its id no registration may be lost.
   const isLifeKnown = token.minted || lifeId !== undefined;
   const losesNobody = ({ peerUrls }: Origin): boolean =>
     memberEntries(token).every(({ value }) =>
@@ -53,7 +56,7 @@ export function recoverFounding(
         clusterIdFrom(origin) === cluster.clusterId &&
         (isLifeKnown || losesNobody(origin)),
     );
-  if (!isProven) return token;
+  if (!isProven) return records;
   const entries = token.entries.filter(({ key }) => isHidden(key));
-  return adopt({ ...token, entries }, cluster, true, requester).token ?? token;
+  return adopt({ ...records, token: { ...token, entries } }, cluster, true, requester);
 }

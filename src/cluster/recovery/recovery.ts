@@ -2,7 +2,7 @@ import { clusterIdFrom, type Origin } from "../../etcd/ids.ts";
 import type { Peer } from "../../etcd/peer.ts";
 import type { Position } from "../../etcd/position.ts";
 
-// A recovery is stored with the token, and so belongs to the database format.
+// A recovery is stored with the cluster, and so belongs to the database format.
 
 /**
  * Until `starting`, the token stands for the old cluster and no data dir has moved, so a recovery
@@ -31,7 +31,7 @@ export interface RecoveryOrder {
   isOverEmpty?: boolean | undefined;
 }
 
-/** A token's last recovery. */
+/** A cluster's last recovery. */
 export interface Recovery extends RecoveryOrder {
   state: (typeof recoveryStates)[number];
   failure?: string | undefined;

@@ -1,14 +1,7 @@
 import { parsePeer } from "../../etcd/peer.ts";
 import { beginNextLife } from "../lives.ts";
 import { record } from "../timeline.ts";
-import {
-  type Entry,
-  hasHadAgents,
-  isHidden,
-  listedEntries,
-  type Outcome,
-  type Token,
-} from "../token.ts";
+import { type Entry, isHidden, listedEntries, type Token, type TokenOutcome } from "../token.ts";
 import { type Conditions, compares, requireMatch } from "./conditions.ts";
 import { applyEvent, type Written } from "./history.ts";
 
@@ -16,15 +9,17 @@ import { applyEvent, type Written } from "./history.ts";
 export interface DeleteRequest extends Conditions {
   key: string;
   source: string;
+  /** Its cluster's members are kept track of elsewhere, so an empty list only means that the founders are gone. */
+  outlivesFounders?: boolean;
 }
 
-/** Removes an entry. Emptying a complete token is how scripts have always reset one, but with agents it only means that the founders are gone. */
+/** Removes an entry. Emptying a complete token is how scripts have always reset one. */
 export function deleteEntry(
   token: Token,
   request: DeleteRequest,
   now: number,
   message = "its entry was deleted",
-): Outcome<Written> {
+): TokenOutcome<Written> {
   const { key, source } = request;
   const previous = requireMatch(
     token.entries.find((entry) => entry.key === key),
@@ -46,6 +41,6 @@ export function deleteEntry(
   const timeline = record(token.timeline, { at: now, kind: "removed", message, source, node, key });
   const next = { ...applyEvent(token, entry), timeline };
   const emptied =
-    next.founding !== undefined && !hasHadAgents(next) && listedEntries(next).length === 0;
-  return { result, token: emptied ? beginNextLife(next, source, now) : next };
+    next.founding !== undefined && !request.outlivesFounders && listedEntries(next).length === 0;
+  return { result, token: emptied ? beginNextLife(next, [], { source, now }) : next };
 }

@@ -1,6 +1,4 @@
-import { isHeard, isLive, type StoredAgent } from "../../cluster/agents/agent.ts";
 import { looksLikeId } from "../../etcd/ids.ts";
-import { isSamePeer, parsePeer } from "../../etcd/peer.ts";
 import { type Absence, type Entry, memberEntries, type Token } from "../token.ts";
 
 /** How long a node may take from a registration, or from the end of one watch, to its next watch. */
@@ -25,6 +23,8 @@ export interface Sightings {
   since: number;
   openWatches(): ReadonlyMap<string, number>;
   visitFrom(source: string): Visit | undefined;
+  /** How a node stands that reports by itself, and holds no watch. */
+  reportedPresence?(entry: Entry): Presence | undefined;
 }
 
 /** For a reader that serves no watches. */
@@ -47,18 +47,6 @@ export interface RollCall {
   absences: Absence[];
 }
 
-/** The agent that stands behind an entry. */
-export function agentOf({ crew }: Token, { value }: Entry): StoredAgent | undefined {
-  return crew?.agents.find((agent) => isSamePeer(agent, parsePeer(value)));
-}
-
-function presenceOfAgent(agent: StoredAgent, since: number, now: number): Presence {
-  if (isHeard(agent, now)) return "waiting";
-  // While the service was down, it heard nobody.
-  if (since > agent.seenAt && since <= now && now - since < agent.deadAfter) return "unseen";
-  return isLive(agent, now) ? "stopped" : "gone";
-}
-
 /** A watch does not say whose it is, so the nodes of one address can only be counted. */
 function countAddress(
   entries: readonly Entry[],
@@ -78,7 +66,7 @@ function countAddress(
   return { presence: now - lastAt < longestPause ? "stopped" : "gone", missing: entries.length };
 }
 
-/** Tells which registered nodes still wait: an etcd by its watch, an agent by its heartbeats. */
+/** Tells which registered nodes still wait: by their own reports, or else by their watches. */
 export function callRoll(token: Token, sightings: Sightings, now: number): RollCall {
   const { since } = sightings;
   const roll: RollCall = { presences: new Map(), absences: [] };
@@ -91,15 +79,10 @@ export function callRoll(token: Token, sightings: Sightings, now: number): RollC
   );
   const byAddress = new Map<string, Entry[]>();
   for (const entry of nodes) {
-    const agent = agentOf(token, entry);
     const { source } = entry;
-    // A plain etcd may have taken over from an agent that has ended.
-    const isEtcds =
-      (agent?.seenAt ?? 0) < entry.at || sightings.visitFrom(source)?.revision === entry.revision;
-    if (agent && (isHeard(agent, now) || !isEtcds)) {
-      const presence = presenceOfAgent(agent, since, now);
-      note([entry], presence, hasStopped(presence) ? 1 : 0);
-    } else byAddress.set(source, [...(byAddress.get(source) ?? []), entry]);
+    const reported = sightings.reportedPresence?.(entry);
+    if (reported) note([entry], reported, hasStopped(reported) ? 1 : 0);
+    else byAddress.set(source, [...(byAddress.get(source) ?? []), entry]);
   }
   // Behind a pool of addresses, a node watches from another one than it registered from.
   const strays = [...sightings.openWatches()].reduce(
@@ -117,4 +100,17 @@ export function callRoll(token: Token, sightings: Sightings, now: number): RollC
 /** Whether a node is known not to wait. */
 export function hasStopped(presence: Presence | undefined): boolean {
   return presence === "stopped" || presence === "gone";
+}
+
+/** The absences, less the nodes that are accounted for. */
+export function withoutSeen(
+  absences: readonly Absence[],
+  isSeen: (key: string) => boolean,
+): Absence[] {
+  return absences
+    .map(({ keys, missing }) => ({
+      keys: keys.filter((key) => !isSeen(key)),
+      missing: missing - keys.filter(isSeen).length,
+    }))
+    .filter(({ missing }) => missing > 0);
 }

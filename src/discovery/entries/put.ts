@@ -1,4 +1,3 @@
-import { absenceWarnings, withoutSeen } from "../../cluster/absences.ts";
 import { findPeerFault, parsePeer } from "../../etcd/peer.ts";
 import { findUrlFault, isLocalOnly } from "../../etcd/urls.ts";
 import { limits } from "../limits.ts";
@@ -12,17 +11,15 @@ import {
   foundersInGrace,
   isHidden,
   memberEntries,
-  type Outcome,
   type Token,
+  type TokenOutcome,
 } from "../token.ts";
 import { type Conditions, compares, requireMatch } from "./conditions.ts";
 import { deleteEntry } from "./delete.ts";
 import { adviseRemoval, findClash, type Objection, objectToRepeat, thisNode } from "./guards.ts";
 import { applyEvent, type Written } from "./history.ts";
 import { findOwnEntries, mayCorrect } from "./own-entries.ts";
-import { callRoll, noSightings, type Sightings } from "./presence.ts";
-
-export type { Written };
+import { callRoll, noSightings, type Sightings, withoutSeen } from "./presence.ts";
 
 /** A write to one key. With `prevExist: false` it is a node's registration. */
 export interface PutRequest extends Conditions {
@@ -71,7 +68,7 @@ function refuse(
   entry: Entry,
   { code, message, obstacle }: Objection,
   { removal }: PutRequest,
-): Outcome<Written> {
+): TokenOutcome<Written> {
   const { peerUrls } = parsePeer(entry.value);
   const about = {
     ...(hasUsableUrls(entry) && { peerUrls }),
@@ -105,7 +102,7 @@ function registerAgain(
   first: Entry,
   mayRepeat: boolean,
   request: PutRequest,
-): Outcome<Written> {
+): TokenOutcome<Written> {
   if (entry.value !== first.value || !mayRepeat)
     return refuse(token, entry, objectToRepeat(entry, first, !!token.founding), request);
   const event: Pick<TimelineEvent, "kind" | "message"> = token.founding
@@ -120,6 +117,13 @@ function registerAgain(
     token: note(noteReturn(token, entry.key), entry, event),
   };
 }
+
+/** The timeline's warnings for a founder that was, or may have been, missing when its token filled. */
+export const absenceWarnings = {
+  sure: "it had stopped waiting when the token filled, so the cluster starts without it",
+  shared:
+    "it, or another node at its address, had stopped waiting when the token filled, so the cluster starts short of a member",
+} as const;
 
 function completeIfFull(token: Token, sightings: Sightings, now: number): Token {
   const entries = memberEntries(token);
@@ -158,7 +162,7 @@ function putWhileForming(
   previous: Entry | undefined,
   request: PutRequest,
   ownEntries: readonly Entry[] = [],
-): Outcome<Written> {
+): TokenOutcome<Written> {
   const others = memberEntries(token).filter((other) => other !== previous);
   const clash = findClash(entry, others);
   if (clash) return refuse(token, entry, clash, request);
@@ -187,7 +191,11 @@ function putWhileForming(
  * Lets a node replace what it registered under earlier settings, if it then gets in. The old entry
  * is deleted as a script would, so that waiting nodes read the list again.
  */
-function correct(token: Token, entry: Entry, request: PutRequest): Outcome<Written> | undefined {
+function correct(
+  token: Token,
+  entry: Entry,
+  request: PutRequest,
+): TokenOutcome<Written> | undefined {
   if (!mayCorrect(token, entry)) return undefined;
   const { presences } = callRoll(token, request.sightings ?? noSightings, entry.at);
   const own = findOwnEntries(token, entry, presences);
@@ -195,7 +203,7 @@ function correct(token: Token, entry: Entry, request: PutRequest): Outcome<Writt
   const message = `its entry was replaced by ${entry.value}, which the same machine registered`;
   const cleared = own.reduce(
     (current, { key }) =>
-      deleteEntry(current, { key, source: entry.source }, entry.at, message).token ?? current,
+      deleteEntry(current, { key, source: entry.source }, entry.at, message).token,
     token,
   );
   if (cleared.entries.some(({ key }) => key === entry.key)) return undefined;
@@ -213,7 +221,7 @@ function putWhenComplete(
   entry: Entry,
   previous: Entry | undefined,
   request: PutRequest,
-): Outcome<Written> {
+): TokenOutcome<Written> {
   if (entry.action !== "create") {
     const message = `listed at ${parsePeer(entry.value).peerUrls.join(",")}`;
     const edited: Entry = previous?.overflow ? { ...entry, overflow: true } : entry;
@@ -235,7 +243,7 @@ function written(entry: Entry, previous: Entry | undefined): Written {
 }
 
 /** Registers a node, or lets a script write an entry. */
-export function putEntry(token: Token, request: PutRequest, moment: Moment): Outcome<Written> {
+export function putEntry(token: Token, request: PutRequest, moment: Moment): TokenOutcome<Written> {
   const { key, value, source, protocol } = request;
   if (Buffer.byteLength(value) > limits.valueBytes) {
     throw new Refusal("invalid-value", `a value may be at most ${limits.valueBytes} bytes long`);

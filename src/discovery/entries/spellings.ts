@@ -34,17 +34,17 @@ function* originsOf({ baseUrl, hosts }: Reach): Generator<string> {
  * What a node may have been given as its discovery URL, likeliest first. etcd cleans the path
  * before it sends it, so only trying each against the node's id can tell.
  */
-export function* spellingsAt(reach: Reach, name: string): Generator<string> {
+export function* spellingsAt(reach: Reach, id: string): Generator<string> {
   const paths = new Set([
     reach.path,
-    `/v2/keys${pathOfId(name)}`,
-    ...(name.includes("/") ? [] : [`/${name}`]),
+    `/v2/keys${pathOfId(id)}`,
+    ...(id.includes("/") ? [] : [`/${id}`]),
   ]);
   for (const origin of originsOf(reach)) {
     for (const path of paths) {
       yield* [`${origin}${path}`, `${origin}${path}/`, `${origin}/${path}`, `${origin}${path}//`];
     }
   }
-  const bare = v3TokenOf(name);
+  const bare = v3TokenOf(id);
   if (bare !== undefined) yield bare;
 }

@@ -1,10 +1,9 @@
 import { hash } from "node:crypto";
 import { findExcess } from "../bounds.ts";
 import { afterRestore } from "../entries/history.ts";
-import { firstLifeId } from "../life-id.ts";
-import type { Requester } from "../lifecycle.ts";
 import { clusterIdOf, traceSeed } from "../members.ts";
 import { countsAsMinted } from "../paths.ts";
+import type { Requester } from "../policy.ts";
 import { parseSize } from "../size.ts";
 import type { TimelineEvent } from "../timeline.ts";
 import {
@@ -15,7 +14,7 @@ import {
   listedEntries,
   type Token,
 } from "../token.ts";
-import { checkOldToken, nameAtPath, type OldEntry, type OldToken } from "./old-token.ts";
+import { checkOldToken, idAtPath, type OldEntry, type OldToken } from "./old-token.ts";
 
 // Waiting nodes hold the old server's indexes, and a watch from before this revision is refused.
 const firstRevision = 1;
@@ -74,20 +73,20 @@ export function digestOf(token: Token): string {
   return hash("sha256", JSON.stringify(content), "base64url").slice(0, 22);
 }
 
-/** A whole token from what another server holds. `random` is 32 hex digits. It has no key of its own. */
+/** A whole token from what another server holds. It has no key of its own. */
 export function importToken(old: OldToken, random: string, { source, now }: Requester): Token {
   checkOldToken(old);
-  const [name, size] = [nameAtPath(old.path), parseSize(old.size)];
+  const [id, size] = [idAtPath(old.path), parseSize(old.size)];
   const minted = countsAsMinted(old.path);
   const entries = entriesOf(old, size, now);
   const filled: Token = {
-    ...createToken({ name, minted, keyHash: null, size }, now),
+    ...createToken({ id, minted, keyHash: null, size }, now, random),
     ...{ entries, firstRevision, sizeRevision: firstRevision },
     ...(old.targetSize !== undefined && old.targetSize !== size && { targetSize: old.targetSize }),
     revision: entries.at(-1)?.revision ?? firstRevision,
     pinned: old.pinned ?? false,
     life: old.life ?? 1,
-    lifeId: old.lifeId ?? firstLifeId(random),
+    ...(old.lifeId !== undefined && { lifeId: old.lifeId }),
   };
   const founding = foundingOf(old, filled, now);
   const message = `size ${size}, imported with ${listedEntries(filled).length} registered`;

@@ -44,8 +44,8 @@ const routeNames = [
   ...["check.sh", "install.sh", "robots.txt"],
 ];
 
-/** The name under which Muster serves a path. */
-export function nameAtPath(path: string): string {
+/** The id under which Muster serves a path. */
+export function idAtPath(path: string): string {
   return path.startsWith("/v2/keys/") ? idOfPath(path.slice("/v2/keys".length)) : path.slice(1);
 }
 
@@ -60,7 +60,7 @@ function checkSpelling(name: string): string {
 }
 
 function checkPath(path: string): void {
-  const name = checkSpelling(nameAtPath(path));
+  const name = checkSpelling(idAtPath(path));
   if (!/^(\/v2\/keys(\/[^/]+)+|\/[^/]+)$/.test(path) || path.split("/").includes("_config"))
     refuse("its path must be /TOKEN or /v2/keys/PREFIX/NAME, with no part named _config");
   if (path === `/${name}` && routeNames.includes(name))

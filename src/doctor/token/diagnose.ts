@@ -1,6 +1,6 @@
 import { type Finding, finding, type NodeReport, type Report } from "../../api/diagnosis.ts";
 import type { EventView, TokenView } from "../../api/token-view.ts";
-import { absenceWarnings } from "../../cluster/absences.ts";
+import { absenceWarnings } from "../../discovery/entries/put.ts";
 import { asMember } from "../../etcd/member.ts";
 import { type Peer, sharesUrl } from "../../etcd/peer.ts";
 import { spokenList } from "../../text/list.ts";

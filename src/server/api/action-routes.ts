@@ -5,10 +5,12 @@ import { recoveryOrderSchema } from "../../api/recovery-view.ts";
 import { createdTokenSchema } from "../../api/token-view.ts";
 import { acceptRollback } from "../../cluster/agents/marks.ts";
 import { cancelRecovery, orderRecovery } from "../../cluster/recovery/steps.ts";
-import { type Requester, replaceReadUrl, resize, setPinned } from "../../discovery/lifecycle.ts";
+import { resize, setPinned } from "../../discovery/lifecycle.ts";
 import { randomId } from "../../discovery/paths.ts";
-import { type Outcome, requireLive, type Token } from "../../discovery/token.ts";
+import type { Requester } from "../../discovery/policy.ts";
 import type { AuditKind } from "../../fleet/audit-event.ts";
+import { replaceReadUrl } from "../../fleet/read-url.ts";
+import { type Changes, type Records, whileLive } from "../../fleet/records.ts";
 import { labelKeySchema, labelValueSchema, nameSchema, ownerSchema } from "../../fleet/tags.ts";
 import type { KeyedOrder } from "../../service/operator.ts";
 import type { Service } from "../service.ts";
@@ -30,13 +32,13 @@ export function addActionRoutes(api: Api, service: Service): void {
   const { operator, registry } = service;
   const add = <Body extends OrderFields>(
     route: TokenRoute<Body>,
-    act: (name: string, order: KeyedOrder, body: Body) => Promise<Token>,
+    act: (id: string, order: KeyedOrder, body: Body) => Promise<Records>,
   ): void =>
     addTokenRoute(api, service, { answer: theToken, needsKey: true, ...route }, async (call) => {
       const order = { ...call.caller, lifeId: call.body.lifeId, reason: call.body.reason };
-      const token = await act(call.token.name, order, call.body);
-      const diagnosis = route.answer === restarted && diagnose(service, call.context, token);
-      return { ...show(service, call.context, token), ...(diagnosis && { diagnosis }) };
+      const records = await act(call.id, order, call.body);
+      const diagnosis = route.answer === restarted && diagnose(service, call.context, records);
+      return { ...show(service, call.context, records), ...(diagnosis && { diagnosis }) };
     });
   add(
     {
@@ -45,7 +47,7 @@ export function addActionRoutes(api: Api, service: Service): void {
       body: z.strictObject({ size: sizeField.optional(), force, ...orderFields }),
       answer: restarted,
     },
-    (name, order, { size, force = false }) => operator.rotate(name, order, { size, force }),
+    (id, order, { size, force = false }) => operator.rotate(id, order, { size, force }),
   );
   add(
     {
@@ -54,15 +56,15 @@ export function addActionRoutes(api: Api, service: Service): void {
       body: z.strictObject({ force, ...orderFields }),
       answer: restarted,
     },
-    (name, order, { force = false }) => operator.reset(name, order, force),
+    (id, order, { force = false }) => operator.reset(id, order, force),
   );
   const addRule = <Body extends OrderFields>(
     kind: AuditKind,
     route: TokenRoute<Body>,
-    rule: (token: Token, requester: Requester, body: Body) => Outcome<Token>,
+    rule: (records: Records, requester: Requester, body: Body) => Changes,
   ): void =>
-    add(route, (name, order, body) =>
-      operator.apply(name, kind, order, (token, by) => rule(token, by, body)),
+    add(route, (id, order, body) =>
+      operator.apply(id, kind, order, (records, by) => rule(records, by, body)),
     );
   addRule(
     "resized",
@@ -71,7 +73,7 @@ export function addActionRoutes(api: Api, service: Service): void {
       summary: "Set the size of an unused token, or the target size of a complete one",
       body: z.strictObject({ size: sizeField, ...orderFields }),
     },
-    (token, by, { size }) => resize(token, size, by),
+    ({ token }, by, { size }) => ({ token: resize(token, size, by) }),
   );
   add(
     {
@@ -79,8 +81,8 @@ export function addActionRoutes(api: Api, service: Service): void {
       summary: "Make a token stand for a running cluster, such as a restored one",
       body: clusterReportSchema.extend({ force, ...orderFields }),
     },
-    (name, order, { reason, ...cluster }) =>
-      operator.adopt(name, order, cluster, cluster.force ?? false),
+    (id, order, { reason, ...cluster }) =>
+      operator.adopt(id, order, cluster, cluster.force ?? false),
   );
   addRule(
     "recovery-ordered",
@@ -89,7 +91,7 @@ export function addActionRoutes(api: Api, service: Service): void {
       summary: "Order a recovery, in place of any other. 409 while a member serves",
       body: recoveryOrderSchema.extend(orderFields),
     },
-    (token, by, { lifeId, reason, ...order }) => orderRecovery(requireLive(token), order, by),
+    (records, by, { lifeId, reason, ...order }) => orderRecovery(whileLive(records), order, by),
   );
   addRule(
     "recovery-cancelled",
@@ -103,7 +105,7 @@ export function addActionRoutes(api: Api, service: Service): void {
   addRule(
     "pinned",
     { path: "/pin", summary: "Keep a token from expiring", ...onlyOrder },
-    (token, by) => setPinned(token, true, by, registry.moment().policy),
+    ({ token }, by) => ({ token: setPinned(token, true, by, registry.moment().policy) }),
   );
   addRule(
     "unpinned",
@@ -112,17 +114,17 @@ export function addActionRoutes(api: Api, service: Service): void {
       summary: "Let a token expire after `expiresAfter`, if it has one",
       ...onlyOrder,
     },
-    (token, by) => setPinned(token, false, by, registry.moment().policy),
+    ({ token }, by) => ({ token: setPinned(token, false, by, registry.moment().policy) }),
   );
   addRule(
     "rolled-back",
     { path: "/rollback", summary: "Let old copies of data dirs start", ...onlyOrder },
-    (token, by) => acceptRollback(requireLive(token), by),
+    (records, by) => acceptRollback(whileLive(records), by),
   );
   addRule(
     "read-url-replaced",
     { path: "/read-url", summary: "Replace a token's read URL", ...onlyOrder },
-    (token, by) => replaceReadUrl(token, randomId(), by),
+    (records, by) => replaceReadUrl(records, randomId(), by),
   );
   add(
     {
@@ -136,8 +138,7 @@ export function addActionRoutes(api: Api, service: Service): void {
         ...orderFields,
       }),
     },
-    (name, order, { name: alias, labels, owner }) =>
-      operator.retag(name, order, { alias, labels, owner }),
+    (id, order, { name, labels, owner }) => operator.retag(id, order, { name, labels, owner }),
   );
   const rekeying: TokenRoute<OrderFields> = {
     path: "/rekey",
@@ -146,9 +147,9 @@ export function addActionRoutes(api: Api, service: Service): void {
     needsKey: true,
     answer: ["The token, with its new key", createdTokenSchema],
   };
-  addTokenRoute(api, service, rekeying, async ({ token: { name }, caller, body, context }) => {
-    const { token, key } = await operator.rekey(name, { ...caller, ...body });
-    return { ...show(service, context, token), key };
+  addTokenRoute(api, service, rekeying, async ({ id, caller, body, context }) => {
+    const { records, key } = await operator.rekey(id, { ...caller, ...body });
+    return { ...show(service, context, records), key };
   });
   const deletion: TokenRoute<OrderFields> = {
     method: "delete",
@@ -158,7 +159,7 @@ export function addActionRoutes(api: Api, service: Service): void {
     takesOrderInQuery: true,
     isDoneIfGone: (order) => order.lifeId !== undefined,
   };
-  addTokenRoute(api, service, deletion, ({ token, caller, body }) =>
-    operator.delete(token.name, { ...caller, ...body }),
+  addTokenRoute(api, service, deletion, ({ id, caller, body }) =>
+    operator.delete(id, { ...caller, ...body }),
   );
 }

@@ -9,14 +9,15 @@ import {
 import { heartbeatAnswerSchema } from "../../api/token-view.ts";
 import { setDrain } from "../../cluster/agents/drain.ts";
 import { applyHeartbeat } from "../../cluster/agents/heartbeat.ts";
+import { allowBack, holdLease, markLeft } from "../../cluster/agents/membership.ts";
 import type { ShortBeat } from "../../cluster/agents/pulse.ts";
 import type { Heartbeat } from "../../cluster/agents/requests.ts";
-import { allowBack, holdLease, markLeft } from "../../cluster/membership.ts";
 import { randomKey } from "../../discovery/keys.ts";
-import type { Requester } from "../../discovery/lifecycle.ts";
+import type { Requester } from "../../discovery/policy.ts";
 import { Refusal } from "../../discovery/refusal.ts";
-import { type Outcome, requireLive, requireToken, type Token } from "../../discovery/token.ts";
+import { requireToken } from "../../discovery/token.ts";
 import type { AuditKind } from "../../fleet/audit-event.ts";
+import { type Changes, type Records, whileLive } from "../../fleet/records.ts";
 import type { Service } from "../service.ts";
 import { type Api, show } from "./routing.ts";
 import {
@@ -36,23 +37,18 @@ export function addAgentRoutes(api: Api, service: Service): void {
     body: heartbeatSchema,
     answer: ["The token", heartbeatAnswerSchema],
   };
-  addTokenRoute(
-    api,
-    service,
-    heartbeat,
-    async ({ token: { name }, body, caller, baseUrl, context }) => {
-      const { token, refusal } = await registry.apply(name, (current, moment) =>
-        applyHeartbeat(
-          requireToken(current),
-          body,
-          { source: caller.source, baseUrl, sightings: service.attendance.of(name) },
-          moment,
-          randomKey(),
-        ),
-      );
-      return { ...show(service, context, token), refusal };
-    },
-  );
+  addTokenRoute(api, service, heartbeat, async ({ id, body, caller, baseUrl, context }) => {
+    const { records, result: refusal } = await registry.apply(id, (current, moment) =>
+      applyHeartbeat(
+        requireToken(current),
+        body,
+        { source: caller.source, baseUrl, sightings: service.attendance.of(id) },
+        moment,
+        randomKey(),
+      ),
+    );
+    return { ...show(service, context, requireToken(records)), refusal };
+  });
   const pulse: TokenRoute<ShortBeat> = {
     path: "/pulse",
     summary: "Repeat an agent's last heartbeat in short. 409 if the whole one is needed",
@@ -60,41 +56,41 @@ export function addAgentRoutes(api: Api, service: Service): void {
     answer: ["The token", heartbeatAnswerSchema],
     emptyAnswer: "The `knownStamp` still holds",
   };
-  addTokenRoute(api, service, pulse, async ({ token: { name }, body, context }) => {
-    const taken = await registry.takePulse(name, body);
+  addTokenRoute(api, service, pulse, async ({ id, body, context }) => {
+    const taken = await registry.takePulse(id, body);
     if (!taken) throw new Refusal("conflict", "no such pulse is awaited: send the whole heartbeat");
     if (!taken.pulses) return undefined;
     return {
-      ...show(service, context, requireToken(await registry.store.get(name))),
+      ...show(service, context, requireToken(await registry.store.get(id))),
       refusal: null,
     };
   });
   const summary =
     "Take, renew or give up the right to change the membership. 409 while another has it";
   addTokenRoute(api, service, { path: "/lease", summary, body: leaseRequestSchema }, (call) =>
-    registry.apply(call.token.name, (token, { now }) =>
-      holdLease(requireLive(token), call.body, now),
-    ),
+    registry.apply(call.id, (records, { now }) => ({
+      cluster: holdLease(whileLive(records).cluster, call.body, now),
+    })),
   );
 
   const add = <Body extends OrderFields>(
     route: TokenRoute<Body>,
     kindOf: (body: Body) => AuditKind,
-    rule: (token: Token, body: Body, requester: Requester) => Outcome<Token>,
+    rule: (records: Records, body: Body, requester: Requester) => Changes,
   ): void =>
     addTokenRoute(
       api,
       service,
       { ...route, answer: theToken },
-      async ({ token: { name }, caller, body, context }) => {
+      async ({ id, caller, body, context }) => {
         const order = { ...caller, reason: body.reason };
-        const token = await service.operator.applyByUrl(
-          name,
+        const records = await service.operator.applyByUrl(
+          id,
           kindOf(body),
           order,
-          (current, requester) => rule(requireLive(current), body, requester),
+          (current, requester) => rule(whileLive(current), body, requester),
         );
-        return show(service, context, token);
+        return show(service, context, records);
       },
     );
   const { reason } = orderFields;
@@ -105,7 +101,7 @@ export function addAgentRoutes(api: Api, service: Service): void {
       body: leaveRequestSchema.extend({ reason }),
     },
     () => "left",
-    (token, { reason, ...peer }, requester) => markLeft(token, peer, requester),
+    (records, { reason, ...peer }, requester) => markLeft(records, peer, requester),
   );
   add(
     {
@@ -114,7 +110,7 @@ export function addAgentRoutes(api: Api, service: Service): void {
       body: peerSchema.pick({ name: true }).extend({ reason }),
     },
     () => "rejoined",
-    (token, { name }, requester) => allowBack(token, name, requester),
+    (records, { name }, requester) => allowBack(records, name, requester),
   );
   add(
     {
@@ -123,6 +119,6 @@ export function addAgentRoutes(api: Api, service: Service): void {
       body: drainRequestSchema.extend({ reason }),
     },
     ({ duration }) => (duration > 0 ? "drained" : "undrained"),
-    (token, { name, duration }, requester) => setDrain(token, name, duration, requester),
+    (records, { name, duration }, requester) => setDrain(records, name, duration, requester),
   );
 }

@@ -77,10 +77,10 @@ export function addCollectionRoutes(api: Api, service: Service): void {
       const { incoming } = context.env;
       // A bad Host header must be refused before a token exists.
       baseUrlOf(incoming, service.settings);
-      const { name, reason, ...wish } = context.req.valid("json");
+      const { reason, ...wish } = context.req.valid("json");
       const caller = { ...callerOf(incoming, service.settings), reason };
-      const { token, key } = await service.mint.create({ ...wish, alias: name }, caller);
-      const shown = show(service, context, token);
+      const { key, ...records } = await service.mint.create(wish, caller);
+      const shown = show(service, context, records);
       return key === undefined
         ? context.json(shown, 200)
         : context.json({ ...shown, key }, 201, keyHeader(key));
@@ -99,7 +99,7 @@ export function addCollectionRoutes(api: Api, service: Service): void {
     async (context) => {
       const caller = callerOf(context.env.incoming, service.settings);
       const holder = await service.keyring.require(caller, "listing tokens");
-      const { name, owner, label, ...query } = context.req.valid("query");
+      const { owner, label, ...query } = context.req.valid("query");
       const team = teamAskedFor(holder, owner);
       // A misspelled team must not look like one that has no tokens.
       if (owner !== undefined) await service.keyring.ownerFor(holder, owner);
@@ -109,13 +109,13 @@ export function addCollectionRoutes(api: Api, service: Service): void {
       const { now } = registry.moment();
       const { tokens, next } = await listTokens(
         registry.store,
-        { ...query, team, alias: name, labels: label },
+        { ...query, team, labels: label },
         now,
       );
       const fleet = await countFleet(registry.store, now, holder.team);
       return context.json(
         {
-          tokens: tokens.map((token) => show(service, context, token)),
+          tokens: tokens.map((records) => show(service, context, records)),
           next,
           ...fleet,
           team: holder.team ?? null,

@@ -4,9 +4,9 @@ import { type HealthView, healthSchema } from "../../api/health-view.ts";
 import { endpointsOf, outwardUrlsOf, viewHealth } from "../../api/show-health.ts";
 import { healthOf } from "../../cluster/health/health.ts";
 import { Refusal } from "../../discovery/refusal.ts";
-import type { Token } from "../../discovery/token.ts";
 import { withoutTokens } from "../../fleet/read-url.ts";
-import { clustersWithAgents, findByReadId } from "../../service/counts.ts";
+import type { Records } from "../../fleet/records.ts";
+import { clustersWithAgents, findByReadId } from "../../service/list.ts";
 import { callerOf } from "../caller.ts";
 import { clusterLabels } from "../cluster-metrics.ts";
 import type { Service } from "../service.ts";
@@ -17,8 +17,8 @@ const targetsSchema = z
   .meta({ id: "PrometheusTargets" });
 
 /** One target a member. A dead one stays until it is replaced, so that Prometheus sees it fail. */
-function targetsOf(token: Token, { members }: HealthView): z.infer<typeof targetsSchema> {
-  const labels = Object.entries(token.labels ?? {}).map(([key, value]) => [
+function targetsOf(records: Records, { members }: HealthView): z.infer<typeof targetsSchema> {
+  const labels = Object.entries(records.tags.labels).map(([key, value]) => [
     `__meta_muster_label_${key.replace(/\W/g, "_")}`,
     value,
   ]);
@@ -32,7 +32,7 @@ function targetsOf(token: Token, { members }: HealthView): z.infer<typeof target
     return {
       targets: [address],
       labels: {
-        ...clusterLabels(token),
+        ...clusterLabels(records),
         member: name,
         __scheme__: scheme,
         __meta_muster_role: role,
@@ -42,11 +42,11 @@ function targetsOf(token: Token, { members }: HealthView): z.infer<typeof target
   });
 }
 
-function whyNoEndpoints({ tombstone, founding, crew }: Token): Refusal {
+function whyNoEndpoints({ token: { tombstone, founding }, cluster }: Records): Refusal {
   if (tombstone) return new Refusal("token-gone", "this cluster's token has expired");
   const cause = !founding
     ? "the cluster has not formed yet"
-    : crew?.roster
+    : cluster.roster
       ? "no voter is known to work: /health below this URL says why"
       : "no agent has reported the cluster's client URLs. `muster endpoints TOKEN_URL` asks its members";
   return new Refusal("unavailable", cause);
@@ -55,12 +55,12 @@ function whyNoEndpoints({ tombstone, founding, crew }: Token): Refusal {
 /** Where clusters are, for those who must not have their tokens. */
 export function addEndpointRoutes(api: Api, service: Service): void {
   const { registry, settings } = service;
-  const health = (token: Token): HealthView => viewHealth(healthOf(token, registry.moment()));
+  const health = (records: Records): HealthView => viewHealth(healthOf(records, registry.moment()));
   const add = (
     path: string,
     summary: string,
     answer: ReturnType<typeof json> | { description: string },
-    respond: (token: Token, context: Context<ApiEnv>) => Response,
+    respond: (records: Records, context: Context<ApiEnv>) => Response,
   ): void => {
     const request = {
       params: z.object({ id: z.string().describe("The last part of a token's `readUrl`") }),
@@ -84,23 +84,28 @@ export function addEndpointRoutes(api: Api, service: Service): void {
     "",
     "Give the working voters' client URLs. 503 if there are none",
     { description: "Plain text, joined by commas" },
-    (token, context) => {
-      const urls = endpointsOf(health(token));
-      if (urls.length === 0) throw whyNoEndpoints(token);
+    (records, context) => {
+      const urls = endpointsOf(health(records));
+      if (urls.length === 0) throw whyNoEndpoints(records);
       return context.text(urls.join(","));
     },
   );
-  add("/health", "Show a cluster's health", json("Its health", healthSchema), (token, context) => {
-    const shown = health(token);
-    const safe = shown.problems.map((problem) => ({
-      ...problem,
-      message: withoutTokens(problem.message, token),
-    }));
-    return context.json({ ...shown, problems: safe });
-  });
+  add(
+    "/health",
+    "Show a cluster's health",
+    json("Its health", healthSchema),
+    (records, context) => {
+      const shown = health(records);
+      const safe = shown.problems.map((problem) => ({
+        ...problem,
+        message: withoutTokens(problem.message, records.token),
+      }));
+      return context.json({ ...shown, problems: safe });
+    },
+  );
   const targets = json("Prometheus's HTTP service discovery", targetsSchema);
-  add("/prometheus", "List a cluster's members", targets, (token, context) =>
-    context.json(targetsOf(token, health(token))),
+  add("/prometheus", "List a cluster's members", targets, (records, context) =>
+    context.json(targetsOf(records, health(records))),
   );
   api.openapi(
     {
@@ -116,8 +121,8 @@ export function addEndpointRoutes(api: Api, service: Service): void {
         "listing all members",
       );
       const all: z.infer<typeof targetsSchema> = [];
-      for await (const token of clustersWithAgents(registry.store, registry.moment().now, team))
-        all.push(...targetsOf(token, health(token)));
+      for await (const records of clustersWithAgents(registry.store, registry.moment().now, team))
+        all.push(...targetsOf(records, health(records)));
       return context.json(all, 200);
     },
   );

@@ -1,7 +1,6 @@
 import * as z from "zod";
-import { deleteEntry } from "../../discovery/entries/delete.ts";
 import { Refusal } from "../../discovery/refusal.ts";
-import { requireLive } from "../../discovery/token.ts";
+import { type Records, whileLive } from "../../fleet/records.ts";
 import type { Service } from "../service.ts";
 import { type Api, show } from "./routing.ts";
 import { addTokenRoute, type OrderFields, type TokenRoute, theToken } from "./token-route.ts";
@@ -16,23 +15,17 @@ export function addEntryRoutes(api: Api, service: Service): void {
     takesOrderInQuery: true,
     answer: theToken,
   };
-  addTokenRoute(api, service, route, async ({ token: { name }, body, caller, context }) => {
+  addTokenRoute(api, service, route, async ({ id, body, caller, context }) => {
     const key = context.req.param("key") ?? "";
-    const token = await service.operator.applyByUrl(
-      name,
-      "entry-removed",
-      { ...caller, ...body },
-      (current, { now }) => {
-        const live = requireLive(current);
-        if (live.entries.some((entry) => entry.key === key)) {
-          const { token: next = live } = deleteEntry(live, { key, source: caller.source }, now);
-          return { result: next ?? live, token: next };
-        }
+    const read = async (): Promise<Records> => whileLive(await service.registry.store.get(id));
+    await service.operator
+      .deleteEntry(id, { ...caller, ...body }, { key })
+      .catch(async (error: unknown) => {
+        if (!(error instanceof Refusal && error.code === "key-not-found")) throw error;
         // The answer to an earlier try may have been lost.
-        if (live.past.some((entry) => entry.key === key)) return { result: live };
-        throw new Refusal("key-not-found", "the token has no entry with this key");
-      },
-    );
-    return show(service, context, token);
+        if (!(await read()).token.past.some((entry) => entry.key === key))
+          throw new Refusal("key-not-found", "the token has no entry with this key");
+      });
+    return show(service, context, await read());
   });
 }

@@ -1,6 +1,5 @@
 import { importAnswerSchema, importBatchSchema } from "../../api/import-batch.ts";
 import { authorOf } from "../../fleet/keyring.ts";
-import { tagsOf } from "../../fleet/tags.ts";
 import { importTokens } from "../../service/importer.ts";
 import { callerOf } from "../caller.ts";
 import type { Service } from "../service.ts";
@@ -22,14 +21,14 @@ export function addImportRoutes(api: Api, service: Service): void {
       const {
         tokens,
         owner,
-        labels,
+        labels = {},
         reason,
         pin = false,
         dryRun = false,
       } = context.req.valid("json");
       const caller = { ...callerOf(context.env.incoming, settings), reason };
       const holder = await keyring.require(caller, "importing tokens");
-      const tags = tagsOf({ labels, owner: await keyring.ownerFor(holder, owner) });
+      const tags = { labels, owner: await keyring.ownerFor(holder, owner) };
       const order = { author: authorOf(caller, holder), holder, tags, pin, dryRun };
       return context.json({ results: await importTokens(service, tokens, order) }, 200);
     },

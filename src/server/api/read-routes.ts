@@ -13,17 +13,17 @@ export function addReadRoutes(api: Api, service: Service): void {
     answer: typeof theToken,
     read: (call: TokenCall<unknown>) => object,
   ): void => addTokenRoute(api, service, { method: "get", path, summary, answer }, read);
-  add("", "Show a token", theToken, ({ context, token }) => show(service, context, token));
+  add("", "Show a token", theToken, ({ context, records }) => show(service, context, records));
   add(
     "/timeline",
     "Show what happened to a token",
     ["Its events, oldest first", timelineSchema],
-    ({ token }) => ({ events: viewTimeline(token) }),
+    ({ records }) => ({ events: viewTimeline(records.token) }),
   );
   add(
     "/diagnosis",
     "Say which nodes to wipe, and why a token is stuck",
     ["What the service can infer", reportSchema],
-    ({ context, token }) => diagnose(service, context, token),
+    ({ context, records }) => diagnose(service, context, records),
   );
 }

@@ -8,7 +8,7 @@ import { answer, ask, awaitedAgents, requireInquiry } from "../../cluster/recove
 import type { InquiryKind } from "../../cluster/recovery/inquiry.ts";
 import { reportRecovery } from "../../cluster/recovery/steps.ts";
 import { limits } from "../../discovery/limits.ts";
-import { requireLive } from "../../discovery/token.ts";
+import { whileLive } from "../../fleet/records.ts";
 import type { Service } from "../service.ts";
 import type { Api } from "./routing.ts";
 import { addTokenRoute } from "./token-route.ts";
@@ -28,24 +28,26 @@ function addInquiryRoutes(api: Api, service: Service, kind: InquiryKind, summary
     api,
     service,
     { path, summary, body: questionSchema, takesAnyBody: true },
-    ({ token: { name }, body }) =>
-      registry.apply(name, (token, moment) => ask(requireLive(token), kind, moment, body.named)),
+    ({ id, body }) =>
+      registry.apply(id, (records, moment) => ({
+        cluster: ask(whileLive(records), kind, moment, body.named),
+      })),
   );
   addTokenRoute(
     api,
     service,
     { method: "get", path, summary: "Read the answers", answer: ["The question", inquirySchema] },
-    ({ token }) => {
-      const inquiry = requireInquiry(requireLive(token), kind);
-      return { ...inquiry, awaited: awaitedAgents(token, inquiry, registry.moment()) };
+    ({ records }) => {
+      const inquiry = requireInquiry(whileLive(records).cluster, kind);
+      return { ...inquiry, awaited: awaitedAgents(records.cluster, inquiry, registry.moment()) };
     },
   );
   addTokenRoute(
     api,
     service,
     { path: `${path}/answers`, summary: "Answer, as an agent", body: answerRequestSchema },
-    ({ token: { name }, body }) =>
-      registry.apply(name, (token) => answer(requireLive(token), kind, body)),
+    ({ id, body }) =>
+      registry.apply(id, (records) => ({ cluster: answer(whileLive(records), kind, body) })),
   );
 }
 
@@ -62,9 +64,9 @@ export function addRecoveryRoutes(api: Api, service: Service): void {
       summary: "Report a step, as an agent",
       body: recoveryReportSchema,
     },
-    ({ token: { name }, caller, body }) =>
-      operator.applyByUrl(name, "recovery-reported", caller, (token, requester) =>
-        reportRecovery(token, body, requester),
+    ({ id, caller, body }) =>
+      operator.applyByUrl(id, "recovery-reported", caller, (records, requester) =>
+        reportRecovery(records, body, requester),
       ),
   );
 }

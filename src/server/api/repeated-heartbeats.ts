@@ -3,9 +3,10 @@ import { LRUCache } from "lru-cache";
 import { heartbeatSchema, shortBeatSchema } from "../../api/agent-requests.ts";
 import { viewLiveness } from "../../api/show-liveness.ts";
 import { type Pulse, type ShortBeat, shortenBeat, withPulses } from "../../cluster/agents/pulse.ts";
+import type { TokenAndCluster } from "../../cluster/cluster.ts";
 import { limits } from "../../discovery/limits.ts";
 import { idsMeantBy } from "../../discovery/paths.ts";
-import { requireToken, type Token } from "../../discovery/token.ts";
+import { requireToken } from "../../discovery/token.ts";
 import { baseUrlOf } from "../caller.ts";
 import { type Exchange, send } from "../exchange.ts";
 import { toRefusal } from "../failures.ts";
@@ -17,7 +18,7 @@ import { showAt } from "./routing.ts";
 interface Prepared {
   stamp: string | undefined;
   baseUrl: string;
-  token: Token;
+  records: TokenAndCluster;
   opening: string;
 }
 
@@ -70,38 +71,42 @@ export class RepeatedHeartbeats {
   ): Promise<boolean> {
     const { registry, settings } = this.#service;
     const baseUrl = baseUrlOf(request, settings);
-    const [name = ""] = idsMeantBy(decodeEscapes(reference));
-    const taken = await registry.takePulse(name, beat);
+    const [id = ""] = idsMeantBy(decodeEscapes(reference));
+    const taken = await registry.takePulse(id, beat);
     if (!taken) return false;
     const { stamp, pulses } = taken;
-    if (pulses) send(response, 200, await this.#render(name, baseUrl, stamp, pulses), headers);
+    if (pulses) send(response, 200, await this.#render(id, baseUrl, stamp, pulses), headers);
     else response.writeHead(204).end();
     return true;
   }
 
-  async #render(name: string, baseUrl: string, stamp: string, pulses: Pulse[]): Promise<string> {
+  async #render(id: string, baseUrl: string, stamp: string, pulses: Pulse[]): Promise<string> {
     const { registry } = this.#service;
-    const known = this.#prepared.get(name);
-    const { token, opening } =
+    const known = this.#prepared.get(id);
+    const { records, opening } =
       known?.stamp === stamp && known.baseUrl === baseUrl
         ? known
-        : await this.#prepare(name, baseUrl);
-    const liveness = viewLiveness(withPulses(token, pulses), registry.moment());
+        : await this.#prepare(id, baseUrl);
+    const liveness = viewLiveness(
+      { ...records, cluster: withPulses(records.cluster, pulses) },
+      registry.moment(),
+    );
     return `${opening},${JSON.stringify(liveness).slice(1)}`;
   }
 
-  async #prepare(name: string, baseUrl: string): Promise<Prepared> {
-    const token = requireToken(await this.#service.registry.store.get(name));
-    const stamp = token.crew?.quiet?.stamp;
-    const { health, roster, agents, marks, ...steady } = showAt(this.#service, baseUrl, token);
+  async #prepare(id: string, baseUrl: string): Promise<Prepared> {
+    const records = requireToken(await this.#service.registry.store.get(id));
+    const { token, cluster } = records;
+    const stamp = cluster.unchanged?.stamp;
+    const { health, roster, agents, marks, ...steady } = showAt(this.#service, baseUrl, records);
     const opening = JSON.stringify({ ...steady, refusal: null, stamp }).slice(0, -1);
     const prepared = {
       stamp,
       baseUrl,
       opening,
-      token: { ...token, timeline: [], past: [], ancestors: [] },
+      records: { token: { ...token, timeline: [], past: [], ancestors: [] }, cluster },
     };
-    this.#prepared.set(name, prepared);
+    this.#prepared.set(id, prepared);
     return prepared;
   }
 }

@@ -9,9 +9,9 @@ import { whoWaits } from "../../cluster/waiting.ts";
 import { limits } from "../../discovery/limits.ts";
 import { checkName, idsMeantBy } from "../../discovery/paths.ts";
 import { Refusal } from "../../discovery/refusal.ts";
-import type { Token } from "../../discovery/token.ts";
 import { diagnoseToken } from "../../doctor/index.ts";
 import type { KeyHolder } from "../../fleet/keyring.ts";
+import type { Records } from "../../fleet/records.ts";
 import { isSameName } from "../../fleet/tags.ts";
 import { baseUrlOf } from "../caller.ts";
 import type { Service } from "../service.ts";
@@ -61,37 +61,37 @@ export const problems: Record<
 export async function lookUpToken(
   { registry }: Service,
   reference: string,
-): Promise<Token | undefined> {
-  for (const name of idsMeantBy(checkName(reference))) {
-    const token = await registry.store.get(name);
-    if (token) return token;
+): Promise<Records | undefined> {
+  for (const id of idsMeantBy(checkName(reference))) {
+    const records = await registry.store.get(id);
+    if (records) return records;
   }
   return undefined;
 }
 
 /** A token as this request's client should see it. */
-export function show(service: Service, context: Context<ApiEnv>, token: Token): ShownToken {
-  return showAt(service, baseUrlOf(context.env.incoming, service.settings), token);
+export function show(service: Service, context: Context<ApiEnv>, records: Records): ShownToken {
+  return showAt(service, baseUrlOf(context.env.incoming, service.settings), records);
 }
 
 /** A token as a client sees it that reaches the service at this URL. */
 export function showAt(
   { registry, settings, attendance }: Service,
   baseUrl: string,
-  token: Token,
+  records: Records,
 ): ShownToken {
-  const view = viewToken(token, baseUrl, registry.moment(), attendance.of(token.name));
+  const view = viewToken(records, baseUrl, registry.moment(), attendance.of(records.token.id));
   return { ...view, setup: setupOf(view, grpcEndpointOf(settings, baseUrl)) };
 }
 
 /** What the service can say of a token's nodes. */
-export function diagnose(service: Service, context: Context<ApiEnv>, token: Token): Report {
+export function diagnose(service: Service, context: Context<ApiEnv>, records: Records): Report {
   const { registry, attendance } = service;
   return diagnoseToken({
-    view: show(service, context, token),
-    timeline: viewTimeline(token),
-    watchers: registry.watchers.count(token.name),
-    absences: whoWaits(token, attendance.of(token.name), registry.moment().now).absences,
+    view: show(service, context, records),
+    timeline: viewTimeline(records.token),
+    watchers: registry.watchers.count(records.token.id),
+    absences: whoWaits(records, attendance.of(records.token.id), registry.moment().now).absences,
   });
 }
 

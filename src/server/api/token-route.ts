@@ -3,8 +3,9 @@ import * as z from "zod";
 import { reasonSchema } from "../../api/audit-view.ts";
 import { shownTokenSchema } from "../../api/token-view.ts";
 import { Refusal } from "../../discovery/refusal.ts";
-import { requireToken, type Token } from "../../discovery/token.ts";
+import { requireToken } from "../../discovery/token.ts";
 import type { Caller } from "../../fleet/keyring.ts";
+import type { Records } from "../../fleet/records.ts";
 import { baseUrlOf, callerOf } from "../caller.ts";
 import type { Service } from "../service.ts";
 import {
@@ -43,7 +44,9 @@ export interface TokenRoute<Body> {
 
 /** A request to such a route. */
 export interface TokenCall<Body> {
-  token: Token;
+  /** The token's id. */
+  id: string;
+  records: Records;
   body: Body;
   caller: Caller;
   baseUrl: string;
@@ -115,10 +118,12 @@ export function addTokenRoute<Body>(
         schema && takesAnyBody
           ? await readAnyBody(context, schema)
           : (context.req.valid((takesOrderInQuery ? "query" : "json") as never) as Body);
-      const token = await lookUpToken(service, context.req.param("token") ?? "");
-      if (!token && route.isDoneIfGone?.(body)) return context.body(null, 204) as never;
+      const found = await lookUpToken(service, context.req.param("token") ?? "");
+      if (!found && route.isDoneIfGone?.(body)) return context.body(null, 204) as never;
+      const records = requireToken(found);
       const result = await handle({
-        token: requireToken(token),
+        id: records.token.id,
+        records,
         body,
         baseUrl,
         context,

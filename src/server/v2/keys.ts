@@ -1,5 +1,5 @@
 import { requireMatch } from "../../discovery/entries/conditions.ts";
-import type { Written } from "../../discovery/entries/put.ts";
+import type { Written } from "../../discovery/entries/history.ts";
 import { removalCommand } from "../../discovery/entries/removal-command.ts";
 import { urlOf } from "../../discovery/paths.ts";
 import { Refusal } from "../../discovery/refusal.ts";
@@ -88,7 +88,7 @@ async function writeSize(
   options: KeyOptions,
 ): Promise<void> {
   const { prevExist, prevValue, prevIndex } = options.conditions;
-  if (target.name === "/" || target.name.split("/").includes("_config")) {
+  if (target.id === "/" || target.id.split("/").includes("_config")) {
     throw new Refusal("invalid-request", "name the token: PUT /v2/keys/PREFIX/NAME/_config/size");
   }
   const size = parseSize(options.value);
@@ -97,7 +97,7 @@ async function writeSize(
     requireMatch({ value: String(current), revision: sizeRevision }, options.conditions);
   }
   const { token, key } = await service.mint.writeSize(
-    target.name,
+    target.id,
     size,
     callerOf(request, service.settings),
   );
@@ -119,7 +119,7 @@ function tokenUrlFor({ request, service }: Exchange, token: Token): string {
 
 async function write(exchange: Exchange, target: Target, options: KeyOptions): Promise<void> {
   const { request, response, service } = exchange;
-  const { name, key, root } = target;
+  const { id, key, root } = target;
   const token = requireLive(target.token);
   if (key === "" || key === "_config")
     throw new ProtocolError([403, 102, "Not a file"], keyPathOf(target));
@@ -130,17 +130,17 @@ async function write(exchange: Exchange, target: Target, options: KeyOptions): P
   const change = { ...options.conditions, key, source: caller.source };
   const { entry, previous, revision }: Written =
     request.method === "DELETE"
-      ? await service.operator.deleteEntry(name, caller, change)
-      : await service.registry.put(name, {
+      ? await service.operator.deleteEntry(id, caller, change)
+      : await service.registry.put(id, {
           ...change,
           value: options.value,
           protocol: "v2",
-          spellings: { [Symbol.iterator]: () => spellingsOf(exchange, name) },
-          sightings: service.attendance.of(name),
+          spellings: { [Symbol.iterator]: () => spellingsOf(exchange, id) },
+          sightings: service.attendance.of(id),
           removal: (other) => removalCommand(tokenUrlFor(exchange, token), other.key).code,
         });
   if (entry.action === "create" && !token.founding && !isHidden(key))
-    service.attendance.noteRegistration(name, change.source, entry.revision);
+    service.attendance.noteRegistration(id, change.source, entry.revision);
   send(
     response,
     previous ? 200 : 201,

@@ -35,7 +35,7 @@ function waitingNodeOf(
 class LongPoll implements Watcher {
   readonly #response: ServerResponse;
   readonly #registry: Registry;
-  readonly #name: string;
+  readonly #id: string;
   readonly #root: string;
   readonly #query: WatchQuery;
   readonly #timer: NodeJS.Timeout;
@@ -43,12 +43,12 @@ class LongPoll implements Watcher {
 
   constructor(exchange: Exchange, token: Token, root: string, query: WatchQuery) {
     const { response, service } = exchange;
-    const { name } = token;
+    const { id } = token;
     const source = waitingNodeOf(exchange, token, query);
-    this.#noteEnd = source === undefined ? undefined : service.attendance.noteWatch(name, source);
+    this.#noteEnd = source === undefined ? undefined : service.attendance.noteWatch(id, source);
     this.#response = response;
     this.#registry = service.registry;
-    this.#name = name;
+    this.#id = id;
     this.#root = root;
     this.#query = query;
     this.#timer = setTimeout(() => this.onStop(), service.settings.pollTimeout);
@@ -81,7 +81,7 @@ class LongPoll implements Watcher {
   #end(body: string, how: WatchEnd = "answered"): void {
     this.#noteEnd?.(how);
     clearTimeout(this.#timer);
-    this.#registry.watchers.remove(this.#name, this);
+    this.#registry.watchers.remove(this.#id, this);
     if (!this.#response.writableEnded) this.#response.end(body);
   }
 }
@@ -98,7 +98,7 @@ export async function serveWatch(
   const refuse = (refusal: Refusal): Refusal => {
     const source = waitingNodeOf(exchange, token, query);
     if (source !== undefined)
-      service.attendance.noteRefusal(token.name, source, refusal.code === "unavailable");
+      service.attendance.noteRefusal(token.id, source, refusal.code === "unavailable");
     return refusal;
   };
   switch (answer.kind) {
@@ -122,6 +122,6 @@ export async function serveWatch(
     case "wait":
       if (service.stopping.aborted) throw new Refusal("unavailable", "the service is stopping");
       if (request.socket.destroyed) return;
-      return service.registry.watch(token.name, new LongPoll(exchange, token, root, query));
+      return service.registry.watch(token.id, new LongPoll(exchange, token, root, query));
   }
 }

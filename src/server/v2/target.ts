@@ -5,7 +5,7 @@ import { decodeEscapes } from "../form.ts";
 
 /** The token and the key that a path names. */
 export interface Target {
-  name: string;
+  id: string;
   token: Token | undefined;
   /** What follows the token: nothing, an entry's key, `_config` or `_config/size`. */
   key: string;
@@ -28,9 +28,9 @@ export async function findTarget(path: string, store: Store): Promise<Target> {
   const segments = isKeysPath ? sent.slice(2) : sent;
   const split = async (depth: number): Promise<Target> => {
     const head = segments.slice(0, segments.length - depth).join("/");
-    const name = checkName(isKeysPath ? idOfPath(`/${head}`) : head);
+    const id = checkName(isKeysPath ? idOfPath(`/${head}`) : head);
     const key = checkName(segments.slice(segments.length - depth).join("/"));
-    return { name, token: await store.get(name), key, root: pathOfId(name), isKeysPath };
+    return { id, token: (await store.get(id))?.token, key, root: pathOfId(id), isKeysPath };
   };
   if (!isKeysPath) return split(segments.length - 1);
   const [likeliest = 0, other] = keyDepths(segments);

@@ -11,7 +11,7 @@ export interface KeyRange {
 
 /** What a key or a range selects. It never spans tokens. */
 export interface Selection {
-  name: string;
+  id: string;
   /** As `--discovery-token` has it. */
   token: string;
   part: "size" | "member" | "members" | "everything";
@@ -56,7 +56,7 @@ export function select(range: KeyRange): Selection {
     const [, token, memberKey = ""] = pattern.exec(path.slice(registryPrefix.length)) ?? [];
     if (token !== undefined && !token.split("/").includes("")) {
       return {
-        name: checkName(idOfPath(registryPrefix + token)),
+        id: checkName(idOfPath(registryPrefix + token)),
         token,
         part,
         memberKey: checkName(memberKey),

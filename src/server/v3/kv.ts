@@ -57,14 +57,14 @@ export async function range(
   request: RangeRequest,
   { source }: Caller,
 ): Promise<object> {
-  const { name, token: label, part, memberKey } = select(request);
+  const { id, token: label, part, memberKey } = select(request);
   if (revisionFields.some((field) => Number(request[field]) > 0)) {
     throw new Refusal(
       "invalid-request",
       "Muster reads the newest revision only; the token's timeline has its past",
     );
   }
-  const token = await registry.store.get(name);
+  const token = (await registry.store.get(id))?.token;
   const header = { revision: token?.revision ?? 1 };
   if (!token || token.tombstone) return { header };
   registry.noteRead(token, part === "members" ? source : undefined);
@@ -98,9 +98,9 @@ export async function put(
   request: GrpcPutRequest,
   caller: Caller,
   authority: string,
-  onRegistered: (name: string, key: string) => void,
+  onRegistered: (id: string, key: string) => void,
 ): Promise<object> {
-  const { name, token, part, memberKey } = select({ key: request.key, rangeEnd: Buffer.alloc(0) });
+  const { id, token, part, memberKey } = select({ key: request.key, rangeEnd: Buffer.alloc(0) });
   const value = request.value.toString();
   if (request.lease !== "0")
     throw new Refusal(
@@ -109,20 +109,20 @@ export async function put(
     );
   if (part === "size")
     return {
-      header: { revision: (await mint.writeSize(name, parseSize(value), caller)).token.revision },
+      header: { revision: (await mint.writeSize(id, parseSize(value), caller)).token.revision },
     };
   const written = await registry
     // etcd cleans the key, but hashes the token as it was typed.
-    .put(name, {
+    .put(id, {
       key: memberKey,
       value,
       prevExist: false,
       source: caller.source,
       protocol: "v3",
       spellings: [token, `${token}/`, `/${token}`],
-      sightings: attendance.of(name),
+      sightings: attendance.of(id),
       removal: ({ key }) =>
-        sh`etcdctl --endpoints ${endpointFor(settings, authority)} del ${`${pathOfId(name)}/members/${key}`}`
+        sh`etcdctl --endpoints ${endpointFor(settings, authority)} del ${`${pathOfId(id)}/members/${key}`}`
           .code,
     })
     // etcd would retry an error forever. Acknowledged, it reads the size again, and exits.
@@ -130,8 +130,8 @@ export async function put(
       looksLikeId(memberKey) ? ignoring("token-gone", "token-not-found") : ignoring("token-gone"),
     );
   if (written) {
-    onRegistered(name, memberKey);
-    attendance.noteRegistration(name, caller.source, written.entry.revision);
+    onRegistered(id, memberKey);
+    attendance.noteRegistration(id, caller.source, written.entry.revision);
   }
   return { header: { revision: written?.revision ?? 1 } };
 }
@@ -142,7 +142,7 @@ export async function deleteRange(
   request: KeyRange & { prevKv: boolean },
   caller: Caller,
 ): Promise<object> {
-  const { name, token, part, memberKey } = select(request);
+  const { id, token, part, memberKey } = select(request);
   if (part !== "member") {
     throw new Refusal(
       "invalid-request",
@@ -150,7 +150,7 @@ export async function deleteRange(
     );
   }
   const written = await operator
-    .deleteEntry(name, caller, { key: memberKey })
+    .deleteEntry(id, caller, { key: memberKey })
     .catch(ignoring("key-not-found", "token-not-found", "token-gone"));
   return {
     header: { revision: written?.revision ?? 1 },

@@ -32,8 +32,8 @@ function createGrpcServer(service: Service): Server {
       {
         Range: unary(service, "Range", range),
         Put: unary(service, "Put", (_, request: GrpcPutRequest, caller, call) =>
-          put(service, request, caller, call.getHost(), (name, key) =>
-            registrants.note(call.getPeer(), name, key),
+          put(service, request, caller, call.getHost(), (id, key) =>
+            registrants.note(call.getPeer(), id, key),
           ),
         ),
         DeleteRange: unary(service, "DeleteRange", deleteRange),

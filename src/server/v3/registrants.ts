@@ -7,14 +7,14 @@ import { LRUCache } from "lru-cache";
 export class Registrants {
   readonly #keys = new LRUCache<string, string>({ max: 20_000 });
 
-  note(connection: string, name: string, key: string): void {
-    this.#keys.set(`${connection} ${name}`, key);
+  note(connection: string, id: string, key: string): void {
+    this.#keys.set(`${connection} ${id}`, key);
   }
 
   /** The key, once: a later watch on the connection may be someone else's. */
-  take(connection: string, name: string): string | undefined {
-    const key = this.#keys.get(`${connection} ${name}`);
-    this.#keys.delete(`${connection} ${name}`);
+  take(connection: string, id: string): string | undefined {
+    const key = this.#keys.get(`${connection} ${id}`);
+    this.#keys.delete(`${connection} ${id}`);
     return key;
   }
 }

@@ -109,7 +109,7 @@ export class WatchStream {
     }
     this.#watches.set(watch.id, watch);
     this.#send({ header: { revision: watch.from - 1 }, watchId: watch.id, created: true });
-    await registry.watch(watch.selection.name, watch);
+    await registry.watch(watch.selection.id, watch);
   }
 
   async #prepare(request: CreateRequest): Promise<OpenWatch> {
@@ -126,7 +126,7 @@ export class WatchStream {
         `a stream holds at most ${limits.watchesPerStream} watches, each with its own id`,
       );
     }
-    const token = await registry.store.get(selection.name);
+    const token = (await registry.store.get(selection.id))?.token;
     if (token) registry.noteRead(token);
     while (this.#watches.has(String(this.#nextId))) this.#nextId++;
     const watch: OpenWatch = {
@@ -136,12 +136,12 @@ export class WatchStream {
         Number(request.startRevision) > 0
           ? Number(request.startRevision)
           : requireLive(token).revision + 1,
-      ownKey: this.#registrants.take(this.#call.getPeer(), selection.name),
+      ownKey: this.#registrants.take(this.#call.getPeer(), selection.id),
       newestRevision: token?.revision ?? 0,
       hasEnded: false,
       noteEnd:
         token && !token.founding && selection.part !== "member"
-          ? attendance.noteWatch(token.name, callerOf(this.#call, this.#service).source)
+          ? attendance.noteWatch(token.id, callerOf(this.#call, this.#service).source)
           : undefined,
       onChange: (changed) => this.#deliver(watch, changed),
       onStop: () => this.#fail(new Refusal("unavailable", "the service is stopping")),
@@ -160,7 +160,7 @@ export class WatchStream {
     if ("ending" in owed) {
       watch.hasEnded = true;
       watch.noteEnd?.("dismissed");
-      this.#service.registry.watchers.remove(selection.name, watch);
+      this.#service.registry.watchers.remove(selection.id, watch);
       this.#send({
         header: { revision: from - 1 },
         watchId: id,
@@ -188,7 +188,7 @@ export class WatchStream {
   #remove(watch: OpenWatch): void {
     watch.noteEnd?.("hung-up");
     this.#watches.delete(watch.id);
-    this.#service.registry.watchers.remove(watch.selection.name, watch);
+    this.#service.registry.watchers.remove(watch.selection.id, watch);
   }
 
   #fail(error: unknown): void {

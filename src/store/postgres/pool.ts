@@ -1,13 +1,10 @@
 import pg from "pg";
-import { type Migration, pendingMigrations, readMigrations } from "../migrations.ts";
 import { connect, connectionOptions, isPooled, patience } from "./connection.ts";
-
-// "MSTR", as the key of the advisory lock that migrations take.
-const migrationLock = 0x4d535452;
 
 // The writes' compare-and-swap needs this level, whatever the database's default is.
 const isolation = "ISOLATION LEVEL READ COMMITTED";
-const begin = (timeout: number): string =>
+/** Begins a transaction whose statements may take so many milliseconds; 0 is no limit. */
+export const begin = (timeout: number): string =>
   `BEGIN ${isolation}; SET LOCAL statement_timeout = ${timeout}`;
 
 // The client's own time-out would leave the statement running, so the server's comes first.
@@ -21,37 +18,6 @@ export async function withClient<Result>(
 ): Promise<Result> {
   const client = await connect(url, { query_timeout: 0 });
   return work(client).finally(() => client.end());
-}
-
-/** The database's format version. It must have been migrated at least once. */
-export async function readPostgresVersion(client: pg.Client): Promise<number> {
-  const { rows } = await client.query<{ version: number }>(
-    "SELECT coalesce(max(version), 0) AS version FROM muster_migrations",
-  );
-  return rows[0]?.version ?? 0;
-}
-
-/** Brings the database to the current format. Replicas that start at once take turns. */
-export function migratePostgres(
-  url: string,
-  migrations: readonly Migration[] = readMigrations("postgres"),
-): Promise<void> {
-  return withClient(url, async (client) => {
-    for (let isDone = false; !isDone; ) {
-      // The lock ends with the transaction, which also works through PgBouncer.
-      await client.query(`${begin(0)}; SELECT pg_advisory_xact_lock(${migrationLock})`);
-      await client.query(
-        "CREATE TABLE IF NOT EXISTS muster_migrations (version integer PRIMARY KEY)",
-      );
-      const [next] = pendingMigrations(migrations, await readPostgresVersion(client));
-      if (next) {
-        await client.query(next.sql);
-        await client.query("INSERT INTO muster_migrations VALUES ($1)", [next.version]);
-      }
-      await client.query("COMMIT");
-      isDone = next === undefined;
-    }
-  });
 }
 
 /** Connections that outlive the database's restarts. */

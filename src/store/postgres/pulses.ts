@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Pulse, PulseSheet } from "../../cluster/agents/pulse.ts";
+import type { Pulse } from "../../cluster/agents/pulse.ts";
+import { pulseFields, type Query } from "../sql.ts";
 import type { Store, TakenPulse } from "../store.ts";
-import type { Send } from "./access.ts";
 
 interface Waiting {
   pulse: Pulse;
@@ -13,55 +13,31 @@ interface Waiting {
 // A statement costs far more than a row of it, and no agent is in a hurry.
 const gatherTime = 20;
 
-/** A query of the pulses of the token that a column names, as JSON. */
-export const pulsesOf = (nameColumn: string): string =>
-  `(SELECT json_agg(json_build_object('fingerprint', fingerprint, 'at', at, 'markIndex', mark_index, 'raftIndex', raft_index, 'dbSize', db_size))
-    FROM muster_pulses AS own WHERE own.name = ${nameColumn})`;
+/** Up to `$2` tokens with an agent that `needsReview` at the time `$1`. */
+export const dueByPulses = `SELECT DISTINCT token AS id FROM muster_agents
+  WHERE fingerprint IS NOT NULL AND CASE WHEN missed_at IS NULL THEN at + late_after <= $1 ELSE at > missed_at END LIMIT $2`;
 
-/** `needsReview`, at the time `$1`. */
-export const duePulses =
-  "SELECT name FROM muster_pulses WHERE CASE WHEN missed_at IS NULL THEN at + late_after <= $1 ELSE at > missed_at END";
-
-// The condition is `follows`. Waiting for a locked row could deadlock with a token's write.
+// The condition is `follows`. Waiting for a locked row could deadlock with a cluster's write.
 const takeAll = `
   WITH taken AS (
-    SELECT given.* FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::text[])
+    SELECT given.*, stamp FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::text[])
       WITH ORDINALITY AS given (fingerprint, at, mark_index, raft_index, db_size, known_stamp, place),
     LATERAL (
-      SELECT FROM muster_pulses AS last WHERE last.fingerprint = given.fingerprint
-        AND given.at > last.at AND given.at < least(until, last.at + dead_after)
+      SELECT stamp FROM muster_agents AS last JOIN muster_clusters USING (token) WHERE last.fingerprint = given.fingerprint
+        AND given.at > last.at AND given.at < least(pulses_until, last.at + dead_after)
         AND given.mark_index >= last.mark_index AND given.raft_index >= last.raft_index
-      FOR NO KEY UPDATE SKIP LOCKED
+      FOR NO KEY UPDATE OF last SKIP LOCKED
     ) AS free
   )
-  UPDATE muster_pulses AS pulse
+  UPDATE muster_agents AS agent
   SET (at, mark_index, raft_index, db_size) = (taken.at, taken.mark_index, taken.raft_index, taken.db_size)
-  FROM taken WHERE pulse.fingerprint = taken.fingerprint AND pulse.fingerprint = ANY ($1)
-  RETURNING place::integer, stamp, CASE WHEN stamp IS DISTINCT FROM known_stamp THEN ${pulsesOf("pulse.name")} END AS pulses`;
-
-/**
- * The part of a statement that stores which pulses a token awaits, if its part `changed` returns a row.
- * A pulse that came since the token was read stays. It adds to the statement's values.
- */
-export function awaiting(name: string, sheet: PulseSheet | undefined, values: unknown[]): string {
-  const bind = (value: unknown): string => `$${values.push(value)}`;
-  const { rows = [], stamp = "", until = 0 } = sheet ?? {};
-  const column = (field: keyof (typeof rows)[number], type = "bigint"): string =>
-    `${bind(rows.map((row) => row[field]))}::${type}[]`;
-  const [token, fingerprints] = [`${bind(name)}::text`, column("fingerprint", "text")];
-  return `, forgotten AS (
-      DELETE FROM muster_pulses WHERE name = ${token} AND fingerprint <> ALL (${fingerprints}) AND EXISTS (SELECT FROM changed)
-    ), awaited AS (
-      INSERT INTO muster_pulses AS last (name, stamp, until, fingerprint, late_after, dead_after, missed_at, at)
-      SELECT ${token}, ${bind(stamp)}, ${bind(until)}, given.*
-      FROM changed, unnest(${fingerprints}, ${column("lateAfter")}, ${column("deadAfter")}, ${column("missedAt")}, ${column("at")}) AS given
-      ON CONFLICT (fingerprint) DO UPDATE
-      SET (stamp, until, missed_at, at) = (excluded.stamp, excluded.until, excluded.missed_at, greatest(last.at, excluded.at))
-    )`;
-}
+  FROM taken WHERE agent.fingerprint = taken.fingerprint AND agent.fingerprint = ANY ($1)
+  RETURNING place::integer, stamp, CASE WHEN stamp IS DISTINCT FROM known_stamp THEN (
+    SELECT json_agg(json_build_object(${pulseFields})) FROM muster_agents AS own WHERE own.token = agent.token
+  ) END AS pulses`;
 
 /** Takes pulses, many to a statement. Each is stored before it is answered, so replicas agree. */
-export function gatherPulses(send: Send): Store["takePulse"] {
+export function gatherPulses(send: Query): Store["takePulse"] {
   let waiting: Waiting[] = [];
   let isGathering = false;
 
@@ -90,7 +66,7 @@ export function gatherPulses(send: Send): Store["takePulse"] {
     isGathering = false;
   }
 
-  return (_name, pulse, knownStamp) =>
+  return (_id, pulse, knownStamp) =>
     new Promise((resolve, reject) => {
       waiting.push({ pulse, knownStamp, resolve, reject });
       if (!isGathering) void gather();

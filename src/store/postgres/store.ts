@@ -1,18 +1,19 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
 import pRetry from "p-retry";
-import type { QueryResultRow } from "pg";
 import { limits } from "../../discovery/limits.ts";
-import type { Outcome, Token } from "../../discovery/token.ts";
-import type { SharedTime } from "../../service/clock.ts";
-import { type Documents, fromDocuments, storeFailure } from "../rows.ts";
-import type { Replicas, Store } from "../store.ts";
-import { documentColumns, postgresFinders } from "./finders.ts";
+import { storeFailure } from "../failure.ts";
+import { sqlFinders } from "../finders.ts";
+import { type Change, sqlAudit, sqlKeys } from "../keys-and-audit.ts";
+import { type Documents, toRecords } from "../rows.ts";
+import { documentColumns, postgresDialect, type Query, Values } from "../sql.ts";
+import type { Replicas, SharedTime, Store } from "../store.ts";
+import { reuseSlowCounts } from "./counts.ts";
 import { listenForChanges } from "./listener.ts";
-import { createPool, migratePostgres } from "./pool.ts";
-import { gatherPulses } from "./pulses.ts";
-import { postgresRecords } from "./records.ts";
-import { type Stored, writeStatement } from "./writes.ts";
+import { migratePostgres } from "./migrate.ts";
+import { createPool } from "./pool.ts";
+import { dueByPulses, gatherPulses } from "./pulses.ts";
+import { type ReadRow, withChanges, writeStatement } from "./writes.ts";
 
 // Every write begins with a read, so this lets a registration ride out a quick restart.
 const readPatience = 2000;
@@ -24,91 +25,82 @@ export async function openPostgresStore(url: string): Promise<Store> {
   const pool = createPool(url);
   const closing = new AbortController();
   /** Notifications name a row, and every watch begins with a read of it. */
-  const namesById = new LRUCache<string, string>({
+  const idsByRow = new LRUCache<string, string>({
     maxSize: limits.openWatches,
     sizeCalculation: () => 1,
   });
   const lastUpdates = new Map<string, Promise<unknown>>();
   let listening: Promise<void> | undefined;
-  /** A replica of format 1 may be running for a day after any replica has found one of its writes. */
-  const format1 = { foundWrites: 0, mayBeRunning: false };
 
   /** Never repeated, as a write whose answer was lost may have happened. */
-  async function send<Row extends QueryResultRow>(text: string, values: unknown[]): Promise<Row[]> {
-    const result = await pool.query<Row>(text, values).catch((error: unknown) => {
+  const send: Query = async <Found extends object>(text: string, values: unknown[]) => {
+    const result = await pool.query<Found>(text, values).catch((error: unknown) => {
       throw storeFailure(error);
     });
     return result.rows;
-  }
+  };
 
-  async function read<Row extends QueryResultRow>(
-    text: string,
-    ...values: unknown[]
-  ): Promise<Row[]> {
-    return pRetry(() => send<Row>(text, values), {
+  const read: Query = (text, values) =>
+    pRetry(() => send(text, values), {
       retries: Number.POSITIVE_INFINITY,
       maxRetryTime: readPatience,
       minTimeout: 100,
       factor: 1,
       shouldRetry: () => !closing.signal.aborted,
     });
-  }
 
-  async function load(name: string): Promise<Stored | undefined> {
-    const [row] = await read<Pick<Stored, "id" | "version"> & Documents & { isOutdated: boolean }>(
-      `SELECT id, version, derived_version <> version AS "isOutdated", ${documentColumns} FROM muster_tokens WHERE name = $1`,
-      name,
+  const change: Change = async (text, given, besides) => {
+    const values = new Values();
+    values.all.push(...given);
+    return (await send(withChanges(text, besides ? [besides] : [], values), values.all)).length;
+  };
+
+  async function load(id: string): Promise<ReadRow | undefined> {
+    const [row] = await read<Documents & Omit<ReadRow, "records">>(
+      `SELECT row_id AS "rowId", version, ${documentColumns(postgresDialect)} FROM muster_tokens AS t WHERE id = $1`,
+      [id],
     );
     if (!row) return undefined;
-    namesById.set(row.id, name);
-    if (row.isOutdated) format1.foundWrites++;
-    const needsDocument = format1.foundWrites > 0 || format1.mayBeRunning;
-    return { id: row.id, version: row.version, needsDocument, token: fromDocuments(row) };
+    idsByRow.set(row.rowId, id);
+    return { rowId: row.rowId, version: row.version, records: toRecords(row) };
   }
 
-  async function compareAndSwap<Result>(
-    name: string,
-    rule: (token: Token | undefined) => Outcome<Result>,
-  ): Promise<Outcome<Result>> {
+  const compareAndSwap: Store["update"] = async (id, rule) => {
     for (;;) {
-      const stored = await load(name);
-      const outcome = rule(stored?.token);
-      const statement = writeStatement(name, stored, outcome);
-      if (!statement || (await send(...statement)).length > 0) return outcome;
+      const row = await load(id);
+      const decided = rule(row?.records);
+      const statement = writeStatement(row, decided);
+      if (!statement || (await send(...statement)).length > 0) return decided;
     }
-  }
+  };
 
   /** One replica's writes to a token queue up, so that only replicas ever race. */
-  function update<Result>(
-    name: string,
-    rule: (token: Token | undefined) => Outcome<Result>,
-  ): Promise<Outcome<Result>> {
-    const attempt = (): Promise<Outcome<Result>> => compareAndSwap(name, rule);
-    const updated = lastUpdates.get(name)?.then(attempt) ?? attempt();
+  const update: Store["update"] = (id, rule) => {
+    const updated = (lastUpdates.get(id) ?? Promise.resolve()).then(() => compareAndSwap(id, rule));
     const settled: Promise<unknown> = updated
       .catch(() => {})
-      .then(() => lastUpdates.get(name) === settled && lastUpdates.delete(name));
-    lastUpdates.set(name, settled);
+      .then(() => lastUpdates.get(id) === settled && lastUpdates.delete(id));
+    lastUpdates.set(id, settled);
     return updated;
-  }
+  };
 
   const replicas: Replicas = {
     onHint(listener): void {
-      const pass = async (id?: string): Promise<void> => {
-        const name = id === undefined ? undefined : namesById.get(id);
-        if (id === undefined || name !== undefined) await listener(name);
+      const pass = async (rowId?: string): Promise<void> => {
+        const id = rowId === undefined ? undefined : idsByRow.get(rowId);
+        if (rowId === undefined || id !== undefined) await listener(id);
       };
       listening = listenForChanges(url, pass, closing.signal);
     },
-    async peek(names): ReturnType<Replicas["peek"]> {
-      const rows = await read<{ id: string; name: string; revision: string; used_at: string }>(
-        "SELECT id, name, revision, used_at FROM muster_tokens WHERE name = ANY($1)",
-        names,
+    async peek(ids): ReturnType<Replicas["peek"]> {
+      const rows = await read<Record<"row_id" | "id" | "revision" | "used_at", string>>(
+        "SELECT row_id, id, revision, used_at FROM muster_tokens WHERE id = ANY($1)",
+        [ids],
       );
-      for (const { id, name } of rows) namesById.set(id, name);
+      for (const { row_id, id } of rows) idsByRow.set(row_id, id);
       return new Map(
-        rows.map(({ name, revision, used_at }) => [
-          name,
+        rows.map(({ id, revision, used_at }) => [
+          id,
           { revision: Number(revision), usedAt: Number(used_at) },
         ]),
       );
@@ -116,10 +108,9 @@ export async function openPostgresStore(url: string): Promise<Store> {
     async agree(setting, propose): Promise<string> {
       const find = async (): Promise<string | undefined> =>
         (
-          await read<{ value: string }>(
-            "SELECT value FROM muster_settings WHERE name = $1",
+          await read<{ value: string }>("SELECT value FROM muster_settings WHERE setting = $1", [
             setting,
-          )
+          ])
         )[0]?.value;
       if ((await find()) === undefined)
         await send("INSERT INTO muster_settings VALUES ($1, $2) ON CONFLICT DO NOTHING", [
@@ -129,44 +120,50 @@ export async function openPostgresStore(url: string): Promise<Store> {
       return (await find()) ?? replicas.agree(setting, propose);
     },
     async confirmListening(now, longestGap): Promise<number> {
-      const { foundWrites } = format1;
-      const [row] = await send<{ since: string; isMixed: boolean | null }>(
+      const [row] = await send<{ since: string }>(
         `UPDATE muster_listening SET confirmed_at = clock_timestamp(),
            since = CASE WHEN abs(extract(epoch FROM clock_timestamp() - confirmed_at)) * 1000 > $2::bigint OR since - $2 > $1
-             THEN $1 ELSE since END,
-           outdated_at = CASE WHEN $3 THEN clock_timestamp() ELSE outdated_at END
-         RETURNING since, clock_timestamp() - outdated_at < interval '1 day' AS "isMixed"`,
-        [now, longestGap, foundWrites > 0],
+             THEN $1 ELSE since END
+         RETURNING since`,
+        [now, longestGap],
       );
-      if (format1.foundWrites === foundWrites) format1.foundWrites = 0;
-      format1.mayBeRunning = row?.isMixed ?? false;
       return Number(row?.since ?? now);
     },
     async readClock(): ReturnType<Replicas["readClock"]> {
       const [row] = await read<{ now: string; shared: SharedTime | null }>(
         `SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint AS now,
-           (SELECT value::json FROM muster_settings WHERE name = 'time') AS shared`,
+           (SELECT value::json FROM muster_settings WHERE setting = 'time') AS shared`,
+        [],
       );
       return { databaseTime: Number(row?.now), shared: row?.shared ?? null };
     },
     async shareTime(shared): Promise<void> {
       await send(
-        "INSERT INTO muster_settings VALUES ('time', $1) ON CONFLICT (name) DO UPDATE SET value = $1",
+        "INSERT INTO muster_settings VALUES ('time', $1) ON CONFLICT (setting) DO UPDATE SET value = $1",
         [JSON.stringify(shared)],
       );
     },
   };
 
+  const finders = sqlFinders(postgresDialect, read);
+  const countAll = reuseSlowCounts(() => finders.countByState());
   return {
-    ...postgresFinders(read),
-    ...postgresRecords(read, send),
+    ...finders,
+    countByState: (team) => (team === undefined ? countAll() : finders.countByState(team)),
+    async findDueReviews(now, limit): Promise<string[]> {
+      const stored = await finders.findDueReviews(now, limit);
+      const pulsed = await read<{ id: string }>(dueByPulses, [now, limit]);
+      return [...new Set([...stored, ...pulsed.map(({ id }) => id)])].slice(0, limit);
+    },
+    keys: sqlKeys(postgresDialect, read, change),
+    audit: sqlAudit(postgresDialect, read, change),
     replicas,
     update,
     takePulse: gatherPulses(send),
-    get: async (name) => (await load(name))?.token,
+    get: async (id) => (await load(id))?.records,
     check: async () => {
       await send(
-        "INSERT INTO muster_settings VALUES ('probe', '') ON CONFLICT (name) DO UPDATE SET value = ''",
+        "INSERT INTO muster_settings VALUES ('probe', '') ON CONFLICT (setting) DO UPDATE SET value = ''",
         [],
       );
     },

@@ -1,71 +1,91 @@
-import { sheetOf } from "../../cluster/agents/pulse.ts";
-import type { Outcome, Token } from "../../discovery/token.ts";
-import { termsOf } from "../../fleet/search.ts";
-import { changesOnlyLiveness, toCrewRow, toRow } from "../rows.ts";
+import type { Records } from "../../fleet/records.ts";
+import { changesOf, type Row, type TableChange } from "../rows.ts";
+import { Values } from "../sql.ts";
+import type { Update } from "../store.ts";
+import { columnOf, columnsOf, conflictClause, type Table } from "../tables.ts";
 import { channel } from "./listener.ts";
-import { awaiting } from "./pulses.ts";
-import { recording } from "./records.ts";
 
-/** A token as it was read. pg gives 64-bit numbers as strings. */
-export interface Stored {
-  id: string;
+/** A token's row as it was read. pg gives 64-bit numbers as strings. */
+export interface ReadRow {
+  rowId: string;
   version: string;
-  /** Format 1 wrote it last, or may read it next, and knows only the document. */
-  needsDocument: boolean;
-  token: Token;
+  records: Records;
 }
 
-const crewColumns = "health, review_at, crew";
-const columns = `name, state, pinned, used_at, changed_at, document, revision, terms, ${crewColumns}`;
-
-function valuesOf(token: Token): unknown[] {
-  return [...toRow(token), token.revision, termsOf(token), ...toCrewRow(token)];
-}
-
-function pulsesPart(
-  name: string,
-  stored: Stored | undefined,
-  token: Token | null,
-  values: unknown[],
+/** A query of some fields of rows, which go as one array a field. */
+function rowsQuery(
+  { fields }: Table,
+  some: string[],
+  rows: readonly Row[],
+  { bind }: Values,
 ): string {
-  const sheet = token ? sheetOf(token) : undefined;
-  if (!token || !(sheet || (stored && sheetOf(stored.token)))) return "";
-  // Format 1 knows no pulses, so for its sake none is taken.
-  return awaiting(name, sheet && stored?.needsDocument ? { ...sheet, until: 0 } : sheet, values);
+  const arrays = some.map((field) => `${bind(rows.map((row) => row[field]))}::${fields[field]}[]`);
+  return `SELECT * FROM unnest(${arrays.join()})`;
+}
+
+/** The statement that writes rows, if a condition holds. */
+export function upsertStatement(
+  table: Table,
+  rows: readonly Row[],
+  values: Values,
+  condition = "true",
+): string {
+  const fields = Object.keys(table.fields);
+  return `INSERT INTO muster_${table.name} AS stored (${columnsOf(fields)})
+    ${rowsQuery(table, fields, rows, values)} WHERE ${condition} ${conflictClause(table)}`;
+}
+
+/** A statement that does `first`, and makes some changes only if that returns a row. */
+export function withChanges(
+  first: string,
+  changes: readonly TableChange[],
+  values: Values,
+  answer = "",
+): string {
+  const condition = "EXISTS (SELECT FROM changed)";
+  const parts = changes.flatMap(({ table, written, gone }) => [
+    ...(written.length > 0 ? [upsertStatement(table, written, values, condition)] : []),
+    ...(gone.length > 0
+      ? [
+          `DELETE FROM muster_${table.name} WHERE (${columnsOf(table.key)}) IN (${rowsQuery(table, table.key, gone, values)}) AND ${condition}`,
+        ]
+      : []),
+  ]);
+  return `WITH changed AS (${first})${parts.map((part, place) => `, part${place} AS (${part})`).join("")} SELECT ${answer} FROM changed`;
+}
+
+/** Writes the token's own row, or only raises its version, unless another write has come since it was read. */
+function swapStatement(
+  { written: [row], gone }: TableChange,
+  read: ReadRow | undefined,
+  { bind }: Values,
+): string {
+  const fields = Object.entries(row ?? {});
+  if (!read) {
+    const columns = columnsOf(fields.map(([field]) => field));
+    return `INSERT INTO muster_tokens (${columns}) VALUES (${fields.map(([, value]) => bind(value)).join()}) ON CONFLICT (id) DO NOTHING`;
+  }
+  const unchanged = `WHERE (id, row_id, version) = (${[read.records.token.id, read.rowId, read.version].map(bind).join()})`;
+  if (gone.length > 0) return `DELETE FROM muster_tokens ${unchanged}`;
+  const settings = fields.map(([field, value]) => `${columnOf(field)} = ${bind(value)}, `);
+  return `UPDATE muster_tokens SET ${settings.join("")}version = version + 1 ${unchanged}`;
 }
 
 /**
- * One statement that stores an outcome, and returns no row if the token has changed since it was
+ * One statement that stores an update, and returns no row if the token has changed since it was
  * read. So a write holds no lock across a round trip, and a replica that dies blocks nobody.
  */
 export function writeStatement(
-  name: string,
-  stored: Stored | undefined,
-  { token, successor, audit = [] }: Outcome<unknown>,
+  read: ReadRow | undefined,
+  update: Update<unknown>,
 ): [text: string, values: unknown[]] | undefined {
-  const values: unknown[] = [];
-  const bind = (list: readonly unknown[]): string =>
-    list.map((value) => `$${values.push(value)}`).join(", ");
-  const insert = (born: Token): string =>
-    `INSERT INTO muster_tokens (${columns}, derived_version) SELECT ${bind(valuesOf(born))}, 1`;
-  if (token === undefined) return undefined;
-  const besides = (): string => pulsesPart(name, stored, token, values) + recording(audit, values);
-  if (!stored) {
-    if (!token) return undefined;
-    const made = `${insert(token)} ON CONFLICT DO NOTHING RETURNING id`;
-    return [`WITH changed AS (${made})${besides()} SELECT id FROM changed`, values];
-  }
-
-  const unchanged = `WHERE (name, id, version) = (${bind([name, stored.id, stored.version])}) RETURNING id`;
-  const update = (names: string, row: readonly unknown[]): string =>
-    `UPDATE muster_tokens SET (${names}, version, derived_version) = (${bind(row)}, version + 1, version + 1) ${unchanged}`;
-  const change = !token
-    ? `DELETE FROM muster_tokens ${unchanged}`
-    : !stored.needsDocument && changesOnlyLiveness(stored.token, token)
-      ? update(crewColumns, toCrewRow(token))
-      : update(columns, valuesOf(token));
-  const birth = successor ? `, born AS (${insert(successor)} FROM changed)` : "";
-  const wake =
-    token?.revision === stored.token.revision ? "id" : `pg_notify('${channel}', id::text)`;
-  return [`WITH changed AS (${change})${birth}${besides()} SELECT ${wake} FROM changed`, values];
+  const [own, ...others] = changesOf(read?.records, update);
+  if (!own || !(read || update.records)) return undefined;
+  const values = new Values();
+  const wakes = read && update.records?.token.revision !== read.records.token.revision;
+  const swap = `${swapStatement(own, read, values)} RETURNING row_id`;
+  return [
+    withChanges(swap, others, values, wakes ? `pg_notify('${channel}', row_id::text)` : ""),
+    values.all,
+  ];
 }

@@ -2,7 +2,10 @@ import { closeSync, mkdirSync, openSync, realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import Database from "better-sqlite3";
 import { type Migration, pendingMigrations, readMigrations } from "../migrations.ts";
+import { formatOfRecords, type OldRow, readOldRow } from "../old-formats.ts";
+import { changesBetween } from "../rows.ts";
 import { openDatabase } from "./driver.ts";
+import { prepareWrites } from "./writes.ts";
 
 // "MSTR" in SQLite's header, so that another program's database is never migrated.
 const applicationId = 0x4d535452;
@@ -38,6 +41,19 @@ export function readVersion(db: Database.Database): number {
   return db.pragma("user_version", { simple: true }) as number;
 }
 
+function copyOldRows(db: Database.Database): void {
+  const apply = prepareWrites(db);
+  const next = db.prepare<[number], OldRow & { place: number }>(
+    "SELECT * FROM old_rows WHERE place > ? ORDER BY place LIMIT 1",
+  );
+  for (let row = next.get(0); row; row = next.get(row.place))
+    apply(changesBetween(undefined, readOldRow(row)));
+  db.exec(
+    "DROP VIEW old_rows; DROP TABLE old_tokens; DROP TABLE old_clusters; DROP TABLE old_pulses",
+  );
+}
+
+/** All steps share one transaction, so a migration that is cut short leaves the database to its old version. */
 function migrate(db: Database.Database, migrations: readonly Migration[]): void {
   const pending = pendingMigrations(migrations, readVersion(db));
   db.pragma("journal_mode = WAL");
@@ -45,15 +61,19 @@ function migrate(db: Database.Database, migrations: readonly Migration[]): void 
   db.pragma("synchronous = FULL");
   // Random names dirty a page each, and a longer log lets a checkpoint write each page once.
   db.pragma("wal_autocheckpoint = 8000");
-  // The triggers that keep the terms make small temporary tables at each write.
+  // Statements that may fail alone keep a small journal each.
   db.pragma("temp_store = MEMORY");
-  for (const { version, sql } of pending) {
-    db.transaction(() => {
+  if (pending.length === 0) return;
+  db.transaction(() => {
+    for (const { version, sql } of pending) {
       db.exec(sql);
-      db.pragma(`application_id = ${applicationId}`);
       db.pragma(`user_version = ${version}`);
-    })();
-  }
+    }
+    if (pending.some(({ version }) => version === formatOfRecords)) copyOldRows(db);
+    db.pragma(`application_id = ${applicationId}`);
+  })();
+  // The log has grown to the size of the database.
+  db.pragma("wal_checkpoint(TRUNCATE)");
 }
 
 /** Opens or makes the database, and brings it to the current format. */

@@ -1,36 +1,23 @@
+import type { Statement } from "better-sqlite3";
 import { LRUCache } from "lru-cache";
-import { sheetOf, withPulses } from "../../cluster/agents/pulse.ts";
-import type { Outcome, Token } from "../../discovery/token.ts";
-import { nameTaken } from "../../fleet/retag.ts";
-import { termsOf, uniqueTermOf } from "../../fleet/search.ts";
-import {
-  type CrewRow,
-  changesOnlyLiveness,
-  type Documents,
-  fromDocuments,
-  type Row,
-  storeFailure,
-  toCrewRow,
-  toRow,
-} from "../rows.ts";
-import type { Store } from "../store.ts";
-import { read, type Write } from "./access.ts";
+import { withPulses } from "../../cluster/agents/pulse.ts";
+import { noCluster } from "../../cluster/cluster.ts";
+import { tokenStates } from "../../discovery/token.ts";
+import type { Records } from "../../fleet/records.ts";
+import { storeFailure } from "../failure.ts";
+import { sqlFinders, toCounts } from "../finders.ts";
+import { type Change, sqlAudit, sqlKeys } from "../keys-and-audit.ts";
+import { changesOf, type Documents, toRecords } from "../rows.ts";
+import { documentColumns, type Query, sqliteDialect } from "../sql.ts";
+import type { Store, Update } from "../store.ts";
 import { openSqliteFile } from "./file.ts";
-import { prepareFinders } from "./finders.ts";
 import { SqlitePulses } from "./pulses.ts";
-import { prepareRecords } from "./records.ts";
+import { prepareWrites, type Write } from "./writes.ts";
 
 interface Job {
   /** Runs inside the shared transaction, and returns how to answer once that is synced. */
   run(): () => void;
   reject(error: unknown): void;
-}
-
-interface Loaded {
-  token: Token;
-  size: number;
-  /** Format 1 wrote it last. */
-  isOutdated: boolean;
 }
 
 const cachedDocumentBytes = 8 * 1024 * 1024;
@@ -41,59 +28,33 @@ const recoveryProbeBytes = 64 * 1024;
 export function openSqliteStore(path: string): Store {
   const file = openSqliteFile(path);
   const { db } = file;
-  const select = db.prepare<[string], Documents & { isOutdated: 0 | 1 }>(
-    "SELECT document, crew, terms IS NULL AS isOutdated FROM tokens LEFT JOIN clusters USING (name) WHERE name = ?",
+  const apply = prepareWrites(db);
+  const select = db.prepare<[string], Documents>(
+    `SELECT ${documentColumns(sqliteDialect)} FROM tokens AS t WHERE id = ?`,
   );
-  const upsert = db.prepare<[...Row, string]>(
-    `INSERT INTO tokens (name, state, pinned, used_at, changed_at, document, terms) VALUES (?, ?, ?, ?, ?, ?, ?)
-     ON CONFLICT (name) DO UPDATE SET state = excluded.state, pinned = excluded.pinned, used_at = excluded.used_at,
-       changed_at = excluded.changed_at, document = excluded.document, terms = excluded.terms`,
-  );
-  const upsertCrew = db.prepare<[string, ...CrewRow]>(
-    `INSERT INTO clusters (name, health, review_at, crew) VALUES (?, ?, ?, ?)
-     ON CONFLICT (name) DO UPDATE SET health = excluded.health, review_at = excluded.review_at, crew = excluded.crew`,
-  );
-  const remove = db.prepare<[string]>("DELETE FROM tokens WHERE name = ?");
-  const holderOf = db.prepare<[string], string>("SELECT name FROM terms WHERE term = ?").pluck();
   const probe = db.prepare<[number]>("REPLACE INTO probe VALUES (1, randomblob(?))");
   const runAll = db.transaction((jobs: Job[]) => jobs.map((job) => job.run()));
-
+  const statements = new Map<string, Statement>();
   // No other process writes the file, and a commit is synchronous, so no reader sees this ahead of the disk.
-  const cache = new LRUCache<string, Loaded>({
-    maxSize: cachedDocumentBytes,
-    sizeCalculation: ({ size }) => size,
-  });
+  const cache = new LRUCache<string, Records>({ maxSize: cachedDocumentBytes });
   let queue: Job[] = [];
   let lastCommitFailed = false;
 
-  function load(name: string): Loaded | undefined {
-    const cached = cache.get(name);
-    const row = cached ? undefined : select.get(name);
-    if (row === undefined) return cached;
-    const loaded = {
-      token: fromDocuments(row),
-      size: row.document.length,
-      isOutdated: row.isOutdated === 1,
-    };
-    cache.set(name, loaded);
-    return loaded;
+  function run<Found>(text: string, values: unknown[]): Found[] {
+    const statement = statements.get(text) ?? db.prepare(text);
+    statements.set(text, statement);
+    // To the driver, `$1` is a name.
+    return statement.all(
+      Object.fromEntries(values.map((value, place) => [place + 1, value])),
+    ) as Found[];
   }
 
-  function saveDocument(token: Token): number {
-    const row = toRow(token);
-    upsert.run(...row, JSON.stringify(termsOf(token)));
-    return row[5].length;
-  }
-
-  function withOwnPulses(token: Token): Token {
-    return token.crew ? withPulses(token, pulses.of(token.name)) : token;
-  }
-
-  function save(token: Token, before?: Loaded): void {
-    const isQuiet = before && !before.isOutdated && changesOnlyLiveness(before.token, token);
-    const size = isQuiet ? before.size : saveDocument(token);
-    if (token.crew) upsertCrew.run(token.name, ...toCrewRow(token));
-    if (cache.has(token.name)) cache.set(token.name, { token, size, isOutdated: false });
+  async function attempt<Value>(query: () => Value): Promise<Value> {
+    try {
+      return query();
+    } catch (error) {
+      throw storeFailure(error);
+    }
   }
 
   function commit(): void {
@@ -101,8 +62,7 @@ export function openSqliteStore(path: string): Store {
     queue = [];
     if (jobs.length === 0) return;
     try {
-      const answers = runAll.immediate(jobs);
-      for (const answer of answers) answer();
+      for (const answer of runAll.immediate(jobs)) answer();
     } catch (error) {
       cache.clear();
       lastCommitFailed = true;
@@ -116,82 +76,98 @@ export function openSqliteStore(path: string): Store {
 
   const write: Write = (work) =>
     new Promise((resolve, reject) => {
-      const run = (): (() => void) => {
+      const runWork = (): (() => void) => {
         const value = work();
         return () => resolve(value);
       };
-      enqueue({ run, reject });
+      enqueue({ run: runWork, reject });
     });
-  const { record, ...records } = prepareRecords(db, write);
+  const read: Query = (text, values) => attempt(() => run(text, values));
+  const change: Change = (text, values, besides) =>
+    write(() => {
+      const { length } = run(text, values);
+      if (length > 0 && besides) apply([besides]);
+      return length;
+    });
   const pulses = new SqlitePulses(db, write);
 
-  /** A successor takes its name from the token that it is stored with. */
-  function requireFreeName(token: Token, before: Token | undefined): void {
-    const term = uniqueTermOf(token);
-    if (term === undefined || term === (before && uniqueTermOf(before))) return;
-    if (holderOf.get(term) !== undefined) throw nameTaken();
+  function withLatestPulses(records: Records): Records {
+    const cluster = withPulses(records.cluster, pulses.of(records.token.id));
+    return cluster === records.cluster ? records : { ...records, cluster };
   }
 
-  function update<Result>(
-    name: string,
-    rule: (token: Token | undefined) => Outcome<Result>,
-  ): Promise<Outcome<Result>> {
-    return new Promise((resolve, reject) => {
-      const run = (): (() => void) => {
-        const current = load(name);
-        let outcome: Outcome<Result>;
+  function load(id: string): Records | undefined {
+    const cached = cache.get(id);
+    if (cached) return withLatestPulses(cached);
+    const row = select.get(id);
+    if (!row) return undefined;
+    const records = toRecords(row);
+    cache.set(id, records, {
+      size: row.document.length + (row.cluster?.length ?? 0) + (row.agents?.length ?? 0),
+    });
+    return withLatestPulses(records);
+  }
+
+  function save(id: string, before: Records | undefined, update: Update<unknown>): void {
+    const changes = changesOf(before, update);
+    // The token's row comes first, so a name that is taken leaves nothing to undo.
+    apply(changes);
+    const size = changes[0]?.written[0]?.document?.toString().length;
+    // A booting node reads its token right after each write. A cluster's size is not known here.
+    if (before && size && update.records?.cluster === noCluster)
+      cache.set(id, update.records, { size });
+    else cache.delete(id);
+  }
+
+  const update: Store["update"] = (id, rule) =>
+    new Promise((resolve, reject) => {
+      const runRule = (): (() => void) => {
+        const before = load(id);
+        let decided: ReturnType<typeof rule>;
         try {
-          outcome = rule(current && withOwnPulses(current.token));
-          if (outcome.token) requireFreeName(outcome.token, current?.token);
+          decided = rule(before);
         } catch (error) {
           // One request's refusal must not undo the others in its commit.
           return () => reject(error);
         }
-        if (outcome.token) save(outcome.token, current);
-        if (outcome.successor) save(outcome.successor);
-        if (outcome.token === null) {
-          remove.run(name);
-          cache.delete(name);
+        if (decided.records === undefined) return () => resolve(decided);
+        try {
+          save(id, before, decided);
+        } catch (error) {
+          const failure = storeFailure(error);
+          if (failure.code === "name-taken") return () => reject(failure);
+          throw error;
         }
-        record(outcome.audit ?? []);
-        const { token } = outcome;
-        const awaitPulses =
-          token !== undefined && (token?.crew || current?.token.crew)
-            ? pulses.replace(name, token ? sheetOf(token) : undefined)
-            : undefined;
         return () => {
-          awaitPulses?.();
-          resolve(outcome);
+          pulses.replace(id, decided.records?.cluster ?? noCluster);
+          resolve(decided);
         };
       };
-      enqueue({ run, reject });
+      enqueue({ run: runRule, reject });
     });
-  }
 
-  function check(): Promise<void> {
-    return new Promise((resolve, reject) => {
-      const run = (): (() => void) => {
-        probe.run(lastCommitFailed ? recoveryProbeBytes : 8);
-        return () => {
-          lastCommitFailed = false;
-          resolve();
-        };
-      };
-      enqueue({ run, reject });
-    });
-  }
-
+  const finders = sqlFinders(sqliteDialect, read, (row) => withLatestPulses(toRecords(row)));
   return {
-    ...prepareFinders(db, pulses),
-    ...records,
-    get: (name) =>
-      read(() => {
-        const token = load(name)?.token;
-        return token && withOwnPulses(token);
-      }),
-    takePulse: async (name, pulse, knownStamp) => pulses.take(name, pulse, knownStamp),
+    ...finders,
+    // Counting a million rows would stall every request, so triggers keep these.
+    countByState: async (team) =>
+      team === undefined
+        ? toCounts(tokenStates, await read("SELECT state AS key, count FROM token_counts", []))
+        : finders.countByState(team),
+    async findDueReviews(now, limit): Promise<string[]> {
+      const stored = await finders.findDueReviews(now, limit);
+      const pulsed = stored.length < limit ? pulses.findDue(now, limit) : [];
+      return [...new Set([...stored, ...pulsed])].slice(0, limit);
+    },
+    keys: sqlKeys(sqliteDialect, read, change),
+    audit: sqlAudit(sqliteDialect, read, change),
+    get: (id) => attempt(() => load(id)),
+    takePulse: async (id, pulse, knownStamp) => pulses.take(id, pulse, knownStamp),
     update,
-    check,
+    async check(): Promise<void> {
+      await write(() => probe.run(lastCommitFailed ? recoveryProbeBytes : 8));
+      lastCommitFailed = false;
+    },
     async close(): Promise<void> {
       pulses.close();
       commit();

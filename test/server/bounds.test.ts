@@ -1,14 +1,15 @@
 import { join } from "node:path";
 import { status as grpcStatus } from "@grpc/grpc-js";
 import { expect, test } from "vitest";
-import { withinShares } from "../../src/discovery/bounds.ts";
+import { settle } from "../../src/cluster/settle.ts";
+import { weightOf } from "../../src/discovery/bounds.ts";
 import { hashKey } from "../../src/discovery/keys.ts";
-import { limits, shares } from "../../src/discovery/limits.ts";
-import { createToken } from "../../src/discovery/token.ts";
-import { weightOf } from "../../src/discovery/weight.ts";
+import { limits, listBytes } from "../../src/discovery/limits.ts";
 import { backUp, restore } from "../../src/store/backup.ts";
 import { readMigrations } from "../../src/store/migrations.ts";
-import { migratePostgres, withClient } from "../../src/store/postgres/pool.ts";
+import { openStore } from "../../src/store/open.ts";
+import { migratePostgres } from "../../src/store/postgres/migrate.ts";
+import { withClient } from "../../src/store/postgres/pool.ts";
 import { openSqliteFile } from "../../src/store/sqlite/file.ts";
 import { adminKey, apiAs, call, peer, tokenAt } from "../support/client.ts";
 import { emptyDatabase } from "../support/database.ts";
@@ -16,10 +17,10 @@ import { deadAfter, madeUpCluster } from "../support/fleet.ts";
 import { grpcClient } from "../support/grpc.ts";
 import { heaviestToken, junkNode, largestCluster, listOf } from "../support/heavy-tokens.ts";
 import { scratchDir } from "../support/scratch.ts";
-import { startService } from "../support/service.ts";
+import { policy, startService } from "../support/service.ts";
 
 const now = Date.UTC(2030, 0, 1);
-// JSON spells each of these in six bytes, so a few requests fill a share.
+// JSON spells each of these in six bytes, so a few requests fill a limit.
 const junk = (length) => "\u0001".repeat(length);
 const putNote = (token, key, value = junk(limits.valueBytes)) => token.put({ id: key, value });
 const names = (nodes) => nodes.map(({ name }) => name);
@@ -30,15 +31,15 @@ async function setUp(size = 3) {
   const token = await service.newToken(size);
   return {
     ...{ service, token },
-    stored: () => service.store.get(token.name),
-    plant: (change) =>
-      service.store.update(token.name, (current) => ({
-        token: { ...current, ...change(current) },
-      })),
+    stored: async () => (await service.stored(token)).token,
+    storedCluster: async () => (await service.stored(token)).cluster,
+    plant: (change) => service.plant(token, (current) => ({ token: change(current.token) })),
+    plantCluster: (change) =>
+      service.plant(token, (current) => ({ cluster: change(current.cluster) })),
   };
 }
 
-test("hidden keys are refused beyond their share, with nothing lost, and keep no node out", async () => {
+test("hidden keys are refused beyond their limit, with nothing lost, and keep no node out", async () => {
   const { token, stored } = await setUp();
   for (let count = 0; count < 10; count++) await putNote(token, `_${count}`);
   const answer = await putNote(token, "_new");
@@ -62,14 +63,14 @@ test("the greatest number of hidden keys keeps no founder out", async () => {
   expect((await token.show()).state).toBe("complete");
 });
 
-test("members beyond their share are refused in every protocol, and an agent's heartbeat still counts", async () => {
+test("members beyond their limit are refused in every protocol, and an agent's heartbeat still counts", async () => {
   const { service, token, plant, stored } = await setUp(255);
   await token.register("a");
   await plant(({ entries: [entry] }) => ({
-    entries: [{ ...entry, seed: undefined, action: "set", source: "x".repeat(shares.members) }],
+    entries: [{ ...entry, seed: undefined, action: "set", source: "x".repeat(listBytes.members) }],
   }));
   const before = await stored();
-  const why = "the entries of a token's members may take at most 336 KiB";
+  const why = "the entries of a token's members may take at most 352 KiB";
   expect((await token.register("b")).body.cause).toContain(why);
   const { id, value } = peer("b", `/_etcd/registry/${token.name}`);
   expect(
@@ -87,7 +88,7 @@ test("members beyond their share are refused in every protocol, and an agent's h
   expect(body.members).toHaveLength(1);
 });
 
-test("a roster beyond its share is refused, and the last one stays", async () => {
+test("a roster beyond its limit is refused, and the last one stays", async () => {
   const { token } = await setUp();
   const cluster = await madeUpCluster(token);
   const { clusterId } = cluster;
@@ -101,7 +102,7 @@ test("a roster beyond its share is refused, and the last one stays", async () =>
   expect(names((await token.show()).roster.members)).toEqual(["a", "b", "c"]);
 });
 
-test("an import skips a token that is beyond a share, and takes the others", async () => {
+test("an import skips a token that is beyond a limit, and takes the others", async () => {
   const { origin } = await startService();
   // A seed is stored with each entry whose id derives from it.
   const seed = `http://old.example/${"x".repeat(900)}`;
@@ -121,7 +122,7 @@ test("an import skips a token that is beyond a share, and takes the others", asy
   ]);
 });
 
-test("old versions go beyond their share, and only a watch from before them is told to read again", async () => {
+test("old versions go beyond their limit, and only a watch from before them is told to read again", async () => {
   const { token, stored } = await setUp();
   const indexes = [];
   for (let count = 0; count < 6; count++)
@@ -133,48 +134,60 @@ test("old versions go beyond their share, and only a watch from before them is t
 });
 
 test("a crowd of light agents keeps no newcomer out, and displaces no member's", async () => {
-  const { service, token, plant } = await setUp();
+  const { service, token, plantCluster, storedCluster } = await setUp();
   const cluster = await madeUpCluster(token);
   await service.pass(1000);
-  await plant(({ crew }) => ({
-    crew: {
-      ...crew,
-      agents: [
-        ...crew.agents,
-        ...listOf(limits.agents - 4, (place) => ({
-          ...{ ...nodeOf(`n${place}`), clientUrls: [], activity: "", detail: "" },
-          ...{ seenAt: now + 1, runningAt: null, deadAfter: 2 ** 31 },
-        })),
-      ],
-    },
+  await plantCluster(({ agents }) => ({
+    agents: [
+      ...agents,
+      ...listOf(508, (place) => ({
+        ...{ ...nodeOf(`n${place}`), clientUrls: [], activity: "", detail: "" },
+        ...{ seenAt: now + 1 + place, runningAt: null, deadAfter: 2 ** 31 },
+      })),
+    ],
   }));
   await cluster.standBy("x");
   await cluster.standBy("y");
-  const { agents } = await token.show();
-  expect(agents).toHaveLength(limits.agents - 1);
-  expect(names(agents)).toEqual(expect.arrayContaining(["a", "b", "c", "x", "y"]));
+  const { agents } = await storedCluster();
+  expect(weightOf(agents.filter(({ memberId }) => !memberId))).toBeLessThanOrEqual(
+    listBytes.rest + 2,
+  );
+  expect(names(agents)).toEqual(expect.arrayContaining(["a", "b", "c", "x", "y", "n507"]));
+  expect(names(agents)).not.toContain("n0");
+});
+
+test("members' heartbeats are refused beyond their limit, and none is evicted", async () => {
+  const { token, storedCluster } = await setUp(15);
+  const members = listOf(15, (place) => `n${place}`);
+  const cluster = await madeUpCluster(token, members);
+  const { clientUrls } = junkNode(0);
+  const heavy = { clientUrls, crash: junk(1024), failure: junk(1024), obstacle: junk(1024) };
+  const refusals = [];
+  for (const name of members)
+    await cluster.beat(name, heavy).catch(({ message }) => refusals.push(message));
+  expect(refusals).toEqual(listOf(3, () => expect.stringContaining("at most 512 KiB")));
+  await cluster.beatAll();
+  expect((await storedCluster()).agents).toHaveLength(15);
+  expect((await cluster.health()).status).toBe("healthy");
 });
 
 test("with junk in every part, members are heard, and a recovery, a reset, a rotation and a deletion work", async () => {
-  const { token, stored, plant } = await setUp();
+  const { token, stored, storedCluster, plant, plantCluster } = await setUp();
   const cluster = await madeUpCluster(token);
   const heavy = heaviestToken("\u0001", 1 / 20);
   const { clientUrls, ...node } = junkNode(99);
   const askedAt = now;
   const addNotes = () =>
-    plant(({ entries }) => ({ entries: [...entries, ...heavy.entries.slice(-10)] }));
+    plant(({ entries }) => ({ entries: [...entries, ...heavy.token.entries.slice(-10)] }));
   await addNotes();
-  await plant(({ crew }) => ({
-    timeline: heavy.timeline,
-    inquiries: [{ kind: "holdings", askedAt, answers: heavy.crew.left.slice(0, 8) }],
-    crew: {
-      ...{ ...crew, left: heavy.crew.left.slice(0, 8), strays: heavy.crew.strays },
-      agents: [...crew.agents, ...heavy.crew.agents.slice(0, 10)].map((agent) => ({
-        ...agent,
-        seenAt: now,
-        deadAfter,
-      })),
-    },
+  await plant(() => ({ timeline: heavy.token.timeline }));
+  await plantCluster(({ agents }) => ({
+    inquiries: [{ kind: "holdings", askedAt, answers: heavy.cluster.left.slice(0, 8) }],
+    ...{ left: heavy.cluster.left.slice(0, 8), strays: heavy.cluster.strays },
+    agents: [...agents, ...heavy.cluster.agents.slice(0, 10)].map((agent) => ({
+      ...{ ...agent, seenAt: now, deadAfter },
+      repeat: undefined,
+    })),
   }));
   await token.order("leave", node);
   await cluster.beat("x", { ...node, clusterId: "f00", cluster: undefined });
@@ -184,15 +197,15 @@ test("with junk in every part, members are heard, and a recovery, a reset, a rot
     await cluster.beat(name, leaderless);
     await token.order("inquiries/holdings/answers", { ...nodeOf(name), askedAt });
   }
-  const { crew, timeline, inquiries } = await stored();
-  const parts = { ...crew, timeline };
-  for (const part of ["agents", "left", "strays", "timeline"]) {
-    expect(weightOf(parts[part]), part).toBeLessThanOrEqual(shares[part]);
-    expect(weightOf(parts[part]), part).toBeGreaterThan(shares[part] / 2);
-  }
-  expect(weightOf(inquiries[0].answers)).toBeLessThanOrEqual(shares.answers.holdings);
-  expect(names(inquiries[0].answers).slice(-3)).toEqual(["a", "b", "c"]);
-  expect(names(crew.agents.filter((agent) => agent.crash === crash))).toEqual(["a", "b", "c"]);
+  const parts = { ...(await stored()), ...(await storedCluster()) };
+  for (const part of ["agents", "left", "strays", "timeline"])
+    expect(weightOf(parts[part]), part).toBeLessThanOrEqual(listBytes.rest);
+  for (const part of ["left", "strays", "timeline"])
+    expect(weightOf(parts[part]), part).toBeGreaterThan(listBytes.rest / 2);
+  const [{ answers }] = parts.inquiries;
+  expect(weightOf(answers)).toBeLessThanOrEqual(listBytes.otherAnswers);
+  expect(names(answers).slice(-3)).toEqual(["a", "b", "c"]);
+  expect(names(parts.agents.filter((agent) => agent.crash === crash))).toEqual(["a", "b", "c"]);
 
   const id = "a".repeat(16);
   await token.order("recovery", { id, nodes: [nodeOf("a")], revisionFloor: 0 });
@@ -208,10 +221,10 @@ test("with junk in every part, members are heard, and a recovery, a reset, a rot
 });
 
 test("a member's answer takes the place of a non-member's, and only the agent that was asked answers for a snapshot", async () => {
-  const { token, plant, stored } = await setUp();
+  const { token, plantCluster, storedCluster } = await setUp();
   await (await madeUpCluster(token)).beat("b", { snapshots: {} });
   await token.order("inquiries/holdings");
-  await plant(({ inquiries: [inquiry] }) => ({
+  await plantCluster(({ inquiries: [inquiry] }) => ({
     inquiries: [{ ...inquiry, answers: listOf(limits.answers, (place) => nodeOf(`n${place}`)) }],
   }));
   await token.order("inquiries/snapshot");
@@ -221,21 +234,23 @@ test("a member's answer takes the place of a non-member's, and only the agent th
   await answer("snapshot", "a");
   await answer("snapshot", "b");
   const answersOf = async (wanted) =>
-    names((await stored()).inquiries.find(({ kind }) => kind === wanted).answers);
+    names((await storedCluster()).inquiries.find(({ kind }) => kind === wanted).answers);
   expect((await answersOf("holdings")).slice(-2)).toEqual(["n30", "a"]);
   expect(await answersOf("snapshot")).toEqual(["b"]);
 });
 
 test("255 nodes with the longest names and four URLs are kept in full, and many resets lose no life's ids", async () => {
-  const { token, plant, stored } = await setUp(255);
-  const { parts, heartbeat } = largestCluster(await stored(), token.url);
-  const whole = { ...(await stored()), ...parts };
-  expect(withinShares({ token: whole }).token).toEqual(whole);
+  const { service, token, plant, stored, storedCluster } = await setUp(255);
+  const { token: parts, cluster, heartbeat } = largestCluster(await stored(), token.url);
+  await service.plant(token, () => ({ token: parts, cluster }));
+  const whole = await service.stored(token);
+  const settled = settle(whole, undefined, { now, policy });
+  expect(settled.cluster).toMatchObject(whole.cluster);
+  expect({ ...settled.token, timeline: [] }).toEqual({ ...whole.token, timeline: [] });
 
-  await plant(() => parts);
   const { status, body } = await token.order("heartbeat", heartbeat);
   expect([status, body.health.votersUp]).toEqual([200, 255]);
-  expect((await stored()).crew.agents).toHaveLength(255);
+  expect((await storedCluster()).agents).toHaveLength(255);
   const lifeIds = [];
   for (let count = 0; count < 2; count++) {
     const { entries, founding } = parts;
@@ -269,24 +284,29 @@ async function databaseOfFormat1(token) {
   return db;
 }
 
-test("what a release stored beyond the shares opens whole, is backed up and restored, shrinks and is reset", async () => {
-  const made = createToken({ name: "a".repeat(32), minted: true, keyHash: hashKey("k") }, now);
-  const { entries, past, founding, ancestors } = heaviestToken("x", 1 / 8);
-  const old = { ...made, size: 3, revision: 5000, entries, past, founding, ancestors };
+test("what a release stored beyond the limits opens whole, is backed up and restored, shrinks and is reset", async () => {
+  const { id, lifeId, ...heavy } = heaviestToken("x", 1 / 8).token;
+  const { entries, past, founding, ancestors } = heavy;
+  const old = {
+    ...{ ...heavy, name: id, keyHash: hashKey("k"), size: 3, revision: 5000, timeline: [] },
+    ancestors: ancestors.map(({ token, ...life }) => ({ ...life, name: token })),
+  };
   const [backup, db] = [join(scratchDir(), "backup"), await emptyDatabase()];
-  await backUp(await databaseOfFormat1(old), backup);
+  const released = await databaseOfFormat1(old);
+  await (await openStore(released)).close();
+  await backUp(released, backup);
   await restore(backup, db);
   const { origin, store } = await startService({ db });
   const token = tokenAt(`${origin}/${old.name}`, "k");
   expect((await token.order("rekey")).status).toBe(200);
-  expect(await store.get(old.name)).toMatchObject({ entries, past, founding, ancestors });
+  expect((await store.get(id)).token).toMatchObject({ entries, past, founding, ancestors });
 
   const { key } = entries.at(-1);
   expect((await putNote(token, "_new", "")).status).toBe(400);
   expect((await putNote(token, key, "less")).status).toBe(200);
   expect((await token.remove({ id: key })).status).toBe(200);
-  expect((await store.get(old.name)).entries).toEqual(entries.slice(0, -1));
+  expect((await store.get(id)).token.entries).toEqual(entries.slice(0, -1));
   const { body } = await apiAs(origin, adminKey).order(token, "reset", { force: true });
   expect(body.lineage.slice(1)).toMatchObject(ancestors.map(({ clusterId }) => ({ clusterId })));
-  expect(weightOf(await store.get(old.name))).toBeLessThan(shares.lineage);
+  expect(weightOf(await store.get(id))).toBeLessThan(240 * 1024);
 });

@@ -1,0 +1,87 @@
+import { refuseWhileLive, withEvent } from "../discovery/lifecycle.ts";
+import { beginNextLife } from "../discovery/lives.ts";
+import type { Requester } from "../discovery/policy.ts";
+import { Refusal } from "../discovery/refusal.ts";
+import { type Entry, isHidden, stateOf, type Token } from "../discovery/token.ts";
+import { formatPeers } from "../etcd/peer.ts";
+import { withoutMarks } from "./agents/marks.ts";
+import type { ClusterReport } from "./agents/requests.ts";
+import { factsOf, noCluster, startOver, type TokenAndCluster } from "./cluster.ts";
+
+function withNextLife({ token, cluster }: TokenAndCluster, requester: Requester): TokenAndCluster {
+  return {
+    token: beginNextLife(token, cluster.roster?.members ?? [], requester),
+    cluster: startOver(cluster),
+  };
+}
+
+/** Ends a token's life for a cluster that carries on its data under new ids, and that it adopts next. */
+export function makeWay(records: TokenAndCluster, requester: Requester): TokenAndCluster {
+  const { token, cluster } = withNextLife(records, requester);
+  return {
+    // A reset's warning of returning ids does not hold here.
+    token: { ...token, timeline: records.token.timeline },
+    cluster: { ...cluster, left: records.cluster.left },
+  };
+}
+
+/** Makes a token stand for a cluster that did not form on it, such as a restored one. */
+export function adopt(
+  current: TokenAndCluster,
+  { clusterId, members, raftIndex }: ClusterReport,
+  force: boolean,
+  requester: Requester,
+): TokenAndCluster {
+  const { now, source } = requester;
+  if (stateOf(current.token) === "forming") {
+    throw new Refusal(
+      "conflict",
+      "nodes have registered on this token and wait for others: reset it first, or use a new one",
+    );
+  }
+  const { founding } = current.token;
+  const isKnown = founding?.clusterId === clusterId;
+  if (!isKnown) refuseWhileLive(factsOf(current.cluster, now), force);
+  const { token, cluster } = founding && !isKnown ? withNextLife(current, requester) : current;
+  const entries = members.map(({ id, name, peerUrls }, index): Entry => {
+    const revision = token.revision + 1 + index;
+    const value = formatPeers([{ name: name || id, peerUrls }]);
+    return {
+      key: id,
+      value,
+      action: "set",
+      createdRevision: revision,
+      revision,
+      at: now,
+      source,
+      protocol: "v2",
+    };
+  });
+  const earlier = token.ancestors.find(
+    (ancestor) => ancestor.token === token.id && ancestor.clusterId === clusterId,
+  );
+  const adopted: Token = {
+    ...token,
+    revision: token.revision + entries.length,
+    // Whoever is watching has counted nodes that are no longer the whole story.
+    editRevision: token.revision + entries.length,
+    changedAt: now,
+    entries: [...token.entries.filter(({ key }) => isHidden(key)), ...entries],
+    founding: token.founding ?? {
+      at: now,
+      entries,
+      clusterId,
+      adopted: true,
+      ...(earlier ? { life: earlier.life, lifeId: earlier.lifeId } : {}),
+    },
+    ancestors: isKnown
+      ? token.ancestors
+      : token.ancestors.filter((ancestor) => ancestor.clusterId !== clusterId),
+  };
+  const news = `cluster ${clusterId}, with ${members.length} of ${token.targetSize ?? token.size}`;
+  const roster = { members, raftIndex, at: now };
+  return {
+    token: withEvent(adopted, requester, "adopted", news),
+    cluster: cluster === noCluster ? cluster : { ...withoutMarks(cluster), roster },
+  };
+}

@@ -1,0 +1,64 @@
+import { noCluster } from "../cluster/cluster.ts";
+import { limits } from "../discovery/limits.ts";
+import { logLabel } from "../discovery/paths.ts";
+import { listedEntries } from "../discovery/token.ts";
+import { type Peer, parsePeer } from "../etcd/peer.ts";
+import type { Records } from "./records.ts";
+import { labelPairs } from "./tags.ts";
+
+// A token has any number of labels and nodes, so no column can hold them. They are its keys in one index.
+// A write removes the keys that the old records yield, so a change to these rules needs a migration.
+
+const urlsPerNode = 4;
+
+/** A name, an address or a part of a path as searches compare it, so that a URL finds its host. */
+export function searchKey(text: string): string {
+  const bare = text
+    .trim()
+    .toLowerCase()
+    .replace(/^\w+:\/\/|^\/+|\/+$|[[\]]/g, "");
+  return `s ${bare.slice(0, limits.nameBytes).replace(/\p{Cc}|\p{Cs}/gu, "?")}`;
+}
+
+/** The key of a label given as `KEY=VALUE`. */
+export function labelKey(pair: string): string {
+  return `l ${pair}`;
+}
+
+/** Whoever is, or is awaited as, one of a token's nodes. */
+function nodesOf({ token, cluster }: Records): (Peer & { clientUrls?: string[] })[] {
+  const awaited = token.founding
+    ? undefined
+    : token.ancestors.find(({ members }) => members.length > 0);
+  return [
+    ...(cluster.roster?.members ?? []),
+    ...cluster.agents,
+    ...listedEntries(token).map(({ value }) => parsePeer(value)),
+    ...(awaited?.members ?? []),
+  ];
+}
+
+/** The keys that a search finds a token by, in order. */
+export function searchKeysOf(records: Records): string[] {
+  const { token, cluster, tags } = records;
+  const segments = token.minted ? [] : token.id.split("/");
+  // An alert names a cluster by these. A minted token's short form is the start of its id.
+  const alertLabels = [token.founding?.clusterId ?? "", token.minted ? "" : logLabel(token)];
+  const texts = new Set([
+    tags.name ?? "",
+    ...(cluster === noCluster ? [] : alertLabels),
+    ...segments.map((_, index) => segments.slice(index).join("/")),
+    ...nodesOf(records).flatMap(({ name, peerUrls, clientUrls = [] }) => [
+      name,
+      ...peerUrls.slice(0, urlsPerNode),
+      ...clientUrls.slice(0, urlsPerNode),
+    ]),
+  ]);
+  texts.delete("");
+  return [...new Set([...texts].map(searchKey))].slice(0, limits.searchKeys).sort();
+}
+
+/** Every key of a token. */
+export function indexKeysOf(records: Records): string[] {
+  return [...labelPairs(records.tags.labels).map(labelKey), ...searchKeysOf(records)];
+}

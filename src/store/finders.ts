@@ -1,0 +1,162 @@
+import { healthStatuses } from "../cluster/health/status.ts";
+import { tokenStates } from "../discovery/token.ts";
+import type { Range } from "../fleet/filter.ts";
+import type { Records } from "../fleet/records.ts";
+import { foldName } from "../fleet/tags.ts";
+import { type Documents, toRecords } from "./rows.ts";
+import { type Dialect, documentColumns, type Query, Values } from "./sql.ts";
+import type { Finders, Hit, PageRequest } from "./store.ts";
+
+/** How a range is read from its index. */
+interface Plan {
+  /** The table whose index leads, where that is not the tokens'. It is called `i`. */
+  through?: string;
+  conditions: string[];
+  /** What it is sorted by before the id: a text, a time, or nothing. */
+  key?: string;
+  at?: string;
+  isDescending?: boolean;
+  /** The least value of what it is sorted by. */
+  from?: string;
+}
+
+type Count = { key: string; count: number };
+
+const lastCharacter = "\u{10FFFF}";
+const count = "CAST(count(*) AS integer) AS count";
+
+function planOf(range: Range, { bind }: Values): Plan {
+  switch (range.by) {
+    case "state":
+      return {
+        conditions: [`t.state = ${bind(range.state)}`],
+        at: "t.changed_at",
+        isDescending: range.state !== "forming",
+      };
+    case "id":
+      return { conditions: [`t.id < ${bind(range.prefix + lastCharacter)}`], from: range.prefix };
+    case "name":
+      return { conditions: [`t.name = ${bind(foldName(range.name))}`] };
+    case "readId":
+      return { conditions: [`t.read_id = ${bind(range.readId)}`] };
+    case "health":
+      return { through: "clusters", conditions: [`i.health = ${bind(range.status)}`] };
+    case "waiting":
+      return { conditions: [`t.waiting_since < ${bind(range.before)}`], at: "t.waiting_since" };
+    case "key": {
+      // No key holds a control character, so none lies between a key and that with \u0001.
+      const end = range.key + (range.isPrefix ? lastCharacter : "\u0001");
+      return {
+        through: "index_keys",
+        conditions: [`i.key < ${bind(end)}`],
+        key: "i.key",
+        from: range.key,
+      };
+    }
+  }
+}
+
+/** The column by which a range is kept to one team. An index of that team's rows alone serves it. */
+function ownerColumnOf({ by }: Range): string {
+  if (by === "name") return "coalesce(t.owner, '')";
+  return by === "key" ? "i.owner" : "t.owner";
+}
+
+/** The query of one page of a range. */
+function pageQuery(
+  dialect: Dialect,
+  range: Range,
+  { team, after, limit }: PageRequest,
+  values: Values,
+): string {
+  const { prefix } = dialect;
+  const { bind } = values;
+  const { through, conditions, key, at, isDescending, from } = planOf(range, values);
+  const id = through ? "i.token" : "t.id";
+  const order = [key ?? at, id].filter((column) => column !== undefined);
+  if (through) conditions.push("t.id = i.token");
+  if (team !== undefined) conditions.push(`${ownerColumnOf(range)} = ${bind(foldName(team))}`);
+  // With two lower bounds, SQLite may start each page at the wrong one. A cursor is the client's text.
+  if (after && (key ? after.key : after.id) >= (from ?? "")) {
+    const place = [...(key ? [after.key] : at ? [after.at] : []), after.id];
+    conditions.push(`(${order.join()}) ${isDescending ? "<" : ">"} (${place.map(bind).join()})`);
+  } else if (from !== undefined) conditions.push(`${order[0]} >= ${bind(from)}`);
+  // On SQLite a cross join keeps the order of the tables.
+  return `SELECT ${documentColumns(dialect)}, ${key ?? "''"} AS key, ${at ?? 0} AS at
+    FROM ${through ? `${prefix}${through} AS i CROSS JOIN ` : ""}${prefix}tokens AS t
+    WHERE ${conditions.join(" AND ")}
+    ORDER BY ${order.map((column) => (isDescending ? `${column} DESC` : column)).join()} LIMIT ${bind(limit)}`;
+}
+
+/** Counts for every key, from rows for some. */
+export function toCounts<Key extends string>(
+  keys: readonly Key[],
+  rows: readonly Count[],
+): Record<Key, number> {
+  const counts = keys.map((key) => [key, rows.find((row) => row.key === key)?.count ?? 0]);
+  return Object.fromEntries(counts) as Record<Key, number>;
+}
+
+/** The queries over many tokens, which both databases take. */
+export function sqlFinders(
+  dialect: Dialect,
+  read: Query,
+  recordsOf: (row: Documents) => Records = toRecords,
+): Finders {
+  const { prefix } = dialect;
+  const readIds = async (text: string, ...values: unknown[]): Promise<string[]> =>
+    (await read<{ id: string }>(text, values)).map(({ id }) => id);
+  /** A team's query gets the team as its last value. */
+  const readCounts = (
+    team: string | undefined,
+    ofAll: string,
+    ofTeam: string,
+    ...values: unknown[]
+  ): Promise<Count[]> =>
+    team === undefined ? read(ofAll, values) : read(ofTeam, [...values, foldName(team)]);
+  const byState = `SELECT state AS key, ${count} FROM ${prefix}tokens`;
+  const byHealth = `SELECT health AS key, ${count} FROM`;
+  const waiting = `SELECT ${count} FROM ${prefix}tokens WHERE waiting_since < $1`;
+  return {
+    async find(range, page): Promise<Hit[]> {
+      const values = new Values();
+      const text = pageQuery(dialect, range, page, values);
+      const rows = await read<Documents & { key: string; at: string | number }>(text, values.all);
+      return rows.map((row) => {
+        const records = recordsOf(row);
+        return { records, position: { key: row.key, at: Number(row.at), id: records.token.id } };
+      });
+    },
+    findIdle: (state, usedBy, limit) =>
+      readIds(
+        `SELECT id FROM ${prefix}tokens WHERE state = $1 AND pinned = 0 AND used_at <= $2 ORDER BY used_at LIMIT $3`,
+        ...[state, usedBy, limit],
+      ),
+    findDueReviews: (now, limit) =>
+      readIds(
+        `SELECT token AS id FROM ${prefix}clusters WHERE review_at <= $1 ORDER BY review_at LIMIT $2`,
+        now,
+        limit,
+      ),
+    countByState: async (team) =>
+      toCounts(
+        tokenStates,
+        await readCounts(
+          team,
+          `${byState} GROUP BY state`,
+          `${byState} WHERE owner = $1 GROUP BY state`,
+        ),
+      ),
+    countByHealth: async (team) =>
+      toCounts(
+        healthStatuses,
+        await readCounts(
+          team,
+          `${byHealth} ${prefix}clusters WHERE health IS NOT NULL GROUP BY health`,
+          `${byHealth} ${prefix}tokens CROSS JOIN ${prefix}clusters WHERE owner = $1 AND state = 'complete' AND token = id GROUP BY health`,
+        ),
+      ),
+    countWaiting: async (before, team) =>
+      (await readCounts(team, waiting, `${waiting} AND owner = $2`, before))[0]?.count ?? 0,
+  };
+}

@@ -1,0 +1,100 @@
+import { hash } from "node:crypto";
+import type { Repeat, StoredAgent } from "../cluster/agents/agent.ts";
+import { type Pulse, withPulses } from "../cluster/agents/pulse.ts";
+import { type Cluster, noCluster, type UnchangedWindow } from "../cluster/cluster.ts";
+import type { Ancestor, Token } from "../discovery/token.ts";
+import type { Records } from "../fleet/records.ts";
+import type { Tags } from "../fleet/tags.ts";
+
+// Formats 1 and 2 kept a token, its tags and its cluster in one document, and format 2 newer copies of
+// the agents' state beside it. The migration to format 3 sets those rows aside, and this reads them.
+
+/** The format whose migration leaves old rows to be copied. */
+export const formatOfRecords = 3;
+
+/** A row of the view that the migration makes. Each is JSON. */
+export interface OldRow {
+  document: string;
+  crew: string | null;
+  pulses: string | null;
+}
+
+type OldAgent = Omit<StoredAgent, "isServing" | "repeat"> & {
+  isServing?: boolean;
+  repeat?: Omit<Repeat, "mark"> & { mark?: { owner: string; term: number }; hasCluster: boolean };
+};
+
+type OldCrew = Pick<Cluster, "left"> &
+  Partial<Pick<Cluster, "roster" | "lease" | "marks" | "drain" | "strays" | "review">> & {
+    agents: OldAgent[];
+    quiet?: UnchangedWindow;
+  };
+
+type OldDocument = Omit<Token, "id" | "lifeId" | "ancestors"> &
+  Partial<Pick<Cluster, "inquiries" | "recovery" | "hadAgents" | "lineageKey">> &
+  Partial<Omit<Tags, "name">> & {
+    name: string;
+    alias?: string;
+    lifeId?: string;
+    ancestors: (Omit<Ancestor, "token"> & { name: string })[];
+    crew?: OldCrew;
+  };
+
+const digest = (length: number, ...parts: unknown[]): string =>
+  hash("sha256", parts.join(" ")).slice(0, length);
+
+function readAgent({ isServing, repeat: old, ...agent }: OldAgent): StoredAgent {
+  const repeat = old && {
+    ...{ fingerprint: old.fingerprint, isRunning: old.isRunning, hasVitals: old.hasVitals },
+    mark: old.mark && { ...old.mark, index: 0 },
+    raftIndex: old.hasCluster ? 0 : undefined,
+  };
+  // Format 1 stored only the decision.
+  return { ...agent, isServing: isServing ?? agent.activity === "supervise", repeat };
+}
+
+function readCluster({ quiet, agents, review, ...crew }: OldCrew, pulses: Pulse[]): Cluster {
+  const cluster = {
+    ...{ ...noCluster, ...crew, agents: agents.map(readAgent), unchanged: quiet },
+    // The next review notes which agents are late.
+    review: review && { ...review, dueAt: 0 },
+  };
+  return withPulses(cluster, pulses);
+}
+
+/** The records in an old row. */
+export function readOldRow(row: OldRow): Records {
+  const old = JSON.parse(row.document) as OldDocument;
+  const { name: id, alias, labels = {}, owner, readId, ...untagged } = old;
+  const { crew: copy, inquiries = [], recovery, hadAgents, lineageKey, ...kept } = untagged;
+  const { createdAt, keyHash, founding, tombstone } = kept;
+  // These two were stored only where they could not be worked out.
+  const lifeIdOf = (life: number): string =>
+    `${digest(16, id, createdAt)}-${digest(16, id, createdAt, life)}`;
+  const impliedReadId = digest(32, "read", id, createdAt, String(keyHash));
+  const token: Token = {
+    ...kept,
+    id,
+    lifeId: kept.lifeId ?? lifeIdOf(kept.life),
+    ...(founding?.life !== undefined && {
+      founding: { ...founding, lifeId: founding.lifeId ?? lifeIdOf(founding.life) },
+    }),
+    ancestors: kept.ancestors.map(({ name, ...life }) => ({
+      ...life,
+      token: name,
+      lifeId: life.lifeId ?? (name === id ? lifeIdOf(life.life) : undefined),
+    })),
+  };
+  const tags =
+    tombstone?.state === "rotated"
+      ? { labels, owner }
+      : { name: alias, labels, owner, readId: readId ?? impliedReadId };
+  const crew = row.crew === null ? copy : (JSON.parse(row.crew) as OldCrew);
+  if (!crew && !recovery && inquiries.length === 0) return { token, tags, cluster: noCluster };
+  const cluster: Cluster = {
+    ...(crew ? readCluster(crew, JSON.parse(row.pulses ?? "[]") as Pulse[]) : noCluster),
+    ...{ inquiries, recovery, lineageKey },
+    hadAgents: hadAgents ?? (crew?.agents.length ? true : undefined),
+  };
+  return { token, tags, cluster };
+}

@@ -1,0 +1,46 @@
+/** Sends a statement whose values are `$1` and so on, and resolves to its rows. */
+export type Query = <Found extends object>(text: string, values: unknown[]) => Promise<Found[]>;
+
+/** What the two databases spell differently. */
+export interface Dialect {
+  /** Of the tables' names. */
+  prefix: string;
+  /** The aggregate of one JSON object a row, from its keys and values. */
+  jsonList(pairs: string): string;
+  /** Names the index to use, for a database that keeps no statistics to choose by. */
+  indexedBy(index: string): string;
+}
+
+export const sqliteDialect: Dialect = {
+  prefix: "",
+  jsonList: (pairs) => `json_group_array(json_object(${pairs}))`,
+  indexedBy: (index) => `INDEXED BY ${index}`,
+};
+
+export const postgresDialect: Dialect = {
+  prefix: "muster_",
+  jsonList: (pairs) => `json_agg(json_build_object(${pairs}))::text`,
+  indexedBy: () => "",
+};
+
+/** The values of a statement that is being put together. */
+export class Values {
+  readonly all: unknown[] = [];
+
+  /** Adds one, and returns what stands for it in the text. */
+  readonly bind = (value: unknown): string => `$${this.all.push(value)}`;
+}
+
+/** An agent's columns as the fields of a `Pulse`. */
+export const pulseFields =
+  "'fingerprint', fingerprint, 'at', at, 'markIndex', mark_index, 'raftIndex', raft_index, 'dbSize', db_size";
+
+/** The columns of `Documents`, for a query that calls the tokens' table `t`. */
+export function documentColumns({ prefix, jsonList }: Dialect): string {
+  return `t.document, t.tags,
+    (SELECT own.document FROM ${prefix}clusters AS own WHERE own.token = t.id) AS cluster,
+    (SELECT ${jsonList(`'document', own.document, ${pulseFields}`)} FROM ${prefix}agents AS own WHERE own.token = t.id) AS agents`;
+}
+
+/** How many rows are copied at a time. */
+export const batchSize = 500;
