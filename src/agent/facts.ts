@@ -2,7 +2,7 @@ import type { NodeReport } from "../api/diagnosis.ts";
 import type { TokenView } from "../api/token-view.ts";
 import type { SnapshotStatus } from "../cluster/agents/agent.ts";
 import type { MissedMark } from "../cluster/agents/marks.ts";
-import type { Recovery } from "../cluster/recovery/recovery.ts";
+import type { Recovery, RecoveryFailure } from "../cluster/recovery/recovery.ts";
 import type { AgentRecord } from "../etcd/data-dir/agent-record.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
 import type { LiveCluster, Survey } from "../etcd/live/clusters.ts";
@@ -39,7 +39,7 @@ export interface Memory {
   healingFailure?: string | undefined;
   snapshots?: SnapshotStatus | undefined;
   /** The recovery whose data dir it is making, and why that has failed. */
-  restoring?: Pick<Recovery, "id" | "failure" | "isDamaged"> | undefined;
+  restoring?: { id: string; failed?: RecoveryFailure } | undefined;
 }
 
 interface SharedFacts extends ServiceAnswer, Memory {
@@ -101,7 +101,7 @@ export interface Change {
 export type RecoveryStep =
   | { step: "wait" | "stop" | "give-way" }
   | { step: "confirm" | "restore" | "switch" | "finish"; recovery: Recovery }
-  | { step: "object"; recovery: Recovery; failure: string; isDamaged?: boolean | undefined }
+  | { step: "object"; recovery: Recovery; cause: RecoveryFailure }
   | { step: "install"; id: string; view: TokenView }
   | { step: "tidy"; ids: string[] };
 

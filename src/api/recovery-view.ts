@@ -13,7 +13,14 @@ const id = z
   .regex(/^[0-9a-f]{16,32}$/)
   .describe("Random. The new cluster's id derives from it");
 const askedAt = count.describe("Milliseconds since 1970. It also tells one question from another");
-const isDamaged = z.boolean().optional().describe("It failed because its snapshot is damaged");
+const causes = {
+  isDamaged: z.boolean().optional().describe("It failed because its snapshot is damaged"),
+  neededVersion: z
+    .string()
+    .regex(/^\d{1,3}\.\d{1,3}$/)
+    .optional()
+    .describe("It failed because its snapshot needs this version of etcd, such as 3.7"),
+};
 
 const answerSchema = peerSchema.extend({
   holdings: holdingsSchema.optional(),
@@ -68,7 +75,7 @@ export const recoverySchema = z
     // As with a token's state, agents must not act on one that they do not know.
     state: z.enum(recoveryStates),
     failure: z.string().optional(),
-    isDamaged,
+    ...causes,
   })
   .meta({ id: "Recovery" });
 
@@ -77,7 +84,7 @@ export const recoveryReportSchema = peerSchema.extend({
   id,
   step: z.enum(["stopped", "restored", "serving", "failed"]),
   failure,
-  isDamaged,
+  ...causes,
 });
 
 export type InquiryView = z.infer<typeof inquirySchema>;

@@ -56,3 +56,8 @@ export function whyVersionCannotStart(
     ? `etcd ${minorOf(version)} must not start on ${path}: 3.5 left its db with an outdated entry for ${namesOf(misrecorded)}, on which 3.6 crashes or gets its members wrong. ${stepsBefore36}`
     : undefined;
 }
+
+/** Whether a version of etcd is older than the one that wrote some data, and so cannot start on it. */
+export function isOlderThanData(version: string | null, dataVersion: string | undefined): boolean {
+  return dataVersion !== undefined && !isAtLeast(version, minorNumber(dataVersion));
+}

@@ -270,7 +270,7 @@ test("a snapshot goes to a node whose etcd and quota fit it", () => {
   const [a, b] = [node("a", shared), node("b", { ...shared, version: "3.7" })];
   const health = { members: [{ version: "3.7.4" }] };
   expect(plan([a, b], { view: { health } }).source.holder.name).toBe("b");
-  const recovery = { snapshot: snapshot(5).name, failure: "a: the data needs etcd 3.7" };
+  const recovery = { snapshot: snapshot(5).name, neededVersion: "3.7" };
   expect(plan([a, b], { view: { recovery } }).source.holder.name).toBe("b");
   expect(() => plan([a], { view: { recovery } })).toThrow("the data needs 3.7");
   expect(plan([{ ...a, dbQuota: 500 }, b]).source.holder.name).toBe("b");

@@ -3,6 +3,7 @@ import {
   isGivenUp,
   isPending,
   type Recovery,
+  type RecoveryFailure,
   recoveredLives,
 } from "../../cluster/recovery/recovery.ts";
 import { hasStarted, namesOf } from "../../etcd/member.ts";
@@ -18,10 +19,10 @@ const recover = (step: RecoveryStep, reason: string): Decision => ({
 });
 const wait = (reason: string): Decision => recover({ step: "wait" }, reason);
 
-function object(recovery: Recovery, failure: string, isDamaged?: boolean): Decision {
+function object(recovery: Recovery, cause: RecoveryFailure): Decision {
   return recover(
-    { step: "object", recovery, failure, isDamaged },
-    `the recovery cannot go on: ${failure}`,
+    { step: "object", recovery, cause },
+    `the recovery cannot go on: ${cause.failure}`,
   );
 }
 
@@ -46,7 +47,7 @@ function findObjection(facts: Facts, view: TokenView, recovery: Recovery): strin
 function decideWhilePending(facts: StoppedFacts, view: TokenView, recovery: Recovery): Decision {
   const { node, recoveryFolders, restoring } = facts;
   const objection = findObjection(facts, view, recovery);
-  if (objection) return object(recovery, objection);
+  if (objection) return object(recovery, { failure: objection });
   const self = recovery.nodes.find((each) => isSamePeer(each, node));
   const folder = recoveryFolders.find(({ id }) => id === recovery.id);
   if (self && !(self.hasStopped && folder))
@@ -65,8 +66,8 @@ function decideWhilePending(facts: StoppedFacts, view: TokenView, recovery: Reco
       { step: "switch", recovery },
       "the data is restored, and there is still no leader",
     );
-  return restoring?.id === recovery.id && restoring.failure
-    ? object(recovery, restoring.failure, restoring.isDamaged)
+  return restoring?.id === recovery.id && restoring.failed
+    ? object(recovery, restoring.failed)
     : recover(
         { step: "restore", recovery },
         `restoring ${recovery.snapshot ?? "this node's own data"}`,
@@ -159,7 +160,7 @@ function decideWhileRunning(facts: RunningFacts): Decision | undefined {
   if (recovery && isPending(recovery)) {
     const objection = findObjection(facts, view, recovery);
     return objection
-      ? object(recovery, objection)
+      ? object(recovery, { failure: objection })
       : recover({ step: "stop" }, "a recovery is ordered, so etcd is stopped");
   }
   return recovery?.state === "starting" && clusterId === view.clusterId && isServing

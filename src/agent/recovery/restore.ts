@@ -1,12 +1,17 @@
 import { join } from "node:path";
-import { originOf, type RecoveryOrder } from "../../cluster/recovery/recovery.ts";
+import {
+  originOf,
+  type RecoveryFailure,
+  type RecoveryOrder,
+} from "../../cluster/recovery/recovery.ts";
 import { raiseIndex } from "../../etcd/data-dir/change/raise-index.ts";
 import { readConsistentIndex, readDb, readDbStanding } from "../../etcd/data-dir/db/db.ts";
 import type { DataDirReport } from "../../etcd/data-dir/report.ts";
 import { findSnapshotTool, revisionBump } from "../../etcd/snapshot-tool.ts";
+import { minorOf } from "../../etcd/version.ts";
+import { isOlderThanData } from "../../etcd/version-rules.ts";
 import { executeRestore } from "../../operations/execute.ts";
 import { refuseIf } from "../../operations/operation.ts";
-import { describeTooOld, isOlderThanData } from "../../operations/recovery/data-version.ts";
 import { roomToRestore, whyNoRoom } from "../../operations/recovery/sources.ts";
 import { withStore } from "../../snapshots/with-store.ts";
 import type { Program } from "../act/etcd-process.ts";
@@ -23,8 +28,15 @@ export type Founder = Pick<
   "name" | "peerUrls" | "clientUrls" | "dataDir" | "walDir" | "version" | "snapshots"
 >;
 
-/** A snapshot that is not what etcd wrote. */
-export class DamagedSnapshot extends Error {}
+/** A snapshot that is damaged, or that this node's etcd is too old for. */
+export class UnusableSnapshot extends Error {
+  readonly why: RecoveryFailure;
+
+  constructor(message: string, why: RecoveryFailure) {
+    super(message);
+    this.why = why;
+  }
+}
 
 async function requireRoom(dataDir: string, neededBytes: number): Promise<void> {
   refuseIf(whyNoRoom(await freeBytesAt(dataDir), neededBytes));
@@ -65,13 +77,16 @@ async function explain(
   version: string | null,
 ): Promise<Error> {
   const db = await readDb(path).catch((fault: NodeJS.ErrnoException) => fault);
-  if (db instanceof Error)
-    return db.code === "damaged"
-      ? new DamagedSnapshot(`${snapshot} is damaged: ${db.message.replace(`${path}: `, "it ")}`)
-      : error;
-  return version && db.clusterVersion && isOlderThanData(version, db.clusterVersion)
-    ? new Error(`${describeTooOld(version, db.clusterVersion)}: ${error.message}`)
-    : error;
+  if (db instanceof Error) {
+    const damage = `${snapshot} is damaged: ${db.message.replace(`${path}: `, "it ")}`;
+    return db.code === "damaged" ? new UnusableSnapshot(damage, { isDamaged: true }) : error;
+  }
+  if (!version || !db.clusterVersion || !isOlderThanData(version, db.clusterVersion)) return error;
+  const neededVersion = minorOf(db.clusterVersion);
+  return new UnusableSnapshot(
+    `the data needs etcd ${neededVersion}, and this node has ${minorOf(version)}: ${error.message}`,
+    { neededVersion },
+  );
 }
 
 /** Makes the new cluster's first data dir beside the old one, which it only reads, and sees that it starts. */

@@ -1,5 +1,5 @@
 import { tokenNameOf } from "../../api/token-url.ts";
-import type { Recovery, RecoveryReport } from "../../cluster/recovery/recovery.ts";
+import type { Recovery, RecoveryFailure, RecoveryReport } from "../../cluster/recovery/recovery.ts";
 import { randomKey } from "../../discovery/keys.ts";
 import { type AlarmKind, isFull } from "../../etcd/alarms.ts";
 import { planWipe } from "../../etcd/data-dir/change/move-aside.ts";
@@ -13,7 +13,7 @@ import { vitalsOf } from "../observe/vitals.ts";
 import { short } from "../report/short.ts";
 import { type NodeSettings, tokenClientOf } from "../settings/node.ts";
 import { install, makeFolder, removeFolder } from "./folders.ts";
-import { DamagedSnapshot, restoreFounder } from "./restore.ts";
+import { restoreFounder, UnusableSnapshot } from "./restore.ts";
 
 interface Restoring {
   status: NonNullable<Memory["restoring"]>;
@@ -21,7 +21,7 @@ interface Restoring {
   ended: Promise<void>;
 }
 
-type News = Pick<RecoveryReport, "step" | "failure" | "isDamaged">;
+type News = Pick<RecoveryReport, "step"> & RecoveryFailure;
 
 function report(node: NodeSettings, { id }: Recovery, news: News): Promise<void> {
   return tokenClientOf(node).reportRecovery({
@@ -84,11 +84,9 @@ export class RecoverySteps {
       case "restore":
         if (facts.state === "stopped") await this.#startRestoring(facts, step.recovery);
         return false;
-      case "object": {
-        const { recovery, failure, isDamaged } = step;
-        await report(node, recovery, { step: "failed", failure, isDamaged });
+      case "object":
+        await report(node, step.recovery, { step: "failed", ...step.cause });
         return true;
-      }
       case "stop":
         await execute([{ kind: "stop", node }], node.access, local);
         return true;
@@ -141,8 +139,8 @@ export class RecoverySteps {
     ];
     const ended = restoreFounder(facts, recovery, this.#program, stopper.signal)
       .catch((error: Error) => {
-        status.failure = error.message;
-        status.isDamaged = error instanceof DamagedSnapshot;
+        const cause = error instanceof UnusableSnapshot && error.why;
+        status.failed = { failure: error.message, ...cause };
       })
       .then(this.#onRestored);
     this.#restoring = { status, stopper, ended };

@@ -5,7 +5,6 @@ import type { TokenView } from "../../api/token-view.ts";
 import { isPending, isUnderWay, type Recovery } from "../../cluster/recovery/recovery.ts";
 import { randomId } from "../../discovery/paths.ts";
 import { Unplannable } from "../../operations/operation.ts";
-import { neededVersion } from "../../operations/recovery/data-version.ts";
 import { planRecovery, type RecoveryPlan } from "../../operations/recovery/plan.ts";
 import type { Holder } from "../../operations/recovery/sources.ts";
 import { isConfirmed } from "../confirm.ts";
@@ -156,13 +155,13 @@ async function runRecover({ url }: TokenArgument, flags: RecoverFlags): Promise<
     const ordered = await order(token, flags, damaged);
     if (!ordered) return;
     const view = await followRecovery(token, ordered, flags.wait);
-    const { isDamaged, snapshot = "", failure, nodes } = view.recovery;
+    const { isDamaged, neededVersion, snapshot = "", failure, nodes } = view.recovery;
     const attempt = `${nodes[0]?.name} ${snapshot}`;
     // The next plan has another source or other nodes, so it is shown and asked for anew.
     if (isDamaged && snapshot && flags.from === undefined) {
       tell(`${failure}. It is passed over.`);
       damaged.push(snapshot);
-    } else if (neededVersion(view, snapshot) && !tooOld.has(attempt)) {
+    } else if (neededVersion && !tooOld.has(attempt)) {
       tell(`${failure}. No data was moved.`);
       tooOld.add(attempt);
     } else return printResult(view, ordered, url, flags);

@@ -31,16 +31,22 @@ export interface RecoveryOrder {
   isOverEmpty?: boolean | undefined;
 }
 
-/** A cluster's last recovery. */
-export interface Recovery extends RecoveryOrder {
-  state: (typeof recoveryStates)[number];
+/** Why a recovery failed. The fields beside `failure` are the causes that another try can avoid. */
+export interface RecoveryFailure {
   failure?: string | undefined;
-  /** It failed because its snapshot is damaged. */
+  /** Its snapshot is damaged. */
   isDamaged?: boolean | undefined;
+  /** Its snapshot needs this version of etcd, such as `3.7`, and the founder's is older. */
+  neededVersion?: string | undefined;
+}
+
+/** A cluster's last recovery. */
+export interface Recovery extends RecoveryOrder, RecoveryFailure {
+  state: (typeof recoveryStates)[number];
 }
 
 /** What an agent tells of a recovery. */
-export interface RecoveryReport extends Peer, Pick<Recovery, "id" | "failure" | "isDamaged"> {
+export interface RecoveryReport extends Peer, Pick<Recovery, "id">, RecoveryFailure {
   step: "stopped" | "restored" | "serving" | "failed";
 }
 

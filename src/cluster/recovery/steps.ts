@@ -12,6 +12,7 @@ import {
   isPending,
   originOf,
   type Recovery,
+  type RecoveryFailure,
   type RecoveryOrder,
   type RecoveryReport,
   recoveredClusterId,
@@ -51,7 +52,7 @@ export function orderRecovery(
 function fail(
   records: TokenAndCluster,
   recovery: Recovery,
-  cause: Pick<Recovery, "failure" | "isDamaged">,
+  cause: RecoveryFailure,
   requester: Requester,
 ): TokenAndCluster {
   const news = `the recovery ended, and no data was moved: ${cause.failure}`;
@@ -96,13 +97,18 @@ function switchCluster(
 /** Takes an agent's word on a recovery. A repeat, or a word on another recovery, changes nothing. */
 export function reportRecovery(
   records: TokenAndCluster,
-  { id, step, failure, isDamaged, ...node }: RecoveryReport,
+  { id, step, failure, isDamaged, neededVersion, ...node }: RecoveryReport,
   requester: Requester,
 ): TokenAndCluster {
   const { recovery } = records.cluster;
   if (recovery?.id !== id) return records;
   if (step === "failed" && isPending(recovery))
-    return fail(records, recovery, { failure: `${node.name}: ${failure}`, isDamaged }, requester);
+    return fail(
+      records,
+      recovery,
+      { failure: `${node.name}: ${failure}`, isDamaged, neededVersion },
+      requester,
+    );
   if (step === "stopped" && recovery.state === "stopping") {
     const nodes = recovery.nodes.map((each) =>
       isSamePeer(each, node) ? { ...each, hasStopped: true } : each,

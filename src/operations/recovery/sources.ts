@@ -4,6 +4,8 @@ import { isFull } from "../../etcd/alarms.ts";
 import { endsInHash } from "../../etcd/data-dir/db/db.ts";
 import type { Peer } from "../../etcd/peer.ts";
 import type { Position } from "../../etcd/position.ts";
+import { oldestOf } from "../../etcd/version.ts";
+import { isOlderThanData } from "../../etcd/version-rules.ts";
 import {
   labelOf,
   ownerOf,
@@ -12,7 +14,6 @@ import {
   timeOf,
 } from "../../snapshots/label.ts";
 import { formatBytes } from "../../text/bytes.ts";
-import { isOlderThanData, lastClusterVersion, neededVersion } from "./data-version.ts";
 import { type Descent, traceDir, traceSnapshot } from "./lineage.ts";
 
 /** A node, with the data dir and the snapshots that its agent has reported. */
@@ -113,6 +114,14 @@ function fromDir(holder: Holder, dir: HeldDir, view: TokenView): Source {
   };
 }
 
+/** A snapshot's name does not tell which etcd wrote it. A failed recovery may, and the cluster's last version is a guess. */
+function versionsOf({ recovery, health }: TokenView, name: string): Source["versions"] {
+  return {
+    needed: recovery?.snapshot === name ? recovery.neededVersion : undefined,
+    likely: oldestOf((health?.members ?? []).flatMap(({ version }) => version ?? [])),
+  };
+}
+
 function fromSnapshot(
   holder: Holder,
   snapshot: StoredSnapshot,
@@ -125,7 +134,7 @@ function fromSnapshot(
   return {
     ...{ kind: "snapshot", name, holder, owner: label, dbBytes: size, at: timeOf(snapshot) },
     ...standingOf(traceSnapshot(view, name)),
-    versions: { needed: neededVersion(view, name), likely: lastClusterVersion(view) },
+    versions: versionsOf(view, name),
     end: label && { term: label.term, index: label.index },
     revision: label?.revision,
     neededBytes: roomToRestore(size),
