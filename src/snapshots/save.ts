@@ -13,7 +13,7 @@ export interface SnapshotSource {
 }
 
 /** Passes a snapshot on, and throws before its end unless it matches the hash that etcd sends last. */
-export async function* verified(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+export async function* withHashCheck(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   const hash = createHash("sha256");
   let last: Buffer = Buffer.alloc(0);
   for await (const chunk of chunks) {
@@ -64,7 +64,7 @@ export async function saveSnapshot(
   }
   try {
     await EtcdClient.use(source.url, source.access, (client) =>
-      store.save(name, counted(verified(client.streamSnapshot(ended.signal))), ended.signal),
+      store.save(name, counted(withHashCheck(client.streamSnapshot(ended.signal))), ended.signal),
     );
     return { name, size, modifiedAt: at };
   } catch (error) {

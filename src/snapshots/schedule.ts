@@ -14,7 +14,7 @@ export function periodStart(clusterId: string, every: number, now: number): numb
 }
 
 /** How long into a period a voter waits, so that those before it can take the snapshot. The leader comes last. */
-export function delayOf(
+export function turnDelayOf(
   memberId: string,
   voters: readonly ClusterMember[],
   leaderId: string,
@@ -61,7 +61,7 @@ export function isDue(
  * The snapshots that may be deleted now that `saved` is stored; `own` is sorted newest first. Whoever
  * has the token's URL can ask for snapshots, so those may push out only half of the scheduled ones.
  */
-export function surplusOf(
+export function snapshotsToPrune(
   own: readonly LabelledSnapshot[],
   saved: string,
   keep: number,

@@ -6,8 +6,13 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { DirectoryStore } from "../../src/snapshots/directory-store.ts";
 import { labelOf, nameOf, ownedBy } from "../../src/snapshots/label.ts";
 import { parseLocation } from "../../src/snapshots/location.ts";
-import { verified } from "../../src/snapshots/save.ts";
-import { delayOf, isDue, newestWithin, surplusOf } from "../../src/snapshots/schedule.ts";
+import { withHashCheck } from "../../src/snapshots/save.ts";
+import {
+  isDue,
+  newestWithin,
+  snapshotsToPrune,
+  turnDelayOf,
+} from "../../src/snapshots/schedule.ts";
 import { shortlist } from "../../src/snapshots/shortlist.ts";
 import { scratchDir } from "../support/scratch.ts";
 
@@ -57,7 +62,7 @@ test("the log says which is the newest, whatever the dates are", () => {
   expect(due([stored(9000), stored(500, later)], later)).toBe(false);
   expect(due([stored(1500, later), stored(9, { index: 99 })], { revision: 7 })).toBe(false);
   const [old, current, saved] = [stored(9000), stored(1, later), stored(2, { index: 11 })];
-  expect(surplusOf(own(old, current, saved), saved.name, 2)).toMatchObject([old]);
+  expect(snapshotsToPrune(own(old, current, saved), saved.name, 2)).toMatchObject([old]);
 });
 
 test("one that a node with another clock has just stored serves the period, and the last period's does not", () => {
@@ -85,21 +90,23 @@ test("parts are abandoned by the folder's clock, and not by this node's", async 
 
 test("the leader's turn comes last", () => {
   const voters = ["a", "b", "c"].map((id) => ({ id }));
-  expect(["a", "b", "c"].map((id) => delayOf(id, voters, "a", 3000))).toEqual([2000, 0, 1000]);
-  expect(delayOf("a", voters.slice(0, 1), "a", 3000)).toBe(0);
+  expect(["a", "b", "c"].map((id) => turnDelayOf(id, voters, "a", 3000))).toEqual([2000, 0, 1000]);
+  expect(turnDelayOf("a", voters.slice(0, 1), "a", 3000)).toBe(0);
 });
 
 test("pruning spares the one just saved under a wrong clock, and half of the periods' against asked ones", () => {
   const times = (list) => list.map(({ at }) => at).sort();
-  expect(times(surplusOf(own(stored(1), stored(2), stored(3)), stored(1).name, 1))).toEqual([2, 3]);
+  expect(times(snapshotsToPrune(own(stored(1), stored(2), stored(3)), stored(1).name, 1))).toEqual([
+    2, 3,
+  ]);
   const asked = [5, 6, 7, 8, 9].map((at) => stored(at, { isAsked: true }));
   const all = own(stored(1), stored(2), stored(3), ...asked);
-  expect(times(surplusOf(all, asked[4].name, 5))).toEqual([1, 5, 6]);
+  expect(times(snapshotsToPrune(all, asked[4].name, 5))).toEqual([1, 5, 6]);
 });
 
 test("a member on an old copy prunes none that is ahead of it", () => {
   const saved = stored(9, { index: 3 });
-  expect(surplusOf(own(stored(1), stored(2), saved), saved.name, 1)).toEqual([]);
+  expect(snapshotsToPrune(own(stored(1), stored(2), saved), saved.name, 1)).toEqual([]);
 });
 
 test("a long list keeps the newest of the own and of every other cluster", () => {
@@ -124,12 +131,12 @@ test("a long list keeps the newest of the own and of every other cluster", () =>
 test("a stream that is changed or cut short never shows in the store", async () => {
   const db = Buffer.alloc(1024, 7);
   const hash = createHash("sha256").update(db).digest();
-  expect(await buffer(verified([db, hash]))).toEqual(Buffer.concat([db, hash]));
+  expect(await buffer(withHashCheck([db, hash]))).toEqual(Buffer.concat([db, hash]));
   const folder = scratchDir();
   for (const chunks of [[db], [db.subarray(1), hash], []]) {
     const saving = new DirectoryStore(folder).save(
       "a.db",
-      verified(chunks),
+      withHashCheck(chunks),
       new AbortController().signal,
     );
     await expect(saving).rejects.toThrow("does not match etcd's hash");

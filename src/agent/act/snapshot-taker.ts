@@ -10,7 +10,13 @@ import {
   type StoredSnapshot,
 } from "../../snapshots/label.ts";
 import { readProgress, type SnapshotSource, saveSnapshot } from "../../snapshots/save.ts";
-import { delayOf, isDue, newestWithin, periodStart, surplusOf } from "../../snapshots/schedule.ts";
+import {
+  isDue,
+  newestWithin,
+  periodStart,
+  snapshotsToPrune,
+  turnDelayOf,
+} from "../../snapshots/schedule.ts";
 import { longestStall, type SnapshotStore } from "../../snapshots/snapshot-store.ts";
 import type { Facts } from "../facts.ts";
 import { short } from "../report/short.ts";
@@ -48,7 +54,7 @@ function eligibleVoterOf(facts: Facts, { every }: SnapshotSettings): EligibleVot
     access: node.access,
     dataDir: node.dataDir,
     owner: ownerOf(cluster.clusterId, record.life, record.lifeId),
-    delay: delayOf(self.id, voters, cluster.leaderId, every),
+    delay: turnDelayOf(self.id, voters, cluster.leaderId, every),
   };
 }
 
@@ -173,7 +179,11 @@ export class SnapshotTaker {
     const label = labelOf(saved.name);
     this.#last = label && { ...label, name: saved.name, takenAt };
     this.#log.info({ snapshot: saved.name, size: saved.size }, "saved a snapshot");
-    for (const { name } of surplusOf(ownedBy(voter.owner, await store.list()), saved.name, keep))
+    for (const { name } of snapshotsToPrune(
+      ownedBy(voter.owner, await store.list()),
+      saved.name,
+      keep,
+    ))
       await store.remove(name);
     return saved;
   }
