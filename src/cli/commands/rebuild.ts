@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
 import { findUrlFault } from "../../etcd/urls.ts";
 import { UsageError } from "../exit.ts";
-import { pathArgument } from "../flags/arguments.ts";
+import { matching, pathArgument } from "../flags/arguments.ts";
 import { type JsonFlag, print } from "../output.ts";
 
 interface RebuildFlags extends JsonFlag {
@@ -16,10 +16,7 @@ interface RebuildFlags extends JsonFlag {
   check?: boolean;
 }
 
-function idArgument(text: string): string {
-  if (/^[\w-]{1,64}$/.test(text)) return text;
-  throw new InvalidArgumentError("Give up to 64 letters, digits, - and _.");
-}
+const idArgument = matching(/^[\w-]{1,64}$/, "Give up to 64 letters, digits, - and _.");
 
 async function runRebuild(flags: RebuildFlags): Promise<void> {
   const { checkRebuild, rebuild } = await import("../../agent/index.ts");

@@ -19,13 +19,13 @@ import { exitCodes } from "../exit.ts";
 import type { TokenArgument } from "../flags/arguments.ts";
 import { createLog } from "../log.ts";
 import { print } from "../output.ts";
+import { addNodeOptions, type RunFlags } from "../run/flags.ts";
 import {
   type CompletedIdentity,
   completeIdentity,
   noAddress,
   requireSameTls,
-} from "../run/defaults.ts";
-import { addNodeOptions, type RunFlags } from "../run/flags.ts";
+} from "../run/identity.ts";
 import { throwIfRefused, verdictText } from "../run/refusal.ts";
 import { readEtcdSettings, readRunSettings } from "../run/settings.ts";
 import { Stopper } from "../run/stopper.ts";

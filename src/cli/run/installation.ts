@@ -14,8 +14,8 @@ import { canSystemdStart, unitName } from "../../install/unit.ts";
 import { mergeVariables, readStoredVariables, variablesForUnit } from "../../install/variables.ts";
 import { bucketOf } from "../../snapshots/location.ts";
 import { UsageError } from "../exit.ts";
-import { completeIdentity, noAddress, requireSameTls } from "./defaults.ts";
 import type { RunFlags } from "./flags.ts";
+import { completeIdentity, noAddress, requireSameTls } from "./identity.ts";
 import { throwIfRefused } from "./refusal.ts";
 import { readEtcdSettings, readRunSettings, readVersion } from "./settings.ts";
 

@@ -20,7 +20,7 @@ import { commaList } from "../../text/list.ts";
 import { UsageError } from "../exit.ts";
 import type { AccessFlags } from "../flags/access.ts";
 import { readNodeAccess } from "./access.ts";
-import { givenIdentity, type Identity, settingOfFlag } from "./defaults.ts";
+import { givenIdentity, type Identity, settingOfFlag } from "./identity.ts";
 
 /** The flags of `muster run` that describe the node. */
 export interface NodeFlags extends Omit<AccessFlags, "commandTimeout">, Partial<Identity> {

@@ -46,12 +46,13 @@ export async function request(
   access: Access,
   { method = "GET", headers, body, keepAlive }: RequestOptions = {},
 ): Promise<Answer> {
-  // Loading it takes longer than a command that stays offline does.
+  // A command that stays offline is spared the time that loading it takes.
   const { Client, Pool } = await import("undici");
   const url = new URL(text);
   const signal = AbortSignal.timeout(access.timeout);
   const sharedPool = (): Pool => {
-    const id = JSON.stringify([url.origin, access]);
+    const { ca, cert, key, trustsSystem, insecure, timeout } = access;
+    const id = [url.origin, ca, cert, key, trustsSystem, insecure, timeout].join("\0");
     const pool = pools.get(id) ?? new Pool(url.origin, { ...optionsFor(url, access), ...reuse });
     pools.set(id, pool);
     return pool;
