@@ -1,5 +1,8 @@
+import { isLive } from "../cluster/agents/agent.ts";
 import { activeDrain } from "../cluster/agents/drain.ts";
-import { leftNodes } from "../cluster/cluster.ts";
+import { leftNodes, type TokenAndCluster } from "../cluster/cluster.ts";
+import { healthOf } from "../cluster/health/health.ts";
+import type { HealthClock } from "../cluster/health/members.ts";
 import { openInquiries } from "../cluster/recovery/inquiries.ts";
 import { signLineage } from "../cluster/recovery/sign-lineage.ts";
 import { isStuck, whoWaits } from "../cluster/waiting.ts";
@@ -22,7 +25,7 @@ import type { LiveCluster } from "../etcd/live/clusters.ts";
 import { sameUrls } from "../etcd/peer.ts";
 import { readUrlOf } from "../fleet/read-url.ts";
 import type { Records } from "../fleet/records.ts";
-import { viewLiveness } from "./show-liveness.ts";
+import { viewHealth } from "./show-health.ts";
 import type { EventView, MemberView, TokenView } from "./token-view.ts";
 
 function iso(at: number): string {
@@ -50,6 +53,44 @@ function viewMembers(records: Records, sightings: Sightings, now: number): Membe
     const answer = isWaiting.get(member.key ?? "");
     return answer === undefined ? member : { ...member, isWaiting: answer };
   });
+}
+
+/** The fields that move on with every heartbeat. */
+function viewLiveness(
+  records: TokenAndCluster,
+  clock: HealthClock,
+): Pick<TokenView, "health" | "roster" | "agents" | "marks"> {
+  const { now, listeningSince = 0 } = clock;
+  const { agents, roster, marks } = records.cluster;
+  const health = healthOf(records, clock);
+  const ofDead = new Set(
+    health.members.flatMap((member) => (member.state === "dead" ? member.agents : [])),
+  );
+  return {
+    health: viewHealth(health),
+    roster: roster ? { members: roster.members, reportedAt: iso(roster.at) } : null,
+    agents: agents.map((agent) => {
+      const { name, peerUrls, clientUrls, activity, detail, memberId, canJoin, crash } = agent;
+      const { runningAt, servingAt, seenAt } = agent;
+      // Agents replace members by these, and the service may have missed or lost heartbeats.
+      const heardSince = ofDead.has(agent) ? 0 : listeningSince;
+      return {
+        name,
+        peerUrls,
+        clientUrls,
+        activity,
+        detail,
+        memberId,
+        canJoin,
+        crash,
+        seenAt: iso(seenAt),
+        isLive: isLive(agent, now),
+        downFor: runningAt === null ? null : now - Math.max(runningAt, heardSince),
+        notServingFor: servingAt === undefined ? null : now - Math.max(servingAt, heardSince),
+      };
+    }),
+    marks: marks.map(({ memberId, owner, term, index }) => ({ memberId, owner, term, index })),
+  };
 }
 
 /** Shows a token. It holds neither the key nor the successor. */

@@ -1,7 +1,7 @@
 import type { RequestListener } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { createApp } from "./api/app.ts";
-import { RepeatedHeartbeats } from "./api/repeated-heartbeats.ts";
+import { servePulse } from "./api/pulses.ts";
 import { serveClusterMetrics } from "./cluster-metrics.ts";
 import { consoleRoutes } from "./console-files.ts";
 import { type Exchange, sendText } from "./exchange.ts";
@@ -39,12 +39,12 @@ export function createRouter(service: Service): RequestListener {
   const basePath = new URL(service.settings.baseUrl ?? "http://host").pathname.replace(/\/$/, "");
   const keys: Route = { serve: serveKeys, endpoint: "token" };
   const api: Route = { serve: serveApp, endpoint: "api" };
-  const [repeated, kept] = [new RepeatedHeartbeats(service), new KeptConnections()];
+  const kept = new KeptConnections();
   const heartbeat = (reference: string, route: string): Route => ({
     endpoint: "api",
     async serve(exchange): Promise<void> {
       kept.admit(exchange.response);
-      if (!(await repeated.serve(exchange, reference, route))) await serveApp(exchange);
+      if (!(await servePulse(exchange, reference, route))) await serveApp(exchange);
     },
   });
   const command: Route = { serve: serveTokenCommand, endpoint: "token" };

@@ -13,7 +13,7 @@ import type { TimelineEvent } from "../discovery/timeline.ts";
 import type { Token } from "../discovery/token.ts";
 import type { AuditEvent } from "../fleet/audit-event.ts";
 import { type Changes, type Records, recordsAfter, whileLive } from "../fleet/records.ts";
-import type { Store, TakenPulse, Update } from "../store/store.ts";
+import type { Store, Update } from "../store/store.ts";
 import { ServiceClock } from "./clock.ts";
 import { Listening } from "./listening.ts";
 import { type Watcher, Watchers } from "./watchers.ts";
@@ -132,10 +132,10 @@ export class Registry {
     return { result, records };
   }
 
-  /** Takes a heartbeat that only repeats its agent's last, without reading the token. */
-  takePulse(id: string, beat: ShortBeat): Promise<TakenPulse | undefined> {
+  /** Takes a heartbeat that only repeats its agent's last, without reading the token. Resolves to the cluster's stamp. */
+  takePulse(id: string, beat: ShortBeat): Promise<string | undefined> {
     const pulse = pulseOf(id, beat, this.moment().now);
-    return this.store.takePulse(id, pulse, beat.knownStamp).catch(this.#noteFailure);
+    return this.store.takePulse(id, pulse).catch(this.#noteFailure);
   }
 
   readonly #noteFailure = (error: unknown): never => {

@@ -31,15 +31,13 @@ export class Values {
   readonly bind = (value: unknown): string => `$${this.all.push(value)}`;
 }
 
-/** An agent's columns as the fields of a `Pulse`. */
-export const pulseFields =
-  "'fingerprint', fingerprint, 'at', at, 'markIndex', mark_index, 'raftIndex', raft_index, 'dbSize', db_size";
-
 /** The columns of `Documents`, for a query that calls the tokens' table `t`. */
 export function documentColumns({ prefix, jsonList }: Dialect): string {
+  const agent =
+    "'document', own.document, 'fingerprint', fingerprint, 'at', at, 'markIndex', mark_index, 'raftIndex', raft_index, 'dbSize', db_size";
   return `t.document, t.tags,
     (SELECT own.document FROM ${prefix}clusters AS own WHERE own.token = t.id) AS cluster,
-    (SELECT ${jsonList(`'document', own.document, ${pulseFields}`)} FROM ${prefix}agents AS own WHERE own.token = t.id) AS agents`;
+    (SELECT ${jsonList(agent)} FROM ${prefix}agents AS own WHERE own.token = t.id) AS agents`;
 }
 
 /** How many rows are copied at a time. */

@@ -37,13 +37,6 @@ export interface Update<Result> {
   audit?: AuditEvent[] | undefined;
 }
 
-/** A pulse's outcome. */
-export interface TakenPulse {
-  stamp: string;
-  /** The cluster's pulses, unless its stamp is the known one. */
-  pulses: Pulse[] | null;
-}
-
 /** A replica's time, and what the database's clock showed then. */
 export interface SharedTime {
   time: number;
@@ -103,9 +96,9 @@ export interface Store extends Finders {
   ): Promise<Update<Result>>;
   /**
    * Moves on the agent that awaits this pulse. Every reader sees that from then on, but a crash may lose it.
-   * Resolves to nothing if the heartbeat must be applied in full.
+   * Resolves to its cluster's stamp, or to nothing if the heartbeat must be applied in full.
    */
-  takePulse(id: string, pulse: Pulse, knownStamp?: string): Promise<TakenPulse | undefined>;
+  takePulse(id: string, pulse: Pulse): Promise<string | undefined>;
   /** Resolves if the store can take a write. */
   check(): Promise<void>;
   close(): Promise<void>;

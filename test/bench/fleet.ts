@@ -29,7 +29,6 @@ class SimulatedAgent {
   #raftIndex = 100;
   proxy;
 
-  /** An agent without a digest is a released one. */
   constructor(origin, api, bodyAt, digest) {
     Object.assign(this, { api, bodyAt, digest });
     this.#connection = new LightHttp(origin);
@@ -46,7 +45,7 @@ class SimulatedAgent {
     if (answer?.status !== 200) answer = await this.#post("heartbeat", this.bodyAt(index));
     this.close();
     if (answer.status !== 200) throw new Error(answer.text);
-    this.#stamp = this.digest && /"stamp":"([^"]+)"/.exec(answer.text)?.[1];
+    this.#stamp = /"stamp":"([^"]+)"/.exec(answer.text)?.[1];
     return false;
   }
 
@@ -61,7 +60,7 @@ class SimulatedAgent {
   }
 }
 
-async function formCluster(client, origin, { size, isReleased, resets }) {
+async function formCluster(client, origin, { size, resets }) {
   const { text: url, head } = await client.send(`/new?size=${size}`);
   const path = new URL(url).pathname;
   const [, key] = /x-muster-key: (\w+)/i.exec(head);
@@ -77,20 +76,20 @@ async function formCluster(client, origin, { size, isReleased, resets }) {
     ...{ peerUrls: [`http://${name}.example:2380`], clientUrls: [`http://${name}.example:2379`] },
   }));
   return members.map(({ id, name, peerUrls, clientUrls }) => {
-    const released = {
+    const node = {
       ...{ name, peerUrls, clientUrls, clusterId, life, deadAfter: 300_000, isRunning: true },
       ...{ activity: "supervise", detail: `a member of cluster ${clusterId}` },
       cluster: { clusterId, members, raftIndex: "INDEX" },
     };
     const vitals = { version: "3.7.0", dbSize: "INDEX", dbQuota: 2e9, alarms: [], term: 2 };
     const present = {
-      ...{ ...released, lifeId, isServing: true, memberId: id, runId: id.repeat(2) },
+      ...{ ...node, lifeId, isServing: true, memberId: id, runId: id.repeat(2) },
       vitals: { ...vitals, leaderId: members[0].id },
       mark: { term: 2, index: "INDEX", secret: id.repeat(3) },
     };
-    const pieces = JSON.stringify(isReleased ? released : present).split('"INDEX"');
+    const pieces = JSON.stringify(present).split('"INDEX"');
     const bodyAt = (index) => pieces.join(index);
-    const digest = isReleased ? undefined : shortOf(JSON.parse(bodyAt(0))).digest;
+    const digest = shortOf(JSON.parse(bodyAt(0))).digest;
     return new SimulatedAgent(origin, api, bodyAt, digest);
   });
 }
@@ -105,15 +104,11 @@ export async function forEachOf(items, workers, task) {
 }
 
 /** Formed clusters whose agents have each been heard until the service has no more news for them. */
-export async function quietFleet(
-  server,
-  count,
-  { size = 5, isReleased = false, resets = 0, proxy } = {},
-) {
+export async function quietFleet(server, count, { size = 5, resets = 0, proxy } = {}) {
   const client = clientOf(server);
   const clusters = [];
   await forEachOf(Array(count).fill(), 8, async () =>
-    clusters.push(await formCluster(client, server.origins[0], { size, isReleased, resets })),
+    clusters.push(await formCluster(client, server.origins[0], { size, resets })),
   );
   const agents = clusters[0].flatMap((_, place) => clusters.map((cluster) => cluster[place]));
   for (const agent of agents) agent.proxy = proxy;

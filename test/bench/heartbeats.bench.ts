@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { releasedCli } from "../support/release.ts";
+import { released, releasedCli } from "../support/release.ts";
 import { quietFleet, reportInBursts } from "./fleet.ts";
 import { cpuOf, diskWritesOf, report } from "./meter.ts";
 import { muster, musterOnPostgres } from "./servers.ts";
@@ -27,15 +27,10 @@ test.for([
 ])("a quiet fleet beside the release, on %s", async ([database, start]) => {
   const command = [process.execPath, await releasedCli()];
   const rows = [];
-  for (const [Service, Agents] of [
-    ["1f8e029", "1f8e029"],
-    ["This", "1f8e029"],
-    ["This", "This"],
-  ]) {
+  for (const Service of [released, "This"]) {
     const startService = () => start(Service === "This" ? {} : { command });
-    const cost = await costOf(startService, clusters, { isReleased: Agents !== "This" }, 3);
-    const share = (figure) => `1/${((rows[0] ?? cost)[figure] / cost[figure]).toFixed(1)}`;
-    rows.push({ Service, Agents, ...cost, CPU: share("CPU µs"), Disk: share("Disk KiB") });
+    const cost = await costOf(startService, clusters, {}, 3);
+    rows.push({ Service, ...cost });
   }
   report(`One heartbeat, of ${clusters} clusters of five on ${database}`, rows);
 });
@@ -48,13 +43,8 @@ test("by size and history", async () => {
     [5, 51, 0],
     [1, 255, 0],
   ]) {
-    const cpuFrom = async (isReleased) =>
-      (await costOf(muster, count, { size, resets, isReleased }, 12, 0))["CPU µs"];
-    rows.push({
-      ...{ Members: size, "Earlier lives": resets },
-      "These agents, CPU µs": await cpuFrom(false),
-      "Released agents": await cpuFrom(true),
-    });
+    const cost = await costOf(muster, count, { size, resets }, 12, 0);
+    rows.push({ Members: size, "Earlier lives": resets, "CPU µs": cost["CPU µs"] });
   }
   report("One heartbeat, by its cluster", rows);
 });

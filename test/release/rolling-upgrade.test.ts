@@ -46,9 +46,7 @@ testWith("postgres", "git")(
       markIndex: 0,
       dbSize: 1000,
     };
-    expect(await current.store.takePulse(running.name, pulse)).toMatchObject({
-      stamp: expect.any(String),
-    });
+    expect(await current.store.takePulse(running.name, pulse)).toEqual(expect.any(String));
     expect((await through(running).show()).health.status).toBe("healthy");
     expect(await through(forming).names()).toEqual(["first"]);
   },

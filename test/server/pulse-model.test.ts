@@ -123,14 +123,11 @@ test.for([1, 2, 3])(
         const beat = beatOf(agent.name, agent);
         const rule = (records, moment) => applyHeartbeat(records, beat, arrival, moment);
         applyToModel(rule);
-        const taken = await registry.takePulse("t", {
-          ...shortenBeat(beat),
-          knownStamp: agent.stamp,
-        });
+        const taken = await registry.takePulse("t", shortenBeat(beat));
         if (taken) counts.pulses++;
         else await registry.apply("t", rule);
         const view = steadyPartOf(shown(model, registry.moment()));
-        if (taken?.pulses === null) {
+        if (taken && taken === agent.stamp) {
           counts.known++;
           expect(agent.view, `the kept view at step ${step}`).toEqual(view);
         }

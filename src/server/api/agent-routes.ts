@@ -57,9 +57,10 @@ export function addAgentRoutes(api: Api, service: Service): void {
     emptyAnswer: "The `knownStamp` still holds",
   };
   addTokenRoute(api, service, pulse, async ({ id, body, context }) => {
-    const taken = await registry.takePulse(id, body);
-    if (!taken) throw new Refusal("conflict", "no such pulse is awaited: send the whole heartbeat");
-    if (!taken.pulses) return undefined;
+    const stamp = await registry.takePulse(id, body);
+    if (stamp === undefined)
+      throw new Refusal("conflict", "no such pulse is awaited: send the whole heartbeat");
+    if (stamp === body.knownStamp) return undefined;
     return {
       ...show(service, context, requireToken(await registry.store.get(id))),
       refusal: null,

@@ -1,12 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Pulse } from "../../cluster/agents/pulse.ts";
-import { pulseFields, type Query } from "../sql.ts";
-import type { Store, TakenPulse } from "../store.ts";
+import type { Query } from "../sql.ts";
+import type { Store } from "../store.ts";
 
 interface Waiting {
   pulse: Pulse;
-  knownStamp: string | undefined;
-  resolve(taken: TakenPulse | undefined): void;
+  resolve(stamp: string | undefined): void;
   reject(error: unknown): void;
 }
 
@@ -20,8 +19,8 @@ export const dueByPulses = `SELECT DISTINCT token AS id FROM muster_agents
 // The condition is `follows`. Waiting for a locked row could deadlock with a cluster's write.
 const takeAll = `
   WITH taken AS (
-    SELECT given.*, stamp FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::text[])
-      WITH ORDINALITY AS given (fingerprint, at, mark_index, raft_index, db_size, known_stamp, place),
+    SELECT given.*, stamp FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[])
+      WITH ORDINALITY AS given (fingerprint, at, mark_index, raft_index, db_size, place),
     LATERAL (
       SELECT stamp FROM muster_agents AS last JOIN muster_clusters USING (token) WHERE last.fingerprint = given.fingerprint
         AND given.at > last.at AND given.at < least(pulses_until, last.at + dead_after)
@@ -32,9 +31,7 @@ const takeAll = `
   UPDATE muster_agents AS agent
   SET (at, mark_index, raft_index, db_size) = (taken.at, taken.mark_index, taken.raft_index, taken.db_size)
   FROM taken WHERE agent.fingerprint = taken.fingerprint AND agent.fingerprint = ANY ($1)
-  RETURNING place::integer, stamp, CASE WHEN stamp IS DISTINCT FROM known_stamp THEN (
-    SELECT json_agg(json_build_object(${pulseFields})) FROM muster_agents AS own WHERE own.token = agent.token
-  ) END AS pulses`;
+  RETURNING place::integer, stamp`;
 
 /** Takes pulses, many to a statement. Each is stored before it is answered, so replicas agree. */
 export function gatherPulses(send: Query): Store["takePulse"] {
@@ -43,16 +40,10 @@ export function gatherPulses(send: Query): Store["takePulse"] {
 
   async function store(batch: readonly Waiting[]): Promise<void> {
     const fields = ["fingerprint", "at", "markIndex", "raftIndex", "dbSize"] as const;
-    const rows = await send<TakenPulse & { place: number }>(takeAll, [
-      ...fields.map((field) => batch.map(({ pulse }) => pulse[field])),
-      batch.map(({ knownStamp }) => knownStamp),
-    ]);
-    const taken = new Map(rows.map((row) => [row.place - 1, row]));
-    batch.forEach(({ pulse, resolve }, place) => {
-      const row = taken.get(place);
-      // A statement does not see its own changes.
-      resolve(row && { stamp: row.stamp, pulses: row.pulses && [...row.pulses, pulse] });
-    });
+    const columns = fields.map((field) => batch.map(({ pulse }) => pulse[field]));
+    const rows = await send<{ place: number; stamp: string }>(takeAll, columns);
+    const stamps = new Map(rows.map(({ place, stamp }) => [place - 1, stamp]));
+    for (const [place, { resolve }] of batch.entries()) resolve(stamps.get(place));
   }
 
   async function gather(): Promise<void> {
@@ -66,9 +57,9 @@ export function gatherPulses(send: Query): Store["takePulse"] {
     isGathering = false;
   }
 
-  return (_id, pulse, knownStamp) =>
+  return (_id, pulse) =>
     new Promise((resolve, reject) => {
-      waiting.push({ pulse, knownStamp, resolve, reject });
+      waiting.push({ pulse, resolve, reject });
       if (!isGathering) void gather();
     });
 }

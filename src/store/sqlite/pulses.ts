@@ -3,7 +3,6 @@ import type { Database, Statement } from "better-sqlite3";
 import type { Pulse } from "../../cluster/agents/pulse.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import { type AgentColumns, agentColumns } from "../rows.ts";
-import type { TakenPulse } from "../store.ts";
 import type { Write } from "./writes.ts";
 
 /** The agents of one cluster whose heartbeats may come as pulses. */
@@ -78,7 +77,7 @@ export class SqlitePulses {
     return this.#byToken.get(id)?.agents;
   }
 
-  take(id: string, pulse: Pulse, knownStamp: string | undefined): TakenPulse | undefined {
+  take(id: string, pulse: Pulse): string | undefined {
     const awaited = this.#byToken.get(id);
     const row = awaited?.agents.find(({ fingerprint }) => fingerprint === pulse.fingerprint);
     if (!awaited || !row || !follows(row, pulse, awaited.until)) return undefined;
@@ -89,7 +88,7 @@ export class SqlitePulses {
     const seconds = Math.max(1, Math.floor(row.lateAfter / 1000));
     awaited.saveWithin = Math.min(seconds, awaited.saveWithin ?? seconds);
     this.#planSave(seconds);
-    return { stamp: awaited.stamp, pulses: awaited.stamp === knownStamp ? null : awaited.agents };
+    return awaited.stamp;
   }
 
   /** Follows a cluster that has just been stored. The rows of agents that it did not change may still be unsaved. */

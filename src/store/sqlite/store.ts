@@ -162,7 +162,7 @@ export function openSqliteStore(path: string): Store {
     keys: sqlKeys(sqliteDialect, read, change),
     audit: sqlAudit(sqliteDialect, read, change),
     get: (id) => attempt(() => load(id)),
-    takePulse: async (id, pulse, knownStamp) => pulses.take(id, pulse, knownStamp),
+    takePulse: async (id, pulse) => pulses.take(id, pulse),
     update,
     async check(): Promise<void> {
       await write(() => probe.run(lastCommitFailed ? recoveryProbeBytes : 8));
