@@ -100,13 +100,9 @@ export const tokenViewSchema = z.object({
     ),
   lifeId: z.string().optional().describe("Random, and unlike `life` never the same twice"),
   clusterLifeId: z.string().optional().describe("The id of `clusterLife`"),
-  isAdopted: z
-    .boolean()
-    .optional()
-    .describe("Its cluster was running before the token stood for it"),
+  isAdopted: z.boolean().describe("Its cluster was running before the token stood for it"),
   adoptedLifeIds: z
     .array(z.string())
-    .optional()
     .describe("The lives that an adopted cluster's data dirs are from"),
   pinned: z.boolean(),
   clusterId: hexId.nullable(),

@@ -31,6 +31,7 @@ export function adopt(
   { clusterId, members, raftIndex }: ClusterReport,
   force: boolean,
   requester: Requester,
+  eventKind: "adopted" | "recovered" = "adopted",
 ): TokenAndCluster {
   const { now, source } = requester;
   if (stateOf(current.token) === "forming") {
@@ -81,7 +82,7 @@ export function adopt(
   const news = `cluster ${clusterId}, with ${members.length} of ${token.targetSize ?? token.size}`;
   const roster = { members, raftIndex, at: now };
   return {
-    token: withEvent(adopted, requester, "adopted", news),
+    token: withEvent(adopted, requester, eventKind, news),
     cluster: cluster === noCluster ? cluster : { ...withoutMarks(cluster), roster },
   };
 }

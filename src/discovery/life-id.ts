@@ -2,20 +2,20 @@ import { hash } from "node:crypto";
 
 // A life's id is `TOKEN-LIFE`. The first half tells a chosen path that was deleted and made again.
 
-/** The life that a data dir or a heartbeat names. Released agents know only the number. */
+/** The life that a data dir or a heartbeat names. A data dir of the first release has only the number. */
 export interface NotedLife {
   life: number;
   lifeId?: string | undefined;
 }
 
-/** What a token says of its lives. A released service gives no ids. */
+/** What a token says of its lives. Another discovery server's has no ids. */
 export interface Lives {
   life: number;
   clusterLife: number;
   clusterLifeId?: string | undefined;
-  isAdopted?: boolean | undefined;
+  isAdopted: boolean;
   /** The lives that the adopted cluster's running members have named. */
-  adoptedLifeIds?: string[] | undefined;
+  adoptedLifeIds: string[];
   lineage: readonly { lifeId?: string | undefined }[];
 }
 
@@ -50,7 +50,7 @@ export function relateLife({ life, lifeId }: NotedLife, lives: Lives): LifeRelat
   if (lifeId === clusterLifeId) return "current";
   if (lives.lineage.some((ancestor) => ancestor.lifeId === lifeId)) return "earlier";
   // Whoever adopted the cluster vouched for it, wherever it formed. Its running members tell where.
-  const { isAdopted, adoptedLifeIds = [] } = lives;
+  const { isAdopted, adoptedLifeIds } = lives;
   if (isAdopted && (adoptedLifeIds.length === 0 || adoptedLifeIds.includes(lifeId)))
     return "current";
   return tokenHalf(lifeId) === tokenHalf(clusterLifeId) && life > lives.life

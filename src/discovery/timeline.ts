@@ -12,6 +12,7 @@ export const timelineKinds = [
   "edited",
   "removed",
   "completed",
+  "absent",
   "read-while-full",
   "reset",
   "rotated",
@@ -21,6 +22,8 @@ export const timelineKinds = [
   "expired",
   "membership",
   "adopted",
+  "recovery",
+  "recovered",
 ] as const;
 
 /** One thing that happened to a token. */
@@ -43,11 +46,12 @@ export interface TimelineEvent {
   count?: number;
 }
 
-// A node in a restart loop causes these over and over; they must not push out the rest.
+// These can come in numbers, as from a node in a restart loop; they must not push out the rest.
 const noisyKinds: ReadonlySet<TimelineEvent["kind"]> = new Set([
   "repeated",
   "refused",
   "warning",
+  "absent",
   "read-while-full",
 ]);
 

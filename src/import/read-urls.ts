@@ -25,7 +25,7 @@ function factsFrom(view: TokenView, { entries }: V2Token): Partial<RawToken> {
   const shown = new Set([...view.members, ...view.overflow].map(keyOf));
   if (view.endedAt || shown.size !== entries.length || entries.some(({ key }) => !shown.has(key)))
     throw new ServiceError("conflict", "it changed while it was being read");
-  const { clusterId, clusterLifeId, isAdopted, adoptedLifeIds = [] } = view;
+  const { clusterId, clusterLifeId, isAdopted, adoptedLifeIds } = view;
   const founders = view.founders.map((founder) => ({
     key: keyOf(founder),
     value: formatPeers([founder]),

@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import type { Repeat, StoredAgent } from "../cluster/agents/agent.ts";
 import { type Pulse, withPulses } from "../cluster/agents/pulse.ts";
 import { type Cluster, noCluster, type UnchangedWindow } from "../cluster/cluster.ts";
+import type { TimelineEvent } from "../discovery/timeline.ts";
 import type { Ancestor, Token } from "../discovery/token.ts";
 import type { Records } from "../fleet/records.ts";
 import type { Tags } from "../fleet/tags.ts";
@@ -62,6 +63,13 @@ function readCluster({ quiet, agents, review, ...crew }: OldCrew, pulses: Pulse[
   return withPulses(cluster, pulses);
 }
 
+/** Format 2 stored a founder's absence as a warning, which the diagnosis would take for a registration's. */
+function readEvent(event: TimelineEvent): TimelineEvent {
+  const isAbsence =
+    event.kind === "warning" && event.message.includes("had stopped waiting when the token filled");
+  return isAbsence ? { ...event, kind: "absent" } : event;
+}
+
 /** The records in an old row. */
 export function readOldRow(row: OldRow): Records {
   const old = JSON.parse(row.document) as OldDocument;
@@ -75,6 +83,7 @@ export function readOldRow(row: OldRow): Records {
   const token: Token = {
     ...kept,
     id,
+    timeline: kept.timeline.map(readEvent),
     lifeId: kept.lifeId ?? lifeIdOf(kept.life),
     ...(founding?.life !== undefined && {
       founding: { ...founding, lifeId: founding.lifeId ?? lifeIdOf(founding.life) },

@@ -121,12 +121,15 @@ test("a founder that had stopped stays visible until it registers again", async 
   await a.start();
   await a.kill();
   await node("10.0.0.2", "b").register();
-  expect((await token.timeline()).at(-1)).toMatchObject({ kind: "warning", node: "a" });
+  expect((await token.timeline()).at(-1)).toMatchObject({ kind: "absent", node: "a" });
   await service.pass(minute);
   expect(await waiting()).toEqual([false, undefined]);
   expect((await node("10.0.0.1", "renamed").register()).cause).toContain("restore its --name");
   expect(await problems()).toMatchObject([
-    { message: expect.stringContaining("a (http://10.0.0.1:2380) had stopped waiting") },
+    {
+      code: "founder-missing",
+      message: expect.stringContaining("a (http://10.0.0.1:2380) had stopped waiting"),
+    },
     { code: "registration-refused" },
   ]);
   await a.register();

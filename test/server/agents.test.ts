@@ -172,7 +172,9 @@ test("a member's heartbeat completes a token that was restored from before its c
   const clusterId = deriveClusterId(members.map(({ id }) => id));
   const cluster = { clusterId, raftIndex: 1, members };
   expect((await beat("a", { cluster })).state).toBe("forming");
-  expect(await beat("a", { cluster, life: 1 })).toMatchObject({
+  const { lifeId } = await token.show();
+  const origin = { seed: token.url, peerUrls: members.map(({ peerUrls }) => peerUrls) };
+  expect(await beat("a", { cluster, life: 1, lifeId, origin })).toMatchObject({
     state: "complete",
     clusterId,
     roster: { members: { length: 3 } },
@@ -187,7 +189,7 @@ test("an adoption covers the life that running members name, and no other", asyn
   expect((await beat("b", from("older", false))).agents).toMatchObject([{ name: "a" }]);
 });
 
-test("a released agent of a deleted name does not displace the new token's registrations", async () => {
+test("a dir that does not name its life's id does not displace the new token's registrations", async () => {
   const { origin } = await startService();
   const token = tokenAt(`${origin}/v2/keys/discovery/prod`);
   await call(`${token.url}/_config/size`, { method: "PUT", form: { value: 2 } });
@@ -205,6 +207,7 @@ test("a released agent of a deleted name does not displace the new token's regis
     deadAfter: 1000,
     isRunning: true,
     life: 1,
+    origin: { seed: token.url, peerUrls: members.map(({ peerUrls }) => peerUrls) },
     cluster,
   };
   expect((await call(`${token.api}/heartbeat`, { method: "POST", json })).body).toMatchObject({

@@ -77,7 +77,7 @@ test("asking a tombstone for its successor never rotates a name that was made ag
   expect((await token.show()).state).toBe("unused");
 });
 
-test("orders that had no body still take any, but never ignore a life", async () => {
+test("an order needs no body, and one that is not understood is never ignored", async () => {
   const { token } = await formed();
   const pin = async (body, type) =>
     (
@@ -88,10 +88,13 @@ test("orders that had no body still take any, but never ignore a life", async ()
       })
     ).status;
   const [json, form] = ["application/json", "application/x-www-form-urlencoded"];
-  expect([await pin("", json), await pin("", form), await pin('{"a":1}', json)]).toEqual([
-    200, 200, 200,
-  ]);
-  expect([await pin('{"lifeId":"x"}', form), await pin("lifeId=x", form)]).toEqual([409, 400]);
+  expect([await pin('{"a":1}', json), await pin('{"lifeId":"x"}', json)]).toEqual([400, 409]);
+  expect([await pin('{"lifeId":"x"}', form), await pin("lifeId=x", form)]).toEqual([415, 415]);
+  expect((await token.show()).pinned).toBe(false);
+  expect([await pin("", json), await pin("", form)]).toEqual([200, 200]);
+  for (const verb of ["pin", "unpin", "rollback", "read-url"])
+    expect((await token.order(verb)).status).toBe(200);
+  expect((await token.order("inquiries/holdings")).status).toBe(204);
 });
 
 test("the URL alone removes an entry, and a retry succeeds", async () => {

@@ -16,13 +16,14 @@ const idOf = (members) => deriveClusterId(members.map(({ id }) => id));
 async function forming() {
   const token = await (await serve()).newToken(3);
   await token.fill("a", "b");
-  const report = (members, clusterId) =>
+  const { lifeId } = await token.show();
+  const report = (members, clusterId, seed = token.url) =>
     call(`${token.api}/heartbeat`, {
       method: "POST",
       json: {
         ...members[0],
         ...{ activity: "supervise", detail: "", deadAfter: 1000, isRunning: true },
-        life: 1,
+        ...{ life: 1, lifeId, origin: { seed, peerUrls: members.map(({ peerUrls }) => peerUrls) } },
         cluster: { clusterId, members, raftIndex: 1 },
       },
     });
@@ -37,6 +38,7 @@ test.for([
   const { token, report } = await forming();
   const members = membersFor(token.url);
   await report(members, clusterIdFor(members));
+  await report(members, clusterIdFor(members), "another token");
   expect(await token.show()).toMatchObject({ state: "forming", clusterId: null });
   expect(await token.names()).toEqual(["a", "b"]);
 });

@@ -52,7 +52,7 @@ export function drainAfter(
   isServing: boolean,
 ): Drain | undefined {
   if (drain?.name !== beat.name) return drain;
-  // A released agent has no run id, and shows a restart only by its decision.
+  // A node that was drained while its etcd was stopped has no run id, and shows a restart only by its decision.
   const hasRestarted =
     drain.hasRestarted ||
     beat.activity === "start" ||

@@ -2,7 +2,6 @@ import { isUseStale } from "../../discovery/expiry.ts";
 import { relateLife } from "../../discovery/life-id.ts";
 import { limits } from "../../discovery/limits.ts";
 import { livesOf } from "../../discovery/lives.ts";
-import { urlOf } from "../../discovery/paths.ts";
 import type { Moment } from "../../discovery/policy.ts";
 import type { Token } from "../../discovery/token.ts";
 import type { TokenAndCluster } from "../cluster.ts";
@@ -44,8 +43,7 @@ export function applyHeartbeat(
 ): HeartbeatOutcome {
   const { now } = moment;
   const requester = { source: arrival.source, now };
-  const url = urlOf(stored.token, arrival.baseUrl);
-  const learnt = learnFounding(learnLineage(stored, beat, requester), beat, url, requester);
+  const learnt = learnFounding(learnLineage(stored, beat, requester), beat, requester);
   const token = noteAdoptedLife(learnt.token, beat);
   if (token.tombstone || isForeign(token, beat))
     return { token: stored.token, cluster: noteStray(stored, beat, now), result: null };

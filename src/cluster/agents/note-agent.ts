@@ -27,8 +27,7 @@ function leadershipAfter(
 function agentFrom(beat: Heartbeat, before: StoredAgent | undefined, now: number): StoredAgent {
   const { name, peerUrls, clientUrls, activity, detail, deadAfter, memberId, runId } = beat;
   const { canJoin, crash, certificate, obstacle, failure, denial, snapshots } = beat;
-  // A released agent reports its cluster only while it has a leader.
-  const isServing = beat.isServing ?? beat.cluster !== undefined;
+  const { isServing = false } = beat;
   return {
     ...{ name, peerUrls, clientUrls, activity, detail, deadAfter, memberId, runId },
     ...{ canJoin, crash, certificate, obstacle, failure, denial, snapshots, isServing },
@@ -68,7 +67,7 @@ export function noteStray(
   now: number,
 ): Cluster {
   const { name, peerUrls, deadAfter, obstacle } = beat;
-  const isNews = (beat.isServing ?? beat.cluster) || obstacle;
+  const isNews = beat.isServing || obstacle;
   if (cluster === noCluster || !token.founding || token.tombstone || !isNews) return cluster;
   const clusterId = beat.cluster?.clusterId ?? beat.clusterId ?? null;
   const others = cluster.strays.filter((stray) => isHeard(stray, now) && !isSamePeer(stray, beat));

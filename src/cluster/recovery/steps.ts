@@ -25,7 +25,7 @@ function withRecovery(
   news?: string,
 ): TokenAndCluster {
   return {
-    token: news ? withEvent(token, requester, "membership", news) : token,
+    token: news ? withEvent(token, requester, "recovery", news) : token,
     cluster: { ...cluster, recovery },
   };
 }
@@ -91,7 +91,7 @@ function switchCluster(
     token: { ...token, ancestors },
     cluster: { ...cluster, recovery: { ...recovery, state: "starting" } },
   };
-  return adopt(renewed, { clusterId, members, raftIndex: 0 }, true, requester);
+  return adopt(renewed, { clusterId, members, raftIndex: 0 }, true, requester, "recovered");
 }
 
 /** Takes an agent's word on a recovery. A repeat, or a word on another recovery, changes nothing. */

@@ -10,6 +10,9 @@ const tones: Partial<Record<EventView["kind"], Tone>> = {
   refused: "bad",
   warning: "warn",
   overflow: "warn",
+  absent: "warn",
+  recovery: "warn",
+  recovered: "info",
 };
 
 const endings: Record<string, string> = { reset: "Reset", rotation: "Rotated" };

@@ -136,7 +136,7 @@ function completeIfFull(token: Token, sightings: Sightings, now: number): Token 
       .filter(({ key }) => keys.includes(key))
       .map(
         ({ key, value, source }): TimelineEvent => ({
-          ...{ at: now, kind: "warning", source, key, node: nameOf(value) },
+          ...{ at: now, kind: "absent", source, key, node: nameOf(value) },
           message: absenceWarnings[missing < keys.length ? "shared" : "sure"],
         }),
       ),

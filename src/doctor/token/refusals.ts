@@ -56,7 +56,7 @@ export function standingRefusals(record: TokenRecord): Refused[] {
   const { view } = record;
   const all = view.endedAt ? [] : eventsOfThisLife(record);
   const events = all.slice(
-    all.findLastIndex(({ kind }) => kind === "completed" || kind === "adopted") + 1,
+    all.findLastIndex(({ kind }) => ["completed", "adopted", "recovered"].includes(kind)) + 1,
   );
   const overtaking = ["registered", "repeated", "edited", "overflow", "refused"];
   return events

@@ -39,7 +39,7 @@ function traceBy(view: TokenView, fits: (owner: SnapshotOwner) => boolean): Desc
 function traceOwner(view: TokenView, { clusterId, lifeId }: SnapshotOwner): Descent | undefined {
   const known = traceBy(view, (owner) => owner.clusterId === clusterId && owner.lifeId === lifeId);
   return (
-    known ?? (clusterId === view.clusterId && view.adoptedLifeIds?.includes(lifeId) ? 0 : undefined)
+    known ?? (clusterId === view.clusterId && view.adoptedLifeIds.includes(lifeId) ? 0 : undefined)
   );
 }
 

@@ -24,7 +24,7 @@ import {
 } from "./token-route.ts";
 
 const force = z.boolean().optional();
-const onlyOrder = { body: z.object(orderFields), takesAnyBody: true };
+const onlyOrder = { body: z.strictObject(orderFields) };
 const restarted: typeof theToken = ["The token to use, and which nodes to wipe", restartedSchema];
 
 /** The routes that need the token's key, its team's or the admin's. */

@@ -44,6 +44,10 @@ export function createApp(service: Service): Api {
   );
   api.use(async (context, next) => {
     decodeEscapes(context.req.url);
+    // Many clients name a type for a body that they leave out.
+    const { headers } = context.req.raw;
+    if (!headers.has("Transfer-Encoding") && !Number(headers.get("Content-Length")))
+      headers.delete("Content-Type");
     await next();
     context.header("Cache-Control", "no-store");
     context.header("X-Content-Type-Options", "nosniff");

@@ -13,7 +13,7 @@ import type { Service } from "../service.ts";
 import type { Api } from "./routing.ts";
 import { addTokenRoute } from "./token-route.ts";
 
-const questionSchema = z.object({
+const questionSchema = z.strictObject({
   named: z
     .string()
     .max(limits.nameBytes)
@@ -24,14 +24,10 @@ const questionSchema = z.object({
 function addInquiryRoutes(api: Api, service: Service, kind: InquiryKind, summary: string): void {
   const { registry } = service;
   const path = `/inquiries/${kind}`;
-  addTokenRoute(
-    api,
-    service,
-    { path, summary, body: questionSchema, takesAnyBody: true },
-    ({ id, body }) =>
-      registry.apply(id, (records, moment) => ({
-        cluster: ask(whileLive(records), kind, moment, body.named),
-      })),
+  addTokenRoute(api, service, { path, summary, body: questionSchema }, ({ id, body }) =>
+    registry.apply(id, (records, moment) => ({
+      cluster: ask(whileLive(records), kind, moment, body.named),
+    })),
   );
   addTokenRoute(
     api,

@@ -2,7 +2,6 @@ import type { Context } from "hono";
 import * as z from "zod";
 import { reasonSchema } from "../../api/audit-view.ts";
 import { shownTokenSchema } from "../../api/token-view.ts";
-import { Refusal } from "../../discovery/refusal.ts";
 import { requireToken } from "../../discovery/token.ts";
 import type { Caller } from "../../fleet/keyring.ts";
 import type { Records } from "../../fleet/records.ts";
@@ -28,8 +27,6 @@ export interface TokenRoute<Body> {
   needsKey?: boolean;
   /** A body may be left out if all of its fields may. */
   body?: z.ZodType<Body>;
-  /** It was released with no body, so one of any type is taken, and only its known fields count. */
-  takesAnyBody?: boolean;
   /** It takes `?lifeId=&reason=`, and its handler gets those in place of a body. */
   takesOrderInQuery?: boolean;
   /** Whether the request asks for nothing more than that the token be gone. */
@@ -67,23 +64,8 @@ const lifeId = z
 export const orderFields = { lifeId, reason: reasonSchema };
 export type OrderFields = z.infer<z.ZodObject<typeof orderFields>>;
 
-async function readAnyBody<Body>(context: Context<ApiEnv>, schema: z.ZodType<Body>): Promise<Body> {
-  const text = await context.req.text();
-  if (!/lifeId|"reason"|"named"/.test(text)) return schema.parse({});
-  try {
-    return schema.parse(JSON.parse(text));
-  } catch {
-    throw new Refusal(
-      "invalid-request",
-      'the body must be JSON, as in {"lifeId":"...","reason":"..."}, with a reason of up to 500 characters',
-    );
-  }
-}
-
-function describeBody(schema: z.ZodType, takesAnyBody: boolean): RequestBody {
-  // The router validates only what is described by zod.
-  const described = takesAnyBody ? (z.toJSONSchema(schema, { io: "input" }) as never) : schema;
-  return { ...json("Its fields", described), required: !schema.safeParse({}).success };
+function describeBody(schema: z.ZodType): RequestBody {
+  return { ...json("Its fields", schema), required: !schema.safeParse({}).success };
 }
 
 /** Describes a route on one token, and serves it. */
@@ -94,13 +76,12 @@ export function addTokenRoute<Body>(
   handle: (call: TokenCall<Body>) => Promise<unknown> | object,
 ): void {
   const { method = "post", summary, needsKey, answer, takesOrderInQuery, body: schema } = route;
-  const { takesAnyBody = false } = route;
   const request = {
     params: tokenParams.extend(route.params ?? {}),
     // Options go in the body. One in the query would be ignored in silence, so none is allowed.
     ...(needsKey && { query: z.strictObject({}) }),
     ...(takesOrderInQuery && { query: z.strictObject(orderFields) }),
-    ...(schema && { body: describeBody(schema, takesAnyBody) }),
+    ...(schema && { body: describeBody(schema) }),
   };
   const responses = {
     ...(answer ? { 200: json(...answer) } : { 204: { description: "Done" } }),
@@ -114,10 +95,7 @@ export function addTokenRoute<Body>(
       const { incoming } = context.env;
       // A bad Host header must be refused before anything has changed.
       const baseUrl = baseUrlOf(incoming, service.settings);
-      const body =
-        schema && takesAnyBody
-          ? await readAnyBody(context, schema)
-          : (context.req.valid((takesOrderInQuery ? "query" : "json") as never) as Body);
+      const body = context.req.valid((takesOrderInQuery ? "query" : "json") as never) as Body;
       const found = await lookUpToken(service, context.req.param("token") ?? "");
       if (!found && route.isDoneIfGone?.(body)) return context.body(null, 204) as never;
       const records = requireToken(found);
