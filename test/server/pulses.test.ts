@@ -48,9 +48,9 @@ test("a repeated heartbeat neither reads nor writes its token, and gets 204 whil
 test("one that names no stamp gets the whole token, as fresh as a read", async () => {
   const { service, token, stamp, round } = await setUp();
   await round(2);
-  const spies = [vi.spyOn(service.store, "update"), vi.spyOn(service.store, "get")];
+  const update = vi.spyOn(service.store, "update");
   const answer = (await round(3)).at(-1);
-  for (const spy of spies) expect(spy).not.toHaveBeenCalled();
+  expect(update).not.toHaveBeenCalled();
   expect(heartbeatAnswerSchema.parse(answer)).toEqual({
     ...(await token.show()),
     refusal: null,

@@ -102,11 +102,11 @@ test("an agent's pulse outlives the writes of the others, and a reopening", asyn
       [..."abc"].map((name) => agentOf(name)),
     ),
   );
-  expect(await store.takePulse("t", pulseOf("a", 7)).toBe("s");
+  expect(await store.takePulse("t", pulseOf("a", 7))).toBe("s");
   await store.update("t", (current) => ({
     records: withAgents(current, [current.cluster.agents[0], agentOf("b", 8)]),
   }));
-  expect(await store.takePulse("t", pulseOf("c", 9)).toBeUndefined();
+  expect(await store.takePulse("t", pulseOf("c", 9))).toBeUndefined();
   await store.close();
   expect((await (await open(location)).get("t")).cluster.agents).toEqual([
     agentOf("a", 7),
@@ -139,5 +139,5 @@ test("a token leaves no row behind, and one that is made again inherits nothing"
   await save(store, withAgents(recordsOf("t"), []));
   for (const range of ranges) expect(await count(range)).toBe(0);
   expect((await store.get("t")).cluster.agents).toEqual([]);
-  expect(await store.takePulse("t", pulseOf("a", 7)).toBeUndefined();
+  expect(await store.takePulse("t", pulseOf("a", 7))).toBeUndefined();
 });
