@@ -71,6 +71,12 @@ testWith("etcd-3.6", "git")(
     expect(await muster(order)).toMatchObject({ code: 0 });
     await rosterIs(token, [spare]);
     expect(await spare.keys("written/")).toEqual(expect.arrayContaining(inSnapshot));
+    const kinds = (await token.timeline()).map(({ kind }) => kind);
+    expect(kinds.filter((kind) => /^(recover|adopt)/.test(kind))).toEqual([
+      "recovery",
+      "recovered",
+      "recovery",
+    ]);
   },
 );
 
