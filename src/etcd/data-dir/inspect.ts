@@ -71,7 +71,9 @@ async function inspectOnce(dataDir: string, walDir?: string): Promise<DataDirRep
   );
   if (!soundLog) log.hasWrites = true;
   const wal = log.report(Date.now());
-  const logged = soundLog && wal ? log.snapshots() : null;
+  const clusterVersion = db?.report.clusterVersion ?? null;
+  const logged = soundLog &&
+    wal && { markers: log.snapshots(), restoredAt: wal.restoredAt, clusterVersion };
   const snapshots = await attempt(snapDir, () => reread(() => readSnapshots(snapDir, logged)));
 
   const parts: Parts = { log, wal, db, snapshots };

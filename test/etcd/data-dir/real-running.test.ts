@@ -73,9 +73,11 @@ describe.each(versions)("etcd %s", (version) => {
       mayHoldData: true,
     });
 
+    // Older versions record a snapshot before they write its file.
     writeFileSync(whole, parts[1]);
-    expect((await inspectDataDir(node.dataDir)).faults[0].code).toBe("damaged");
-    writeFileSync(whole, bytes);
+    const { faults } = await inspectDataDir(node.dataDir);
+    expect(faults.map(({ code }) => code)).toEqual(version < "3.5" ? [] : ["damaged"]);
+    if (version >= "3.5") writeFileSync(whole, bytes);
     await stopAndInspect(await startAlone(node));
   });
 
