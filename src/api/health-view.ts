@@ -10,6 +10,7 @@ const problemSchema = z
     code: openCode(problemCodes),
     message: z.string(),
     member: z.string().optional().describe("The node that it concerns"),
+    alarm: z.string().optional().describe("Of an `alarm`: NOSPACE or CORRUPT"),
     next: z.string().describe(`The command to run, in which "$URL" stands for the token's URL`),
   })
   .meta({ id: "HealthProblem" });

@@ -12,7 +12,7 @@ const isoOrNull = (at: number | null | undefined): string | null =>
 function findLeaderId(members: readonly JudgedMember[]): string | null | undefined {
   return members
     .filter(isWorking)
-    .flatMap(({ agent }) => agent?.vitals ?? [])
+    .flatMap(({ vitals }) => vitals ?? [])
     .sort((a, b) => b.term - a.term)[0]?.leaderId;
 }
 
@@ -34,7 +34,7 @@ export function viewHealth({
 }: Health): HealthView {
   const leaderId = findLeaderId(members);
   const viewMember = (member: JudgedMember): MemberHealthView => {
-    const { id, name, peerUrls, clientUrls, isLearner, state, agent } = member;
+    const { id, name, peerUrls, clientUrls, isLearner, state, agent, vitals, lastSignAt } = member;
     return {
       id: id || null,
       name: name || agent?.name || "",
@@ -42,16 +42,16 @@ export function viewHealth({
       clientUrls,
       role: isLearner ? "learner" : id === leaderId && isWorking(member) ? "leader" : "follower",
       state,
-      version: agent?.vitals?.version ?? null,
-      dbSize: agent?.vitals?.dbSize ?? null,
-      lastSignAt: isoOrNull(agent?.runningAt),
+      version: vitals?.version ?? null,
+      dbSize: vitals?.dbSize ?? null,
+      lastSignAt: isoOrNull(lastSignAt),
     };
   };
   const byName = (a: MemberHealthView, b: MemberHealthView): number => naturalOrder(a.name, b.name);
   return {
     ...summary,
     ...(snapshot && { snapshot: { ...snapshot, at: new Date(snapshot.at).toISOString() } }),
-    ...((standbys.length > 0 || members.some(({ agent }) => agent)) && {
+    ...((standbys.length > 0 || members.some(({ agent, vitals }) => agent ?? vitals)) && {
       judgedAt: new Date(judgedAt).toISOString(),
     }),
     members: [...members.map(viewMember).sort(byName), ...standbys.map(viewStandby)],

@@ -51,8 +51,6 @@ export interface Evidence {
   survey: Survey | null;
   /** Live clusters that have the dir's ids, and are not its own. The survey leaves them out. */
   namesakes: LiveCluster[];
-  /** Client URLs that want a user before they tell more than that they are healthy. */
-  healthyUrls: string[];
   /** The TLS and user flags that printed etcdctl commands need. */
   etcdctlFlags: string[];
   /** What went wrong while gathering. */
@@ -119,7 +117,6 @@ export const noEvidence: Evidence = {
   token: null,
   survey: null,
   namesakes: [],
-  healthyUrls: [],
   etcdctlFlags: [],
   findings: [],
 };
@@ -134,6 +131,11 @@ export interface Case {
 /** Whether a live cluster is the one that the node's dir belongs to. */
 export function isOwnCluster({ subject, evidence, cluster }: Case): boolean {
   return cluster?.clusterId === subject.clusterId && !evidence.namesakes.includes(cluster);
+}
+
+/** Whether a cluster says that it has a leader, and wants a user before it tells more. */
+export function wantsUser({ survey }: Evidence): boolean {
+  return Object.values(survey?.isHealthyAt ?? {}).includes(true);
 }
 
 /** The command that brings this node's lost cluster back. */

@@ -64,7 +64,9 @@ const dbBehind = (changes?) =>
 const withoutC = { probes: [], clusters: [liveCluster(three, [a, b])] };
 const singleA = (revision) => ({
   probes: [],
-  clusters: [{ ...liveCluster([a]), nodes: [{ memberId: "a", revision, url: "u" }] }],
+  clusters: [
+    { ...liveCluster([a]), nodes: [{ memberId: "a", revision, url: "u", version: "3.6.1" }] },
+  ],
 });
 const twoDirs = (changes?) => ({
   otherDirs: [a, b].map((self) => memberDir(self, three, changes)),
@@ -585,9 +587,12 @@ test.for([
       "rejected",
     ),
   ];
+  const isHealthyAt = Object.fromEntries(
+    three.map((each) => [each.clientUrls[0], healthy.includes(each)]),
+  );
   const { findings } = examine({
-    ...{ ...noEvidence, dirs: [dir()], survey: { probes, clusters: [] } },
-    healthyUrls: healthy.flatMap(({ clientUrls }) => clientUrls),
+    ...{ ...noEvidence, dirs: [dir()] },
+    survey: { probes, clusters: [], isHealthyAt },
   });
   expect(findings.map(({ code }) => code)).toEqual(codes);
 });

@@ -3,6 +3,7 @@ import { ownRecord } from "../../api/token-url.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import { findMissedMark } from "../../cluster/agents/marks.ts";
 import type { ClusterReport } from "../../cluster/agents/requests.ts";
+import { vitalsOf } from "../../cluster/agents/vitals.ts";
 import { randomId } from "../../discovery/paths.ts";
 import { readRecord } from "../../etcd/data-dir/agent-record.ts";
 import type { WalReport } from "../../etcd/data-dir/report.ts";
@@ -17,7 +18,6 @@ import type { Decision, Memory, RunningFacts } from "../facts.ts";
 import { isAwaited, probingFor } from "../recovery/leader-signs.ts";
 import type { NodeSettings } from "../settings/node.ts";
 import type { Instruments } from "./stopped.ts";
-import { vitalsOf } from "./vitals.ts";
 
 /** How far etcd had come at one turn. */
 interface Sample extends Position {

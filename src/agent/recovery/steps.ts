@@ -1,4 +1,5 @@
 import { tokenNameOf } from "../../api/token-url.ts";
+import { vitalsOf } from "../../cluster/agents/vitals.ts";
 import type { Recovery, RecoveryFailure, RecoveryReport } from "../../cluster/recovery/recovery.ts";
 import { randomKey } from "../../discovery/keys.ts";
 import { type AlarmKind, isFull } from "../../etcd/alarms.ts";
@@ -9,7 +10,6 @@ import { clearAlarms } from "../../operations/recipes/alarms.ts";
 import type { Program } from "../act/etcd-process.ts";
 import { founderRecord } from "../decide/next-record.ts";
 import type { Facts, Memory, RecoveryStep, StoppedFacts } from "../facts.ts";
-import { vitalsOf } from "../observe/vitals.ts";
 import { short } from "../report/short.ts";
 import { type NodeSettings, tokenClientOf } from "../settings/node.ts";
 import { install, makeFolder, removeFolder } from "./folders.ts";

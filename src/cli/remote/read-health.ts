@@ -1,9 +1,13 @@
+import { addressesOf } from "../../api/addresses.ts";
 import { accessForService, ServiceClient } from "../../api/client.ts";
 import { type HealthView, healthSchema } from "../../api/health-view.ts";
 import { readAnyToken } from "../../api/read-token.ts";
 import { endpointsOf, viewHealth } from "../../api/show-health.ts";
 import type { TokenView } from "../../api/token-view.ts";
-import type { ProblemCode } from "../../cluster/health/problems.ts";
+import { assessProbes } from "../../cluster/health/probed.ts";
+import { restoreCommand } from "../../etcd/cluster.ts";
+import type { Access } from "../../etcd/live/access.ts";
+import { asMember } from "../../etcd/member.ts";
 import { type AccessFlags, readAccess, readEndpoints } from "../flags/access.ts";
 import type { TokenArgument } from "../flags/arguments.ts";
 import type { JsonFlag } from "../output.ts";
@@ -25,28 +29,6 @@ export interface HealthReading {
   unheardEndpoints?: string[];
 }
 
-const noCluster: HealthView = {
-  status: "unknown",
-  voters: 0,
-  votersUp: 0,
-  problems: [],
-  members: [],
-};
-
-const problemsOfVitals: readonly string[] = [
-  "alarm",
-  "db-near-quota",
-  "mixed-versions",
-] satisfies ProblemCode[];
-
-/** Whether it is green by the word of a released agent, which tells nothing of its etcd's state. */
-function lacksVitals({ status, members }: HealthView): boolean {
-  return (
-    status === "healthy" &&
-    members.some(({ role, version }) => role !== "standby" && version === null)
-  );
-}
-
 /** Whether it is down only in that nothing is heard of a quorum. */
 function isUnheard({ problems, members }: HealthView): boolean {
   return (
@@ -55,18 +37,24 @@ function isUnheard({ problems, members }: HealthView): boolean {
   );
 }
 
-/** What to go by, where the members were asked too. */
-function reconcile(reported: HealthReading, probed: HealthReading): HealthReading {
-  const { problems, voters, votersUp } = probed.health;
-  if (reported.health.status === "unknown") return probed;
-  if (lacksVitals(reported.health))
-    return problems.some(({ code }) => problemsOfVitals.includes(code)) ? probed : reported;
-  if (votersUp === 0) return reported;
-  return {
-    ...reported,
-    doubt: `From here ${votersUp} of ${voters} voters serve, so the cluster has a quorum. Its agents do not run, or cannot reach the service`,
-    unheardEndpoints: endpointsOf(probed.health),
-  };
+/** Asks the members themselves. */
+async function probeHealth(
+  view: TokenView,
+  endpoints: readonly string[],
+  access: Access,
+): Promise<HealthReading> {
+  // Loading gRPC takes longer than asking the service.
+  const { surveyHealth } = await import("../../etcd/live/survey.ts");
+  const { health, doubt = null } = assessProbes(
+    await surveyHealth(addressesOf(view, [], endpoints), access),
+    {
+      clusterId: view.clusterId,
+      members: view.roster?.members ?? view.members.map(asMember),
+      targetSize: view.targetSize,
+      remedy: restoreCommand(view.agents.length > 0),
+    },
+  );
+  return { health: viewHealth(health), source: "probes", view, doubt };
 }
 
 function explainUnknown({ members }: HealthView): string {
@@ -93,7 +81,7 @@ export async function readHealth(
     return { health, source: "agents", view: null, doubt };
   }
   const view = await readAnyToken(url, access);
-  const { health = noCluster, state, members, size } = view;
+  const { health, state, members, size } = view;
   if (state !== "complete") {
     const count = view.endedAt ? "" : `, with ${members.length} of ${size} registered`;
     return {
@@ -104,16 +92,13 @@ export async function readHealth(
     };
   }
   const reported: HealthReading = { health, source: "agents", view, doubt: null };
-  if (health.status !== "unknown" && !lacksVitals(health) && !isUnheard(health)) return reported;
-  const probed = await (await import("../../agent/observe/probe-health.ts")).probeHealth(
-    view,
-    endpoints,
-    access,
-  );
-  return reconcile(reported, {
-    health: viewHealth(probed.health),
-    source: "probes",
-    view,
-    doubt: probed.doubt,
-  });
+  if (health.status === "unknown") return probeHealth(view, endpoints, access);
+  if (!isUnheard(health)) return reported;
+  const { health: probed } = await probeHealth(view, endpoints, access);
+  if (probed.votersUp === 0) return reported;
+  return {
+    ...reported,
+    doubt: `From here ${probed.votersUp} of ${probed.voters} voters serve, so the cluster has a quorum. Its agents do not run, or cannot reach the service`,
+    unheardEndpoints: endpointsOf(probed),
+  };
 }

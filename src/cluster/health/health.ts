@@ -2,12 +2,16 @@ import { membersOf } from "../../discovery/members.ts";
 import { memberEntries, stateOf } from "../../discovery/token.ts";
 import { votersOf } from "../../etcd/cluster.ts";
 import type { ClusterMember } from "../../etcd/member.ts";
+import { asMember } from "../../etcd/member.ts";
 import { isSamePeer } from "../../etcd/peer.ts";
 import { isHeard, lateAfter, type SnapshotStatus, type StoredAgent } from "../agents/agent.ts";
 import { type Cluster, leftNodes, noCluster, type TokenAndCluster } from "../cluster.ts";
+import { findAgentProblems } from "./agent-problems.ts";
+import { findClusterProblems } from "./cluster-problems.ts";
 import { lastSnapshot } from "./last-snapshot.ts";
+import { findMemberProblems, stuckTime } from "./member-problems.ts";
 import { type HealthClock, isWorking, type JudgedMember, judgeMembers } from "./members.ts";
-import { findProblems, type Problem, type Situation, stuckTime } from "./problems.ts";
+import { type Problem, problemCodes, type Situation } from "./problems.ts";
 import type { HealthStatus } from "./status.ts";
 
 /** A cluster, and what has been reported of it. */
@@ -35,7 +39,26 @@ function statusOf(members: readonly JudgedMember[], problems: readonly Problem[]
   return members.length > 0 && members.every(isWorking) ? "healthy" : "unknown";
 }
 
-/** The one judgement of a cluster's health. Every page, command and metric shows this. */
+/** The one judgement of a cluster's health, by heartbeats or by probes. Every page, command and metric shows this. */
+export function judgeSituation(situation: Situation): Health {
+  const { members, standbys, cluster, now } = situation;
+  const problems = [findClusterProblems, findMemberProblems, findAgentProblems]
+    .flatMap((find) => find(situation))
+    .sort((a, b) => problemCodes.indexOf(a.code) - problemCodes.indexOf(b.code));
+  const voters = votersOf(members);
+  return {
+    status: statusOf(members, problems),
+    voters: voters.length,
+    votersUp: voters.filter(isWorking).length,
+    problems,
+    snapshot: lastSnapshot(cluster.agents, now),
+    judgedAt: now,
+    members,
+    standbys,
+  };
+}
+
+/** Judges a cluster by its agents' heartbeats. */
 export function assessHealth(
   { members: listed, targetSize, cluster, foundedAt = 0 }: ReportedCluster,
   clock: HealthClock,
@@ -50,32 +73,12 @@ export function assessHealth(
       !membersAgents.has(agent) &&
       !left.some((peer) => isSamePeer(peer, agent)),
   );
-  const problems = findProblems({ members, standbys, cluster, targetSize, now });
-  const voters = votersOf(members);
-  return {
-    status: statusOf(members, problems),
-    voters: voters.length,
-    votersUp: voters.filter(isWorking).length,
-    problems,
-    snapshot: lastSnapshot(cluster.agents, now),
-    judgedAt: now,
-    members,
-    standbys,
-  };
+  return judgeSituation({ members, standbys, cluster, targetSize, now });
 }
 
 /** A token's present members: the agents' roster, or else its own list. */
 export function presentMembers({ token, cluster }: TokenAndCluster): ClusterMember[] {
-  return (
-    cluster.roster?.members ??
-    membersOf(memberEntries(token)).map(({ id, name, peerUrls }) => ({
-      id: id ?? "",
-      name,
-      peerUrls,
-      clientUrls: [],
-      isLearner: false,
-    }))
-  );
+  return cluster.roster?.members ?? membersOf(memberEntries(token)).map(asMember);
 }
 
 /** The health of the cluster that a token stands for. Only a complete token stands for one. */

@@ -3,7 +3,7 @@ import { clockTolerance } from "../../discovery/policy.ts";
 import { unstartedVoters } from "../../etcd/cluster.ts";
 import { type ClusterMember, labelOf } from "../../etcd/member.ts";
 import { sharesUrl } from "../../etcd/peer.ts";
-import { indexAgents, isHeard, lateAfter, type StoredAgent } from "../agents/agent.ts";
+import { indexAgents, isHeard, lateAfter, type StoredAgent, type Vitals } from "../agents/agent.ts";
 import type { Cluster } from "../cluster.ts";
 
 /** How a member stands. It is `unknown` without an agent that etcd answers, and while the service itself has only just come back. */
@@ -26,6 +26,12 @@ export interface JudgedMember extends ClusterMember {
   /** Every agent that has reported for it. */
   agents: StoredAgent[];
   state: MemberState;
+  /** The last that its etcd said of itself. */
+  vitals?: Vitals | undefined;
+  /** When its etcd last ran. */
+  lastSignAt?: number | null;
+  /** By probes: why it would not serve, and the command to run then. */
+  absence?: { cause: string; next: string };
   /** When it will count as dead, unless its etcd runs before. */
   deadAt?: number;
 }
@@ -82,7 +88,9 @@ export function judgeMembers(
       return { ...member, agent, agents, state: unstarted.includes(member) ? "dead" : "unknown" };
     const deadAt = deathTime(agent, roster?.learnersSince?.[member.id] ?? foundedAt, clock);
     const isOverdue = review?.deadIds.includes(member.id) || clock.now >= deadAt;
-    return { ...member, agent, agents, deadAt, state: stateOf(agent, isOverdue, clock) };
+    const { vitals, runningAt: lastSignAt } = agent;
+    const state = stateOf(agent, isOverdue, clock);
+    return { ...member, agent, agents, state, vitals, lastSignAt, deadAt };
   });
 }
 

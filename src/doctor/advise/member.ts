@@ -10,7 +10,7 @@ import { bootstrapSettings } from "../../etcd/command-line.ts";
 import { namesOf } from "../../etcd/member.ts";
 import { isAwaiting, promoteLearner, seatOf, takeSeat } from "../../operations/recipes/members.ts";
 import { sh } from "../../text/shell.ts";
-import { type Case, restoreCommandOf } from "../evidence.ts";
+import { type Case, restoreCommandOf, wantsUser } from "../evidence.ts";
 import { seatAtAddress } from "../judge/listed-peers.ts";
 import { logShows, ownQuorum, selfIn } from "../judge/subjects.ts";
 import { hostSeenIn } from "./host.ts";
@@ -88,7 +88,7 @@ export function adviseLostDisk(context: Case): Advice {
 /** For a sound dir whose cluster has no leader that could be reached. */
 export function adviseSoundMember({ subject, evidence }: Case): Advice {
   const explanation = `Its data dir is sound, and belongs to cluster ${subject.clusterId}.`;
-  if (!evidence.survey || evidence.healthyUrls.length > 0) return { explanation };
+  if (!evidence.survey || wantsUser(evidence)) return { explanation };
   const { probes } = evidence.survey;
   const down = subject.members.filter(
     (member) =>

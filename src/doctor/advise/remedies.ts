@@ -9,7 +9,7 @@ import { clearAlarms } from "../../operations/recipes/alarms.ts";
 import { isAwaiting, rejoinNode, takeSeat, without } from "../../operations/recipes/members.ts";
 import { etcdctl, withoutConflicts } from "../../operations/shell/etcdctl.ts";
 import { sh } from "../../text/shell.ts";
-import { type Case, isOwnCluster } from "../evidence.ts";
+import { type Case, isOwnCluster, wantsUser } from "../evidence.ts";
 import { seatAtAddress } from "../judge/listed-peers.ts";
 import { traceCluster } from "../judge/relation.ts";
 import { hostSeenIn } from "./host.ts";
@@ -71,7 +71,7 @@ export function rejoinSteps(context: Case, hasData: boolean): Step[] {
     ];
   });
   if (cluster || hostSeenIn(context).hasAgent) return steps;
-  if (context.evidence.healthyUrls.length > 0)
+  if (wantsUser(context.evidence))
     return [step("Its cluster has auth on. Run this again with --user, which the steps need.")];
   const list = sh`${etcdctl(siteOf(context), [])} member list`;
   return [

@@ -1,16 +1,15 @@
 import { type Finding, finding } from "../../api/diagnosis.ts";
 import { isBookkeeping } from "../../etcd/data-dir/change/move-aside.ts";
 import type { DataDirReport } from "../../etcd/data-dir/report.ts";
-import { asMember, namesOf } from "../../etcd/member.ts";
+import { namesOf } from "../../etcd/member.ts";
 import { rancherOf } from "../../etcd/rancher.ts";
 import { whyVersionCannotStart } from "../../etcd/version-rules.ts";
 import type { NodeConfig } from "../../node-config/node-config.ts";
-import { type Evidence, restoreCommandOf, type Subject } from "../evidence.ts";
+import type { Evidence, Subject } from "../evidence.ts";
 import { findMovedUrls, hasBootedAlone, isAmong, listedPeers } from "../judge/listed-peers.ts";
 import { findSplit, namesOfDirs } from "../judge/split.ts";
 import { logShows } from "../judge/subjects.ts";
-import { explainAgentReports, explainHealth } from "./agents.ts";
-import { explainSilence, explainSurvey } from "./cluster.ts";
+import { explainClusters } from "./cluster.ts";
 import { explainLog } from "./log.ts";
 
 function explainDir(dir: DataDirReport): Finding[] {
@@ -81,19 +80,6 @@ function explainSplit(evidence: Evidence): Finding[] {
   return [finding("error", "dirs-split", message)];
 }
 
-/** A dir that was given may be one that nobody means to run, so only found nodes and bare tokens must answer. */
-function explainNoAnswer(evidence: Evidence, subjects: readonly Subject[]): Finding[] {
-  const { survey, token, dirs, placement } = evidence;
-  if (!survey) return [];
-  if (placement)
-    return placement.hasProcess || subjects[0]?.running
-      ? explainSilence(subjects[0]?.members ?? [], survey, true, restoreCommandOf(evidence))
-      : [];
-  const view = token?.isNamed && dirs.length === 0 ? token.view : null;
-  const members = view?.state === "complete" ? (view.roster?.members ?? view.members) : [];
-  return explainSilence(members.map(asMember), survey, false, restoreCommandOf(evidence));
-}
-
 /** Whether the log's node serves right now, in a cluster with no member down. */
 function servesInWholeCluster({ survey }: Evidence, subjects: readonly Subject[]): boolean {
   const owner = subjects.find(({ log }) => log !== null);
@@ -138,7 +124,6 @@ export function collectFindings(evidence: Evidence, subjects: readonly Subject[]
     ...evidence.findings,
     ...explainConfig(evidence, subjects),
     ...(evidence.token?.diagnosis?.findings ?? []),
-    ...explainAgentReports(evidence.token?.view),
     // A dir that the doctor found by itself cannot have been mistyped.
     ...evidence.dirs
       .flatMap(explainDir)
@@ -146,12 +131,8 @@ export function collectFindings(evidence: Evidence, subjects: readonly Subject[]
     ...evidence.dirs
       .flatMap((dir) => whyVersionCannotStart("3.6", dir) ?? [])
       .map((why) => finding("warning", "unfit-for-upgrade", why)),
-    ...(evidence.survey
-      ? explainSurvey(evidence.survey, evidence.healthyUrls, restoreCommandOf(evidence))
-      : []),
-    ...explainNoAnswer(evidence, subjects),
+    ...explainClusters(evidence, subjects),
     ...explainSplit(evidence),
-    ...explainHealth(evidence),
     ...explainLog(evidence, servesInWholeCluster(evidence, subjects)),
   ];
 }

@@ -12,7 +12,6 @@ import { commaList } from "../../text/list.ts";
 import { type Evidence, noEvidence, type TokenEvidence, unreadToken } from "../evidence.ts";
 import { explainEndpoints } from "../findings/cluster.ts";
 import { listedPeers } from "../judge/listed-peers.ts";
-import { findHealthyUrls } from "./healthy-urls.ts";
 import { readOwnAccess } from "./machine/own-access.ts";
 import type { NodeSource } from "./node-source.ts";
 import { readToken } from "./read-token.ts";
@@ -141,7 +140,6 @@ async function addLiveEvidence(local: Evidence, options: DoctorOptions): Promise
     ...local,
     token,
     survey: seen,
-    healthyUrls: await findHealthyUrls(seen, access),
     etcdctlFlags: [...local.etcdctlFlags, ...(own?.etcdctlFlags ?? [])],
     findings: [
       ...local.findings,

@@ -45,7 +45,7 @@ function mayBeNeededAgain({ clusterId }: Subject, { token, survey }: Evidence): 
     !!view &&
     isGivenUp(clusterId, view) &&
     !survey?.clusters.some((cluster) => cluster.clusterId === view.clusterId) &&
-    !view.health?.votersUp
+    !view.health.votersUp
   );
 }
 

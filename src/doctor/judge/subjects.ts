@@ -118,7 +118,7 @@ function missedMarkOf(
   if (!dir?.wal || view.clusterId !== clusterId) return undefined;
   const end =
     dir.record?.uncheckedFrom ?? ((dir.holder.isHeld ?? running) ? undefined : endOf(dir.wal));
-  return end && findMissedMark(view.marks ?? [], memberId, dir.record?.secret, end);
+  return end && findMissedMark(view.marks, memberId, dir.record?.secret, end);
 }
 
 /** A packaged unit adds the rest to a file that has a token and no address. Whether that token is ignored is then open. */

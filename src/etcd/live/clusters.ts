@@ -34,6 +34,10 @@ export interface Survey {
   named?: readonly string[];
   /** The credentials that were used, by etcdctl's flags. */
   givenFlags?: readonly string[];
+  /** The client URLs that name a leader, and answer no linearizable read. */
+  stalledUrls?: readonly string[];
+  /** What /health says at the client URLs that want a user for anything more. */
+  isHealthyAt?: Record<string, boolean>;
 }
 
 const lists = (members: readonly ClusterMember[], id: string | null | undefined): boolean =>

@@ -1,11 +1,12 @@
-import type { Alarm } from "../alarms.ts";
 import { corruptMembers, isQuorum, seatsOf, workingVoters } from "../cluster.ts";
 import { isAtLeast } from "../version.ts";
 import type { Access } from "./access.ts";
 import { askStanding } from "./ask-leader.ts";
-import { EtcdClient } from "./client.ts";
-import { groupClusters, type LiveCluster, type LiveNode, type Survey } from "./clusters.ts";
+import { EtcdClient, isServingAt } from "./client.ts";
+import { groupClusters, type LiveCluster, type Survey } from "./clusters.ts";
+import { isDenied } from "./failure.ts";
 import { type PortKind, type Probe, probe } from "./probe.ts";
+import { request } from "./request.ts";
 
 /** Where to look. */
 export interface Addresses {
@@ -109,40 +110,62 @@ export async function findClusters(
   };
 }
 
-/** A node's alarms. Before 3.4 a status has none, and only a cluster with a quorum lists them. */
-export async function alarmsOf(
-  { url, version, alarms }: LiveNode,
-  access: Access,
-): Promise<Alarm[]> {
-  if (!version.startsWith("3.") || isAtLeast(version, 4)) return alarms;
-  return EtcdClient.use(url, access, (client) => client.listAlarms()).catch(() => []);
+/** Before 3.4 a status has no alarms, and only a cluster with a quorum lists them. */
+async function withAlarms(cluster: LiveCluster, access: Access): Promise<LiveCluster> {
+  const [node] = cluster.nodes;
+  if (!node?.version.startsWith("3.") || isAtLeast(node.version, 4)) return cluster;
+  const listed = EtcdClient.use(node.url, access, (client) => client.listAlarms());
+  return { ...cluster, alarms: await listed.catch(() => []) };
 }
 
-/** Whether a quorum of a cluster answered, or else takes part in a read. */
-async function showsQuorum(cluster: LiveCluster, access: Access): Promise<boolean> {
-  const voters = workingVoters(seatsOf(cluster));
-  if (isQuorum(voters.length, cluster.members)) return true;
-  const url = voters[0]?.endpoint;
-  if (url === undefined) return false;
-  return EtcdClient.use(url, access, (client) => client.catchUp()).then(
-    () => true,
-    () => false,
-  );
+/** The voters that answer no read. etcd 2 has no gRPC, and its probe has asked /health instead. */
+async function findStalled({ clusters }: Survey, access: Access): Promise<string[]> {
+  const reads = clusters
+    .flatMap(({ nodes }) => nodes)
+    .filter(({ isLearner, version }) => !isLearner && !version.startsWith("2."))
+    .map(async ({ url }) => ((await isServingAt(url, access)) ? [] : url));
+  return (await Promise.all(reads)).flat();
 }
 
-/** Finds the clusters, and compares the keys of each one's members. */
-export async function survey(addresses: Addresses, access: Access): Promise<Survey> {
-  const first = await findClusters(addresses, access);
-  const shown = await Promise.all(first.clusters.map((each) => showsQuorum(each, access)));
+/** From 3.6 the status needs a user if auth is on, and /health does not. */
+async function askHealth({ probes }: Survey, access: Access): Promise<Record<string, boolean>> {
+  // A user that was given and refused is a fault to report.
+  const answers = (access.user ? [] : probes)
+    .filter(({ failure }) => failure !== null && isDenied(new Error(failure)))
+    .map(async ({ url }) => {
+      const answer = await request(`${new URL(url).origin}/health`, access).catch(() => undefined);
+      // An alarm fails every member's check, and so tells nothing of one.
+      return !answer || answer.text.includes("ALARM") ? [] : [[url, answer.status === 200]];
+    });
+  return Object.fromEntries((await Promise.all(answers)).flat());
+}
+
+/** Finds the clusters, and all that their health is judged by. */
+export async function surveyHealth(addresses: Addresses, access: Access): Promise<Survey> {
+  let found = await findClusters(addresses, access);
+  let stalledUrls = await findStalled(found, access);
+  const showsQuorum = (cluster: LiveCluster): boolean => {
+    const voters = workingVoters(seatsOf(cluster));
+    const reads = voters.some(({ endpoint = "" }) => !stalledUrls.includes(endpoint));
+    return reads || isQuorum(voters.length, cluster.members);
+  };
   // Members name a lost leader until their election time-out, which a failed read has waited for.
-  const { clusters, ...rest } = shown.every(Boolean)
-    ? first
-    : await findClusters(addresses, access);
-  const compared = clusters.map(async (found) => {
-    const [node] = found.nodes;
-    const alarms = node ? await alarmsOf(node, access) : found.alarms;
-    const cluster = { ...found, alarms };
-    return { ...cluster, keysAgree: await compareKeys(cluster, access) };
-  });
-  return { ...rest, clusters: await Promise.all(compared) };
+  if (!found.clusters.every(showsQuorum)) found = await findClusters(addresses, access);
+  if (stalledUrls.length > 0) stalledUrls = await findStalled(found, access);
+  return {
+    ...found,
+    stalledUrls,
+    isHealthyAt: await askHealth(found, access),
+    clusters: await Promise.all(found.clusters.map((cluster) => withAlarms(cluster, access))),
+  };
+}
+
+/** The same, and compares the keys of each cluster's members. */
+export async function survey(addresses: Addresses, access: Access): Promise<Survey> {
+  const found = await surveyHealth(addresses, access);
+  const compared = found.clusters.map(async (cluster) => ({
+    ...cluster,
+    keysAgree: await compareKeys(cluster, access),
+  }));
+  return { ...found, clusters: await Promise.all(compared) };
 }

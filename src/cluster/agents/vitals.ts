@@ -1,5 +1,5 @@
-import type { Vitals } from "../../cluster/agents/agent.ts";
 import type { Status } from "../../etcd/live/client.ts";
+import type { Vitals } from "./agent.ts";
 
 /** What health needs of a status. Before 3.6 etcd does not tell its quota. */
 export function vitalsOf(

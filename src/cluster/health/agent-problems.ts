@@ -1,0 +1,112 @@
+import { quote } from "../../text/shell.ts";
+import { isHeard, type StoredAgent } from "../agents/agent.ts";
+import { isWorking } from "./members.ts";
+import {
+  aboutNode,
+  askDoctor,
+  iso,
+  type Problem,
+  type Situation,
+  startNode,
+  withNote,
+} from "./problems.ts";
+
+// The problems that only a node's own agent can tell.
+
+function heardAgents({ members, standbys, now }: Situation): StoredAgent[] {
+  return [
+    ...members.flatMap(({ agent }) => (agent && isHeard(agent, now) ? agent : [])),
+    ...standbys,
+  ];
+}
+
+/** Nodes that serve another cluster with this token, or may run on an old copy. */
+function findNodesApart(situation: Situation): Problem[] {
+  const { cluster, now } = situation;
+  const strays = cluster.strays.filter((stray) => isHeard(stray, now) && !stray.obstacle);
+  return [
+    ...strays.map(({ name, clusterId }) =>
+      aboutNode(
+        "second-cluster",
+        name,
+        `has this token, but serves cluster ${clusterId}, which the token does not stand for`,
+      ),
+    ),
+    ...heardAgents(situation)
+      .filter(({ activity }) => activity === "suspect")
+      .map(({ name, detail }) =>
+        aboutNode("second-cluster", name, `may be apart from the others: ${detail}`),
+      ),
+  ];
+}
+
+function findFailedHealing(situation: Situation): Problem[] {
+  return heardAgents(situation).flatMap(({ name, failure, denial }) => {
+    if (denial) {
+      const message = `has an agent that its etcd refuses, and that so can neither watch nor heal it: ${denial}`;
+      return aboutNode(
+        "healing-failing",
+        name,
+        message,
+        withNote(
+          `${startNode} --user root`,
+          `on ${name}, with ETCDCTL_PASSWORD set; or give it root's certificate`,
+        ),
+      );
+    }
+    const message = `keeps failing to change the membership: ${failure}`;
+    return failure ? aboutNode("healing-failing", name, message, askDoctor) : [];
+  });
+}
+
+function findUnfitStandbys({ standbys, members, cluster, now }: Situation): Problem[] {
+  const servesAll = members.every(isWorking);
+  const obstacleOf = ({ obstacle, crash, activity, detail }: StoredAgent): string | undefined =>
+    obstacle ?? crash ?? (activity === "no-quorum" && servesAll ? detail : undefined);
+  return [
+    ...standbys.map((agent) => ({ name: agent.name, obstacle: obstacleOf(agent) })),
+    ...cluster.strays.filter((stray) => isHeard(stray, now)),
+  ].flatMap(({ name, obstacle }) =>
+    obstacle
+      ? aboutNode("standby-cannot-join", name, `is no standby to count on: ${obstacle}`)
+      : [],
+  );
+}
+
+function findFailedSnapshots({ members, now }: Situation): Problem[] {
+  return members.flatMap(({ agent }) =>
+    agent?.snapshots?.failure && isHeard(agent, now)
+      ? aboutNode(
+          "snapshot-failing",
+          agent.name,
+          `cannot store a snapshot: ${agent.snapshots.failure}`,
+          withNote('muster snapshot save "$URL"', "once the store is mended"),
+        )
+      : [],
+  );
+}
+
+function findEndingCertificates(situation: Situation): Problem[] {
+  const { now } = situation;
+  return heardAgents(situation).flatMap(({ name, certificate }) => {
+    if (!certificate || now < certificate.warnAt) return [];
+    const { file, endsAt } = certificate;
+    const message = `has a certificate in ${file} that ${endsAt > now ? "ends" : "ended"} at ${iso(endsAt)}`;
+    const next = withNote(
+      `openssl x509 -noout -subject -enddate -in ${quote(file)}`,
+      `on ${name}, and renew it`,
+    );
+    return aboutNode("certificate-expiring", name, message, next);
+  });
+}
+
+/** What agents say is wrong on their nodes. */
+export function findAgentProblems(situation: Situation): Problem[] {
+  return [
+    findNodesApart,
+    findFailedHealing,
+    findUnfitStandbys,
+    findFailedSnapshots,
+    findEndingCertificates,
+  ].flatMap((find) => find(situation));
+}

@@ -1,0 +1,162 @@
+import type { AlarmKind } from "../../etcd/alarms.ts";
+import {
+  corruptMembers,
+  isLeftBehind,
+  isQuorum,
+  seatsOf,
+  votersOf,
+  workingVoters,
+} from "../../etcd/cluster.ts";
+import type { LiveCluster } from "../../etcd/live/clusters.ts";
+import { labelOf, namesOf } from "../../etcd/member.ts";
+import { naturalOrder } from "../../etcd/natural-order.ts";
+import { minorOf } from "../../etcd/version.ts";
+import { quote } from "../../text/shell.ts";
+import { isHeard, type StoredAgent } from "../agents/agent.ts";
+import type { Cluster } from "../cluster.ts";
+import { isPending, isUnderWay, nodesInCharge } from "../recovery/recovery.ts";
+import { isWorking } from "./members.ts";
+import {
+  askDoctor,
+  type Problem,
+  reporting,
+  type Situation,
+  startNode,
+  withNote,
+} from "./problems.ts";
+
+// The problems of a cluster as a whole.
+
+/** One voter that serves proves a quorum. Without one, it is lost if too few could have it. */
+export function findLostQuorum({ members, probed }: Situation): Problem[] {
+  const problem = (message: string): Problem[] => [{ code: "no-quorum", message, next: askDoctor }];
+  // Probes go by `assessQuorum`, as plans and agents do.
+  if (probed) return probed.lostQuorum ? problem(probed.lostQuorum) : [];
+  const voters = votersOf(members);
+  const inDoubt = voters.filter(({ state }) => state === "unknown");
+  if (voters.some(isWorking) || voters.length === 0 || isQuorum(inDoubt.length, members)) return [];
+  const cause = voters.some(({ state }) => state === "no-leader")
+    ? "The cluster has no quorum, and takes no writes"
+    : "No member is known to serve. Unless they are only cut off from here, the cluster takes no writes";
+  return problem(
+    `${cause}. If most members are gone for good, \`muster recover\` brings it back, or without agents \`muster plan restore\``,
+  );
+}
+
+function findRecovery({ cluster: { recovery } }: Situation): Problem[] {
+  if (!recovery || !isUnderWay(recovery)) return [];
+  const message = `A recovery is ${recovery.state}, and waits for ${namesOf(nodesInCharge(recovery))}`;
+  const note = `follows it, or plans anew without a node that is gone${isPending(recovery) ? "; --cancel ends it" : ""}`;
+  return [
+    { code: "recovering", message, next: withNote('muster recover "$URL" --key "$KEY"', note) },
+  ];
+}
+
+/** For which members an alarm is raised, and what ends it. Heartbeats tell only its kind. */
+function explainAlarm(kind: AlarmKind, cluster: LiveCluster): string {
+  const names = cluster.alarms
+    .filter((alarm) => alarm.kind === kind)
+    .map(({ memberId }) => {
+      const name = cluster.members.find(({ id }) => id === memberId)?.name;
+      return name || (memberId === "0" ? "an unnamed member" : memberId);
+    });
+  const raised = `It is raised for ${names.join(", ")}`;
+  if (kind === "NOSPACE")
+    return `${raised}. Compact, defragment one member at a time, and disarm it`;
+  return corruptMembers(cluster).length > 0
+    ? `${raised}. Replace that, and then disarm it`
+    : `${raised}. That does not show which member is wrong: compare \`etcdctl endpoint hashkv --cluster\`, replace any that differs from the majority with \`muster plan replace\`, and then run \`etcdctl alarm disarm\``;
+}
+
+function findAlarms(situation: Situation): Problem[] {
+  const live = situation.probed?.cluster;
+  const kinds = new Set(reporting(situation).flatMap(({ vitals }) => vitals.alarms));
+  return [...kinds].sort().map((alarm) => ({
+    code: "alarm",
+    message: `etcd has raised its ${alarm} alarm, and takes no writes${live ? `. ${explainAlarm(alarm, live)}` : ""}`,
+    alarm,
+    next: askDoctor,
+  }));
+}
+
+/** The agents whose etcd leads, by their last word. */
+export function heardLeaders({ agents }: Cluster, now: number): StoredAgent[] {
+  return agents.filter((agent) => agent.led && isHeard(agent, now));
+}
+
+/** Two members that each served as leader, for spans that overlap, are not in one cluster. */
+function findRivalLeaders({ cluster, now }: Situation): StoredAgent[] {
+  const leaders = heardLeaders(cluster, now);
+  const overlap = ({ led: a }: StoredAgent, { led: b }: StoredAgent): boolean =>
+    a !== undefined && b !== undefined && Math.min(a.to, b.to) > Math.max(a.from, b.from);
+  return leaders.filter((a) => leaders.some((b) => a !== b && overlap(a, b)));
+}
+
+/** Which of the clusters with one id runs on old data, if their answers show it. */
+function adviseSplit(clusters: readonly LiveCluster[]): string {
+  const old = clusters
+    .filter((cluster) => clusters.some((other) => isLeftBehind(cluster, other)))
+    .flatMap((cluster) => workingVoters(seatsOf(cluster)));
+  return old.length > 0
+    ? `${namesOf(old)} run on old data: stop etcd there, and keep their dirs`
+    : "Stop the clients, and choose one";
+}
+
+function findSplit(situation: Situation): Problem[] {
+  const clusters = situation.probed?.clustersWithId;
+  const sides =
+    clusters?.map((cluster) => namesOf(workingVoters(seatsOf(cluster)))) ??
+    findRivalLeaders(situation).map(labelOf);
+  if (sides.length < 2) return [];
+  const message = `A second cluster runs under the same id, and each takes writes: that of ${sides.join(", and that of ")}${clusters ? `. ${adviseSplit(clusters)}` : ""}`;
+  return [{ code: "second-cluster", message, next: askDoctor }];
+}
+
+function findShortfall({ members, targetSize, cluster, probed }: Situation): Problem[] {
+  const { length } = votersOf(members);
+  if (!(cluster.roster || probed) || length >= targetSize) return [];
+  const next = withNote(
+    startNode,
+    `on ${targetSize - length} more; or lower the size with muster token resize`,
+  );
+  return [
+    { code: "below-size", message: `The cluster has ${length} of ${targetSize} voters`, next },
+  ];
+}
+
+/** Patches mix freely. */
+function findMixedVersions(situation: Situation): Problem[] {
+  const members = reporting(situation).sort((a, b) =>
+    naturalOrder(a.vitals.version, b.vitals.version),
+  );
+  const [oldest] = members;
+  if (
+    !oldest ||
+    members.every(({ vitals }) => minorOf(vitals.version) === minorOf(oldest.vitals.version))
+  )
+    return [];
+  const versions = members.map(({ name, vitals }) => `${name} ${vitals.version}`).join(", ");
+  const next = withNote(
+    `muster drain "$URL" --name ${quote(oldest.name)}`,
+    "then upgrade etcd there",
+  );
+  return [
+    {
+      code: "mixed-versions",
+      message: `The members run different versions of etcd: ${versions}`,
+      next,
+    },
+  ];
+}
+
+/** What is wrong with the cluster as a whole. */
+export function findClusterProblems(situation: Situation): Problem[] {
+  return [
+    findRecovery,
+    findLostQuorum,
+    findAlarms,
+    findSplit,
+    findShortfall,
+    findMixedVersions,
+  ].flatMap((find) => find(situation));
+}

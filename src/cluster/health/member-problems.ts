@@ -1,0 +1,114 @@
+import { formatBytes } from "../../text/bytes.ts";
+import { quote } from "../../text/shell.ts";
+import { isHeard, isNearQuota } from "../agents/agent.ts";
+import { activeDrain } from "../agents/drain.ts";
+import type { Cluster } from "../cluster.ts";
+import { findLostQuorum } from "./cluster-problems.ts";
+import { type JudgedMember, nameOf } from "./members.ts";
+import {
+  aboutNode,
+  iso,
+  type Problem,
+  reporting,
+  type Situation,
+  startNode,
+  withNote,
+} from "./problems.ts";
+
+// The problems of one member.
+
+function explainAbsence({ agent, name }: JudgedMember, { cluster, now }: Situation): string {
+  if (!agent) return "it was added and has never started";
+  const sign =
+    agent.runningAt === null
+      ? "its etcd does not answer"
+      : `its last sign of life was at ${iso(agent.runningAt)}`;
+  const drain = activeDrain(cluster, now);
+  if (drain?.name === name) return `${sign}. It is drained until ${iso(drain.until)}`;
+  return agent.runningAt !== agent.seenAt && agent.detail
+    ? `${sign}. Its agent said: ${agent.detail}`
+    : sign;
+}
+
+/** Nothing where its agent runs already, so that the cause is on that machine. */
+function howToRevive(member: JudgedMember, situation: Situation): string | undefined {
+  const { cluster, now } = situation;
+  const { agent } = member;
+  const name = nameOf(member);
+  if (agent && isHeard(agent, now)) return undefined;
+  const canHeal = findLostQuorum(situation).length === 0 && !activeDrain(cluster, now);
+  return withNote(
+    startNode,
+    `on ${name} again${canHeal ? ", or on a new machine that replaces it" : ""}`,
+  );
+}
+
+function findStateProblems(situation: Situation): Problem[] {
+  return situation.members.flatMap((member) => {
+    const { state, agent, absence } = member;
+    const name = nameOf(member);
+    const cause = (): string => absence?.cause ?? explainAbsence(member, situation);
+    switch (state) {
+      case "dead": {
+        const next = absence?.next ?? howToRevive(member, situation);
+        return aboutNode("member-dead", name, `is dead: ${cause()}`, next);
+      }
+      case "late":
+        return aboutNode("member-silent", name, `is silent: ${cause()}`, absence?.next);
+      case "crash-looping":
+        return aboutNode("member-crash-looping", name, `keeps crashing: ${agent?.crash}`);
+      case "no-leader":
+        return aboutNode("member-without-leader", name, "runs, but is not in touch with a leader");
+      default:
+        return [];
+    }
+  });
+}
+
+/** When a learner counts as stuck: once it has been one for as long as a member may be silent. */
+export function stuckTime(
+  { id, agent }: JudgedMember,
+  { roster, agents }: Cluster,
+): number | undefined {
+  const [since, patience] = [roster?.learnersSince?.[id], (agent ?? agents[0])?.deadAfter];
+  return since === undefined || patience === undefined ? undefined : since + patience;
+}
+
+function findStuckLearners({ members, cluster, now }: Situation): Problem[] {
+  return members
+    .filter((member) => now >= (stuckTime(member, cluster) ?? Number.POSITIVE_INFINITY))
+    .map((member) => {
+      const since = iso(cluster.roster?.learnersSince?.[member.id] ?? now);
+      const name = nameOf(member);
+      const next = member.agent
+        ? undefined
+        : withNote(`muster leave "$URL" --name ${member.id}`, "or start etcd there");
+      return aboutNode(
+        "learner-stuck",
+        name,
+        `has been a learner since ${since}, and no other node can join meanwhile`,
+        next,
+      );
+    });
+}
+
+function findFullDbs(situation: Situation): Problem[] {
+  return reporting(situation)
+    .filter(({ vitals }) => isNearQuota(vitals))
+    .map(({ name, clientUrls, vitals }) =>
+      aboutNode(
+        "db-near-quota",
+        name,
+        `has a db of ${formatBytes(vitals.dbSize)}, and takes no writes from ${formatBytes(vitals.dbQuota)}`,
+        withNote(
+          `etcdctl --endpoints=${quote(clientUrls[0] ?? "")} defrag`,
+          "after a compaction; or raise --quota-backend-bytes",
+        ),
+      ),
+    );
+}
+
+/** What is wrong with single members. */
+export function findMemberProblems(situation: Situation): Problem[] {
+  return [findStateProblems, findStuckLearners, findFullDbs].flatMap((find) => find(situation));
+}
