@@ -103,6 +103,7 @@ const findingSchema = z
     code: openCode(findingCodes),
     severity: codeOr(["error", "warning", "info"], "error"),
     message: z.string(),
+    member: z.string().optional().describe("The node whose agent it is about"),
     entryKey: z.string().optional().describe("The token's entry whose removal would fix it"),
   })
   .meta({ id: "Finding" });

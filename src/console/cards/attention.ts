@@ -14,9 +14,6 @@ export type Trouble = Pick<TokenView, "url" | "members"> & {
   report: Report;
 };
 
-/** Health tells these sooner, and with the command to run. */
-const toldByHealth: Finding["code"][] = ["agent-silent", "agent-without-quorum"];
-
 function problemNotice({ code, message, next }: ProblemView, { url, isDown }: Trouble): Child {
   const tone = isDown ? "bad" : "warn";
   const command = withUrl(next, url);
@@ -55,9 +52,10 @@ function findingNotice(
 /** What is wrong and what to do. Nothing, while all is well. */
 export function attentionCard(trouble: Trouble, remove: (entryKey: string) => void): Child {
   const { problems, report } = trouble;
+  // A node's problem says more than a finding about its agent, and has the command to run.
   const findings = report.findings.filter(
-    ({ severity, code }) =>
-      severity !== "info" && !(problems.length > 0 && toldByHealth.includes(code)),
+    ({ severity, member }) =>
+      severity !== "info" && !problems.some((problem) => member && problem.member === member),
   );
   const parts = [
     ...problems.map((problem) => problemNotice(problem, trouble)),

@@ -77,18 +77,13 @@ function explainAgents({ view }: TokenRecord): Finding[] {
       isLive &&
       (isCutOff || (activity === "no-quorum" && hasLasted && !(view.inGrace && !view.roster)))
     ) {
-      return [finding("error", "agent-without-quorum", `${name}: ${detail}`)];
+      return [{ ...finding("error", "agent-without-quorum", `${name}: ${detail}`), member: name }];
     }
     // Another agent at its address speaks for that member now.
     const isReplaced = view.agents.some((other) => other.isLive && sharesUrl(other, agent));
+    const message = `The agent of member ${name} was last heard at ${seenAt}`;
     return !isLive && isMember(agent) && !isReplaced
-      ? [
-          finding(
-            "warning",
-            "agent-silent",
-            `The agent of member ${name} was last heard at ${seenAt}`,
-          ),
-        ]
+      ? [{ ...finding("warning", "agent-silent", message), member: name }]
       : [];
   });
 }
