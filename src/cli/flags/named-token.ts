@@ -54,7 +54,7 @@ async function findNamed({ name, owner }: TokenName, command: Command): Promise<
       `no token that this key can see at ${client.baseUrl} is named ${owner ? `${owner}/` : ""}${name}`,
     );
   if (found.length > 1) {
-    const choices = found.map((token) => `${token.owner ?? "admin"}/${token.name}`);
+    const choices = found.map((token) => `${token.owner ?? "admin"}/${token.name}`).sort();
     throw new UsageError(`more than one token is named ${name}: give one of ${choices.join(", ")}`);
   }
   return {
