@@ -25,7 +25,7 @@ import { freeBytesAt, sizesOf } from "./disk.ts";
 import { findLeaderSigns, withShortProbes } from "./leader-signs.ts";
 
 /** What an agent knows already of where to look. */
-export interface Bearings {
+export interface HoldingsQuery {
   node: NodeSettings;
   view: TokenView;
   clusterId: string | null;
@@ -49,7 +49,7 @@ async function lookForLeader({
   clusterId,
   members,
   survey: last,
-}: Bearings): Promise<Pick<Holdings, "leader" | "doubt">> {
+}: HoldingsQuery): Promise<Pick<Holdings, "leader" | "doubt">> {
   const { access } = withShortProbes(node);
   const addresses = addressesOf(view, members);
   // Lost machines make each look last until its time-out.
@@ -94,7 +94,7 @@ async function readDir({
 /** Listings that have not ended. One that hangs on a dead mount is not begun again. */
 const listings = new Map<string, Promise<StoredSnapshot[]>>();
 
-async function readStore({ node, view, named }: Bearings): Promise<Holdings["store"]> {
+async function readStore({ node, view, named }: HoldingsQuery): Promise<Holdings["store"]> {
   if (!node.snapshots) return undefined;
   const { location } = node.snapshots;
   const listing =
@@ -115,11 +115,11 @@ async function readStore({ node, view, named }: Bearings): Promise<Holdings["sto
 }
 
 /** Looks, by this node's own means, at all that a recovery is planned from. It changes nothing. */
-export async function readHoldings(bearings: Bearings): Promise<Holdings> {
-  const { node, etcdPath } = bearings;
+export async function readHoldings(query: HoldingsQuery): Promise<Holdings> {
+  const { node, etcdPath } = query;
   const [signs, store, tool, freeBytes] = await Promise.all([
-    lookForLeader(bearings),
-    readStore(bearings),
+    lookForLeader(query),
+    readStore(query),
     findSnapshotTool(etcdPath, node.version).catch((error: Error) => error),
     freeBytesAt(node.dataDir),
   ]);

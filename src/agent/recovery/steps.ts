@@ -21,20 +21,23 @@ interface Restoring {
   ended: Promise<void>;
 }
 
-type News = Pick<RecoveryReport, "step"> & RecoveryFailure;
+type StepReport = Pick<RecoveryReport, "step"> & RecoveryFailure;
 
-function report(node: NodeSettings, { id }: Recovery, news: News): Promise<void> {
+function report(node: NodeSettings, { id }: Recovery, outcome: StepReport): Promise<void> {
   return tokenClientOf(node).reportRecovery({
     id,
     name: node.name,
     peerUrls: node.peerUrls,
-    ...news,
-    failure: news.failure && short(news.failure),
+    ...outcome,
+    failure: outcome.failure && short(outcome.failure),
   });
 }
 
 /** A dir that cannot be written or moved aside must end the recovery now, while that costs nothing. */
-async function promise({ dataDir, walDir }: NodeSettings, { id }: Recovery): Promise<News> {
+async function confirmStopped(
+  { dataDir, walDir }: NodeSettings,
+  { id }: Recovery,
+): Promise<StepReport> {
   try {
     await makeFolder(dataDir, id);
     await planWipe(dataDir, walDir, Date.now());
@@ -91,7 +94,7 @@ export class RecoverySteps {
         await execute([{ kind: "stop", node }], node.access, local);
         return true;
       case "confirm":
-        await report(node, step.recovery, await promise(node, step.recovery));
+        await report(node, step.recovery, await confirmStopped(node, step.recovery));
         return true;
       case "switch":
         await report(node, step.recovery, { step: "restored" });

@@ -126,7 +126,7 @@ function printResult(
     );
   const source = { kind: snapshot ? "snapshot" : "dir", name: snapshot ?? nodes[0]?.name };
   print(flags, { clusterId, source, health }, () => [
-    `Recovered: cluster ${clusterId} takes writes, with ${health?.votersUp} of ${view.targetSize} voters.`,
+    `Recovered: cluster ${clusterId} takes writes, with ${health.votersUp} of ${view.targetSize} voters.`,
     ...(health ? problemLines(health, url) : []),
   ]);
 }

@@ -44,13 +44,13 @@ export function canCarryOn(
 
 /** Why a recovered cluster takes no writes. A full db has no alarm until the first. */
 export function whyNoWrites({ health }: TokenView, holders: readonly Holder[]): string | undefined {
-  const full = (health?.members ?? []).flatMap((member) => {
+  const full = health.members.flatMap((member) => {
     const { dbQuota = 0 } = holders.find((holder) => isSamePeer(holder, member)) ?? {};
     return member.dbSize && isFull(member.dbSize, dbQuota)
       ? `${member.name}'s db has ${formatBytes(member.dbSize)}, and its quota is ${formatBytes(dbQuota)} (NOSPACE). Restart the agents with a larger --quota-backend-bytes`
       : [];
   });
-  return full[0] ?? health?.problems.find(({ code }) => code === "alarm")?.message;
+  return full[0] ?? health.problems.find(({ code }) => code === "alarm")?.message;
 }
 
 function describeProgress({ agents, health, clusterId }: TokenView, recovery: Recovery): string {
@@ -62,7 +62,7 @@ function describeProgress({ agents, health, clusterId }: TokenView, recovery: Re
   if (recovery.state === "restoring") return `${names} is restoring the data.`;
   if (recovery.state === "starting")
     return `${names} is starting cluster ${clusterId}${crash ? `, and its etcd keeps crashing: ${crash}` : ""}.`;
-  return `Cluster ${clusterId} takes writes. Voters: ${Math.max(health?.votersUp ?? 0, 1)}.`;
+  return `Cluster ${clusterId} takes writes. Voters: ${Math.max(health.votersUp, 1)}.`;
 }
 
 /** What the agents say that a recovery waits for. */
@@ -100,8 +100,7 @@ export async function followRecovery(
       );
     const voters = Math.min(recovery.nodes.length, targetSize);
     const isOver =
-      recovery.state === "done" &&
-      ((health?.votersUp ?? 0) >= voters || whyNoWrites(view, holders));
+      recovery.state === "done" && (health.votersUp >= voters || whyNoWrites(view, holders));
     if (isOver || recovery.state === "failed" || performance.now() >= deadline)
       return { ...view, recovery };
     const progress = describeProgress(view, recovery);

@@ -50,7 +50,7 @@ export function describeMissing(
   sources: readonly Source[],
   { health }: TokenView,
 ): string | undefined {
-  const stored = health?.snapshot?.revision;
+  const stored = health.snapshot?.revision;
   // A dir's revision lags its log.
   if (stored === undefined || (kind === "dir" && age === 0)) return undefined;
   return sources.some((other) => other.age === 0 && (other.revision ?? 0) >= stored)

@@ -118,7 +118,7 @@ function fromDir(holder: Holder, dir: HeldDir, view: TokenView): Source {
 function versionsOf({ recovery, health }: TokenView, name: string): Source["versions"] {
   return {
     needed: recovery?.snapshot === name ? recovery.neededVersion : undefined,
-    likely: oldestOf((health?.members ?? []).flatMap(({ version }) => version ?? [])),
+    likely: oldestOf(health.members.flatMap(({ version }) => version ?? [])),
   };
 }
 
