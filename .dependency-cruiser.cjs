@@ -29,12 +29,12 @@ module.exports = {
       from: {},
       to: { circular: true },
     },
-    {
-      name: "doctor-has-one-entry",
+    ...["doctor", "agent"].map((folder) => ({
+      name: `${folder}-has-one-entry`,
       severity: "error",
-      from: { pathNot: "^src/doctor/" },
-      to: { path: "^src/doctor/", pathNot: "^src/doctor/index\\.ts$" },
-    },
+      from: { pathNot: `^src/${folder}/` },
+      to: { path: `^src/${folder}/`, pathNot: `^src/${folder}/index\\.ts$` },
+    })),
     ...Object.entries(mayImport).map(([folder, allowed]) => ({
       name: `${folder}-imports-downward`,
       severity: "error",

@@ -44,7 +44,7 @@ function lostWrites(source: Source, sources: readonly Source[], view: TokenView)
 export function lossesOf(source: Source, sources: readonly Source[], view: TokenView): string[] {
   const { age, end, holder } = source;
   const peers = sources.filter((other) => isSameHistory(other, source));
-  const known = [...peers.map((other) => other.end), ...(age === 0 ? (view.marks ?? []) : [])];
+  const known = [...peers.map((other) => other.end), ...(age === 0 ? view.marks : [])];
   // What an earlier term has beyond the source was never committed.
   const leads = known.map((other) =>
     other && end && other.term >= end.term ? other.index - end.index : 0,
