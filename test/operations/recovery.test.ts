@@ -13,6 +13,8 @@ const token = {
   marks: [],
   agents: [],
   lineage: [],
+  adoptedLifeIds: [],
+  health: { members: [] },
 };
 const earlier = { clusterId: "c1", life: 1, lifeId: lifeId(1) };
 const dir = (term, index, more = {}) => ({
