@@ -119,7 +119,7 @@ function registerAgain(
 }
 
 /** The timeline's warnings for a founder that was, or may have been, missing when its token filled. */
-export const absenceWarnings = {
+const absenceWarnings = {
   sure: "it had stopped waiting when the token filled, so the cluster starts without it",
   shared:
     "it, or another node at its address, had stopped waiting when the token filled, so the cluster starts short of a member",

@@ -1,6 +1,5 @@
 import { type Finding, finding, type NodeReport, type Report } from "../../api/diagnosis.ts";
 import type { EventView, TokenView } from "../../api/token-view.ts";
-import { absenceWarnings } from "../../discovery/entries/put.ts";
 import { asMember } from "../../etcd/member.ts";
 import { type Peer, sharesUrl } from "../../etcd/peer.ts";
 import { spokenList } from "../../text/list.ts";
@@ -28,8 +27,7 @@ function explainWait({ view }: TokenRecord, knownNodes: readonly KnownNode[]): F
 
 function explainEvents(record: TokenRecord): Finding[] {
   const events = eventsOfThisLife(record);
-  const isSettled = ({ node, key, message }: EventView, index: number): boolean =>
-    Object.values<string>(absenceWarnings).includes(message) ||
+  const isSettled = ({ node, key }: EventView, index: number): boolean =>
     events.slice(index + 1).some((later) => {
       const isSame = later.key === key || later.node === node;
       return isSame && ["registered", "repeated", "edited", "removed"].includes(later.kind);
