@@ -1,9 +1,9 @@
 import * as z from "zod";
 import type { OldToken } from "../discovery/import/old-token.ts";
 import { limits } from "../discovery/limits.ts";
-import { tokenStates } from "../discovery/token.ts";
+import { tokenStates } from "../discovery/states.ts";
 import type { ImportVerdict } from "../fleet/import-verdict.ts";
-import { labelsSchema, ownerSchema } from "../fleet/tags.ts";
+import { labelsSchema, ownerSchema } from "../fleet/tag-schemas.ts";
 import { reasonSchema } from "./audit-view.ts";
 
 /** The most tokens in one request. */

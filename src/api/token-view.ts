@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { healthStatuses } from "../cluster/health/status.ts";
+import { tokenStates } from "../discovery/states.ts";
 import { timelineKinds } from "../discovery/timeline.ts";
-import { tokenStates } from "../discovery/token.ts";
 import { signedLineageSchema } from "../etcd/data-dir/signed-lineage.ts";
 import { clusterMemberSchema, namedPeer } from "./agent-requests.ts";
 import { healthSchema } from "./health-view.ts";

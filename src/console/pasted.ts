@@ -3,9 +3,6 @@ export function unescaped(text: string): string {
   return new URLSearchParams(`name=${text.replace(/[+&]/g, encodeURIComponent)}`).get("name") ?? "";
 }
 
-/** What may be a token or a key, and so must stay out of a query, which proxies log. */
-export const secretLike: RegExp = /[a-z\d]{32,}/gi;
-
 /** How to ask the audit log for a token. It knows a random one by its start, so no query needs the rest. */
 export function auditReferenceOf(token: string): string {
   return /^[\da-f]{32}$/.test(token) ? token.slice(0, 8) : token;

@@ -1,7 +1,8 @@
 import { toTombstone } from "./lives.ts";
 import type { Moment, Policy } from "./policy.ts";
+import type { TokenState } from "./states.ts";
 import { record } from "./timeline.ts";
-import { stateOf, type Token, type TokenState } from "./token.ts";
+import { stateOf, type Token } from "./token.ts";
 
 const hour = 3_600_000;
 const tombstoneLife = 365 * 24 * hour;

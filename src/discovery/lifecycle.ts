@@ -1,7 +1,8 @@
 import { expiresAfter } from "./expiry.ts";
-import { ancestorsAfter, beginNextLife, nextSizes, toTombstone } from "./lives.ts";
+import { ancestorsAfter, beginNextLife, toTombstone } from "./lives.ts";
 import type { Policy, Requester } from "./policy.ts";
 import { Refusal } from "./refusal.ts";
+import { nextSizes } from "./size.ts";
 import { record, type TimelineEvent } from "./timeline.ts";
 import {
   type ClusterFacts,

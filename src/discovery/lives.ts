@@ -2,6 +2,7 @@ import { type Lives, nextLifeId } from "./life-id.ts";
 import { limits } from "./limits.ts";
 import { membersOf } from "./members.ts";
 import type { Requester } from "./policy.ts";
+import { nextSizes } from "./size.ts";
 import { record } from "./timeline.ts";
 import {
   type Ancestor,
@@ -67,14 +68,6 @@ export function ancestorsAfter(
     );
   }
   return [ended, ...earlier];
-}
-
-/**
- * The sizes with which a token starts over. A cluster that was shrunk has no more nodes to found
- * the next, and one that was grown is grown again after it has formed.
- */
-export function nextSizes({ size, targetSize = size }: Token): Pick<Token, "size" | "targetSize"> {
-  return targetSize > size ? { size, targetSize } : { size: targetSize };
 }
 
 /** Empties the token and keeps its URL. */

@@ -2,13 +2,10 @@ import type { Peer } from "../etcd/peer.ts";
 import { firstLifeId } from "./life-id.ts";
 import type { Moment } from "./policy.ts";
 import { Refusal } from "./refusal.ts";
+import type { TokenState } from "./states.ts";
 import type { TimelineEvent } from "./timeline.ts";
 
 // These shapes are stored as JSON: a field may be added as optional, and any other change needs a migration.
-
-/** The states of a token, in the order that lists show them. */
-export const tokenStates = ["forming", "complete", "unused", "rotated", "expired"] as const;
-export type TokenState = (typeof tokenStates)[number];
 
 /** How an entry was written, in the words of the v2 protocol. */
 export type EntryAction =

@@ -4,7 +4,7 @@ import type { Token } from "../discovery/token.ts";
 import type { AuditEvent, AuditKind } from "./audit-event.ts";
 import { withoutTokens } from "./read-url.ts";
 import { type Changes, type Records, recordsAfter } from "./records.ts";
-import { isSameName, type Tags } from "./tags.ts";
+import { isSameName, secretLike, type Tags } from "./tags.ts";
 
 /** Who gave an order, and why. */
 export interface Author {
@@ -51,9 +51,7 @@ function withoutSecrets(text: string, { key }: Author, token: Token | undefined)
   return (token ? withoutTokens(keyless, token) : keyless)
     .replace(/\/(v2\/keys|_etcd\/registry)\/\S+/g, "/$1/[token]")
     .replace(/\b([a-f\d]{8})(-[a-f\d]{4}){3}-[a-f\d]{12}\b/gi, "$1...")
-    .replace(/[a-z\d]{32,}/gi, (run) =>
-      /^[a-f\d]+$/.test(run) ? `${run.slice(0, 8)}...` : "[key]",
-    );
+    .replace(secretLike, (run) => (/^[a-f\d]+$/.test(run) ? `${run.slice(0, 8)}...` : "[key]"));
 }
 
 /** The record of an order about a token, or about a team's key. */

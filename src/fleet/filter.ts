@@ -1,7 +1,8 @@
 import { type HealthStatus, healthStatuses } from "../cluster/health/status.ts";
 import { isStuck, stuckAfter } from "../cluster/waiting.ts";
 import { idsMeantBy } from "../discovery/paths.ts";
-import { stateOf, type Token, type TokenState, tokenStates } from "../discovery/token.ts";
+import { type TokenState, tokenStates } from "../discovery/states.ts";
+import { stateOf, type Token } from "../discovery/token.ts";
 import { labelKey, searchKey, searchKeysOf } from "./index-keys.ts";
 import type { Records } from "./records.ts";
 import { isSameName, labelPairs, type Tags } from "./tags.ts";

@@ -1,5 +1,6 @@
 import { digestOf } from "../discovery/import/build.ts";
-import { listedEntries, stateOf, type Token, type TokenState } from "../discovery/token.ts";
+import type { TokenState } from "../discovery/states.ts";
+import { listedEntries, stateOf, type Token } from "../discovery/token.ts";
 import type { Records } from "./records.ts";
 import { isSameName, labelPairs } from "./tags.ts";
 

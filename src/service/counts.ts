@@ -1,6 +1,6 @@
 import type { HealthStatus } from "../cluster/health/status.ts";
 import { stuckAfter } from "../cluster/waiting.ts";
-import type { TokenState } from "../discovery/token.ts";
+import type { TokenState } from "../discovery/states.ts";
 import type { Store } from "../store/store.ts";
 
 /** How many tokens there are of each kind. */

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { factsOf, startOver } from "../cluster/cluster.ts";
 import { expire, lifetimeOf } from "../discovery/expiry.ts";
 import type { Moment } from "../discovery/policy.ts";
-import { tokenStates } from "../discovery/token.ts";
+import { tokenStates } from "../discovery/states.ts";
 import { auditOf, firstIdAt, theService } from "../fleet/audit.ts";
 import type { Changes, Records } from "../fleet/records.ts";
 import { inBatches } from "./in-batches.ts";

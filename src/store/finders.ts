@@ -1,5 +1,5 @@
 import { healthStatuses } from "../cluster/health/status.ts";
-import { tokenStates } from "../discovery/token.ts";
+import { tokenStates } from "../discovery/states.ts";
 import type { Range } from "../fleet/filter.ts";
 import type { Records } from "../fleet/records.ts";
 import { foldName } from "../fleet/tags.ts";

@@ -1,6 +1,7 @@
 import type { Pulse } from "../cluster/agents/pulse.ts";
 import type { HealthStatus } from "../cluster/health/status.ts";
-import type { Token, TokenState } from "../discovery/token.ts";
+import type { TokenState } from "../discovery/states.ts";
+import type { Token } from "../discovery/token.ts";
 import type { AuditStore } from "../fleet/audit.ts";
 import type { AuditEvent } from "../fleet/audit-event.ts";
 import type { Range } from "../fleet/filter.ts";

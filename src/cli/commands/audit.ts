@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { type AuditEventView, auditPageSchema } from "../../api/audit-view.ts";
 import { parseTokenUrl } from "../../api/token-url.ts";
-import { nameSchema } from "../../fleet/tags.ts";
+import { nameSchema } from "../../fleet/tag-schemas.ts";
 import { table } from "../../text/layout.ts";
 import { checkedBy } from "../flags/arguments.ts";
 import { parseTokenName, type TokenName } from "../flags/named-token.ts";

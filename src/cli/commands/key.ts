@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { createdKeySchema, keyListSchema, teamKeySchema } from "../../api/audit-view.ts";
-import { teamSchema } from "../../fleet/tags.ts";
+import { teamSchema } from "../../fleet/tag-schemas.ts";
 import { table } from "../../text/layout.ts";
 import { checkedBy } from "../flags/arguments.ts";
 import {

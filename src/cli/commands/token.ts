@@ -1,8 +1,8 @@
 import { type Command, Option } from "commander";
 import { healthStatuses } from "../../cluster/health/status.ts";
 import { parseSize } from "../../discovery/size.ts";
-import { tokenStates } from "../../discovery/token.ts";
-import { labelKeySchema, nameSchema } from "../../fleet/tags.ts";
+import { tokenStates } from "../../discovery/states.ts";
+import { labelKeySchema, nameSchema } from "../../fleet/tag-schemas.ts";
 import { addAccessOptions, endpointsOption } from "../flags/access.ts";
 import { checkedBy, parsedBy, repeated, type TokenArgument } from "../flags/arguments.ts";
 import { addTokenArgument } from "../flags/named-token.ts";

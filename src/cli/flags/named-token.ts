@@ -1,7 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { parseTokenUrl } from "../../api/token-url.ts";
 import { tokenPageSchema } from "../../api/token-view.ts";
-import { isSameName, nameSchema } from "../../fleet/tags.ts";
+import { nameSchema } from "../../fleet/tag-schemas.ts";
+import { isSameName } from "../../fleet/tags.ts";
 import { UsageError } from "../exit.ts";
 import { connect, queryOf, readKey } from "../remote/service-client.ts";
 import { type TokenArgument, tokenArgument } from "./arguments.ts";

@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option } from "commander";
-import { labelKeySchema, labelValueSchema, ownerSchema } from "../../fleet/tags.ts";
+import { labelKeySchema, labelValueSchema, ownerSchema } from "../../fleet/tag-schemas.ts";
 import { checkedBy } from "./arguments.ts";
 
 function labelArgument(text: string, earlier: Record<string, string> = {}): Record<string, string> {

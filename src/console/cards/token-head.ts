@@ -1,8 +1,8 @@
 import type { TokenView } from "../../api/token-view.ts";
+import { labelPairs } from "../../fleet/tags.ts";
 import { quote } from "../../text/shell.ts";
 import { actionsFor, type TokenAction } from "../dialogs/orders.ts";
 import { type Child, h, region } from "../parts/dom.ts";
-import { pairsOf } from "../parts/labels.ts";
 import { copyable, standingBadge } from "../parts/widgets.ts";
 import { capitalised } from "../parts/words.ts";
 import { type Standing, standingOf } from "./standing.ts";
@@ -82,7 +82,7 @@ export function tokenHead(ask: (action: TokenAction) => void): {
       const title = name ?? standing.headline;
       if (heading.textContent !== title) heading.textContent = title;
       headline.update(name ? standing.headline : "");
-      tags.update({ owner, labels: pairsOf(labels) });
+      tags.update({ owner, labels: labelPairs(labels) });
       document.title = [name, `${capitalised(standing.label)}, ${standing.count}`, "Muster"]
         .filter(Boolean)
         .join(" · ");

@@ -1,7 +1,7 @@
 import { presentMembers } from "../../api/present-members.ts";
 import type { TokenPage, TokenView } from "../../api/token-view.ts";
+import { labelPairs } from "../../fleet/tags.ts";
 import { type Child, h } from "../parts/dom.ts";
-import { pairsOf } from "../parts/labels.ts";
 import { mono, standingBadge, table } from "../parts/widgets.ts";
 import { ago, listOf } from "../parts/words.ts";
 import { listPageOf, pageOf } from "../routes.ts";
@@ -35,7 +35,7 @@ export function rowOf(view: TokenView, isCurrent: boolean): TokenRow {
     token: view.token,
     name: view.name,
     // A team sees no tokens but its own.
-    tags: { owner: fleetTeam() ? null : view.owner, labels: pairsOf(view.labels) },
+    tags: { owner: fleetTeam() ? null : view.owner, labels: labelPairs(view.labels) },
     standing: standingOf(view, isCurrent),
     problems: [...new Set(view.health.problems.map(({ code }) => code))],
     members: awaited.length > 0 ? `Not back: ${namesOf(awaited)}` : namesOf(presentMembers(view)),

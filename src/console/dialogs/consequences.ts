@@ -1,8 +1,10 @@
 import type { Report } from "../../api/diagnosis.ts";
 import { presentMembers } from "../../api/present-members.ts";
 import type { TokenView } from "../../api/token-view.ts";
-import { isSameName, listOf, spanOf } from "../parts/words.ts";
-import { nextSizeOf, type Order } from "./orders.ts";
+import { nextSizes } from "../../discovery/size.ts";
+import { isSameName } from "../../fleet/tags.ts";
+import { listOf, spanOf } from "../parts/words.ts";
+import type { Order } from "./orders.ts";
 
 /** A token as the page last saw it. */
 export interface TokenOnPage {
@@ -50,7 +52,7 @@ function effectsOfRestart({ view, report }: TokenOnPage): string[] {
 }
 
 function effectOfSize(view: TokenView, size: number): string {
-  const grows = size === nextSizeOf(view) && view.targetSize > size;
+  const grows = size === nextSizes(view).size && view.targetSize > size;
   return `The first ${size} to register will found the new cluster${grows ? `, and agents then grow it to ${view.targetSize}` : ""}.`;
 }
 
@@ -81,7 +83,7 @@ function ofRotation(situation: TokenOnPage, size: number): Consequences {
       `${url} Every node needs the new URL, wherever its token is stored. The key and the read URL stay the same.`,
       ...(view.name ? [`The name ${view.name} passes to the new token.`] : []),
       effectOfSize(view, size),
-      ...(size === nextSizeOf(view) ? [] : effectsOfNewSize(view, size)),
+      ...(size === nextSizes(view).size ? [] : effectsOfNewSize(view, size)),
       ...effectsOfRestart(situation),
     ],
     danger: dangerOfRestart(view),
@@ -96,7 +98,7 @@ function ofReset(situation: TokenOnPage): Consequences {
   return {
     effects: [
       `The token is emptied, and ${view.endedAt ? "its URL works again" : "keeps its URL"}.`,
-      effectOfSize(view, nextSizeOf(view)),
+      effectOfSize(view, nextSizes(view).size),
       ...effectsOfRestart(situation),
     ],
     danger: [sameIds, dangerOfRestart(view)].filter(Boolean).join(" ") || undefined,

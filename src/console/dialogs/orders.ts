@@ -1,7 +1,7 @@
 import type { ShownToken, TokenView } from "../../api/token-view.ts";
+import { nextSizes } from "../../discovery/size.ts";
+import { isSameName, secretLike } from "../../fleet/tags.ts";
 import type { TagChanges } from "../parts/tag-fields.ts";
-import { isSameName } from "../parts/words.ts";
-import { secretLike } from "../pasted.ts";
 import { call, pathOf, queryOf } from "../service/call.ts";
 
 /** What can be done to a token. */
@@ -40,14 +40,9 @@ export function actionsFor({ state, pinned }: TokenView): TokenAction[] {
     : ["rotate", "reset", "resize", pinned ? "unpin" : "pin", "delete"];
 }
 
-/** How many nodes found a token's next life. A cluster that was shrunk has no more than its target. */
-export function nextSizeOf({ size, targetSize }: TokenView): number {
-  return Math.min(size, targetSize);
-}
-
 /** The size that a dialog starts with. */
 export function firstSizeOf(action: TokenAction, view: TokenView): number {
-  if (action !== "resize") return nextSizeOf(view);
+  if (action !== "resize") return nextSizes(view).size;
   return view.state === "complete" ? view.targetSize : view.size;
 }
 
@@ -102,7 +97,7 @@ export async function send(
   }
   const fields: Partial<Record<TokenAction, object>> = {
     // An unchanged size is left out, so that the successor inherits the target size too.
-    rotate: size === nextSizeOf(meantFor) ? { force } : { size, force },
+    rotate: size === nextSizes(meantFor).size ? { force } : { size, force },
     reset: { force },
     resize: { size },
     edit: tags,

@@ -1,9 +1,9 @@
+import { isSameName, secretLike } from "../../fleet/tags.ts";
 import { fleetCard } from "../cards/fleet.ts";
 import { createForm } from "../cards/new-token.ts";
 import { fill, form, h } from "../parts/dom.ts";
 import { alertOf, card, field, tokenInput } from "../parts/widgets.ts";
-import { isSameName } from "../parts/words.ts";
-import { secretLike, tokenIn } from "../pasted.ts";
+import { tokenIn } from "../pasted.ts";
 import { listPageOf, pageOf } from "../routes.ts";
 import { call, hasCode, pathOf } from "../service/call.ts";
 import { readFleet } from "../service/fleet.ts";

@@ -1,10 +1,3 @@
-/** Labels as `KEY=VALUE`, in order. */
-export function pairsOf(labels: Record<string, string> = {}): string[] {
-  return Object.entries(labels)
-    .map(([key, value]) => `${key}=${value}`)
-    .sort();
-}
-
 /** The labels in text that has one a line, or what is wrong with it. The service judges each key and value. */
 export function labelsIn(text: string): { labels: Map<string, string>; fault: string } {
   const labels = new Map<string, string>();

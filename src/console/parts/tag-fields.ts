@@ -1,6 +1,7 @@
 import type { TokenView } from "../../api/token-view.ts";
+import { labelPairs } from "../../fleet/tags.ts";
 import { h } from "./dom.ts";
-import { labelChanges, labelsIn, pairsOf } from "./labels.ts";
+import { labelChanges, labelsIn } from "./labels.ts";
 import { field, textInput } from "./widgets.ts";
 
 /** Only what was changed, as a token's own key may change nothing but labels. Null takes one away. */
@@ -26,7 +27,7 @@ export function tagFields(
   const name = textInput({ value: start.name ?? "" });
   const owner = textInput({ value: start.owner ?? "" });
   const check = (): void => labels.setCustomValidity(labelsIn(labels.value).fault);
-  const pairs = pairsOf(start.labels);
+  const pairs = labelPairs(start.labels);
   const rows = String(Math.max(2, pairs.length + 1));
   const labels = h(
     "textarea",

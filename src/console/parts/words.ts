@@ -31,11 +31,6 @@ export function listOf(nodes: readonly { name: string | null }[]): string {
   return spokenList(nodes.map(({ name }) => name || "a node that has not started"));
 }
 
-/** Letter case tells apart neither tokens' names nor teams'. */
-export function isSameName(a: string, b: string): boolean {
-  return a.toLowerCase() === b.toLowerCase();
-}
-
 /** The text with a capital first letter. */
 export function capitalised(text: string): string {
   return text.replace(/^./, (first) => first.toUpperCase());

@@ -1,7 +1,7 @@
 import type { ShownToken, TokenPage, TokenView } from "../../api/token-view.ts";
+import { secretLike } from "../../fleet/tags.ts";
 import { leaveNote } from "../pages/note.ts";
 import type { TagChanges } from "../parts/tag-fields.ts";
-import { secretLike } from "../pasted.ts";
 import { createdPageOf, pageOf } from "../routes.ts";
 import { call, isInconclusive, queryOf } from "./call.ts";
 import { keepUnsaved } from "./keys.ts";

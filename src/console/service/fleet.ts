@@ -1,6 +1,7 @@
 import type { TokenPage } from "../../api/token-view.ts";
 import { limits } from "../../discovery/limits.ts";
-import { secretLike } from "../pasted.ts";
+import { tokenStates } from "../../discovery/states.ts";
+import { secretLike } from "../../fleet/tags.ts";
 import { call, queryOf } from "./call.ts";
 import { fleetKey, fleetTeam, setFleetTeam } from "./keys.ts";
 
@@ -11,24 +12,26 @@ interface Filter {
 }
 
 const healths = ["down", "degraded", "healthy", "unknown"] as const;
-const states = ["forming", "complete", "unused", "rotated", "expired"] as const;
 
 /** Every filter of the list, by its name in the page's address. The empty name is the whole fleet. */
 export const filters: ReadonlyMap<string, Filter> = new Map([
-  ["", { query: {}, count: ({ counts }) => states.reduce((sum, each) => sum + counts[each], 0) }],
+  [
+    "",
+    { query: {}, count: ({ counts }) => tokenStates.reduce((sum, each) => sum + counts[each], 0) },
+  ],
   ["stuck", { query: { stuck: "true" }, count: ({ stuck }) => stuck }],
   ...healths.map((health): [string, Filter] => [
     health,
     { query: { health }, count: ({ clusters }) => clusters[health] },
   ]),
-  ...states.map((state): [string, Filter] => [
+  ...tokenStates.map((state): [string, Filter] => [
     state,
     { query: { state }, count: ({ counts }) => counts[state] },
   ]),
 ]);
 
 /** The filters as they are offered: by how tokens are doing, and then by state. */
-export const filterRows: readonly (readonly string[])[] = [["", "stuck", ...healths], states];
+export const filterRows: readonly (readonly string[])[] = [["", "stuck", ...healths], tokenStates];
 
 /** The filters whose tokens need attention, the gravest first. */
 export const troubles = ["down", "degraded", "stuck"] as const;

@@ -11,7 +11,12 @@ import type { Requester } from "../../discovery/policy.ts";
 import type { AuditKind } from "../../fleet/audit-event.ts";
 import { replaceReadUrl } from "../../fleet/read-url.ts";
 import { type Changes, type Records, whileLive } from "../../fleet/records.ts";
-import { labelKeySchema, labelValueSchema, nameSchema, ownerSchema } from "../../fleet/tags.ts";
+import {
+  labelKeySchema,
+  labelValueSchema,
+  nameSchema,
+  ownerSchema,
+} from "../../fleet/tag-schemas.ts";
 import type { KeyedOrder } from "../../service/operator.ts";
 import type { Service } from "../service.ts";
 import { type Api, diagnose, show, sizeField } from "./routing.ts";

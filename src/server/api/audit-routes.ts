@@ -2,7 +2,7 @@ import * as z from "zod";
 import { auditPageSchema, viewAuditEvent } from "../../api/audit-view.ts";
 import { limits } from "../../discovery/limits.ts";
 import { logLabelsMeantBy } from "../../discovery/paths.ts";
-import { nameSchema, ownerSchema } from "../../fleet/tags.ts";
+import { nameSchema, ownerSchema } from "../../fleet/tag-schemas.ts";
 import { callerOf } from "../caller.ts";
 import type { Service } from "../service.ts";
 import { type Api, json, pageLimit, problems, security, teamAskedFor } from "./routing.ts";

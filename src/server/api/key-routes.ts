@@ -6,7 +6,7 @@ import {
   teamKeySchema,
   viewTeamKey,
 } from "../../api/audit-view.ts";
-import { teamSchema } from "../../fleet/tags.ts";
+import { teamSchema } from "../../fleet/tag-schemas.ts";
 import { callerOf } from "../caller.ts";
 import type { Service } from "../service.ts";
 import { type Api, json, problems, security } from "./routing.ts";

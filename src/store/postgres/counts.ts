@@ -1,4 +1,4 @@
-import type { TokenState } from "../../discovery/token.ts";
+import type { TokenState } from "../../discovery/states.ts";
 
 type StateCounts = Record<TokenState, number>;
 

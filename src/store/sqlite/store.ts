@@ -2,7 +2,7 @@ import type { Statement } from "better-sqlite3";
 import { LRUCache } from "lru-cache";
 import { withPulses } from "../../cluster/agents/pulse.ts";
 import { noCluster } from "../../cluster/cluster.ts";
-import { tokenStates } from "../../discovery/token.ts";
+import { tokenStates } from "../../discovery/states.ts";
 import type { Records } from "../../fleet/records.ts";
 import { storeFailure } from "../failure.ts";
 import { sqlFinders, toCounts } from "../finders.ts";
