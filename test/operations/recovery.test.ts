@@ -11,6 +11,7 @@ const token = {
   targetSize: 3,
   left: [],
   marks: [],
+  adoptedLifeIds: [],
   health: { members: [], snapshot: null },
   agents: [],
   lineage: [],
