@@ -11,8 +11,6 @@ const token = {
   targetSize: 3,
   left: [],
   marks: [],
-  adoptedLifeIds: [],
-  health: { members: [], snapshot: null },
   agents: [],
   lineage: [],
   adoptedLifeIds: [],
