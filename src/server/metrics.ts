@@ -40,34 +40,14 @@ export function createMetrics(registry: Registry, watchdog: Watchdog): Metrics {
     labelNames: ["kind", "code"],
     registers,
   });
-  const openWatches = new Gauge({ name: "muster_open_watches", help: "Open watches.", registers });
-  const storeUp = new Gauge({
-    name: "muster_store_up",
-    help: "1 if the database can be read.",
-    registers,
-  });
-  const tokens = new Gauge({
-    name: "muster_tokens",
-    help: "Stored tokens.",
-    labelNames: ["state"],
-    registers,
-  });
-  const storeWritable = new Gauge({
-    name: "muster_store_writable",
-    help: "1 if the database takes writes.",
-    registers,
-  });
-  const clusters = new Gauge({
-    name: "muster_clusters",
-    help: "Complete tokens, by their cluster's health.",
-    labelNames: ["health"],
-    registers,
-  });
-  const stuck = new Gauge({
-    name: "muster_stuck_tokens",
-    help: "Tokens that have waited five minutes for a node.",
-    registers,
-  });
+  const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
+    new Gauge({ name: `muster_${name}`, help, labelNames, registers });
+  const openWatches = gauge("open_watches", "Open watches.");
+  const storeUp = gauge("store_up", "1 if the database can be read.");
+  const tokens = gauge("tokens", "Stored tokens.", "state");
+  const storeWritable = gauge("store_writable", "1 if the database takes writes.");
+  const clusters = gauge("clusters", "Complete tokens, by their cluster's health.", "health");
+  const stuck = gauge("stuck_tokens", "Tokens that have waited five minutes for a node.");
   return {
     countRequest: (endpoint, method, code) => requests[endpoint].inc({ code, method }),
     countEvent: ({ kind, code }) => events.inc({ kind, code: code ?? "" }),

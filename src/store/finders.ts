@@ -23,7 +23,6 @@ interface Plan {
 type Count = { key: string; count: number };
 
 const lastCharacter = "\u{10FFFF}";
-const count = "CAST(count(*) AS integer) AS count";
 
 function planOf(range: Range, { bind }: Values): Plan {
   switch (range.by) {
@@ -106,17 +105,22 @@ export function sqlFinders(
   const { prefix } = dialect;
   const readIds = async (text: string, ...values: unknown[]): Promise<string[]> =>
     (await read<{ id: string }>(text, values)).map(({ id }) => id);
-  /** A team's query gets the team as its last value. */
-  const readCounts = (
+  /** Counts the rows of `from`, which ends in a condition, by a column or all together. */
+  function count(
+    key: string,
+    from: string,
     team: string | undefined,
-    ofAll: string,
-    ofTeam: string,
     ...values: unknown[]
-  ): Promise<Count[]> =>
-    team === undefined ? read(ofAll, values) : read(ofTeam, [...values, foldName(team)]);
-  const byState = `SELECT state AS key, ${count} FROM ${prefix}tokens`;
-  const byHealth = `SELECT health AS key, ${count} FROM`;
-  const waiting = `SELECT ${count} FROM ${prefix}tokens WHERE waiting_since < $1`;
+  ): Promise<Count[]> {
+    const owned = team === undefined ? "" : `AND owner = $${values.push(foldName(team))}`;
+    const [column, grouping] = key ? [`${key} AS key,`, `GROUP BY ${key}`] : ["", ""];
+    return read(
+      `SELECT ${column} CAST(count(*) AS integer) AS count FROM ${from} ${owned} ${grouping}`,
+      values,
+    );
+  }
+  const clusters = `${prefix}clusters WHERE health IS NOT NULL`;
+  const withTokens = `${prefix}tokens CROSS JOIN ${clusters} AND state = 'complete' AND token = id`;
   return {
     async find(range, page): Promise<Hit[]> {
       const values = new Values();
@@ -139,24 +143,13 @@ export function sqlFinders(
         limit,
       ),
     countByState: async (team) =>
-      toCounts(
-        tokenStates,
-        await readCounts(
-          team,
-          `${byState} GROUP BY state`,
-          `${byState} WHERE owner = $1 GROUP BY state`,
-        ),
-      ),
+      toCounts(tokenStates, await count("state", `${prefix}tokens WHERE true`, team)),
     countByHealth: async (team) =>
       toCounts(
         healthStatuses,
-        await readCounts(
-          team,
-          `${byHealth} ${prefix}clusters WHERE health IS NOT NULL GROUP BY health`,
-          `${byHealth} ${prefix}tokens CROSS JOIN ${prefix}clusters WHERE owner = $1 AND state = 'complete' AND token = id GROUP BY health`,
-        ),
+        await count("health", team === undefined ? clusters : withTokens, team),
       ),
     countWaiting: async (before, team) =>
-      (await readCounts(team, waiting, `${waiting} AND owner = $2`, before))[0]?.count ?? 0,
+      (await count("", `${prefix}tokens WHERE waiting_since < $1`, team, before))[0]?.count ?? 0,
   };
 }

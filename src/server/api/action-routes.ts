@@ -8,6 +8,7 @@ import { cancelRecovery, orderRecovery } from "../../cluster/recovery/steps.ts";
 import { resize, setPinned } from "../../discovery/lifecycle.ts";
 import { randomId } from "../../discovery/paths.ts";
 import type { Requester } from "../../discovery/policy.ts";
+import { Refusal } from "../../discovery/refusal.ts";
 import type { AuditKind } from "../../fleet/audit-event.ts";
 import { replaceReadUrl } from "../../fleet/read-url.ts";
 import { type Changes, type Records, whileLive } from "../../fleet/records.ts";
@@ -17,144 +18,79 @@ import {
   nameSchema,
   ownerSchema,
 } from "../../fleet/tag-schemas.ts";
-import type { KeyedOrder } from "../../service/operator.ts";
-import type { Service } from "../service.ts";
-import { type Api, diagnose, show, sizeField } from "./routing.ts";
+import { diagnose, type Routes, sizeField } from "./routing.ts";
 import {
+  addOrderRoute,
   addTokenRoute,
   type OrderFields,
   orderFields,
+  type TokenCall,
   type TokenRoute,
   theToken,
 } from "./token-route.ts";
 
 const force = z.boolean().optional();
-const onlyOrder = { body: z.strictObject(orderFields) };
 const restarted: typeof theToken = ["The token to use, and which nodes to wipe", restartedSchema];
 
-/** The routes that need the token's key, its team's or the admin's. */
-export function addActionRoutes(api: Api, service: Service): void {
-  const { operator, registry } = service;
-  const add = <Body extends OrderFields>(
-    route: TokenRoute<Body>,
-    act: (id: string, order: KeyedOrder, body: Body) => Promise<Records>,
-  ): void =>
-    addTokenRoute(api, service, { answer: theToken, needsKey: true, ...route }, async (call) => {
-      const order = { ...call.caller, lifeId: call.body.lifeId, reason: call.body.reason };
-      const records = await act(call.id, order, call.body);
-      const diagnosis = route.answer === restarted && diagnose(service, call.context, records);
-      return { ...show(service, call.context, records), ...(diagnosis && { diagnosis }) };
-    });
-  add(
-    {
-      path: "/rotate",
-      summary: "Retire a token for one with a new URL. A repeat returns the same successor",
-      body: z.strictObject({ size: sizeField.optional(), force, ...orderFields }),
-      answer: restarted,
-    },
-    (id, order, { size, force = false }) => operator.rotate(id, order, { size, force }),
+/** A route that needs a key, and takes these fields besides an order's. */
+function keyed<Fields extends z.ZodRawShape = Record<never, never>>(
+  path: string,
+  summary: string,
+  fields?: Fields,
+): Omit<TokenRoute<z.infer<z.ZodObject<Fields>>>, "isDoneIfGone"> {
+  const body = z.strictObject({ ...fields, ...orderFields }) as never;
+  return { path, summary, body, needsKey: true, answer: theToken };
+}
+
+/** Orders that may begin a life or hand out a secret, which the operator carries out in its own way. */
+function addOperatorRoutes(routes: Routes): void {
+  const { service } = routes;
+  const { operator } = service;
+  const diagnosed = ({ show, baseUrl }: TokenCall<unknown>, records: Records): object => ({
+    ...show(records),
+    diagnosis: diagnose(service, baseUrl, records),
+  });
+  const rotation = keyed(
+    "/rotate",
+    "Retire a token for one with a new URL. A repeat returns the same successor",
+    { size: sizeField.optional(), force },
   );
-  add(
-    {
-      path: "/reset",
-      summary: "Empty a token and keep its URL. One that has formed a cluster needs `force`",
-      body: z.strictObject({ force, ...orderFields }),
-      answer: restarted,
-    },
-    (id, order, { force = false }) => operator.reset(id, order, force),
+  addTokenRoute(routes, { ...rotation, answer: restarted }, async (call) => {
+    const { size, force = false } = call.body;
+    return diagnosed(call, await operator.rotate(call.id, call.order, { size, force }));
+  });
+  const reset = keyed(
+    "/reset",
+    "Empty a token and keep its URL. One that has formed a cluster needs `force`",
+    { force },
   );
-  const addRule = <Body extends OrderFields>(
-    kind: AuditKind,
-    route: TokenRoute<Body>,
-    rule: (records: Records, requester: Requester, body: Body) => Changes,
-  ): void =>
-    add(route, (id, order, body) =>
-      operator.apply(id, kind, order, (records, by) => rule(records, by, body)),
-    );
-  addRule(
-    "resized",
-    {
-      path: "/resize",
-      summary: "Set the size of an unused token, or the target size of a complete one",
-      body: z.strictObject({ size: sizeField, ...orderFields }),
-    },
-    ({ token }, by, { size }) => ({ token: resize(token, size, by) }),
+  addTokenRoute(routes, { ...reset, answer: restarted }, async (call) =>
+    diagnosed(call, await operator.reset(call.id, call.order, call.body.force ?? false)),
   );
-  add(
-    {
-      path: "/adopt",
-      summary: "Make a token stand for a running cluster, such as a restored one",
-      body: clusterReportSchema.extend({ force, ...orderFields }),
-    },
-    (id, order, { reason, ...cluster }) =>
-      operator.adopt(id, order, cluster, cluster.force ?? false),
-  );
-  addRule(
-    "recovery-ordered",
-    {
-      path: "/recovery",
-      summary: "Order a recovery, in place of any other. 409 while a member serves",
-      body: recoveryOrderSchema.extend(orderFields),
-    },
-    (records, by, { lifeId, reason, ...order }) => orderRecovery(whileLive(records), order, by),
-  );
-  addRule(
-    "recovery-cancelled",
-    {
-      path: "/recovery/cancel",
-      summary: "End a recovery. 409 once the token stands for the new cluster",
-      body: z.strictObject(orderFields),
-    },
-    cancelRecovery,
-  );
-  addRule(
-    "pinned",
-    { path: "/pin", summary: "Keep a token from expiring", ...onlyOrder },
-    ({ token }, by) => ({ token: setPinned(token, true, by, registry.moment().policy) }),
-  );
-  addRule(
-    "unpinned",
-    {
-      path: "/unpin",
-      summary: "Let a token expire after `expiresAfter`, if it has one",
-      ...onlyOrder,
-    },
-    ({ token }, by) => ({ token: setPinned(token, false, by, registry.moment().policy) }),
-  );
-  addRule(
-    "rolled-back",
-    { path: "/rollback", summary: "Let old copies of data dirs start", ...onlyOrder },
-    (records, by) => acceptRollback(whileLive(records), by),
-  );
-  addRule(
-    "read-url-replaced",
-    { path: "/read-url", summary: "Replace a token's read URL", ...onlyOrder },
-    (records, by) => replaceReadUrl(records, randomId(), by),
-  );
-  add(
-    {
-      path: "/edit",
-      summary:
-        "Change a token's name, labels or owner. Null takes one away. The token's own key may change only labels",
-      body: z.strictObject({
-        name: nameSchema.nullable().optional(),
-        labels: z.record(labelKeySchema, labelValueSchema.nullable()).optional(),
-        owner: ownerSchema.nullable().optional(),
-        ...orderFields,
-      }),
-    },
-    (id, order, { name, labels, owner }) => operator.retag(id, order, { name, labels, owner }),
-  );
-  const rekeying: TokenRoute<OrderFields> = {
-    path: "/rekey",
-    summary: "Replace a token's own key",
-    body: z.strictObject(orderFields),
-    needsKey: true,
-    answer: ["The token, with its new key", createdTokenSchema],
+  const adoption = {
+    ...keyed("/adopt", "Make a token stand for a running cluster, such as a restored one"),
+    body: clusterReportSchema.extend({ force, ...orderFields }),
   };
-  addTokenRoute(api, service, rekeying, async ({ id, caller, body, context }) => {
-    const { records, key } = await operator.rekey(id, { ...caller, ...body });
-    return { ...show(service, context, records), key };
+  addTokenRoute(routes, adoption, async ({ id, order, body, show }) =>
+    show(await operator.adopt(id, order, body, body.force ?? false)),
+  );
+  const edit = keyed(
+    "/edit",
+    "Change a token's name, labels or owner. Null takes one away. The token's own key may change only labels",
+    {
+      name: nameSchema.nullable().optional(),
+      labels: z.record(labelKeySchema, labelValueSchema.nullable()).optional(),
+      owner: ownerSchema.nullable().optional(),
+    },
+  );
+  addTokenRoute(routes, edit, async ({ id, order, body, show }) =>
+    show(await operator.retag(id, order, body)),
+  );
+  const rekeying = keyed("/rekey", "Replace a token's own key");
+  const withKey: typeof theToken = ["The token, with its new key", createdTokenSchema];
+  addTokenRoute(routes, { ...rekeying, answer: withKey }, async ({ id, order, show }) => {
+    const { records, key } = await operator.rekey(id, order);
+    return { ...show(records), key };
   });
   const deletion: TokenRoute<OrderFields> = {
     method: "delete",
@@ -164,7 +100,75 @@ export function addActionRoutes(api: Api, service: Service): void {
     takesOrderInQuery: true,
     isDoneIfGone: (order) => order.lifeId !== undefined,
   };
-  addTokenRoute(api, service, deletion, ({ id, caller, body }) =>
-    operator.delete(id, { ...caller, ...body }),
+  addTokenRoute(routes, deletion, ({ id, order }) => operator.delete(id, order));
+}
+
+/** As in discovery, the token's URL is the credential for this. */
+function addEntryRoute(routes: Routes): void {
+  const { operator, registry } = routes.service;
+  const removal: TokenRoute<OrderFields> = {
+    method: "delete",
+    path: "/entries/{key}",
+    summary: "Remove a node's entry, as DELETE URL/KEY does. Stop the node first",
+    params: { key: z.string().describe("A member's `key`") },
+    takesOrderInQuery: true,
+    answer: theToken,
+  };
+  addTokenRoute(routes, removal, async ({ id, order, context, show }) => {
+    const key = context.req.param("key") ?? "";
+    const read = async (): Promise<Records> => whileLive(await registry.store.get(id));
+    await operator.deleteEntry(id, order, { key }).catch(async (error: unknown) => {
+      if (!(error instanceof Refusal && error.code === "key-not-found")) throw error;
+      // The answer to an earlier try may have been lost.
+      if (!(await read()).token.past.some((entry) => entry.key === key))
+        throw new Refusal("key-not-found", "the token has no entry with this key");
+    });
+    return show(await read());
+  });
+}
+
+/** An operator's orders on one token. All but the removal of an entry need its key, its team's or the admin's. */
+export function addActionRoutes(routes: Routes): void {
+  const { policy } = routes.service.registry.moment();
+  const add = <Body>(
+    kind: AuditKind,
+    route: TokenRoute<Body>,
+    rule: (records: Records, by: Requester, body: Body) => Changes,
+  ): void => addOrderRoute(routes, { ...route, kind }, rule);
+  addOperatorRoutes(routes);
+  addEntryRoute(routes);
+  add(
+    "resized",
+    keyed("/resize", "Set the size of an unused token, or the target size of a complete one", {
+      size: sizeField,
+    }),
+    ({ token }, by, { size }) => ({ token: resize(token, size, by) }),
+  );
+  add(
+    "recovery-ordered",
+    {
+      ...keyed("/recovery", "Order a recovery, in place of any other. 409 while a member serves"),
+      body: recoveryOrderSchema.extend(orderFields),
+    },
+    (records, by, { lifeId, reason, ...order }) => orderRecovery(whileLive(records), order, by),
+  );
+  add(
+    "recovery-cancelled",
+    keyed("/recovery/cancel", "End a recovery. 409 once the token stands for the new cluster"),
+    cancelRecovery,
+  );
+  add("pinned", keyed("/pin", "Keep a token from expiring"), ({ token }, by) => ({
+    token: setPinned(token, true, by, policy),
+  }));
+  add(
+    "unpinned",
+    keyed("/unpin", "Let a token expire after `expiresAfter`, if it has one"),
+    ({ token }, by) => ({ token: setPinned(token, false, by, policy) }),
+  );
+  add("rolled-back", keyed("/rollback", "Let old copies of data dirs start"), (records, by) =>
+    acceptRollback(whileLive(records), by),
+  );
+  add("read-url-replaced", keyed("/read-url", "Replace a token's read URL"), (records, by) =>
+    replaceReadUrl(records, randomId(), by),
   );
 }

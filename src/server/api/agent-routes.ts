@@ -13,41 +13,32 @@ import { allowBack, holdLease, markLeft } from "../../cluster/agents/membership.
 import type { ShortBeat } from "../../cluster/agents/pulse.ts";
 import type { Heartbeat } from "../../cluster/agents/requests.ts";
 import { randomKey } from "../../discovery/keys.ts";
-import type { Requester } from "../../discovery/policy.ts";
 import { Refusal } from "../../discovery/refusal.ts";
 import { requireToken } from "../../discovery/token.ts";
-import type { AuditKind } from "../../fleet/audit-event.ts";
-import { type Changes, type Records, whileLive } from "../../fleet/records.ts";
-import type { Service } from "../service.ts";
-import { type Api, show } from "./routing.ts";
-import {
-  addTokenRoute,
-  type OrderFields,
-  orderFields,
-  type TokenRoute,
-  theToken,
-} from "./token-route.ts";
+import { whileLive } from "../../fleet/records.ts";
+import type { Routes } from "./routing.ts";
+import { addOrderRoute, addTokenRoute, orderFields, type TokenRoute } from "./token-route.ts";
 
 /** What `muster run`, `leave` and `drain` use. As in discovery, the token's URL is the credential. */
-export function addAgentRoutes(api: Api, service: Service): void {
-  const { registry } = service;
+export function addAgentRoutes(routes: Routes): void {
+  const { registry, attendance } = routes.service;
   const heartbeat: TokenRoute<Heartbeat> = {
     path: "/heartbeat",
     summary: "Report an agent and the cluster that it sees",
     body: heartbeatSchema,
     answer: ["The token", heartbeatAnswerSchema],
   };
-  addTokenRoute(api, service, heartbeat, async ({ id, body, caller, baseUrl, context }) => {
+  addTokenRoute(routes, heartbeat, async ({ id, body, order, baseUrl, show }) => {
     const { records, result: refusal } = await registry.apply(id, (current, moment) =>
       applyHeartbeat(
         requireToken(current),
         body,
-        { source: caller.source, baseUrl, sightings: service.attendance.of(id) },
+        { source: order.source, baseUrl, sightings: attendance.of(id) },
         moment,
         randomKey(),
       ),
     );
-    return { ...show(service, context, requireToken(records)), refusal };
+    return { ...show(requireToken(records)), refusal };
   });
   const pulse: TokenRoute<ShortBeat> = {
     path: "/pulse",
@@ -56,70 +47,53 @@ export function addAgentRoutes(api: Api, service: Service): void {
     answer: ["The token", heartbeatAnswerSchema],
     emptyAnswer: "The `knownStamp` still holds",
   };
-  addTokenRoute(api, service, pulse, async ({ id, body, context }) => {
+  addTokenRoute(routes, pulse, async ({ id, body, show }) => {
     const stamp = await registry.takePulse(id, body);
     if (stamp === undefined)
       throw new Refusal("conflict", "no such pulse is awaited: send the whole heartbeat");
     if (stamp === body.knownStamp) return undefined;
     return {
-      ...show(service, context, requireToken(await registry.store.get(id))),
+      ...show(requireToken(await registry.store.get(id))),
       refusal: null,
     };
   });
   const summary =
     "Take, renew or give up the right to change the membership. 409 while another has it";
-  addTokenRoute(api, service, { path: "/lease", summary, body: leaseRequestSchema }, (call) =>
+  addTokenRoute(routes, { path: "/lease", summary, body: leaseRequestSchema }, (call) =>
     registry.apply(call.id, (records, { now }) => ({
       cluster: holdLease(whileLive(records).cluster, call.body, now),
     })),
   );
 
-  const add = <Body extends OrderFields>(
-    route: TokenRoute<Body>,
-    kindOf: (body: Body) => AuditKind,
-    rule: (records: Records, body: Body, requester: Requester) => Changes,
-  ): void =>
-    addTokenRoute(
-      api,
-      service,
-      { ...route, answer: theToken },
-      async ({ id, caller, body, context }) => {
-        const order = { ...caller, reason: body.reason };
-        const records = await service.operator.applyByUrl(
-          id,
-          kindOf(body),
-          order,
-          (current, requester) => rule(whileLive(current), body, requester),
-        );
-        return show(service, context, records);
-      },
-    );
   const { reason } = orderFields;
-  add(
+  addOrderRoute(
+    routes,
     {
       path: "/leave",
       summary: "Keep a node's agent from joining",
       body: leaveRequestSchema.extend({ reason }),
+      kind: "left",
     },
-    () => "left",
-    (records, { reason, ...peer }, requester) => markLeft(records, peer, requester),
+    (records, by, { reason, ...peer }) => markLeft(whileLive(records), peer, by),
   );
-  add(
+  addOrderRoute(
+    routes,
     {
       path: "/rejoin",
       summary: "Let a node that left join again",
       body: peerSchema.pick({ name: true }).extend({ reason }),
+      kind: "rejoined",
     },
-    () => "rejoined",
-    (records, { name }, requester) => allowBack(records, name, requester),
+    (records, by, { name }) => allowBack(whileLive(records), name, by),
   );
-  add(
+  addOrderRoute(
+    routes,
     {
       path: "/drain",
       summary: "Keep a stopped node's place. 409 while another is drained",
       body: drainRequestSchema.extend({ reason }),
+      kind: ({ duration }) => (duration > 0 ? "drained" : "undrained"),
     },
-    ({ duration }) => (duration > 0 ? "drained" : "undrained"),
-    (records, { name, duration }, requester) => setDrain(records, name, duration, requester),
+    (records, by, { name, duration }) => setDrain(whileLive(records), name, duration, by),
   );
 }

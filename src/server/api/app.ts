@@ -11,7 +11,6 @@ import { addAgentRoutes } from "./agent-routes.ts";
 import { addAuditRoutes } from "./audit-routes.ts";
 import { addCollectionRoutes } from "./collection-routes.ts";
 import { addEndpointRoutes } from "./endpoint-routes.ts";
-import { addEntryRoutes } from "./entry-routes.ts";
 import { addImportRoutes } from "./import-routes.ts";
 import { addKeyRoutes } from "./key-routes.ts";
 import { problem, problemOf } from "./problems.ts";
@@ -52,16 +51,16 @@ export function createApp(service: Service): Api {
     context.header("Cache-Control", "no-store");
     context.header("X-Content-Type-Options", "nosniff");
   });
-  addReadRoutes(api, service);
-  addCollectionRoutes(api, service);
-  addImportRoutes(api, service);
-  addKeyRoutes(api, service);
-  addAuditRoutes(api, service);
-  addActionRoutes(api, service);
-  addAgentRoutes(api, service);
-  addRecoveryRoutes(api, service);
-  addEntryRoutes(api, service);
-  addEndpointRoutes(api, service);
+  const routes = { api, service };
+  addReadRoutes(routes);
+  addCollectionRoutes(routes);
+  addImportRoutes(routes);
+  addKeyRoutes(routes);
+  addAuditRoutes(routes);
+  addActionRoutes(routes);
+  addAgentRoutes(routes);
+  addRecoveryRoutes(routes);
+  addEndpointRoutes(routes);
   api.openAPIRegistry.registerComponent("securitySchemes", "key", {
     type: "http",
     scheme: "bearer",

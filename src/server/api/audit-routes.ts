@@ -4,8 +4,7 @@ import { limits } from "../../discovery/limits.ts";
 import { logLabelsMeantBy } from "../../discovery/paths.ts";
 import { nameSchema, ownerSchema } from "../../fleet/tag-schemas.ts";
 import { callerOf } from "../caller.ts";
-import type { Service } from "../service.ts";
-import { type Api, json, pageLimit, problems, security, teamAskedFor } from "./routing.ts";
+import { json, pageLimit, problems, type Routes, security, teamAskedFor } from "./routing.ts";
 
 const auditQuery = z.strictObject({
   token: z
@@ -24,7 +23,7 @@ const auditQuery = z.strictObject({
 });
 
 /** The audit log. */
-export function addAuditRoutes(api: Api, service: Service): void {
+export function addAuditRoutes({ api, service }: Routes): void {
   const { keyring, registry, settings } = service;
   api.openapi(
     {

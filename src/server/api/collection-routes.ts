@@ -8,12 +8,11 @@ import { labelsSchema, nameSchema, ownerSchema } from "../../fleet/tag-schemas.t
 import { countFleet } from "../../service/counts.ts";
 import { listTokens } from "../../service/list.ts";
 import { baseUrlOf, callerOf, keyHeader } from "../caller.ts";
-import type { Service } from "../service.ts";
 import {
-  type Api,
   json,
   pageLimit,
   problems,
+  type Routes,
   security,
   show,
   sizeField,
@@ -57,7 +56,7 @@ const createBody = z.strictObject({
 });
 
 /** Making and listing tokens. */
-export function addCollectionRoutes(api: Api, service: Service): void {
+export function addCollectionRoutes({ api, service }: Routes): void {
   api.openapi(
     {
       method: "post",
@@ -76,11 +75,11 @@ export function addCollectionRoutes(api: Api, service: Service): void {
     async (context) => {
       const { incoming } = context.env;
       // A bad Host header must be refused before a token exists.
-      baseUrlOf(incoming, service.settings);
+      const baseUrl = baseUrlOf(incoming, service.settings);
       const { reason, ...wish } = context.req.valid("json");
       const caller = { ...callerOf(incoming, service.settings), reason };
       const { key, ...records } = await service.mint.create(wish, caller);
-      const shown = show(service, context, records);
+      const shown = show(service, baseUrl, records);
       return key === undefined
         ? context.json(shown, 200)
         : context.json({ ...shown, key }, 201, keyHeader(key));
@@ -115,7 +114,9 @@ export function addCollectionRoutes(api: Api, service: Service): void {
       const fleet = await countFleet(registry.store, now, holder.team);
       return context.json(
         {
-          tokens: tokens.map((records) => show(service, context, records)),
+          tokens: tokens.map((records) =>
+            show(service, baseUrlOf(context.env.incoming, service.settings), records),
+          ),
           next,
           ...fleet,
           team: holder.team ?? null,

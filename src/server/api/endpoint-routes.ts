@@ -9,8 +9,7 @@ import type { Records } from "../../fleet/records.ts";
 import { clustersWithAgents, findByReadId } from "../../service/list.ts";
 import { callerOf } from "../caller.ts";
 import { clusterLabels } from "../cluster-metrics.ts";
-import type { Service } from "../service.ts";
-import { type Api, type ApiEnv, json, problems, security } from "./routing.ts";
+import { type ApiEnv, json, problems, type Routes, security } from "./routing.ts";
 
 const targetsSchema = z
   .array(z.object({ targets: z.array(z.string()), labels: z.record(z.string(), z.string()) }))
@@ -53,7 +52,7 @@ function whyNoEndpoints({ token: { tombstone, founding }, cluster }: Records): R
 }
 
 /** Where clusters are, for those who must not have their tokens. */
-export function addEndpointRoutes(api: Api, service: Service): void {
+export function addEndpointRoutes({ api, service }: Routes): void {
   const { registry, settings } = service;
   const health = (records: Records): HealthView => viewHealth(healthOf(records, registry.moment()));
   const add = (

@@ -2,11 +2,10 @@ import { importAnswerSchema, importBatchSchema } from "../../api/import-batch.ts
 import { authorOf } from "../../fleet/keyring.ts";
 import { importTokens } from "../../service/importer.ts";
 import { callerOf } from "../caller.ts";
-import type { Service } from "../service.ts";
-import { type Api, json, problems, security } from "./routing.ts";
+import { json, problems, type Routes, security } from "./routing.ts";
 
 /** Taking in tokens that a client has read from another server. */
-export function addImportRoutes(api: Api, service: Service): void {
+export function addImportRoutes({ api, service }: Routes): void {
   api.openapi(
     {
       method: "post",

@@ -8,11 +8,10 @@ import {
 } from "../../api/audit-view.ts";
 import { teamSchema } from "../../fleet/tag-schemas.ts";
 import { callerOf } from "../caller.ts";
-import type { Service } from "../service.ts";
-import { type Api, json, problems, security } from "./routing.ts";
+import { json, problems, type Routes, security } from "./routing.ts";
 
 /** Team keys. Only the admin key manages them. */
-export function addKeyRoutes(api: Api, { keyring, settings }: Service): void {
+export function addKeyRoutes({ api, service: { keyring, settings } }: Routes): void {
   api.openapi(
     {
       method: "post",

@@ -8,7 +8,7 @@ import { baseUrlOf } from "../caller.ts";
 import { type Exchange, send } from "../exchange.ts";
 import { toRefusal } from "../failures.ts";
 import { decodeEscapes, readBody } from "../form.ts";
-import { showAt } from "./routing.ts";
+import { show } from "./routing.ts";
 
 const headers = { "Content-Type": "application/json", "X-Content-Type-Options": "nosniff" };
 
@@ -37,7 +37,7 @@ async function answer(
   else {
     const records = requireToken(await registry.store.get(id));
     const shown = {
-      ...showAt(service, baseUrl, records),
+      ...show(service, baseUrl, records),
       refusal: null,
       stamp: records.cluster.unchanged?.stamp,
     };

@@ -1,6 +1,5 @@
 import type { HttpBindings } from "@hono/node-server";
 import type { OpenAPIHono } from "@hono/zod-openapi";
-import type { Context } from "hono";
 import * as z from "zod";
 import type { Report } from "../../api/diagnosis.ts";
 import { viewTimeline, viewToken } from "../../api/show-token.ts";
@@ -13,7 +12,6 @@ import { diagnoseToken } from "../../doctor/index.ts";
 import type { KeyHolder } from "../../fleet/keyring.ts";
 import type { Records } from "../../fleet/records.ts";
 import { isSameName } from "../../fleet/tags.ts";
-import { baseUrlOf } from "../caller.ts";
 import type { Service } from "../service.ts";
 import { problemSchema } from "./problems.ts";
 import { grpcEndpointOf, setupOf } from "./setup.ts";
@@ -22,40 +20,27 @@ import { grpcEndpointOf, setupOf } from "./setup.ts";
 export type ApiEnv = { Bindings: HttpBindings };
 export type Api = OpenAPIHono<ApiEnv>;
 
-type Content<Type extends string, Schema> = {
-  description: string;
-  content: Record<Type, { schema: Schema }>;
-};
-
-/** The path parameter of every route on one token. */
-export const tokenParams = z.object({
-  token: z
-    .string()
-    .describe("The token. For one made under /v2/keys, its path as one escaped segment"),
-});
+/** Where routes are added, and what they work with. */
+export interface Routes {
+  api: Api;
+  service: Service;
+}
 
 /** A JSON body, for a route's description. */
 export function json<Schema extends z.ZodType>(
   description: string,
   schema: Schema,
-): Content<"application/json", Schema> {
+): { description: string; content: { "application/json": { schema: Schema } } } {
   return { description, content: { "application/json": { schema } } };
 }
 
+const problemContent = { "application/problem+json": { schema: problemSchema } };
+
 /** The error answers, for a route's description. */
-export const problems: Record<
-  "4XX" | "5XX",
-  Content<"application/problem+json", typeof problemSchema>
-> = {
-  "4XX": {
-    description: "Refused",
-    content: { "application/problem+json": { schema: problemSchema } },
-  },
-  "5XX": {
-    description: "Try again later",
-    content: { "application/problem+json": { schema: problemSchema } },
-  },
-};
+export const problems = {
+  "4XX": { description: "Refused", content: problemContent },
+  "5XX": { description: "Try again later", content: problemContent },
+} as const;
 
 /** The token that a path parameter names, if there is one. */
 export async function lookUpToken(
@@ -69,13 +54,8 @@ export async function lookUpToken(
   return undefined;
 }
 
-/** A token as this request's client should see it. */
-export function show(service: Service, context: Context<ApiEnv>, records: Records): ShownToken {
-  return showAt(service, baseUrlOf(context.env.incoming, service.settings), records);
-}
-
 /** A token as a client sees it that reaches the service at this URL. */
-export function showAt(
+export function show(
   { registry, settings, attendance }: Service,
   baseUrl: string,
   records: Records,
@@ -85,10 +65,10 @@ export function showAt(
 }
 
 /** What the service can say of a token's nodes. */
-export function diagnose(service: Service, context: Context<ApiEnv>, records: Records): Report {
+export function diagnose(service: Service, baseUrl: string, records: Records): Report {
   const { registry, attendance } = service;
   return diagnoseToken({
-    view: show(service, context, records),
+    view: show(service, baseUrl, records),
     timeline: viewTimeline(records.token),
     watchers: registry.watchers.count(records.token.id),
     absences: whoWaits(records, attendance.of(records.token.id), registry.moment().now).absences,

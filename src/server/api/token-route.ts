@@ -1,23 +1,22 @@
 import type { Context } from "hono";
 import * as z from "zod";
 import { reasonSchema } from "../../api/audit-view.ts";
-import { shownTokenSchema } from "../../api/token-view.ts";
+import { type ShownToken, shownTokenSchema } from "../../api/token-view.ts";
+import type { Requester } from "../../discovery/policy.ts";
 import { requireToken } from "../../discovery/token.ts";
-import type { Caller } from "../../fleet/keyring.ts";
-import type { Records } from "../../fleet/records.ts";
+import type { AuditKind } from "../../fleet/audit-event.ts";
+import type { Changes, Records } from "../../fleet/records.ts";
+import type { KeyedOrder, OrderRule } from "../../service/operator.ts";
 import { baseUrlOf, callerOf } from "../caller.ts";
-import type { Service } from "../service.ts";
 import {
-  type Api,
   type ApiEnv,
   json,
   lookUpToken,
   problems,
+  type Routes,
   security,
-  tokenParams,
+  show,
 } from "./routing.ts";
-
-type RequestBody = ReturnType<typeof json> & { required: boolean };
 
 /** A route below `/api/v1/tokens/{token}`. */
 export interface TokenRoute<Body> {
@@ -45,13 +44,20 @@ export interface TokenCall<Body> {
   id: string;
   records: Records;
   body: Body;
-  caller: Caller;
+  /** Who asks, and what the body says of the order. */
+  order: KeyedOrder;
   baseUrl: string;
   context: Context<ApiEnv>;
+  /** A token as this client should see it. */
+  show(records: Records): ShownToken;
 }
 
 /** The answer of most routes. */
 export const theToken: [string, z.ZodType] = ["The token", shownTokenSchema];
+
+const tokenParam = z
+  .string()
+  .describe("The token. For one made under /v2/keys, its path as one escaped segment");
 
 const lifeId = z
   .string()
@@ -64,24 +70,21 @@ const lifeId = z
 export const orderFields = { lifeId, reason: reasonSchema };
 export type OrderFields = z.infer<z.ZodObject<typeof orderFields>>;
 
-function describeBody(schema: z.ZodType): RequestBody {
-  return { ...json("Its fields", schema), required: !schema.safeParse({}).success };
-}
-
 /** Describes a route on one token, and serves it. */
 export function addTokenRoute<Body>(
-  api: Api,
-  service: Service,
+  { api, service }: Routes,
   route: TokenRoute<Body>,
   handle: (call: TokenCall<Body>) => Promise<unknown> | object,
 ): void {
   const { method = "post", summary, needsKey, answer, takesOrderInQuery, body: schema } = route;
   const request = {
-    params: tokenParams.extend(route.params ?? {}),
+    params: z.object({ token: tokenParam, ...route.params }),
     // Options go in the body. One in the query would be ignored in silence, so none is allowed.
     ...(needsKey && { query: z.strictObject({}) }),
     ...(takesOrderInQuery && { query: z.strictObject(orderFields) }),
-    ...(schema && { body: describeBody(schema) }),
+    ...(schema && {
+      body: { ...json("Its fields", schema), required: !schema.safeParse({}).success },
+    }),
   };
   const responses = {
     ...(answer ? { 200: json(...answer) } : { 204: { description: "Done" } }),
@@ -99,15 +102,31 @@ export function addTokenRoute<Body>(
       const found = await lookUpToken(service, context.req.param("token") ?? "");
       if (!found && route.isDoneIfGone?.(body)) return context.body(null, 204) as never;
       const records = requireToken(found);
+      const { lifeId, reason } = (body ?? {}) as OrderFields;
       const result = await handle({
         id: records.token.id,
         records,
         body,
         baseUrl,
         context,
-        caller: callerOf(incoming, service.settings),
+        order: { ...callerOf(incoming, service.settings), lifeId, reason },
+        show: (shown) => show(service, baseUrl, shown),
       });
       return (answer && result ? context.json(result, 200) : context.body(null, 204)) as never;
     },
   );
+}
+
+/** Serves a route whose rule changes a token, is audited, and answers with the token. */
+export function addOrderRoute<Body>(
+  routes: Routes,
+  route: TokenRoute<Body> & { kind: AuditKind | ((body: Body) => AuditKind) },
+  rule: (records: Records, requester: Requester, body: Body) => Changes,
+): void {
+  const { operator } = routes.service;
+  addTokenRoute(routes, { answer: theToken, ...route }, async ({ id, order, body, show }) => {
+    const kind = typeof route.kind === "function" ? route.kind(body) : route.kind;
+    const act: OrderRule = (records, requester) => rule(records, requester, body);
+    return show(await operator[route.needsKey ? "apply" : "applyByUrl"](id, kind, order, act));
+  });
 }

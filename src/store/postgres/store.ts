@@ -84,6 +84,12 @@ export async function openPostgresStore(url: string): Promise<Store> {
     return updated;
   };
 
+  async function setSetting(setting: string, value: string): Promise<void> {
+    const upsert =
+      "INSERT INTO muster_settings VALUES ($1, $2) ON CONFLICT (setting) DO UPDATE SET value = $2";
+    await send(upsert, [setting, value]);
+  }
+
   const replicas: Replicas = {
     onHint(listener): void {
       const pass = async (rowId?: string): Promise<void> => {
@@ -106,18 +112,14 @@ export async function openPostgresStore(url: string): Promise<Store> {
       );
     },
     async agree(setting, propose): Promise<string> {
-      const find = async (): Promise<string | undefined> =>
-        (
-          await read<{ value: string }>("SELECT value FROM muster_settings WHERE setting = $1", [
-            setting,
-          ])
-        )[0]?.value;
-      if ((await find()) === undefined)
-        await send("INSERT INTO muster_settings VALUES ($1, $2) ON CONFLICT DO NOTHING", [
-          setting,
-          propose(),
-        ]);
-      return (await find()) ?? replicas.agree(setting, propose);
+      const select = "SELECT value FROM muster_settings WHERE setting = $1";
+      const [known] = await read<{ value: string }>(select, [setting]);
+      if (known) return known.value;
+      await send("INSERT INTO muster_settings VALUES ($1, $2) ON CONFLICT DO NOTHING", [
+        setting,
+        propose(),
+      ]);
+      return replicas.agree(setting, propose);
     },
     async confirmListening(now, longestGap): Promise<number> {
       const [row] = await send<{ since: string }>(
@@ -137,12 +139,7 @@ export async function openPostgresStore(url: string): Promise<Store> {
       );
       return { databaseTime: Number(row?.now), shared: row?.shared ?? null };
     },
-    async shareTime(shared): Promise<void> {
-      await send(
-        "INSERT INTO muster_settings VALUES ('time', $1) ON CONFLICT (setting) DO UPDATE SET value = $1",
-        [JSON.stringify(shared)],
-      );
-    },
+    shareTime: (shared) => setSetting("time", JSON.stringify(shared)),
   };
 
   const finders = sqlFinders(postgresDialect, read);
@@ -161,12 +158,7 @@ export async function openPostgresStore(url: string): Promise<Store> {
     update,
     takePulse: gatherPulses(send),
     get: async (id) => (await load(id))?.records,
-    check: async () => {
-      await send(
-        "INSERT INTO muster_settings VALUES ('probe', '') ON CONFLICT (setting) DO UPDATE SET value = ''",
-        [],
-      );
-    },
+    check: () => setSetting("probe", ""),
     async close(): Promise<void> {
       if (closing.signal.aborted) return;
       closing.abort();
