@@ -4,9 +4,9 @@ import { tokenNameOf } from "../api/token-url.ts";
 import { randomKey } from "../discovery/keys.ts";
 import { bootstrapSettings, toFlags } from "../etcd/command-line.ts";
 import { writeRecord } from "../etcd/data-dir/agent-record.ts";
-import type { LocalNode } from "../operations/execute.ts";
+import { planWipe, wipe } from "../etcd/data-dir/change/move-aside.ts";
 import { act } from "./act/act.ts";
-import type { Program } from "./act/etcd-process.ts";
+import type { LocalNode, Program } from "./act/etcd-process.ts";
 import { SnapshotTaker } from "./act/snapshot-taker.ts";
 import { Supervisor } from "./act/supervisor.ts";
 import { isAtRest, isIdle } from "./decide/idle.ts";
@@ -201,8 +201,6 @@ export class Agent {
     const { signal, log } = this.#options;
     const { node } = facts;
     return {
-      dataDir: node.dataDir,
-      walDir: node.walDir,
       start: (how) => {
         if (signal.aborted || facts.state === "running") return;
         this.#supervisor.start(
@@ -211,9 +209,11 @@ export class Agent {
         );
       },
       stop: () => this.#supervisor.stop(),
-      onMovedAside: ({ moves, undo }) => {
+      moveAside: async () => {
+        const plan = await planWipe(node.dataDir, node.walDir, Date.now());
+        await wipe(plan);
         this.#supervisor.forgetCrashes();
-        log.warn({ moves, undo }, "moved the stale data aside");
+        log.warn({ moves: plan.moves, undo: plan.undo }, "moved the stale data aside");
       },
     };
   }

@@ -2,6 +2,7 @@ import { execFile } from "node:child_process";
 import { realpath } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
+import { formatPeers, type Peer } from "./peer.ts";
 import { isAtLeast, minorOf } from "./version.ts";
 
 /** etcd's own program for restoring a snapshot. */
@@ -24,7 +25,7 @@ export function bumpFlags(amount: number): string[] {
 }
 
 /** Runs it, with none of the variables that it would refuse beside a flag. Resolves to its output. */
-export async function runSnapshotTool(
+async function runSnapshotTool(
   path: string,
   words: readonly string[],
   signal: AbortSignal,
@@ -59,4 +60,21 @@ export async function findSnapshotTool(
   throw new Error(
     `there is no ${name}${version ? ` ${minorOf(version)}` : ""} beside ${etcdPath} or on the PATH. It comes with etcd, and a restore needs it`,
   );
+}
+
+/** Restores a snapshot as a cluster of one, into a dir that does not exist yet. */
+export async function restoreSnapshot(
+  tool: SnapshotTool,
+  file: { path: string; hasHash: boolean },
+  { node, dataDir, seed, bump }: { node: Peer; dataDir: string; seed: string; bump: number },
+  signal: AbortSignal,
+): Promise<void> {
+  const flags = [
+    ...[`--name=${node.name}`, `--data-dir=${dataDir}`, `--initial-cluster-token=${seed}`],
+    `--initial-cluster=${formatPeers([node])}`,
+    `--initial-advertise-peer-urls=${node.peerUrls.join(",")}`,
+    ...(file.hasHash ? [] : ["--skip-hash-check"]),
+    ...(tool.canBump ? bumpFlags(bump) : []),
+  ];
+  await runSnapshotTool(tool.path, ["snapshot", "restore", file.path, ...flags], signal);
 }

@@ -40,7 +40,7 @@ export type NodeOperation = { node: EtcdNode; isInterim?: boolean } & (
 export type StartOperation = Extract<NodeOperation, { kind: "start" }>;
 
 /** Makes a founder's data dir from a snapshot. */
-export interface RestoreOperation {
+interface RestoreOperation {
   kind: "restoreSnapshot";
   node: EtcdNode;
   file: SnapshotFile;

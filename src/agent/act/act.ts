@@ -1,10 +1,8 @@
-import { execute, type LocalNode } from "../../operations/execute.ts";
-import type { NodeOperation } from "../../operations/operation.ts";
 import { type Decision, type Facts, isChange } from "../facts.ts";
 import type { RecoverySteps } from "../recovery/steps.ts";
 import type { Reporter } from "../report/reporter.ts";
 import { type ChangeContext, makeChange } from "./changes.ts";
-import { stopOrphan } from "./etcd-process.ts";
+import { type LocalNode, stopOrphan } from "./etcd-process.ts";
 
 /** What decisions are carried out with. */
 export interface ActContext extends ChangeContext {
@@ -21,27 +19,24 @@ export async function act(decision: Decision, facts: Facts, context: ActContext)
     await makeChange(decision, facts, context);
     return false;
   }
-  const perform = (operation: NodeOperation): Promise<boolean> =>
-    execute([operation], node.access, local).then(() => operation.kind !== "start");
   switch (decision.kind) {
     case "register": {
       const { view } = await reporter.send(node, decision, { register: node.url });
       return view !== null && !view.endedAt && reporter.refusal === null;
     }
     case "found":
-      return perform({
-        kind: "start",
-        node,
-        how: { kind: "found", founders: decision.founders, seed: decision.seed },
-      });
+      local.start({ kind: "found", founders: decision.founders, seed: decision.seed });
+      return false;
     case "join":
-      return perform({ kind: "start", node, how: { kind: "join", members: decision.members } });
     case "start":
-      return perform({ kind: "start", node, how: { kind: "join", members: [] } });
+      local.start({ kind: "join", members: decision.kind === "join" ? decision.members : [] });
+      return false;
     case "stop":
-      return perform({ kind: "stop", node });
+      await local.stop();
+      return true;
     case "archive":
-      return perform({ kind: "moveAside", node });
+      await local.moveAside();
+      return true;
     case "recover":
       return recovery.perform(decision, facts, local);
     case "stop-orphan":

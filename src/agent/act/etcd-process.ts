@@ -2,6 +2,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Bootstrap } from "../../etcd/command-line.ts";
 import { LastWords } from "../../etcd/last-words.ts";
 import { LineSplitter } from "../../etcd/log/lines.ts";
 import { stderr, stdout } from "../report/output.ts";
@@ -13,6 +14,13 @@ export interface Program {
   flags: readonly string[];
   env: Record<string, string | undefined>;
   cwd?: string;
+}
+
+/** The node that this process runs etcd for. */
+export interface LocalNode {
+  start(how: Bootstrap): void;
+  stop(): Promise<void>;
+  moveAside(): Promise<void>;
 }
 
 const marker = "MUSTER_AGENT_PID";

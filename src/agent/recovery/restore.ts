@@ -7,10 +7,9 @@ import {
 import { raiseIndex } from "../../etcd/data-dir/change/raise-index.ts";
 import { readConsistentIndex, readDb, readDbStanding } from "../../etcd/data-dir/db/db.ts";
 import type { DataDirReport } from "../../etcd/data-dir/report.ts";
-import { findSnapshotTool, revisionBump } from "../../etcd/snapshot-tool.ts";
+import { findSnapshotTool, restoreSnapshot, revisionBump } from "../../etcd/snapshot-tool.ts";
 import { minorOf } from "../../etcd/version.ts";
 import { isOlderThanData } from "../../etcd/version-rules.ts";
-import { executeRestore } from "../../operations/execute.ts";
 import { refuseIf } from "../../operations/operation.ts";
 import { roomToRestore, whyNoRoom } from "../../operations/recovery/sources.ts";
 import { withStore } from "../../snapshots/with-store.ts";
@@ -102,18 +101,13 @@ export async function restoreFounder(
     const { dbPath: path, carryV2KeysTo }: Replayed = snapshot
       ? { dbPath: await fetchSnapshot(node, snapshot, scratchDir, signal) }
       : await copySurvivor(node, dir, scratchDir, program, signal);
-    const file = { path, hasHash: snapshot !== undefined, sha256: null, alarms: [] };
+    const file = { path, hasHash: snapshot !== undefined };
     // A download makes room for the trial, and then only the restored db tells of it.
     let dbPath = path;
     try {
       const bump = Math.max(revisionFloor - (await readDbStanding(path)).revision, revisionBump);
       const { seed } = originOf(recovery);
-      await executeRestore(
-        { kind: "restoreSnapshot", node, file, seed, peers: [node], bump },
-        newDir,
-        tool,
-        signal,
-      );
+      await restoreSnapshot(tool, file, { node, dataDir: newDir, seed, bump }, signal);
       await carryV2KeysTo?.(newDir);
       // The floor grows with each recovery, also where the source is older than the last one.
       const index = Math.max(revisionFloor, (await readConsistentIndex(path)) + revisionBump);

@@ -5,9 +5,9 @@ import { randomKey } from "../../discovery/keys.ts";
 import { type AlarmKind, isFull } from "../../etcd/alarms.ts";
 import { planWipe } from "../../etcd/data-dir/change/move-aside.ts";
 import { EtcdClient } from "../../etcd/live/client.ts";
-import { execute, executeUpkeep, type LocalNode } from "../../operations/execute.ts";
+import { executeUpkeep } from "../../operations/execute.ts";
 import { clearAlarms } from "../../operations/recipes/alarms.ts";
-import type { Program } from "../act/etcd-process.ts";
+import type { LocalNode, Program } from "../act/etcd-process.ts";
 import { founderRecord } from "../decide/next-record.ts";
 import type { Facts, Memory, RecoveryStep, StoppedFacts } from "../facts.ts";
 import { short } from "../report/short.ts";
@@ -78,8 +78,6 @@ export class RecoverySteps {
   /** Resolves to whether the next turn should follow at once. */
   async perform(step: RecoveryStep, facts: Facts, local: LocalNode): Promise<boolean> {
     const { node } = facts;
-    const moveAside = (): Promise<void> =>
-      execute([{ kind: "moveAside", node }], node.access, local);
     const folderIds = facts.state === "stopped" ? facts.recoveryFolders.map(({ id }) => id) : [];
     switch (step.step) {
       case "wait":
@@ -91,7 +89,7 @@ export class RecoverySteps {
         await report(node, step.recovery, { step: "failed", ...step.cause });
         return true;
       case "stop":
-        await execute([{ kind: "stop", node }], node.access, local);
+        await local.stop();
         return true;
       case "confirm":
         await report(node, step.recovery, await confirmStopped(node, step.recovery));
@@ -101,7 +99,7 @@ export class RecoverySteps {
         return true;
       case "install": {
         const fresh = { token: tokenNameOf(node.url), secret: randomKey() };
-        await moveAside();
+        await local.moveAside();
         await install(node, step.id, founderRecord(step.view, node, fresh));
         return true;
       }
@@ -113,7 +111,7 @@ export class RecoverySteps {
         this.#clearedId = step.recovery.id;
         return true;
       case "give-way":
-        await moveAside();
+        await local.moveAside();
         return this.#tidy(node, folderIds);
       case "tidy":
         return this.#tidy(node, step.ids);
