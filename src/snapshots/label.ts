@@ -66,7 +66,7 @@ export function timeOf({ name, modifiedAt }: StoredSnapshot): number {
 }
 
 /** Whether two snapshots are of one life of one cluster. */
-function isSameOwner(a: SnapshotOwner, b: SnapshotOwner): boolean {
+export function isSameOwner(a: SnapshotOwner, b: SnapshotOwner): boolean {
   return a.clusterId === b.clusterId && a.lifeId === b.lifeId;
 }
 

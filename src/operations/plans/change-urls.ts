@@ -2,18 +2,12 @@ import { explainQuorum, seatsOf, votersOf, workingVoters } from "../../etcd/clus
 import type { LiveCluster } from "../../etcd/live/clusters.ts";
 import { type ClusterMember, type EtcdNode, namesOf } from "../../etcd/member.ts";
 import { type Operation, Unplannable } from "../operation.ts";
-import { moveMember, seatOf, without } from "../recipes/members.ts";
+import { checkMachine, moveMember, seatOf, without } from "../recipes/members.ts";
 import { knownMembers, quorumOf } from "./cluster.ts";
 import { checkDistinct, requireMember, resolveNode } from "./nodes.ts";
-import { type NodeRequest, type Plan, planOf, type Situation } from "./plan.ts";
+import { type NodeRequest, type NodesRequest, type Plan, planOf, type Situation } from "./plan.ts";
 import { planRebuild } from "./rebuild.ts";
 import { withAdoption } from "./token.ts";
-
-/** Members at their new addresses, and the one to rebuild from should quorum be lost. */
-export interface ChangeUrlsRequest {
-  nodes: readonly NodeRequest[];
-  survivor?: string | undefined;
-}
 
 type Targets = Map<ClusterMember, EtcdNode>;
 
@@ -43,9 +37,7 @@ function rollingMoves(situation: Situation, cluster: LiveCluster, moves: Targets
     return operations;
   });
   const via = workingVoters(seats);
-  const checks = order.map(
-    ([, node]): Operation => ({ kind: "checkMachine", node, needs: ["data"] }),
-  );
+  const checks = order.map(([, node]) => checkMachine(node, ["data"]));
   return withAdoption(
     situation,
     via,
@@ -75,7 +67,7 @@ function withQuorum(situation: Situation, cluster: LiveCluster, targets: Targets
 }
 
 /** Gives members new addresses: one by one while quorum holds, or else by a rebuild. */
-export function planChangeUrls(situation: Situation, { nodes, survivor }: ChangeUrlsRequest): Plan {
+export function planChangeUrls(situation: Situation, { nodes, survivor }: NodesRequest): Plan {
   const quorum = quorumOf(situation);
   const members = knownMembers(situation);
   if (quorum.state === "unknown") throw new Unplannable(explainQuorum(quorum));

@@ -15,6 +15,12 @@ export interface NodeRequest {
   clientUrl?: string | undefined;
 }
 
+/** The nodes at the addresses that they are to have, and the member to rebuild from, whose dir was read. */
+export interface NodesRequest {
+  nodes: readonly NodeRequest[];
+  survivor?: string | undefined;
+}
+
 /** A token as its service shows it. */
 export interface PlanToken {
   /** As typed. */
@@ -90,33 +96,29 @@ export function planOf(
 ): Plan {
   const etcdVersion = versionOf(situation);
   const { hosts, token } = situation;
+  const serviceUrl = token?.setup ? parseTokenUrl(token.url)?.baseUrl : undefined;
   const steps = renderSteps(
-    {
-      ...situation,
-      version: etcdVersion,
-      serviceUrl: token?.setup ? parseTokenUrl(token.url)?.baseUrl : undefined,
-    },
+    { ...situation, version: etcdVersion, serviceUrl },
     hosts.hasAgent ? underAgents(operations, token?.url) : operations,
   );
-  const compacts = operations.some(({ kind }) => kind === "compact");
+  const has = (kind: Operation["kind"]): boolean => operations.some((each) => each.kind === kind);
   const alarms = situation.snapshot?.alarms ?? situation.dir?.db?.alarms ?? [];
   const doubt =
     "This data was under a CORRUPT alarm, which the plan disarms. If this is the corrupt member's, every node gets its keys: prefer another's.";
-  if (alarms.includes("CORRUPT") && operations.some(({ kind }) => kind === "disarm"))
-    notes.unshift(doubt);
+  if (alarms.includes("CORRUPT") && has("disarm")) notes.unshift(doubt);
   // A login's token holds a log index, which etcd waits for, and a restore starts the log over.
-  if (operations.some(({ kind }) => kind === "restoreSnapshot"))
+  if (has("restoreSnapshot"))
     notes.push(
       "Afterwards, restart every client that logs in to etcd with a password, such as Patroni: its old token makes its requests hang.",
     );
-  if (hosts.hasAgent && operations.some(({ kind }) => kind === "adopt"))
+  if (hosts.hasAgent && has("adopt"))
     notes.push(
       "While the agents run, `muster recover` brings a lost cluster back with no login on any node.",
     );
   return {
     summary,
     etcdVersion,
-    losses: compacts
+    losses: has("compact")
       ? [...losses, "The keys' old revisions: the data is out of space, and is compacted."]
       : losses,
     notes: steps.length > 0 ? [...notes, ...generalNotes(situation)] : notes,

@@ -1,6 +1,7 @@
 import { ownMember } from "../../etcd/data-dir/membership.ts";
 import { type EtcdNode, labelOf, namesOf } from "../../etcd/member.ts";
-import { type Operation, Unplannable } from "../operation.ts";
+import { Unplannable } from "../operation.ts";
+import { checkMachine } from "../recipes/members.ts";
 import { rebuild, requireSourceDir } from "../recipes/restore.ts";
 import { isRancher } from "../shell/supervisor.ts";
 import { quorumOf } from "./cluster.ts";
@@ -27,17 +28,10 @@ export function planRebuild(
   if (!first)
     throw new Unplannable(`the survivor ${name} must be among the nodes: add it with --node`);
   const quorum = quorumOf(situation);
+  const others = nodes.filter((node) => node !== first);
   const operations = withAdoption(situation, nodes, [
-    ...nodes.map(
-      (node): Operation => ({ kind: "checkMachine", node, needs: node === first ? ["data"] : [] }),
-    ),
-    ...rebuild(
-      quorum,
-      source,
-      first,
-      nodes.filter((node) => node !== first),
-      isDeclaredLost,
-    ),
+    ...nodes.map((node) => checkMachine(node, node === first ? ["data"] : [])),
+    ...rebuild(quorum, source, first, others, isDeclaredLost),
   ]);
   const losses = [
     `Writes that never reached ${name}. Its log ends at term ${lastTerm}, index ${lastIndex}; the best survivor is the voter with the highest term, and then index.`,

@@ -2,19 +2,14 @@ import { type EtcdNode, namesOf } from "../../etcd/member.ts";
 import { revisionBump } from "../../etcd/snapshot-tool.ts";
 import { isAtLeast } from "../../etcd/version.ts";
 import { type Operation, type SnapshotFile, Unplannable } from "../operation.ts";
+import { checkMachine } from "../recipes/members.ts";
 import { rebuildAndJoin, requireSourceDir, restoreOnAll, stopAll } from "../recipes/restore.ts";
 import { hostOf } from "../shell/site.ts";
 import { findCluster, knownMembers } from "./cluster.ts";
 import { chooseNodes } from "./nodes.ts";
-import { type NodeRequest, type Plan, planOf, type Situation, versionOf } from "./plan.ts";
+import { type NodesRequest, type Plan, planOf, type Situation, versionOf } from "./plan.ts";
 import { planRebuild } from "./rebuild.ts";
 import { withAdoption } from "./token.ts";
-
-/** The nodes to end with, and the member whose dir was read if that is the route. */
-export interface RestoreRequest {
-  nodes: readonly NodeRequest[];
-  survivor?: string | undefined;
-}
 
 /** The loss that every restore of a snapshot has. */
 export const v2Loss = "All v2 keys: a snapshot holds only the v3 store.";
@@ -35,15 +30,12 @@ function checkOutOfTheWay({ hosts }: Situation, path: string, nodes: readonly Et
     );
 }
 
-function rollbackNotes({ survey }: Situation, revisionNote: string): string[] {
+function rollbackNotes({ survey }: Situation): string[] {
   const cluster = findCluster(survey);
+  if (!cluster) return [bumpNote];
   return [
-    ...(cluster
-      ? [
-          `Cluster ${cluster.clusterId} has quorum, and this discards its present state. For one broken member, use \`muster plan replace\`.`,
-        ]
-      : []),
-    revisionNote,
+    `Cluster ${cluster.clusterId} has quorum, and this discards its present state. For one broken member, use \`muster plan replace\`.`,
+    bumpNote,
   ];
 }
 
@@ -51,7 +43,7 @@ function fromSnapshot(situation: Situation, file: SnapshotFile, nodes: EtcdNode[
   checkOutOfTheWay(situation, file.path, nodes);
   const operations = withAdoption(situation, nodes, [
     ...nodes.flatMap((node): Operation[] => [
-      { kind: "checkMachine", node, needs: ["restore"] },
+      checkMachine(node, ["restore"]),
       { kind: "checkSnapshot", node, file },
     ]),
     ...stopAll(nodes, knownMembers(situation)),
@@ -63,10 +55,7 @@ function fromSnapshot(situation: Situation, file: SnapshotFile, nodes: EtcdNode[
       "Writes that were only in the WAL: this file is a copied db, which lags the log and has no hash to check.",
     );
   const summary = `Restore ${file.path} as a new cluster of ${namesOf(nodes)}, with new ids.`;
-  return planOf(situation, summary, operations, {
-    losses,
-    notes: rollbackNotes(situation, bumpNote),
-  });
+  return planOf(situation, summary, operations, { losses, notes: rollbackNotes(situation) });
 }
 
 function fromBackup(situation: Situation, nodes: EtcdNode[]): Plan {
@@ -80,7 +69,7 @@ function fromBackup(situation: Situation, nodes: EtcdNode[]): Plan {
     );
   checkOutOfTheWay(situation, `${source.path}/member`, nodes);
   const operations = withAdoption(situation, nodes, [
-    ...nodes.map((node): Operation => ({ kind: "checkMachine", node, needs: [] })),
+    ...nodes.map((node) => checkMachine(node)),
     { kind: "checkBackup", node: first, source },
     ...stopAll(nodes, knownMembers(situation)),
     { kind: "moveAside", node: first },
@@ -91,10 +80,7 @@ function fromBackup(situation: Situation, nodes: EtcdNode[]): Plan {
     losses.push(
       "All v3 keys, users and leases: the backup's db holds none, as when it was made without --with-v3.",
     );
-  const notes = [
-    "etcd serves the v2 keys only with --enable-v2.",
-    ...rollbackNotes(situation, bumpNote),
-  ];
+  const notes = ["etcd serves the v2 keys only with --enable-v2.", ...rollbackNotes(situation)];
   const summary = `Restore the backup ${source.path} on ${first.name}, as a cluster of ${namesOf(nodes)}.`;
   return planOf(situation, summary, operations, { losses, notes });
 }
@@ -103,13 +89,13 @@ const agentsNote =
   "This token has running agents, which can get in the way of these steps. `muster recover` has them do it all.";
 
 /** Brings a cluster back from a snapshot file, a surviving data dir or a v2 backup. */
-export function planRestore(situation: Situation, restoration: RestoreRequest): Plan {
+export function planRestore(situation: Situation, restoration: NodesRequest): Plan {
   const plan = planFromSource(situation, restoration);
   const hasAgents = situation.token?.view.agents.some(({ isLive }) => isLive);
   return hasAgents ? { ...plan, notes: [agentsNote, ...plan.notes] } : plan;
 }
 
-function planFromSource(situation: Situation, { nodes: requests, survivor }: RestoreRequest): Plan {
+function planFromSource(situation: Situation, { nodes: requests, survivor }: NodesRequest): Plan {
   // A dir that cannot be used says more than the lack of nodes that follows from it.
   if (survivor !== undefined) requireSourceDir(situation.dir);
   const nodes = chooseNodes(requests, knownMembers(situation));

@@ -3,6 +3,7 @@ import type { Bootstrap, Discovery } from "../../etcd/command-line.ts";
 import { type EtcdNode, namesOf } from "../../etcd/member.ts";
 import { isAtLeast } from "../../etcd/version.ts";
 import { type Need, type Operation, Unplannable } from "../operation.ts";
+import { checkMachine } from "../recipes/members.ts";
 import { restoreOnAll, snapshotOf, stopAll } from "../recipes/restore.ts";
 import { findCluster, knownMembers, requireCluster } from "./cluster.ts";
 import { chooseNodes } from "./nodes.ts";
@@ -41,11 +42,7 @@ function checkMachines(
   const cluster = findCluster(survey);
   const runs = ({ name, hasNewAddress }: EtcdNode): boolean =>
     !hasNewAddress && !!cluster && seatsOf(cluster).some((seat) => seat.name === name && seat.isUp);
-  return nodes.map((node) => ({
-    kind: "checkMachine",
-    node,
-    needs: runs(node) ? [...needs, "data"] : needs,
-  }));
+  return nodes.map((node) => checkMachine(node, runs(node) ? [...needs, "data"] : needs));
 }
 
 function startEmpty(situation: Situation, token: PlanToken, nodes: EtcdNode[]): Plan {

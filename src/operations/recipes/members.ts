@@ -7,9 +7,15 @@ import {
   workingVoters,
 } from "../../etcd/cluster.ts";
 import { type ClusterMember, type EtcdNode, hasStarted, labelOf } from "../../etcd/member.ts";
-import { sameUrls, sharesUrl } from "../../etcd/peer.ts";
+import { type Peer, sameUrls, sharesUrl } from "../../etcd/peer.ts";
 import { splitUrl } from "../../etcd/urls.ts";
-import { type ClusterOperation, type Operation, refuseIf, Unplannable } from "../operation.ts";
+import {
+  type ClusterOperation,
+  type Need,
+  type Operation,
+  refuseIf,
+  Unplannable,
+} from "../operation.ts";
 
 /** The members, once one has gone. */
 export function without(seats: readonly Seat[], member: ClusterMember | undefined): Seat[] {
@@ -45,10 +51,20 @@ export function promoteLearner(
   return [{ kind: "promote", node, id: node.id, via: workingVoters(seats) }];
 }
 
+/** Checks a node's machine before anything changes. */
+export function checkMachine(node: EtcdNode, needs: readonly Need[] = []): Operation {
+  return { kind: "checkMachine", node, needs };
+}
+
 /** Leaves a node stopped, with a data dir that etcd takes for empty. */
 export function emptyNode(node: EtcdNode, hasData = false): Operation[] {
   const backUp: Operation[] = hasData ? [{ kind: "backUp", node }] : [];
   return [{ kind: "stop", node }, ...backUp, { kind: "moveAside", node }];
+}
+
+/** Starts a node that has its data, and so needs no settings to find these members. */
+export function startOnData(node: EtcdNode, members: readonly Peer[]): Operation {
+  return { kind: "start", node, how: { kind: "join", members }, keepsData: true };
 }
 
 function startAndPromote(seats: readonly Seat[], node: EtcdNode): Operation[] {
@@ -134,12 +150,7 @@ export function moveMember(
   return [
     ...update,
     { kind: "stop", node },
-    {
-      kind: "start",
-      node,
-      how: { kind: "join", members: without(seats, member) },
-      keepsData: true,
-    },
+    startOnData(node, without(seats, member)),
     { kind: "checkServes", node },
   ];
 }

@@ -4,7 +4,7 @@ import { type ClusterMember, type EtcdNode, hasStarted, namesOf } from "../../et
 import { sameUrls, sharesUrl } from "../../etcd/peer.ts";
 import { type Operation, Unplannable } from "../operation.ts";
 import { clearAlarms } from "./alarms.ts";
-import { emptyNode, joinNode, removeMember, seatOf, without } from "./members.ts";
+import { checkMachine, emptyNode, joinNode, removeMember, seatOf, without } from "./members.ts";
 
 /** A change of members. */
 export interface MemberChanges {
@@ -55,13 +55,7 @@ export function reshape(cluster: LiveCluster, { first, added, last }: MemberChan
   const isListed = (node: EtcdNode): boolean =>
     cluster.members.some((member) => member.name === node.name || sharesUrl(member, node));
   const operations: Operation[] = [
-    ...added.map(
-      (node): Operation => ({
-        kind: "checkMachine",
-        node,
-        needs: isListed(node) ? [] : ["vacant"],
-      }),
-    ),
+    ...added.map((node) => checkMachine(node, isListed(node) ? [] : ["vacant"])),
     ...first.flatMap(remove),
     ...added.flatMap(add),
     ...last.flatMap(remove),

@@ -18,28 +18,20 @@ import {
   Unplannable,
 } from "../operation.ts";
 import { clearAlarms } from "./alarms.ts";
-import { joinNode, seatOf, without } from "./members.ts";
+import { joinNode, seatOf, startOnData, without } from "./members.ts";
 
 function checkWhole(nodes: readonly EtcdNode[]): Operation {
   return { kind: "checkWhole", members: nodes, via: nodes };
 }
 
-function startOnData(node: EtcdNode, members: readonly Peer[]): Operation {
-  return { kind: "start", node, how: { kind: "join", members }, keepsData: true };
-}
-
 /** Stops every old and new node. A node that kept running could crash the new ones, or serve old data. */
 export function stopAll(nodes: readonly EtcdNode[], old: readonly EtcdNode[]): Operation[] {
   const dropped = old.filter(({ name }) => name && !nodes.some((node) => node.name === name));
+  const formerUrlsOf = (node: EtcdNode): string[] | undefined =>
+    old.find(({ name }) => name === node.name)?.peerUrls;
   return [
     ...dropped.map((node): Operation => ({ kind: "stop", node, forGood: true })),
-    ...nodes.map(
-      (node): Operation => ({
-        kind: "stop",
-        node,
-        formerUrls: old.find(({ name }) => name === node.name)?.peerUrls,
-      }),
-    ),
+    ...nodes.map((node): Operation => ({ kind: "stop", node, formerUrls: formerUrlsOf(node) })),
   ];
 }
 
@@ -82,6 +74,7 @@ export function rebuildAndJoin(
   others: readonly EtcdNode[],
 ): Operation[] {
   const { node: first, source } = rebuilding;
+  const seats = [first, ...others].map((node) => seatOf(node));
   return [
     rebuilding,
     startOnData(first, []),
@@ -89,10 +82,7 @@ export function rebuildAndJoin(
     ...clearAlarms(source.db?.alarms ?? [], [first]),
     ...others.flatMap((node, index): Operation[] => [
       { kind: "moveAside", node },
-      ...joinNode(
-        [first, ...others.slice(0, index)].map((each) => seatOf(each)),
-        node,
-      ),
+      ...joinNode(seats.slice(0, index + 1), node),
     ]),
     ...(others.length > 0 ? [checkWhole([first, ...others])] : []),
   ];

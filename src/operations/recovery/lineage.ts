@@ -1,7 +1,7 @@
 import type { TokenView } from "../../api/token-view.ts";
 import { recoveredLives } from "../../cluster/recovery/recovery.ts";
 import { relateLife, tokenHalf } from "../../discovery/life-id.ts";
-import { labelOf, ownerOf, type SnapshotOwner } from "../../snapshots/label.ts";
+import { isSameOwner, labelOf, ownerOf, type SnapshotOwner } from "../../snapshots/label.ts";
 
 /**
  * How data stands to a token's cluster.
@@ -36,11 +36,10 @@ function traceBy(view: TokenView, fits: (owner: SnapshotOwner) => boolean): Desc
   return isGivenUp ? "untraced" : age;
 }
 
-function traceOwner(view: TokenView, { clusterId, lifeId }: SnapshotOwner): Descent | undefined {
-  const known = traceBy(view, (owner) => owner.clusterId === clusterId && owner.lifeId === lifeId);
-  return (
-    known ?? (clusterId === view.clusterId && view.adoptedLifeIds.includes(lifeId) ? 0 : undefined)
-  );
+function traceOwner(view: TokenView, owner: SnapshotOwner): Descent | undefined {
+  const isAdopted =
+    owner.clusterId === view.clusterId && view.adoptedLifeIds.includes(owner.lifeId);
+  return traceBy(view, (each) => isSameOwner(each, owner)) ?? (isAdopted ? 0 : undefined);
 }
 
 /** A dir is at an agent of this token, so nothing but the lineage rules it out. */

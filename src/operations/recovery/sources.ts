@@ -7,6 +7,7 @@ import type { Position } from "../../etcd/position.ts";
 import { oldestOf } from "../../etcd/version.ts";
 import { isOlderThanData } from "../../etcd/version-rules.ts";
 import {
+  isSameOwner,
   labelOf,
   ownerOf,
   type SnapshotOwner,
@@ -78,9 +79,7 @@ export function hasNoKeys({ revision }: Source): boolean {
 /** Whether two sources are of one raft log, so that their positions can be compared. */
 export function isSameHistory(a: Source, b: Source): boolean {
   if (a.age !== undefined || b.age !== undefined) return a.age === b.age;
-  return a.owner
-    ? a.owner.clusterId === b.owner?.clusterId && a.owner.lifeId === b.owner.lifeId
-    : a.name === b.name;
+  return a.owner ? !!b.owner && isSameOwner(a.owner, b.owner) : a.name === b.name;
 }
 
 /** Of ordered sources, the first of each history. */

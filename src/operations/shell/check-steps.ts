@@ -25,32 +25,20 @@ export function checkStep(site: Site, operation: CheckOperation): ShellStep {
     case "checkMachine":
       return machineCheck(site, operation.node, operation.needs);
     case "checkSnapshot": {
-      const {
-        node,
-        file: { path, sha256 },
-      } = operation;
-      return sha256 === null
-        ? stepOn(
-            node,
-            `Copy ${path} and ${path}.sha256 to the same place on this node.`,
-            null,
-            isIntact(path),
-          )
-        : stepOn(
-            node,
-            `Copy the snapshot to ${path} on this node.`,
-            null,
-            sh`sha256sum < ${path} | grep ${`^${sha256} `}`,
-          );
+      const { path, sha256 } = operation.file;
+      const [text, check] =
+        sha256 === null
+          ? [`Copy ${path} and ${path}.sha256 to the same place on this node.`, isIntact(path)]
+          : [
+              `Copy the snapshot to ${path} on this node.`,
+              sh`sha256sum < ${path} | grep ${`^${sha256} `}`,
+            ];
+      return stepOn(operation.node, text, null, check);
     }
     case "checkBackup": {
       const { path } = operation.source;
-      return stepOn(
-        operation.node,
-        `Have the backup at ${path} on this node.`,
-        null,
-        sh`ls ${path}/member/wal/*.wal`,
-      );
+      const check = sh`ls ${path}/member/wal/*.wal`;
+      return stepOn(operation.node, `Have the backup at ${path} on this node.`, null, check);
     }
     case "checkUnchanged":
       return here(

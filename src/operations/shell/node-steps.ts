@@ -19,7 +19,7 @@ import {
 } from "./site.ts";
 import { isRancher, replacesCommand } from "./supervisor.ts";
 
-type OfKind<Kind> = Extract<NodeOperation, { kind: Kind }>;
+type StopOperation = Extract<NodeOperation, { kind: "stop" }>;
 
 /** What the steps stop and start. */
 function programOf({ hasAgent, supervisor }: Host): string {
@@ -27,7 +27,7 @@ function programOf({ hasAgent, supervisor }: Host): string {
   return hasAgent ? "the agent" : "etcd";
 }
 
-function stopText(program: string, { node, forGood, formerUrls }: OfKind<"stop">): string {
+function stopText(program: string, { node, forGood, formerUrls }: StopOperation): string {
   if (forGood)
     return `Stop ${program} for good on the machine at ${node.peerUrls.join(",")}. Skip this only if that machine is gone and cannot come back.`;
   return formerUrls && !sameUrls(formerUrls, node.peerUrls)
@@ -35,9 +35,14 @@ function stopText(program: string, { node, forGood, formerUrls }: OfKind<"stop">
     : `Stop ${program}, and keep it stopped until a step starts it.`;
 }
 
-function stopStep({ survey }: Site, host: Host, operation: OfKind<"stop">): ShellStep {
+function stopStep(
+  { survey }: Site,
+  host: Host,
+  operation: StopOperation,
+  afterwards: Word,
+): ShellStep {
   const { node, forGood } = operation;
-  const { stop, disable, isStopped, stopHint } = platformOf(host);
+  const { stop, disable = stop, isStopped, stopHint } = platformOf(host);
   // In a wrong data dir no etcd runs either, so a member that was seen running must have its data there.
   const wasRunning = survey?.probes.some(
     ({ url, state }) => state === "answered" && node.peerUrls.includes(url),
@@ -46,7 +51,8 @@ function stopStep({ survey }: Site, host: Host, operation: OfKind<"stop">): Shel
     ? sh`${isStopped} && { ${holdsMember(host)} || { echo plan again with the right --data-dir and --wal-dir >&2; false; }; }`
     : isStopped;
   const text = sentences(stopText(programOf(host), operation), stopHint);
-  return stepOn(node, text, forGood ? disable : stop, check);
+  const command = forGood ? disable : stop;
+  return stepOn(node, text, command && sh`${command}${afterwards}`, check);
 }
 
 function moveAsideStep(site: Site, host: Host, node: EtcdNode): ShellStep {
@@ -61,12 +67,8 @@ function moveAsideStep(site: Site, host: Host, node: EtcdNode): ShellStep {
   if (!host.isSeen) {
     // A plan's node may be a new machine, or have lost its WAL. The plan was told where that belongs.
     const move = wipe(["--wal-dir", walDir ?? sh`${dataDir}/member/wal`]);
-    return stepOn(
-      node,
-      text,
-      sh`mkdir -p -m 700 ${dataDir} && { ${isEmpty} || ${move}; }${platformOf(host).giveToOwner}`,
-      isEmpty,
-    );
+    const command = sh`mkdir -p -m 700 ${dataDir} && { ${isEmpty} || ${move}; }${platformOf(host).giveToOwner}`;
+    return stepOn(node, text, command, isEmpty);
   }
   if (host.dataDir) return stepOn(node, text, wipe(walDir ? ["--wal-dir", walDir] : []), isEmpty);
   const hint = `Set DATA_DIR to etcd's --data-dir, and WAL_DIR if it has a --wal-dir. ${site.serviceUrl ? "This installs `muster` from the service, if the machine has none" : `If the machine has no \`muster\`, ${howToGetMuster(site)}`}.`;
@@ -119,12 +121,8 @@ export function nodeStep(site: Site, operation: NodeOperation): ShellStep {
   const own = hostOf(site.hosts, node);
   const host: Host = isInterim ? { ...own, hasAgent: false, supervisor: { kind: "nohup" } } : own;
   if (operation.kind === "moveAside") return moveAsideStep(site, host, node);
-  if (operation.kind === "stop") {
-    const step = stopStep(site, host, operation);
-    const command =
-      step.command && sh`${{ code: step.command }}${platformOf(own).giveToOwner}`.code;
-    return isInterim ? { ...step, command } : step;
-  }
+  if (operation.kind === "stop")
+    return stopStep(site, host, operation, isInterim ? platformOf(own).giveToOwner : []);
   const { start, startHint, isStarted } = platformOf(host);
   const text = sentences(startHint?.(operation), startText(host, operation));
   return stepOn(node, text, start(operation), retried(isStarted));

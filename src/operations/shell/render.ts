@@ -13,21 +13,21 @@ function isCheck(operation: Operation): operation is CheckOperation {
   return operation.kind.startsWith("check");
 }
 
-function renderOperation(site: Site, operation: Operation): ShellStep[] {
-  if (isCheck(operation)) return [checkStep(site, operation)];
+function renderOperation(site: Site, operation: Operation): ShellStep | undefined {
+  if (isCheck(operation)) return checkStep(site, operation);
   switch (operation.kind) {
     case "addLearner":
     case "promote":
     case "remove":
     case "updateUrls":
     case "moveLeader":
-      return [clusterStep(site, operation) ?? []].flat();
+      return clusterStep(site, operation);
     case "stop":
     case "moveAside":
     case "start":
-      return [nodeStep(site, operation)];
+      return nodeStep(site, operation);
     default:
-      return [dataStep(site, operation)];
+      return dataStep(site, operation);
   }
 }
 
@@ -70,7 +70,7 @@ export function renderSteps(site: Site, operations: readonly Operation[]): Shell
       : operation;
   return leaveToNode(site.hosts, operations)
     .map(withNeeds)
-    .flatMap((operation) => renderOperation(site, operation))
+    .flatMap((operation) => renderOperation(site, operation) ?? [])
     .map(({ command, check, ...step }) => ({
       ...step,
       command: command && withoutConflicts(site, command),

@@ -1,5 +1,4 @@
-import type { RancherFlavour } from "../../etcd/rancher.ts";
-import { rancherOf } from "../../etcd/rancher.ts";
+import { type RancherFlavour, rancherOf } from "../../etcd/rancher.ts";
 import type { NodeConfig } from "../../node-config/node-config.ts";
 
 /** A program as it was started, so that it can be started again. */

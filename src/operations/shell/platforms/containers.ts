@@ -10,15 +10,13 @@ type OfKind<Kind> = Extract<Supervisor, { kind: Kind }>;
 /** A static pod runs while its manifest is in the kubelet's folder. */
 export function underKubelet(host: Host, { manifest }: OfKind<"pod">): Platform {
   const parked = parkedPathOf(manifest);
-  const stop = sh`{ [ ! -e ${manifest} ] || mv ${manifest} ${parked}; } && ${retried(isUnlocked(host))}`;
   const start = sh`{ [ -e ${manifest} ] || mv ${parked} ${manifest}; }`;
   return {
     ...byDataDir(host),
     demands: [[sh`ls ${manifest} ${parked} 2> /dev/null | grep -q .`, `there is no ${manifest}`]],
     start: (operation) => configureAndThen(host, operation, start, ["--config", parked]),
-    stop,
+    stop: sh`{ [ ! -e ${manifest} ] || mv ${manifest} ${parked}; } && ${retried(isUnlocked(host))}`,
     stopHint: "The kubelet stops the pod once its manifest has gone.",
-    disable: stop,
   };
 }
 
@@ -32,7 +30,6 @@ export function underCompose(host: Host, { files, service, project }: OfKind<"co
     start: (operation) =>
       configureAndThen(host, operation, sh`${compose} up -d --no-deps ${service}`, place),
     stop: sh`${compose} stop ${service}`,
-    disable: sh`${compose} stop ${service}`,
   };
 }
 
@@ -48,6 +45,5 @@ export function underEngine(host: Host, { engine, name }: OfKind<"container">): 
         ? "A container keeps the settings that it was made with, so make it again, on the same volume."
         : undefined,
     stop: command("stop"),
-    disable: command("stop"),
   };
 }

@@ -14,8 +14,8 @@ export interface Platform {
   isStarted: Code;
   stop: Code | null;
   stopHint?: string | undefined;
-  /** Stops it for good. */
-  disable: Code | null;
+  /** Stops it for good, where `stop` does not. */
+  disable?: Code;
   isStopped: Code;
   /** Follows a command that made files, and gives them to the user that etcd runs as. */
   giveToOwner: Word;

@@ -19,14 +19,12 @@ function inBackground(host: Host, command: Word, log: string | null = null): Cod
 /** No supervisor, and a command line of the steps' own. */
 export function underNohup(host: Host): Platform {
   const pids = holdersOf(host);
-  const stop = sh`for e in ${pids}; do kill $e; done; ${retried(isUnlocked(host))}`;
   return {
     ...byDataDir(host),
     settings: sh`for e in ${pids}; do cat /proc/$e/cmdline; done; env | grep ^ETCD_`,
     start: ({ node, how }) =>
       sh`(${inBackground(host, sh`sh -c ${launch(host, node, how).code}`)})`,
-    stop,
-    disable: stop,
+    stop: sh`for e in ${pids}; do kill $e; done; ${retried(isUnlocked(host))}`,
     giveToOwner: [],
   };
 }
@@ -93,6 +91,5 @@ export function underProcess(host: Host, invocation: Invocation): Platform {
         : startAgain(host, changed(host, invocation, operation)),
     stop,
     stopHint: "If another program would start it again, stop that first.",
-    disable: stop,
   };
 }
