@@ -1,3 +1,5 @@
+import { naturalOrder } from "./natural-order.ts";
+
 /** The minor versions that have a flag. No `first` means 3.3 or earlier, and no `last` means 3.7 still has it. */
 export interface FlagVersions {
   first?: string;
@@ -133,6 +135,5 @@ export const etcdFlags: ReadonlyMap<string, FlagVersions> = new Map(
 /** Whether a minor version such as `3.5` lacks a flag that another version has. */
 export function lacksFlag(version: string, flag: string): boolean {
   const { first = version, last = version } = etcdFlags.get(flag) ?? {};
-  const compare = (other: string): number => version.localeCompare(other, "en", { numeric: true });
-  return compare(first) < 0 || compare(last) > 0;
+  return naturalOrder(version, first) < 0 || naturalOrder(version, last) > 0;
 }

@@ -19,6 +19,20 @@ export interface EtcdNode extends Peer {
   hasNewAddress?: boolean;
 }
 
+/** A member as etcd's APIs send it, and as its files hold it. */
+export interface WireMember {
+  name?: string;
+  peerURLs?: string[] | null | undefined;
+  clientURLs?: string[] | null | undefined;
+  isLearner?: boolean;
+}
+
+/** A member from any of etcd's APIs and files, which differ only in how they write the id. */
+export function toMember(id: string, wire: WireMember): ClusterMember {
+  const [peerUrls, clientUrls] = [wire.peerURLs ?? [], wire.clientURLs ?? []];
+  return { id, name: wire.name ?? "", peerUrls, clientUrls, isLearner: wire.isLearner ?? false };
+}
+
 /** A member's name, or its address while it has none. */
 export function labelOf({ name, peerUrls }: Peer): string {
   return name || peerUrls.join(",");

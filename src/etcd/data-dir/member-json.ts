@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { ClusterMember } from "../member.ts";
+import { type ClusterMember, toMember } from "../member.ts";
 import { limits } from "./limits.ts";
 
 const urls = z.array(z.string()).nullish();
@@ -28,11 +28,6 @@ export function parseMember(
   text: string,
 ): { member: ClusterMember; isPromote: boolean } {
   if (text.length > limits.documentBytes) throw new Error(`member ${id} is too large`);
-  const { name, peerURLs, clientURLs, isLearner, isPromote } = parseJson(
-    memberSchema,
-    text,
-    `member ${id}`,
-  );
-  const member = { id, name, peerUrls: peerURLs ?? [], clientUrls: clientURLs ?? [], isLearner };
-  return { member, isPromote };
+  const wire = parseJson(memberSchema, text, `member ${id}`);
+  return { member: toMember(id, wire), isPromote: wire.isPromote };
 }

@@ -11,9 +11,7 @@ export interface DataDirFault {
 }
 
 /** One raft entry, reduced so that two logs can be compared. */
-export interface Fingerprint {
-  term: number;
-  index: number;
+export interface Fingerprint extends Position {
   hash: string;
 }
 
@@ -56,9 +54,7 @@ export interface DbReport {
 }
 
 /** What the newest usable `.snap` file says. */
-export interface SnapshotReport {
-  term: number;
-  index: number;
+export interface SnapshotReport extends Position {
   hasV2Keys: boolean;
 }
 

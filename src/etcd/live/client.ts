@@ -1,6 +1,7 @@
 import { type Alarm, alarmKinds, parseAlarms } from "../alarms.ts";
 import { idFromDecimal, idToDecimal } from "../ids.ts";
 import type { ClusterMember } from "../member.ts";
+import { toMember, type WireMember } from "../member.ts";
 import { isAtLeast } from "../version.ts";
 import type { Access } from "./access.ts";
 import { Connection } from "./connection.ts";
@@ -25,14 +26,6 @@ export interface Status {
   dbQuota: number;
 }
 
-/** A member as etcd's APIs send it. */
-export interface WireMember {
-  name?: string;
-  peerURLs?: string[] | null;
-  clientURLs?: string[] | null;
-  isLearner?: boolean;
-}
-
 interface Header {
   clusterId: string;
   memberId: string;
@@ -53,20 +46,6 @@ interface RangeAnswer {
 }
 
 const keysPerPage = 2000;
-
-/** A member from any of etcd's APIs, which differ only in how they write the id. */
-export function toMember(
-  id: string,
-  { name, peerURLs, clientURLs, isLearner }: WireMember,
-): ClusterMember {
-  return {
-    id,
-    name: name ?? "",
-    peerUrls: peerURLs ?? [],
-    clientUrls: clientURLs ?? [],
-    isLearner: isLearner ?? false,
-  };
-}
 
 /**
  * One node's client port, over gRPC as etcdctl speaks it. The JSON gateway would not do: a config

@@ -8,10 +8,16 @@ import type { Access } from "./access.ts";
 import { OwnedSockets } from "./sockets.ts";
 import { secureContextOf } from "./trust.ts";
 
-function methodOf(service: ServiceName, method: string): MethodDefinition<object, object> {
-  const definition = serviceDefinition(service)[method];
-  if (!definition) throw new Error(`${service}.${method} is not in etcd.proto`);
-  return definition;
+type Method = MethodDefinition<object, object>;
+
+/** The first arguments of a call: the method's path, and how to write and read its messages. */
+function methodOf(
+  service: ServiceName,
+  name: string,
+): [string, Method["requestSerialize"], Method["responseDeserialize"]] {
+  const method = serviceDefinition(service)[name];
+  if (!method) throw new Error(`${service}.${name} is not in etcd.proto`);
+  return [method.path, method.requestSerialize, method.responseDeserialize];
 }
 
 function clientOf(url: string, access: Access): Client {
@@ -60,11 +66,7 @@ export class Connection {
     signal: AbortSignal,
   ): AsyncGenerator<Answer> {
     this.#login ??= this.#logIn();
-    const {
-      path,
-      requestSerialize: encode,
-      responseDeserialize: decode,
-    } = methodOf(service, method);
+    const [path, encode, decode] = methodOf(service, method);
     const metadata = await this.#login;
     signal.throwIfAborted();
     const call = this.#sockets.during(() =>
@@ -106,11 +108,7 @@ export class Connection {
     request: object,
     metadata: Metadata,
   ): Promise<Answer> {
-    const {
-      path,
-      requestSerialize: encode,
-      responseDeserialize: decode,
-    } = methodOf(service, method);
+    const [path, encode, decode] = methodOf(service, method);
     const options = { deadline: Date.now() + this.#access.timeout };
     return new Promise((resolve, reject) => {
       const settle = (error: ServiceError | null, answer?: object): void =>

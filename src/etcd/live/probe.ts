@@ -4,9 +4,10 @@ import { performance } from "node:perf_hooks";
 import { parse } from "lossless-json";
 import { idFromDecimal } from "../ids.ts";
 import type { ClusterMember } from "../member.ts";
+import { toMember, type WireMember } from "../member.ts";
 import { bareHost } from "../urls.ts";
 import type { Access } from "./access.ts";
-import { EtcdClient, type Status, toMember, type WireMember } from "./client.ts";
+import { EtcdClient, type Status } from "./client.ts";
 import { classifyFailure, describeFailure, type PortFailure } from "./failure.ts";
 import { request } from "./request.ts";
 

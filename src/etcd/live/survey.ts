@@ -70,14 +70,8 @@ export async function findClusters(
   await Promise.all(
     [...probes.values()].map(async (pending) => {
       const { members } = await pending;
-      ask(
-        members.flatMap((member) => member.clientUrls),
-        "client",
-      );
-      ask(
-        members.flatMap((member) => member.peerUrls),
-        "peer",
-      );
+      for (const { clientUrls } of members) ask(clientUrls, "client");
+      for (const { peerUrls } of members) ask(peerUrls, "peer");
     }),
   );
   const all = await Promise.all(probes.values());

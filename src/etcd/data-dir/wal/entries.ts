@@ -1,13 +1,12 @@
 import type { ClusterMember } from "../../member.ts";
+import type { Position } from "../../position.ts";
 import { parseMember } from "../member-json.ts";
 import { Message } from "../protobuf.ts";
 import type { Membership } from "../report.ts";
 
 /** One entry of the raft log. */
-export interface RaftEntry {
+export interface RaftEntry extends Position {
   kind: number;
-  term: number;
-  index: number;
   data: Buffer;
 }
 
