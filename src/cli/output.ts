@@ -1,3 +1,4 @@
+import { createInterface } from "node:readline";
 import { printable } from "../text/printable.ts";
 
 /** The flag of every command that reports. */
@@ -27,4 +28,14 @@ export function print(
 /** Prints lines for the person, apart from the output that a script captures. */
 export function tell(...lines: readonly string[]): void {
   write(process.stderr, lines);
+}
+
+/** Asks on the terminal. No answer is a no. */
+export async function isConfirmed(question: string): Promise<boolean> {
+  tell(`${question} [y/N]`);
+  if (process.stdin.readableEnded) return false;
+  const lines = createInterface({ input: process.stdin });
+  const { value = "" } = await lines[Symbol.asyncIterator]().next();
+  lines.close();
+  return /^\s*y(es)?\s*$/i.test(value);
 }

@@ -5,26 +5,27 @@ import { exitCodes, UsageError } from "./exit.ts";
 import { tell } from "./output.ts";
 
 /** Each command loads only when it is asked for, so that a node loads nothing of the server. */
-const commands: Record<string, () => Promise<(program: Command) => void>> = {
-  serve: async () => (await import("./commands/serve.ts")).addServeCommand,
-  token: async () => (await import("./commands/token.ts")).addTokenCommand,
-  key: async () => (await import("./commands/key.ts")).addKeyCommand,
-  audit: async () => (await import("./commands/audit.ts")).addAuditCommand,
-  status: async () => (await import("./commands/status.ts")).addStatusCommand,
-  endpoints: async () => (await import("./commands/endpoints.ts")).addEndpointsCommand,
-  doctor: async () => (await import("./commands/doctor.ts")).addDoctorCommand,
-  wipe: async () => (await import("./commands/wipe.ts")).addWipeCommand,
-  mend: async () => (await import("./commands/mend.ts")).addMendCommand,
-  rebuild: async () => (await import("./commands/rebuild.ts")).addRebuildCommand,
-  configure: async () => (await import("./commands/configure.ts")).addConfigureCommand,
-  run: async () => (await import("./commands/run.ts")).addRunCommand,
-  install: async () => (await import("./commands/install.ts")).addInstallCommand,
-  drain: async () => (await import("./commands/drain.ts")).addDrainCommand,
-  leave: async () => (await import("./commands/leave.ts")).addLeaveCommand,
-  snapshot: async () => (await import("./commands/snapshot.ts")).addSnapshotCommand,
-  recover: async () => (await import("./commands/recover.ts")).addRecoverCommand,
-  backup: async () => (await import("./commands/backup.ts")).addBackupCommands,
-  plan: async () => (await import("./commands/plan.ts")).addPlanCommand,
+const commands: Record<string, () => Promise<(command: Command) => void>> = {
+  serve: async () => (await import("./commands/serve.ts")).defineServe,
+  token: async () => (await import("./commands/token.ts")).defineToken,
+  key: async () => (await import("./commands/key.ts")).defineKey,
+  audit: async () => (await import("./commands/audit.ts")).defineAudit,
+  status: async () => (await import("./commands/status.ts")).defineStatus,
+  endpoints: async () => (await import("./commands/endpoints.ts")).defineEndpoints,
+  doctor: async () => (await import("./commands/doctor.ts")).defineDoctor,
+  wipe: async () => (await import("./commands/wipe.ts")).defineWipe,
+  mend: async () => (await import("./commands/mend.ts")).defineMend,
+  rebuild: async () => (await import("./commands/rebuild.ts")).defineRebuild,
+  configure: async () => (await import("./commands/configure.ts")).defineConfigure,
+  run: async () => (await import("./commands/run.ts")).defineRun,
+  install: async () => (await import("./commands/install.ts")).defineInstall,
+  drain: async () => (await import("./commands/drain.ts")).defineDrain,
+  leave: async () => (await import("./commands/leave.ts")).defineLeave,
+  snapshot: async () => (await import("./commands/snapshot.ts")).defineSnapshot,
+  recover: async () => (await import("./commands/recover.ts")).defineRecover,
+  backup: async () => (await import("./commands/backup.ts")).defineBackup,
+  restore: async () => (await import("./commands/backup.ts")).defineRestore,
+  plan: async () => (await import("./commands/plan.ts")).definePlan,
 };
 
 async function makeProgram(name: string): Promise<Command> {
@@ -35,7 +36,7 @@ async function makeProgram(name: string): Promise<Command> {
     .exitOverride();
   const asked = Object.entries(commands).filter(([known]) => known === name);
   const needed = asked.length > 0 || name === "--version" ? asked : Object.entries(commands);
-  for (const [, load] of needed) (await load())(program);
+  for (const [known, load] of needed) (await load())(program.command(known));
   return program;
 }
 

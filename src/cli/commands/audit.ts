@@ -51,9 +51,8 @@ async function runAudit(service: string | undefined, flags: AuditFlags): Promise
 }
 
 /** `muster audit` */
-export function addAuditCommand(program: Command): void {
-  const command = program
-    .command("audit")
+export function defineAudit(command: Command): void {
+  command
     .description("show who did what to tokens and keys, newest first")
     .argument("[service]", serviceHelp, serviceArgument)
     .option("--token <url>", "only this token, even if it is deleted; or its eight characters")

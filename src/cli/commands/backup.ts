@@ -9,7 +9,7 @@ interface BackupFlags extends JsonFlag {
 
 async function runBackup(file: string, flags: BackupFlags): Promise<void> {
   const { backUp } = await import("../../store/backup.ts");
-  const tokens = await backUp(readDatabaseSetting(flags.db, process.env), file);
+  const tokens = await backUp(readDatabaseSetting(flags.db), file);
   print(
     flags,
     { file, tokens },
@@ -19,7 +19,7 @@ async function runBackup(file: string, flags: BackupFlags): Promise<void> {
 
 async function runRestore(file: string, flags: BackupFlags): Promise<void> {
   const { restore } = await import("../../store/backup.ts");
-  const { warnings, ...totals } = await restore(file, readDatabaseSetting(flags.db, process.env));
+  const { warnings, ...totals } = await restore(file, readDatabaseSetting(flags.db));
   const kept =
     totals.kept > 0 ? ` ${totals.kept} were there already, and were left as they are.` : "";
   print(
@@ -31,24 +31,32 @@ async function runRestore(file: string, flags: BackupFlags): Promise<void> {
   for (const warning of warnings) tell(`warning: ${warning}`);
 }
 
-/** `muster backup` and `muster restore` */
-export function addBackupCommands(program: Command): void {
-  const add = (name: string, description: string, example: string): Command =>
-    program
-      .command(name)
-      .description(description)
-      .argument("<file>", "the backup", pathArgument)
-      .option("--db <location>", "as for `muster serve`, or DISC_DB")
-      .option("--json", "print JSON")
-      .addHelpText("after", `\nExample:\n  ${example}`);
-  add(
-    "backup",
-    "copy the service's tokens to a file, even while it is serving. For etcd's own data, see `muster snapshot`",
-    'muster backup "muster-$(date +%F).db"',
-  ).action(runBackup);
-  add(
-    "restore",
-    "copy a backup's tokens, team keys and audit log into a SQLite or PostgreSQL database",
-    "muster restore muster.backup --db postgres://muster@db/muster",
-  ).action(runRestore);
+function addBackupOptions(command: Command): Command {
+  return command
+    .argument("<file>", "the backup", pathArgument)
+    .option("--db <location>", "as for `muster serve`, or DISC_DB")
+    .option("--json", "print JSON");
+}
+
+/** `muster backup` */
+export function defineBackup(command: Command): void {
+  addBackupOptions(command)
+    .description(
+      "copy the service's tokens to a file, even while it is serving. For etcd's own data, see `muster snapshot`",
+    )
+    .addHelpText("after", '\nExample:\n  muster backup "muster-$(date +%F).db"')
+    .action(runBackup);
+}
+
+/** `muster restore` */
+export function defineRestore(command: Command): void {
+  addBackupOptions(command)
+    .description(
+      "copy a backup's tokens, team keys and audit log into a SQLite or PostgreSQL database",
+    )
+    .addHelpText(
+      "after",
+      "\nExample:\n  muster restore muster.backup --db postgres://muster@db/muster",
+    )
+    .action(runRestore);
 }

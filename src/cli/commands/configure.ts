@@ -73,9 +73,8 @@ async function runConfigure(flags: ConfigureFlags): Promise<void> {
 }
 
 /** `muster configure` */
-export function addConfigureCommand(program: Command): void {
-  program
-    .command("configure")
+export function defineConfigure(command: Command): void {
+  command
     .description("change etcd's settings in a node's own files; restarts nothing")
     .requiredOption("--config <file>", "a file of this node; repeat it", repeated(pathArgument))
     .option("--unit <name>", "the systemd unit's name, if the files do not tell")

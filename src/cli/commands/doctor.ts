@@ -2,22 +2,20 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { doctor, needsAction, renderReport } from "../../index.ts";
 import { exitCodes, UsageError } from "../exit.ts";
 import {
-  type AccessFlags,
   addAccessOptions,
+  type ClusterFlags,
   endpointsOption,
   etcdctlFlagsOf,
-  readAccess,
-  readEndpoints,
+  readReach,
 } from "../flags/access.ts";
 import { pathArgument, repeated, type TokenArgument } from "../flags/arguments.ts";
 import { addTokenArgument } from "../flags/named-token.ts";
-import { type JsonFlag, print } from "../output.ts";
+import { print } from "../output.ts";
 
-interface DoctorFlags extends AccessFlags, JsonFlag {
+interface DoctorFlags extends ClusterFlags {
   dataDir?: string[];
   walDir?: string;
   config?: string[];
-  endpoints?: string[];
   log?: string;
   local?: boolean;
   pid?: number;
@@ -51,12 +49,11 @@ async function runDoctor(
     dataDirs: dataDir,
     walDir,
     configFiles: config,
-    endpoints: readEndpoints(endpoints, flags),
     log: log === "-" ? process.stdin : log,
     local,
     pid,
     offline,
-    access: readAccess(flags),
+    ...readReach(flags),
     etcdctlFlags: etcdctlFlagsOf(command),
   });
   print(flags, report, () => renderReport(report, flags.alternatives ? "steps" : "titles"));
@@ -64,9 +61,8 @@ async function runDoctor(
 }
 
 /** `muster doctor` */
-export function addDoctorCommand(program: Command): void {
-  const command = program
-    .command("doctor")
+export function defineDoctor(command: Command): void {
+  command
     .description("tell which nodes need their data dirs wiped, and why; changes nothing")
     .option("--data-dir <dir>", "a node's data dir; repeat for more nodes", repeated(pathArgument))
     .option("--wal-dir <dir>", "its WAL dir, if etcd has --wal-dir", pathArgument)
@@ -107,7 +103,7 @@ Exits with 0 if all is well, 1 if action is needed, and 2 on wrong usage.`,
     .action(runDoctor);
   addTokenArgument(
     addAccessOptions(command),
-    "[url]",
     "the token that the nodes are meant to be on",
+    "[url]",
   );
 }

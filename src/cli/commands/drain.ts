@@ -1,20 +1,19 @@
 import type { Command } from "commander";
 import { TokenClient } from "../../api/token-client.ts";
 import {
-  type AccessFlags,
   addAccessOptions,
+  type ClusterFlags,
   endpointsOption,
   readAccess,
-  readEndpoints,
+  readReach,
 } from "../flags/access.ts";
 import { periodOption, type TokenArgument } from "../flags/arguments.ts";
 import { addTokenArgument } from "../flags/named-token.ts";
 import { reasonOption } from "../flags/service.ts";
-import { type JsonFlag, print, tell } from "../output.ts";
+import { print, tell } from "../output.ts";
 
-interface DrainFlags extends AccessFlags, JsonFlag {
+interface DrainFlags extends ClusterFlags {
   name: string;
-  endpoints?: string[];
   for: number;
   wait: number;
   undo?: boolean;
@@ -36,8 +35,7 @@ async function runDrain(token: TokenArgument, flags: DrainFlags): Promise<void> 
   const { name, wait } = flags;
   const { member, newLeader, upgradeObstacle } = await drain({
     ...{ url: token.url, name, wait, duration: flags.for },
-    endpoints: readEndpoints(flags.endpoints, flags),
-    access: readAccess(flags),
+    ...readReach(flags),
     signature: { key: token.key, reason: flags.reason },
     onWait: (reason) => tell(`Waiting: ${reason}`),
   });
@@ -52,9 +50,8 @@ async function runDrain(token: TokenArgument, flags: DrainFlags): Promise<void> 
 }
 
 /** `muster drain` */
-export function addDrainCommand(program: Command): void {
-  const command = program
-    .command("drain")
+export function defineDrain(command: Command): void {
+  command
     .description("wait until a node can be stopped without an outage, and keep its place")
     .requiredOption("--name <name>", "the member's name")
     .addOption(periodOption("--for", "how long it may stay away", "30m"))
@@ -68,5 +65,5 @@ export function addDrainCommand(program: Command): void {
       '\nExample, on each node in turn or all at once:\n  muster drain "$URL" --name "$(hostname)" && systemctl restart muster-node',
     )
     .action(runDrain);
-  addTokenArgument(addAccessOptions(command), "<url>", "the cluster's token");
+  addTokenArgument(addAccessOptions(command));
 }

@@ -1,12 +1,12 @@
 import type { Command } from "commander";
 import { endpointsOf } from "../../api/show-health.ts";
-import { addAccessOptions, endpointsOption } from "../flags/access.ts";
+import { addAccessOptions, type ClusterFlags, endpointsOption } from "../flags/access.ts";
 import type { TokenArgument } from "../flags/arguments.ts";
 import { addTokenArgument } from "../flags/named-token.ts";
 import { print } from "../output.ts";
-import { type HealthFlags, readHealth } from "../remote/read-health.ts";
+import { readHealth } from "../remote/read-health.ts";
 
-async function runEndpoints(token: TokenArgument, flags: HealthFlags): Promise<void> {
+async function runEndpoints(token: TokenArgument, flags: ClusterFlags): Promise<void> {
   const { health, doubt, unheardEndpoints } = await readHealth(token, flags);
   const endpoints = unheardEndpoints ?? endpointsOf(health);
   if (endpoints.length === 0)
@@ -15,9 +15,8 @@ async function runEndpoints(token: TokenArgument, flags: HealthFlags): Promise<v
 }
 
 /** `muster endpoints` */
-export function addEndpointsCommand(program: Command): void {
-  const command = program
-    .command("endpoints")
+export function defineEndpoints(command: Command): void {
+  command
     .description("print the client URLs of a cluster's working voters")
     .addOption(endpointsOption())
     .option("--json", "print JSON")
@@ -26,5 +25,5 @@ export function addEndpointsCommand(program: Command): void {
       '\nExample:\n  etcdctl --endpoints "$(muster endpoints "$URL")" get --prefix /',
     )
     .action(runEndpoints);
-  addTokenArgument(addAccessOptions(command), "<url>", "the cluster's token, or its read URL");
+  addTokenArgument(addAccessOptions(command), "the cluster's token, or its read URL");
 }

@@ -27,11 +27,9 @@ async function runInstall(
 }
 
 /** `muster install` */
-export function addInstallCommand(program: Command): void {
-  const command = program
-    .command("install")
-    .description("write and start the agent's systemd unit; takes the flags of `muster run`");
+export function defineInstall(command: Command): void {
   addNodeOptions(command)
+    .description("write and start the agent's systemd unit; takes the flags of `muster run`")
     .option("--unit-dir <dir>", "where the unit goes", pathArgument, "/etc/systemd/system")
     .option("--dry-run", "check the host and print the unit, and change nothing")
     .addHelpText("after", '\nExample:\n  muster install "$URL" --on-stale archive')

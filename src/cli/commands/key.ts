@@ -52,9 +52,8 @@ async function list(service: string | undefined, flags: ServiceFlags): Promise<v
 }
 
 /** `muster key ...` */
-export function addKeyCommand(program: Command): void {
-  const key = program
-    .command("key")
+export function defineKey(key: Command): void {
+  key
     .description("make, list and revoke teams' keys")
     .addHelpText(
       "after",

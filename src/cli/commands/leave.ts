@@ -2,20 +2,19 @@ import type { Command } from "commander";
 import { TokenClient } from "../../api/token-client.ts";
 import { UsageError } from "../exit.ts";
 import {
-  type AccessFlags,
   addAccessOptions,
+  type ClusterFlags,
   endpointsOption,
   readAccess,
-  readEndpoints,
+  readReach,
 } from "../flags/access.ts";
 import { periodOption, type TokenArgument } from "../flags/arguments.ts";
 import { addTokenArgument } from "../flags/named-token.ts";
 import { reasonOption } from "../flags/service.ts";
-import { type JsonFlag, print, tell } from "../output.ts";
+import { print, tell } from "../output.ts";
 
-interface LeaveFlags extends AccessFlags, JsonFlag {
+interface LeaveFlags extends ClusterFlags {
   name: string;
-  endpoints?: string[];
   dryRun?: boolean;
   undo?: boolean;
   reason?: string;
@@ -26,18 +25,16 @@ interface LeaveFlags extends AccessFlags, JsonFlag {
 async function undo(token: TokenArgument | undefined, flags: LeaveFlags): Promise<void> {
   if (!token || flags.dryRun)
     throw new UsageError("--undo needs the token's URL, and has no --dry-run");
-  const link = new TokenClient(token.url, readAccess(flags), {
-    key: token.key,
-    reason: flags.reason,
-  });
+  const { name, reason } = flags;
+  const link = new TokenClient(token.url, readAccess(flags), { key: token.key, reason });
   const { left, agents } = await link.show();
-  if (![...left, ...agents].some(({ name }) => name === flags.name))
-    throw new Error(`no node named ${flags.name} has left`);
-  await link.allowBack(flags.name);
+  if (![...left, ...agents].some((node) => node.name === name))
+    throw new Error(`no node named ${name} has left`);
+  await link.allowBack(name);
   print(
     flags,
-    { name: flags.name, mayJoin: true },
-    () => `${flags.name} may join again. Wipe its data dir, and start its agent.`,
+    { name, mayJoin: true },
+    () => `${name} may join again. Wipe its data dir, and start its agent.`,
   );
 }
 
@@ -49,9 +46,8 @@ async function runLeave(token: TokenArgument | undefined, flags: LeaveFlags): Pr
   const { name, dryRun = false } = flags;
   const departure = await leave({
     url: token?.url,
-    endpoints: readEndpoints(flags.endpoints, flags),
     name,
-    access: readAccess(flags),
+    ...readReach(flags),
     signature: { key: token?.key, reason: flags.reason },
     dryRun,
     wait: flags.wait,
@@ -74,9 +70,8 @@ async function runLeave(token: TokenArgument | undefined, flags: LeaveFlags): Pr
 }
 
 /** `muster leave` */
-export function addLeaveCommand(program: Command): void {
-  const command = program
-    .command("leave")
+export function defineLeave(command: Command): void {
+  command
     .description("remove a member safely, and keep its agent from bringing it back")
     .requiredOption("--name <name>", "the member's name or id, or a standby's name")
     .addOption(endpointsOption())
@@ -91,5 +86,5 @@ export function addLeaveCommand(program: Command): void {
       '\nExample, from 5 members to 3:\n  muster token resize "$URL" 3 --key "$KEY"\n  muster leave "$URL" --name n5\n  muster leave "$URL" --name n4',
     )
     .action(runLeave);
-  addTokenArgument(addAccessOptions(command), "[url]", "the cluster's token");
+  addTokenArgument(addAccessOptions(command), "the cluster's token", "[url]");
 }

@@ -23,9 +23,8 @@ async function runMend(flags: MendFlags): Promise<void> {
 }
 
 /** `muster mend` */
-export function addMendCommand(program: Command): void {
-  program
-    .command("mend")
+export function defineMend(command: Command): void {
+  command
     .description("let etcd start on a db that is older than its snapshot; deletes nothing")
     .requiredOption("--data-dir <dir>", "etcd's data dir", pathArgument)
     .option("--wal-dir <dir>", "its WAL dir, if etcd has --wal-dir", pathArgument)

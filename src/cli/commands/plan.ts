@@ -9,7 +9,7 @@ import { planScale } from "../../operations/plans/scale.ts";
 import { renderPlan } from "../../operations/plans/text.ts";
 import { commaList } from "../../text/list.ts";
 import { UsageError } from "../exit.ts";
-import { etcdctlFlagsOf, readAccess, readEndpoints } from "../flags/access.ts";
+import { etcdctlFlagsOf, readReach } from "../flags/access.ts";
 import { pathArgument, repeated } from "../flags/arguments.ts";
 import { print } from "../output.ts";
 import { addPlanOptions, nodeArgument, type PlanFlags, readOperands } from "../plan/flags.ts";
@@ -62,9 +62,8 @@ async function runPlan(planner: Planner, command: Command): Promise<void> {
   const { gatherSituation } = await import("../../operations/plans/gather.ts");
   const situation = await gatherSituation({
     ...readHosts(flags, etcdFlags),
-    endpoints: readEndpoints(flags.endpoints, flags),
+    ...readReach(flags),
     nodes: flags.node ?? [],
-    access: readAccess(flags),
     etcdctlFlags: etcdctlFlagsOf(command),
     url: token?.url,
     version: flags.etcdVersion,
@@ -77,10 +76,8 @@ async function runPlan(planner: Planner, command: Command): Promise<void> {
 }
 
 /** `muster plan` */
-export function addPlanCommand(program: Command): void {
-  const parent = program
-    .command("plan")
-    .description("print the steps of a change to a cluster; changes nothing");
+export function definePlan(parent: Command): void {
+  parent.description("print the steps of a change to a cluster; changes nothing");
   const add = (
     name: string,
     description: string,

@@ -40,9 +40,8 @@ async function runRebuild(flags: RebuildFlags): Promise<void> {
 }
 
 /** `muster rebuild` */
-export function addRebuildCommand(program: Command): void {
-  program
-    .command("rebuild")
+export function defineRebuild(command: Command): void {
+  command
     .description("make a stopped node a new cluster of one, with all its data; deletes nothing")
     .requiredOption("--data-dir <dir>", "etcd's data dir", pathArgument)
     .option("--wal-dir <dir>", "its WAL dir, if etcd has --wal-dir", pathArgument)

@@ -7,13 +7,12 @@ import { randomId } from "../../discovery/paths.ts";
 import { Unplannable } from "../../operations/operation.ts";
 import { planRecovery, type RecoveryPlan } from "../../operations/recovery/plan.ts";
 import type { Holder } from "../../operations/recovery/sources.ts";
-import { isConfirmed } from "../confirm.ts";
 import { UsageError } from "../exit.ts";
 import { readFlagFile } from "../flags/access.ts";
 import { pathArgument, periodOption, type TokenArgument } from "../flags/arguments.ts";
 import { addTokenArgument } from "../flags/named-token.ts";
 import { addServiceOptions, reasonOption, type ServiceFlags } from "../flags/service.ts";
-import { print, printLines, tell } from "../output.ts";
+import { isConfirmed, print, printLines, tell } from "../output.ts";
 import { askHoldings, patiently, showLiveToken } from "../remote/ask-agents.ts";
 import {
   canCarryOn,
@@ -63,11 +62,8 @@ async function order(
   damaged: string[],
 ): Promise<Ordered | undefined> {
   const before = await patiently(() => token.show());
-  const { holders, faults } = await askHoldings(
-    token,
-    isSettled,
-    flags.from && basename(flags.from),
-  );
+  const named = flags.from && basename(flags.from);
+  const { holders, faults } = await askHoldings(token, isSettled, named);
   const view = await patiently(() => token.show());
   const { recovery } = view;
   const hasJustEnded = isUnderWay(before.recovery) && recovery?.state === "done";
@@ -127,7 +123,7 @@ function printResult(
   const source = { kind: snapshot ? "snapshot" : "dir", name: snapshot ?? nodes[0]?.name };
   print(flags, { clusterId, source, health }, () => [
     `Recovered: cluster ${clusterId} takes writes, with ${health.votersUp} of ${view.targetSize} voters.`,
-    ...(health ? problemLines(health, url) : []),
+    ...problemLines(health, url),
   ]);
 }
 
@@ -169,9 +165,8 @@ async function runRecover({ url }: TokenArgument, flags: RecoverFlags): Promise<
 }
 
 /** `muster recover` */
-export function addRecoverCommand(program: Command): void {
-  const command = program
-    .command("recover")
+export function defineRecover(command: Command): void {
+  command
     .description("bring back a cluster that has lost most of its members, or all")
     .option("--from <node|snapshot>", "the source (default: the newest)", pathArgument)
     .option("--dry-run", "only show what the agents hold, and the plan")
@@ -193,5 +188,5 @@ Example:
   muster recover "$URL" --key "$KEY"`,
     )
     .action(runRecover);
-  addTokenArgument(addServiceOptions(command), "<url>", "the cluster's token");
+  addTokenArgument(addServiceOptions(command));
 }

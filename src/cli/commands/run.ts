@@ -146,11 +146,9 @@ async function runAgent(
 }
 
 /** `muster run` */
-export function addRunCommand(program: Command): void {
-  const command = program
-    .command("run")
-    .description("start and supervise etcd: found, join, grow and heal a cluster from one line");
+export function defineRun(command: Command): void {
   addNodeOptions(command)
+    .description("start and supervise etcd: found, join, grow and heal a cluster from one line")
     .option("--dry-run", "print the next decision, and do nothing")
     .option("--json", "print that as JSON")
     .addHelpText(

@@ -95,9 +95,8 @@ async function serve(given: ServeSettings): Promise<void> {
 }
 
 /** `muster serve` */
-export function addServeCommand(program: Command): void {
-  const command = program
-    .command("serve")
+export function defineServe(command: Command): void {
+  command
     .description("run the discovery service")
     .helpOption("--help", "show this help")
     .addHelpText(

@@ -20,21 +20,20 @@ import { withStore } from "../../snapshots/with-store.ts";
 import { formatBytes } from "../../text/bytes.ts";
 import { table } from "../../text/layout.ts";
 import {
-  type AccessFlags,
   addAccessOptions,
+  type ClusterFlags,
   endpointsOption,
   readAccess,
-  readEndpoints,
+  readReach,
 } from "../flags/access.ts";
 import { periodOption, type TokenArgument } from "../flags/arguments.ts";
 import { addTokenArgument } from "../flags/named-token.ts";
-import { type JsonFlag, print, tell } from "../output.ts";
+import { print, tell } from "../output.ts";
 import { askAgents, askHoldings, showLiveToken } from "../remote/ask-agents.ts";
 import { snapshotToOption } from "../run/flags.ts";
 
-interface SnapshotFlags extends AccessFlags, JsonFlag {
+interface SnapshotFlags extends ClusterFlags {
   snapshotTo?: string;
-  endpoints?: string[];
   wait: number;
 }
 
@@ -53,12 +52,10 @@ function describe(snapshot: StoredSnapshot, view: TokenView): Shown {
   const { name, size } = snapshot;
   const label = labelOf(name);
   return {
-    ...{
-      name,
-      at: new Date(timeOf(snapshot)).toISOString(),
-      revision: label?.revision ?? null,
-      size,
-    },
+    name,
+    at: new Date(timeOf(snapshot)).toISOString(),
+    revision: label?.revision ?? null,
+    size,
     clusterId: label?.clusterId ?? null,
     isOwn: placeAmong(ownersOf(view), label) !== undefined,
   };
@@ -69,8 +66,8 @@ async function saveFromHere(
   location: string,
   flags: SnapshotFlags,
 ): Promise<StoredSnapshot> {
-  const access = readAccess(flags);
-  const cluster = await reachCluster(view, readEndpoints(flags.endpoints, flags), access);
+  const { endpoints, access } = readReach(flags);
+  const cluster = await reachCluster(view, endpoints, access);
   const url = endpointOf(snapshotOf(cluster, location).save.from);
   const owner = ownerOf(cluster.clusterId, view.clusterLife, view.clusterLifeId);
   return withStore(location, (store) =>
@@ -110,11 +107,8 @@ async function listByAgents(token: TokenClient): Promise<StoredSnapshot[]> {
   for (const failure of failures) tell(`warning: ${failure}`);
   if (stores.some(({ snapshots, total }) => snapshots.length < total))
     tell("The store holds more. To see them all, give --snapshot-to.");
-  return [
-    ...new Map(
-      stores.flatMap(({ snapshots }) => snapshots).map((each) => [each.name, each]),
-    ).values(),
-  ];
+  const listed = stores.flatMap(({ snapshots }) => snapshots);
+  return [...new Map(listed.map((each) => [each.name, each])).values()];
 }
 
 async function runList({ url }: TokenArgument, flags: SnapshotFlags): Promise<void> {
@@ -143,10 +137,8 @@ async function runList({ url }: TokenArgument, flags: SnapshotFlags): Promise<vo
 }
 
 /** `muster snapshot` */
-export function addSnapshotCommand(program: Command): void {
-  const group = program
-    .command("snapshot")
-    .description("save and list snapshots of a cluster's data");
+export function defineSnapshot(group: Command): void {
+  group.description("save and list snapshots of a cluster's data");
   const add = (name: string, description: string): Command => {
     const command = group
       .command(name)
@@ -154,7 +146,7 @@ export function addSnapshotCommand(program: Command): void {
       .addOption(snapshotToOption("use this store from here, and ask no agent"))
       .option("--json", "print JSON")
       .addHelpText("after", `\nExample:\n  muster snapshot ${name} "$URL"`);
-    return addTokenArgument(addAccessOptions(command), "<url>", "the cluster's token");
+    return addTokenArgument(addAccessOptions(command));
   };
   add("save", "have one member take a snapshot now")
     .addOption(periodOption("--wait", "how long to wait for the agent", "30m"))

@@ -4,11 +4,11 @@ import { isAway } from "../../api/client.ts";
 import { paragraph } from "../../text/layout.ts";
 import { quote } from "../../text/shell.ts";
 import { exitCodes } from "../exit.ts";
-import { addAccessOptions, endpointsOption } from "../flags/access.ts";
+import { addAccessOptions, type ClusterFlags, endpointsOption } from "../flags/access.ts";
 import { periodOption, type TokenArgument } from "../flags/arguments.ts";
 import { addTokenArgument } from "../flags/named-token.ts";
 import { print, tell } from "../output.ts";
-import { type HealthFlags, type HealthReading, readHealth } from "../remote/read-health.ts";
+import { type HealthReading, readHealth } from "../remote/read-health.ts";
 import { memberLines, problemLines, snapshotLines } from "../text/health.ts";
 
 const pollInterval = 500;
@@ -54,7 +54,7 @@ function whyWait(first: HealthReading, reading: HealthReading): string | undefin
 /** Reads until the cluster is healthy or the time is up. A service that is away may come back. */
 async function waitForHealth(
   token: TokenArgument,
-  flags: HealthFlags,
+  flags: ClusterFlags,
   wait: number,
 ): Promise<HealthReading> {
   const deadline = performance.now() + wait;
@@ -77,7 +77,7 @@ async function waitForHealth(
 
 async function runStatus(
   token: TokenArgument,
-  flags: HealthFlags & { wait?: number },
+  flags: ClusterFlags & { wait?: number },
 ): Promise<void> {
   const reading = await waitForHealth(token, flags, flags.wait ?? 0);
   const { health, source, view, doubt } = reading;
@@ -88,9 +88,8 @@ async function runStatus(
 }
 
 /** `muster status` */
-export function addStatusCommand(program: Command): void {
-  const command = program
-    .command("status")
+export function defineStatus(command: Command): void {
+  command
     .description("show a cluster's health, and what to do about each problem")
     .addOption(periodOption("--wait", "wait this long for it to be healthy"))
     .addOption(endpointsOption())
@@ -106,5 +105,5 @@ Example, after each node of a rolling change:
 Exits with 0 only if the cluster is healthy.`,
     )
     .action(runStatus);
-  addTokenArgument(addAccessOptions(command), "<url>", "the cluster's token, or its read URL");
+  addTokenArgument(addAccessOptions(command), "the cluster's token, or its read URL");
 }

@@ -4,7 +4,7 @@ import { parseSize } from "../../discovery/size.ts";
 import { tokenStates } from "../../discovery/states.ts";
 import { labelKeySchema, nameSchema } from "../../fleet/tag-schemas.ts";
 import { addAccessOptions, endpointsOption } from "../flags/access.ts";
-import { checkedBy, parsedBy, repeated, type TokenArgument } from "../flags/arguments.ts";
+import { checkedBy, parsedBy, repeated } from "../flags/arguments.ts";
 import { addTokenArgument } from "../flags/named-token.ts";
 import {
   addServiceOptions,
@@ -14,28 +14,14 @@ import {
   serviceHelp,
 } from "../flags/service.ts";
 import { labelOption, ownerOption } from "../flags/tags.ts";
-import {
-  adopt,
-  create,
-  edit,
-  list,
-  rekey,
-  remove,
-  resetOrRotate,
-  sendOrder,
-  show,
-  type TokenFlags,
-  timeline,
-  verify,
-} from "../token/actions.ts";
+import * as actions from "../token/actions.ts";
 import { addImportCommand } from "../token/import.ts";
 
 const sizeArgument = parsedBy(parseSize);
 
 /** `muster token ...` */
-export function addTokenCommand(program: Command): void {
-  const token = program
-    .command("token")
+export function defineToken(token: Command): void {
+  token
     .description("make, show, reset and rotate tokens")
     .addHelpText(
       "after",
@@ -46,7 +32,7 @@ export function addTokenCommand(program: Command): void {
   const onService = (name: string, description: string): Command =>
     add(name, description).argument("[service]", serviceHelp, serviceArgument);
   const onToken = (name: string, description: string): Command =>
-    addTokenArgument(add(name, description), "<url>", "the token's URL");
+    addTokenArgument(add(name, description), "the token's URL");
   const order = (name: string, description: string): Command =>
     onToken(name, description).addOption(reasonOption());
 
@@ -61,7 +47,7 @@ export function addTokenCommand(program: Command): void {
     .addOption(ownerOption("the team that the admin makes it for"))
     .option("--pin", "keep it from expiring; needs a key")
     .addOption(reasonOption())
-    .action(create);
+    .action(actions.create);
   onService("list", "list tokens, the longest stuck first; needs a team's key or the admin's")
     .addOption(new Option("--state <state>", "only this state").choices(tokenStates))
     .addOption(
@@ -80,27 +66,25 @@ export function addTokenCommand(program: Command): void {
     .addOption(ownerOption("only this team's tokens"))
     .option("--limit <count>", "tokens on a page, up to 200 (default: 50)")
     .option("--cursor <cursor>", "where the page before ended")
-    .action(list);
-  onToken("show", "show a token and its members").action(show);
-  onToken("timeline", "show what happened to a token").action(timeline);
+    .action(actions.list);
+  onToken("show", "show a token and its members").action(actions.show);
+  onToken("timeline", "show what happened to a token").action(actions.timeline);
   order("rotate", "retire a token, and print its successor's URL; the advised way to start over")
     .option("--size <count>", "the successor's size", sizeArgument)
     .option("--force", "even while agents are running on it")
-    .action((url: TokenArgument, flags: TokenFlags) => resetOrRotate("rotate", url, flags));
+    .action(actions.restart("rotate"));
   order("reset", "empty a token and keep its URL")
     .option(
       "--force",
       "even if it has formed a cluster, whose old data dirs can then corrupt the new one",
     )
-    .action((url: TokenArgument, flags: TokenFlags) => resetOrRotate("reset", url, flags));
+    .action(actions.restart("reset"));
   order("resize", "set the size of an unused token, or the target size of a complete one")
     .argument("<size>", "members", sizeArgument)
-    .action((url: TokenArgument, size: number, flags: TokenFlags) =>
-      sendOrder("resize", url, flags, { size }),
-    );
+    .action(actions.resize);
   const onCluster = (name: string, description: string): Command =>
     addAccessOptions(
-      addTokenArgument(token.command(name).description(description), "<url>", "the token's URL")
+      addTokenArgument(token.command(name).description(description), "the token's URL")
         .addOption(keyOption())
         .addOption(endpointsOption("client or peer URLs of the cluster").makeOptionMandatory())
         .option("--json", "print JSON"),
@@ -109,21 +93,19 @@ export function addTokenCommand(program: Command): void {
   onCluster("adopt", "make a token stand for a running cluster, such as a restored one")
     .addOption(reasonOption())
     .option("--force", "even while agents of another cluster are running on it")
-    .action(adopt);
+    .action(actions.adopt);
   onCluster(
     "verify",
     "exit with 0 only if a token shows a running cluster's id and members",
-  ).action(verify);
-  for (const [verb, description] of [
-    ["rollback", "let members start on old copies of their data, and lose the later writes"],
-    ["pin", "keep a token from expiring"],
-    ["unpin", "let a token expire"],
-  ] as const)
-    order(verb, description).action((url: TokenArgument, flags: TokenFlags) =>
-      sendOrder(verb, url, flags),
-    );
+  ).action(actions.verify);
+  order(
+    "rollback",
+    "let members start on old copies of their data, and lose the later writes",
+  ).action(actions.plainOrder("rollback"));
+  order("pin", "keep a token from expiring").action(actions.plainOrder("pin"));
+  order("unpin", "let a token expire").action(actions.plainOrder("unpin"));
   order("replace-read-url", "give a token a new read URL; the old one stops working").action(
-    (url: TokenArgument, flags: TokenFlags) => sendOrder("read-url", url, flags),
+    actions.plainOrder("read-url"),
   );
   order("edit", "change a token's name, labels or owner")
     .option("--name <name>", "its new name", checkedBy(nameSchema))
@@ -135,8 +117,10 @@ export function addTokenCommand(program: Command): void {
       repeated(checkedBy(labelKeySchema)),
     )
     .addOption(ownerOption("the team to give it to, or admin; needs the admin key"))
-    .action(edit);
-  order("rekey", "replace a token's lost or leaked key, and print the new one").action(rekey);
-  order("delete", "delete a token; a formed cluster runs on").action(remove);
+    .action(actions.edit);
+  order("rekey", "replace a token's lost or leaked key, and print the new one").action(
+    actions.rekey,
+  );
+  order("delete", "delete a token; a formed cluster runs on").action(actions.remove);
   addImportCommand(token);
 }

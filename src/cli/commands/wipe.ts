@@ -1,8 +1,7 @@
 import type { Command } from "commander";
 import type { WipePlan } from "../../etcd/data-dir/change/move-aside.ts";
-import { isConfirmed } from "../confirm.ts";
 import { pathArgument } from "../flags/arguments.ts";
-import { type JsonFlag, print, tell } from "../output.ts";
+import { isConfirmed, type JsonFlag, print, tell } from "../output.ts";
 
 interface WipeFlags extends JsonFlag {
   dataDir: string;
@@ -43,9 +42,8 @@ async function runWipe(flags: WipeFlags): Promise<void> {
 }
 
 /** `muster wipe` */
-export function addWipeCommand(program: Command): void {
-  program
-    .command("wipe")
+export function defineWipe(command: Command): void {
+  command
     .description("move a stopped node's data aside under a dated name; deletes nothing")
     .requiredOption("--data-dir <dir>", "etcd's data dir", pathArgument)
     .option("--wal-dir <dir>", "its WAL dir, if etcd has --wal-dir", pathArgument)

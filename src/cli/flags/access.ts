@@ -4,6 +4,7 @@ import { type Command, Option } from "commander";
 import type { Access } from "../../etcd/live/access.ts";
 import { commaList } from "../../text/list.ts";
 import { UsageError } from "../exit.ts";
+import type { JsonFlag } from "../output.ts";
 import { periodOption, repeated } from "./arguments.ts";
 import { keyVariable } from "./service.ts";
 
@@ -17,6 +18,11 @@ export interface AccessFlags {
   user?: string;
   password?: string;
   commandTimeout: number;
+}
+
+/** The flags of a command that reaches a running cluster, and reports. */
+export interface ClusterFlags extends AccessFlags, JsonFlag {
+  endpoints?: string[];
 }
 
 /** The flag of the certificate's private key: etcdctl's, or another where `--key` is for the service. */
@@ -106,6 +112,11 @@ export function endpointsOption(
   help = "client or peer URLs, if the token does not know them",
 ): Option {
   return new Option("--endpoints <urls>", help).argParser(repeated(commaList));
+}
+
+/** Where the flags say that a cluster is, and how it is reached. */
+export function readReach(flags: ClusterFlags): { endpoints: string[]; access: Access } {
+  return { endpoints: readEndpoints(flags.endpoints, flags), access: readAccess(flags) };
 }
 
 /** Endpoints as etcdctl takes them: the scheme is optional. */

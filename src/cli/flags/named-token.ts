@@ -82,8 +82,8 @@ function serviceKeyOf(command: Command): { flag: string; key: string | undefined
 /** Adds the argument of a token, by its URL or its name. The action gets the token, with the key that was given. */
 export function addTokenArgument(
   command: Command,
-  argument: "<url>" | "[url]",
-  help: string,
+  help = "the cluster's token",
+  argument: "<url>" | "[url]" = "<url>",
 ): Command {
   return command
     .argument(argument, `${help}; or with a key, its name`, tokenOrName)

@@ -3,9 +3,8 @@ import { usualManifest } from "../../etcd/static-pod.ts";
 import { parseEtcdFlags, parseNode } from "../../operations/plans/arguments.ts";
 import type { NodeRequest } from "../../operations/plans/plan.ts";
 import { usualAgentUnit } from "../../operations/shell/supervisor.ts";
-import { commaList } from "../../text/list.ts";
 import { UsageError } from "../exit.ts";
-import { type AccessFlags, addAccessOptions } from "../flags/access.ts";
+import { addAccessOptions, type ClusterFlags, endpointsOption } from "../flags/access.ts";
 import {
   matching,
   parsedBy,
@@ -14,12 +13,10 @@ import {
   type TokenArgument,
 } from "../flags/arguments.ts";
 import { readToken, serviceOption } from "../flags/named-token.ts";
-import type { JsonFlag } from "../output.ts";
 import { type HostFlags, platforms } from "./hosts.ts";
 
 /** The flags of all plans. */
-export interface PlanFlags extends AccessFlags, HostFlags, JsonFlag {
-  endpoints?: string[];
+export interface PlanFlags extends ClusterFlags, HostFlags {
   etcdVersion?: string;
   node?: NodeRequest[];
   add?: NodeRequest[];
@@ -75,7 +72,7 @@ export function addPlanOptions(command: Command): Command {
   ];
   command
     .argument("[etcd-flags...]", "after --, the nodes' other flags, such as those for TLS")
-    .option("--endpoints <urls>", "client URLs of the cluster", repeated(commaList))
+    .addOption(endpointsOption("client URLs of the cluster"))
     .addOption(serviceOption())
     .option("--json", "print JSON");
   for (const option of machines)

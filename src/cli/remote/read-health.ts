@@ -8,14 +8,8 @@ import { assessProbes } from "../../cluster/health/probed.ts";
 import { restoreCommand } from "../../etcd/cluster.ts";
 import type { Access } from "../../etcd/live/access.ts";
 import { asMember } from "../../etcd/member.ts";
-import { type AccessFlags, readAccess, readEndpoints } from "../flags/access.ts";
+import { type ClusterFlags, readReach } from "../flags/access.ts";
 import type { TokenArgument } from "../flags/arguments.ts";
-import type { JsonFlag } from "../output.ts";
-
-/** The flags of the commands that show a cluster. */
-export interface HealthFlags extends AccessFlags, JsonFlag {
-  endpoints?: string[];
-}
 
 /** A cluster's health, and whose word it is. */
 export interface HealthReading {
@@ -66,32 +60,24 @@ function explainUnknown({ members }: HealthView): string {
 /** Asks the service, and where that cannot know, the members themselves. */
 export async function readHealth(
   { url }: TokenArgument,
-  flags: HealthFlags,
+  flags: ClusterFlags,
 ): Promise<HealthReading> {
-  const access = readAccess(flags);
-  const endpoints = readEndpoints(flags.endpoints, flags);
+  const { endpoints, access } = readReach(flags);
   const [, baseUrl, path] = /^(.+)\/api\/v1(\/read\/[^/]+)\/*$/.exec(url) ?? [];
   if (baseUrl && path) {
-    const health = await new ServiceClient(baseUrl, accessForService(access)).call(
-      "GET",
-      `${path}/health`,
-      healthSchema,
-    );
+    const service = new ServiceClient(baseUrl, accessForService(access));
+    const health = await service.call("GET", `${path}/health`, healthSchema);
     const doubt = health.status === "unknown" ? explainUnknown(health) : null;
     return { health, source: "agents", view: null, doubt };
   }
   const view = await readAnyToken(url, access);
   const { health, state, members, size } = view;
+  const reported: HealthReading = { health, source: "agents", view, doubt: null };
   if (state !== "complete") {
     const count = view.endedAt ? "" : `, with ${members.length} of ${size} registered`;
-    return {
-      health,
-      source: "agents",
-      view,
-      doubt: `The token is ${state}${count}, and so stands for no cluster`,
-    };
+    const doubt = `The token is ${state}${count}, and so stands for no cluster`;
+    return { ...reported, doubt };
   }
-  const reported: HealthReading = { health, source: "agents", view, doubt: null };
   if (health.status === "unknown") return probeHealth(view, endpoints, access);
   if (!isUnheard(health)) return reported;
   const { health: probed } = await probeHealth(view, endpoints, access);

@@ -148,9 +148,6 @@ export function readServeSettings(
 }
 
 /** `--db` alone, for the commands that share it. */
-export function readDatabaseSetting(
-  flag: string | undefined,
-  env: Record<string, string | undefined>,
-): string {
-  return readServeSettings({ db: flag }, { DISC_DB: env.DISC_DB }).db;
+export function readDatabaseSetting(flag: string | undefined): string {
+  return readServeSettings({ db: flag }, { DISC_DB: process.env.DISC_DB }).db;
 }

@@ -12,7 +12,7 @@ import { renderReport } from "../../doctor/index.ts";
 import { namesOf } from "../../etcd/member.ts";
 import type { ConfirmedCluster } from "../../operations/reach-cluster.ts";
 import { exitCodes, UsageError } from "../exit.ts";
-import { type AccessFlags, readAccess, readEndpoints } from "../flags/access.ts";
+import { type ClusterFlags, readAccess, readEndpoints } from "../flags/access.ts";
 import type { TokenArgument } from "../flags/arguments.ts";
 import type { ServiceFlags } from "../flags/service.ts";
 import { print, tell } from "../output.ts";
@@ -20,7 +20,7 @@ import { connect, queryOf } from "../remote/service-client.ts";
 import { listLines, setupLines, timelineLines, tokenLines } from "../text/token.ts";
 
 /** The flags of all `muster token` commands. */
-export interface TokenFlags extends ServiceFlags {
+interface TokenFlags extends ServiceFlags {
   size?: number;
   name?: string | false;
   label?: Record<string, string>;
@@ -41,11 +41,12 @@ interface ListFlags extends ServiceFlags {
   limit?: string;
 }
 
+type Action = (token: TokenArgument, flags: TokenFlags) => Promise<void>;
+
 export async function create(service: string | undefined, flags: TokenFlags): Promise<void> {
   const { size, name, label: labels, owner, pin: pinned, reason } = flags;
-  const created = await connect(service, flags).call("POST", "/tokens", askedTokenSchema, {
-    ...{ size, name, labels, owner, pinned, reason },
-  });
+  const body = { size, name, labels, owner, pinned, reason };
+  const created = await connect(service, flags).call("POST", "/tokens", askedTokenSchema, body);
   print(flags, created, () => created.url);
   if (!flags.json)
     tell(
@@ -78,36 +79,35 @@ export async function show({ baseUrl, apiPath }: TokenArgument, flags: TokenFlag
 }
 
 /** Gives an order, and shows the token after it. */
-export async function sendOrder(
+async function sendOrder(
   verb: string,
   { baseUrl, apiPath }: TokenArgument,
   flags: TokenFlags,
   details?: object,
 ): Promise<void> {
+  const client = connect(baseUrl, flags);
   const body = details || flags.reason ? { ...details, reason: flags.reason } : undefined;
-  const view = await connect(baseUrl, flags).call(
-    "POST",
-    `${apiPath}/${verb}`,
-    shownTokenSchema,
-    body,
-  );
+  const view = await client.call("POST", `${apiPath}/${verb}`, shownTokenSchema, body);
   print(flags, view, () => tokenLines(view));
 }
 
+export function plainOrder(verb: string): Action {
+  return (token, flags) => sendOrder(verb, token, flags);
+}
+
+export function resize(token: TokenArgument, size: number, flags: TokenFlags): Promise<void> {
+  return sendOrder("resize", token, flags, { size });
+}
+
 /** Only the URL goes to standard output, so that `$(muster token rotate ...)` works. */
-export async function resetOrRotate(
-  verb: "reset" | "rotate",
-  { baseUrl, apiPath }: TokenArgument,
-  flags: TokenFlags,
-): Promise<void> {
-  const { size, force, reason } = flags;
-  const answer = await connect(baseUrl, flags).call("POST", `${apiPath}/${verb}`, restartedSchema, {
-    size,
-    force,
-    reason,
-  });
-  print(flags, answer, () => answer.url);
-  if (!flags.json && answer.diagnosis.nodes.length > 0) tell("", renderReport(answer.diagnosis));
+export function restart(verb: "reset" | "rotate"): Action {
+  return async ({ baseUrl, apiPath }, flags) => {
+    const client = connect(baseUrl, flags);
+    const body = { size: flags.size, force: flags.force, reason: flags.reason };
+    const answer = await client.call("POST", `${apiPath}/${verb}`, restartedSchema, body);
+    print(flags, answer, () => answer.url);
+    if (!flags.json && answer.diagnosis.nodes.length > 0) tell("", renderReport(answer.diagnosis));
+  };
 }
 
 export async function remove(
@@ -115,9 +115,8 @@ export async function remove(
   flags: TokenFlags,
 ): Promise<void> {
   const client = connect(baseUrl, flags);
-  const agents = (await client.call("GET", apiPath, shownTokenSchema)).agents.filter(
-    ({ isLive }) => isLive,
-  );
+  const view = await client.call("GET", apiPath, shownTokenSchema);
+  const agents = view.agents.filter(({ isLive }) => isLive);
   await client.call("DELETE", apiPath + queryOf({ reason: flags.reason }), z.object({}));
   print(flags, { url, deleted: true }, () => `Deleted ${url}`);
   if (agents.length > 0)
@@ -136,18 +135,13 @@ export async function edit(token: TokenArgument, flags: TokenFlags): Promise<voi
 
 /** Only the key goes to standard output. */
 export async function rekey({ baseUrl, apiPath }: TokenArgument, flags: TokenFlags): Promise<void> {
-  const answer = await connect(baseUrl, flags).call(
-    "POST",
-    `${apiPath}/rekey`,
-    createdTokenSchema,
-    { reason: flags.reason },
-  );
+  const client = connect(baseUrl, flags);
+  const body = { reason: flags.reason };
+  const answer = await client.call("POST", `${apiPath}/rekey`, createdTokenSchema, body);
   print(flags, answer, () => answer.key);
   if (!flags.json)
     tell("This key is shown only now. The old one no longer works, and the URL is the same.");
 }
-
-type ClusterFlags = TokenFlags & AccessFlags & { endpoints: string[] };
 
 async function reach(flags: ClusterFlags): Promise<ConfirmedCluster> {
   const { reachCluster } = await import("../../operations/reach-cluster.ts");
@@ -155,7 +149,7 @@ async function reach(flags: ClusterFlags): Promise<ConfirmedCluster> {
   return reachCluster(undefined, named, readAccess(flags, "cert-key"));
 }
 
-export async function adopt(token: TokenArgument, flags: ClusterFlags): Promise<void> {
+export async function adopt(token: TokenArgument, flags: TokenFlags & ClusterFlags): Promise<void> {
   await sendOrder("adopt", token, flags, { ...(await reach(flags)).report, force: flags.force });
 }
 
