@@ -2,6 +2,7 @@ import * as z from "zod";
 import { limits } from "../discovery/limits.ts";
 import type { AuditEvent } from "../fleet/audit-event.ts";
 import type { TeamKey } from "../fleet/keyring.ts";
+import { iso, isoOrNull } from "../text/time.ts";
 
 const time = z.iso.datetime();
 
@@ -51,41 +52,25 @@ export const keyListSchema = z.object({ keys: z.array(teamKeySchema) });
 
 export type AuditEventView = z.infer<typeof auditEventSchema>;
 export type AuditPage = z.infer<typeof auditPageSchema>;
-export type TeamKeyView = z.infer<typeof teamKeySchema>;
+type TeamKeyView = z.infer<typeof teamKeySchema>;
 
 /** Shows an audit event. */
 export function viewAuditEvent(event: AuditEvent): AuditEventView {
-  const {
-    id,
-    at,
-    kind,
-    actor,
-    source,
-    reason = null,
-    detail,
-    token = null,
-    name = null,
-    owner = null,
-  } = event;
   return {
-    id,
-    at: new Date(at).toISOString(),
-    kind,
-    actor,
-    source: source || null,
-    reason,
-    detail,
-    token,
-    name,
-    owner,
+    id: event.id,
+    at: iso(event.at),
+    kind: event.kind,
+    actor: event.actor,
+    source: event.source || null,
+    reason: event.reason ?? null,
+    detail: event.detail,
+    token: event.token ?? null,
+    name: event.name ?? null,
+    owner: event.owner ?? null,
   };
 }
 
 /** Shows a team's key. */
 export function viewTeamKey({ name, createdAt, revokedAt }: TeamKey): TeamKeyView {
-  return {
-    name,
-    createdAt: new Date(createdAt).toISOString(),
-    revokedAt: revokedAt === null ? null : new Date(revokedAt).toISOString(),
-  };
+  return { name, createdAt: iso(createdAt), revokedAt: isoOrNull(revokedAt) };
 }

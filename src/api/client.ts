@@ -13,9 +13,14 @@ export class ServiceError extends Error {
   }
 }
 
+/** Whether an error is the service's, with one of these codes. */
+export function hasCode(error: unknown, ...codes: string[]): boolean {
+  return error instanceof ServiceError && codes.includes(error.code);
+}
+
 /** Whether the service could not answer, and may be back soon. */
 export function isAway(error: unknown): boolean {
-  return error instanceof ServiceError && ["unreachable", "unavailable"].includes(error.code);
+  return hasCode(error, "unreachable", "unavailable");
 }
 
 /** How to reach a token's service: it may be signed by the cluster's authority or by a public one. */
@@ -63,12 +68,10 @@ export class ServiceClient {
       },
       ...(body ? { body: JSON.stringify(body) } : {}),
     };
-    const answer = await request(`${this.baseUrl}/api/v1${path}`, this.#access, options).catch(
+    const { baseUrl } = this;
+    const answer = await request(`${baseUrl}/api/v1${path}`, this.#access, options).catch(
       (error: unknown) => {
-        throw new ServiceError(
-          "unreachable",
-          `cannot reach ${this.baseUrl}: ${describeFailure(error)}`,
-        );
+        throw new ServiceError("unreachable", `cannot reach ${baseUrl}: ${describeFailure(error)}`);
       },
     );
     const content = answer.status === 204 ? { ...answer, text: "{}" } : answer;
@@ -76,11 +79,8 @@ export class ServiceClient {
     if (parsed !== undefined) return parsed;
     const problem = parseAnswer(answer, problemSchema);
     if (problem) throw new ServiceError(problem.code, problem.detail);
-    if (answer.status >= 500)
-      throw new ServiceError("unreachable", `${this.baseUrl} answered ${answer.status}`);
-    throw new ServiceError(
-      "not-muster",
-      `${this.baseUrl} answered ${answer.status}, and not as a Muster service does`,
-    );
+    const answered = `${baseUrl} answered ${answer.status}`;
+    if (answer.status >= 500) throw new ServiceError("unreachable", answered);
+    throw new ServiceError("not-muster", `${answered}, and not as a Muster service does`);
   }
 }

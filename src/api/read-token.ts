@@ -5,7 +5,7 @@ import { registryPrefix } from "../discovery/paths.ts";
 import { createToken, type Entry } from "../discovery/token.ts";
 import type { Access } from "../etcd/live/access.ts";
 import { EtcdClient } from "../etcd/live/client.ts";
-import { accessForService, ServiceError } from "./client.ts";
+import { accessForService, hasCode, ServiceError } from "./client.ts";
 import { readV2Token } from "./read-v2.ts";
 import { viewToken } from "./show-token.ts";
 import { TokenClient } from "./token-client.ts";
@@ -24,17 +24,9 @@ async function readV2(url: string, access: Access): Promise<BareToken> {
   return { size: Number(size), entries: entries.map(({ key, value = "" }) => ({ key, value })) };
 }
 
-async function readV3(token: string, endpoint: string, access: Access): Promise<BareToken> {
-  const prefix = posix.join(registryPrefix, token, "/");
-  const keys = await EtcdClient.use(endpoint, access, (client) => client.readPrefix(prefix));
-  const size = Number(keys.find(({ key }) => key === "_config/size")?.value);
-  if (!(size > 0)) throw new ServiceError("token-not-found", "no such token");
-  const members = keys.filter(({ key }) => key.startsWith("members/"));
-  return { size, entries: members.map(({ key, value }) => ({ key: posix.basename(key), value })) };
-}
-
 /** Puts another server's token into Muster's terms, so that the same rules judge it. */
-function viewBareToken({ size, entries: listed }: BareToken, url: string, now: number): TokenView {
+function viewBareToken({ size, entries: listed }: BareToken, url: string): TokenView {
+  const now = Date.now();
   const entries = listed.map(
     (entry, index): Entry => ({
       ...entry,
@@ -71,8 +63,8 @@ export async function readAnyToken(url: string, access: Access): Promise<TokenVi
   try {
     return await new TokenClient(url, access).show();
   } catch (error) {
-    if (!(error instanceof ServiceError && error.code === "not-muster")) throw error;
-    return viewBareToken(await readV2(url, accessForService(access)), url, Date.now());
+    if (!hasCode(error, "not-muster")) throw error;
+    return viewBareToken(await readV2(url, accessForService(access)), url);
   }
 }
 
@@ -82,5 +74,13 @@ export async function readV3Token(
   endpoint: string,
   access: Access,
 ): Promise<TokenView> {
-  return viewBareToken(await readV3(token, endpoint, accessForService(access)), "", Date.now());
+  const prefix = posix.join(registryPrefix, token, "/");
+  const keys = await EtcdClient.use(endpoint, accessForService(access), (client) =>
+    client.readPrefix(prefix),
+  );
+  const size = Number(keys.find(({ key }) => key === "_config/size")?.value);
+  if (!(size > 0)) throw new ServiceError("token-not-found", "no such token");
+  const members = keys.filter(({ key }) => key.startsWith("members/"));
+  const entries = members.map(({ key, value }) => ({ key: posix.basename(key), value }));
+  return viewBareToken({ size, entries }, "");
 }

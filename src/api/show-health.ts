@@ -3,10 +3,8 @@ import type { Health } from "../cluster/health/health.ts";
 import { isWorking, type JudgedMember } from "../cluster/health/members.ts";
 import { naturalOrder } from "../etcd/natural-order.ts";
 import { isLocalOnly } from "../etcd/urls.ts";
+import { iso, isoOrNull } from "../text/time.ts";
 import type { HealthView, MemberHealthView } from "./health-view.ts";
-
-const isoOrNull = (at: number | null | undefined): string | null =>
-  at === null || at === undefined ? null : new Date(at).toISOString();
 
 /** The leader by the newest word of a member that serves. */
 function findLeaderId(members: readonly JudgedMember[]): string | null | undefined {
@@ -20,18 +18,13 @@ function viewStandby({ name, peerUrls, clientUrls, seenAt, crash }: StoredAgent)
   return {
     ...{ id: null, name, peerUrls, clientUrls, role: "standby", version: null, dbSize: null },
     state: crash === undefined ? "up" : "crash-looping",
-    lastSignAt: isoOrNull(seenAt),
+    lastSignAt: iso(seenAt),
   };
 }
 
 /** Shows a cluster's health. */
-export function viewHealth({
-  members,
-  standbys,
-  snapshot,
-  judgedAt,
-  ...summary
-}: Health): HealthView {
+export function viewHealth(health: Health): HealthView {
+  const { members, standbys, snapshot, judgedAt, ...summary } = health;
   const leaderId = findLeaderId(members);
   const viewMember = (member: JudgedMember): MemberHealthView => {
     const { id, name, peerUrls, clientUrls, isLearner, state, agent, vitals, lastSignAt } = member;
@@ -50,9 +43,9 @@ export function viewHealth({
   const byName = (a: MemberHealthView, b: MemberHealthView): number => naturalOrder(a.name, b.name);
   return {
     ...summary,
-    ...(snapshot && { snapshot: { ...snapshot, at: new Date(snapshot.at).toISOString() } }),
+    ...(snapshot && { snapshot: { ...snapshot, at: iso(snapshot.at) } }),
     ...((standbys.length > 0 || members.some(({ agent, vitals }) => agent ?? vitals)) && {
-      judgedAt: new Date(judgedAt).toISOString(),
+      judgedAt: iso(judgedAt),
     }),
     members: [...members.map(viewMember).sort(byName), ...standbys.map(viewStandby)],
   };

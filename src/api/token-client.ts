@@ -37,14 +37,8 @@ export class TokenClient {
   ) {
     const address = parseTokenUrl(url);
     if (!address) throw new Error("it is not a discovery URL");
-    this.#client = new ServiceClient(
-      address.baseUrl,
-      {
-        ...accessForService(access),
-        ...(timeout && { timeout }),
-      },
-      key,
-    );
+    const forService = { ...accessForService(access), ...(timeout && { timeout }) };
+    this.#client = new ServiceClient(address.baseUrl, forService, key);
     this.#reason = reason;
     this.#path = address.apiPath;
   }

@@ -37,16 +37,12 @@ export const v3Layout: Layout = {
 
 /** Sorts the keys below a layout's prefix into tokens. */
 export function groupKeys(layout: Layout, keys: readonly StoredKey[]): StoredToken[] {
+  const { protocol } = layout;
   const tokens = new Map<string, StoredToken>();
   for (const { key, value, index } of keys) {
     const [, name, entry] = layout.size.exec(key) ?? layout.entry.exec(key) ?? [];
     if (name === undefined) continue;
-    const token = tokens.get(name) ?? {
-      name,
-      protocol: layout.protocol,
-      size: undefined,
-      entries: [],
-    };
+    const token = tokens.get(name) ?? { name, protocol, size: undefined, entries: [] };
     tokens.set(name, token);
     if (entry === undefined) token.size = value;
     else token.entries.push({ key: entry, value: entry.endsWith("/") ? undefined : value, index });

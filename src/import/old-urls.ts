@@ -23,15 +23,12 @@ export function parseOldUrl(text: string): OldUrl | undefined {
   return { text, baseUrl: origin + base, path: percentDecode(path) };
 }
 
-function decode(bytes: Buffer): string {
-  // PowerShell's `>` writes UTF-16.
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return bytes.toString("utf16le");
-  return bytes.toString();
-}
-
 /** The lines of a list that are neither blank nor a comment, without their quotes, commas and dashes. */
 export function listedLines(bytes: Buffer): { line: number; text: string }[] {
-  return decode(bytes)
+  // PowerShell's `>` writes UTF-16.
+  const encoding = bytes[0] === 0xff && bytes[1] === 0xfe ? "utf16le" : "utf8";
+  return bytes
+    .toString(encoding)
     .split(/\r\n?|\n/)
     .map((text, index) => ({
       line: index + 1,

@@ -1,5 +1,6 @@
 import type { Access } from "../etcd/live/access.ts";
 import { basicLogin, type RequestOptions } from "../etcd/live/request.ts";
+import type { Progress } from "./found.ts";
 
 // The old server still has booting nodes to serve.
 const readsAtOnce = 8;
@@ -10,11 +11,11 @@ export function readOptionsFor(url: string, { user }: Access): RequestOptions {
   return { keepAlive: true, headers };
 }
 
-/** Reads every item, a few at a time, and gives the results in their order. A failure ends the reading. */
+/** Reads every token, a few at a time, and gives the results in their order. A failure ends the reading. */
 export async function readEach<Item, Result>(
   items: readonly Item[],
   read: (item: Item) => Promise<Result>,
-  onDone: (count: number) => void,
+  progress: Progress,
 ): Promise<Result[]> {
   const results: Result[] = [];
   const queue = [...items.entries()].reverse();
@@ -22,7 +23,7 @@ export async function readEach<Item, Result>(
   const work = async (): Promise<void> => {
     for (let next = queue.pop(); next; next = queue.pop()) {
       results[next[0]] = await read(next[1]);
-      onDone(++count);
+      progress("tokens read", ++count, items.length);
     }
   };
   try {

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { parseAnswer, ServiceError } from "../api/client.ts";
+import { hasCode, parseAnswer, ServiceError } from "../api/client.ts";
 import { parseListing, readV2Token } from "../api/read-v2.ts";
 import { registryPrefix } from "../discovery/paths.ts";
 import type { Access } from "../etcd/live/access.ts";
@@ -18,7 +18,7 @@ import {
 import { readEach, readOptionsFor } from "./read-many.ts";
 
 /** The tokens in an etcd, and the parts of it that this user may not read. */
-export interface StoreContents {
+interface StoreContents {
   tokens: StoredToken[];
   denials: string[];
 }
@@ -44,10 +44,6 @@ async function firstAnswering(
   throw new Error(failures.join("; "));
 }
 
-function isMissing(error: unknown): boolean {
-  return error instanceof ServiceError && error.code === "token-not-found";
-}
-
 /** The original server's tokens. v2 has no pages and hides `_config`, so each token is read on its own. */
 async function readV2Keys(
   endpoint: string,
@@ -64,13 +60,13 @@ async function readV2Keys(
   const read = async (name: string): Promise<StoredToken> => {
     const token = await readV2Token(root + escapePath(name), access, options).catch(
       (error: unknown) => {
-        if (!isMissing(error)) throw error;
+        if (!hasCode(error, "token-not-found")) throw error;
         return { size: undefined, entries: [] };
       },
     );
     return { name, protocol: "v2", ...token };
   };
-  return readEach(names, read, (count) => progress("tokens read", count, names.length));
+  return readEach(names, read, progress);
 }
 
 function readV3Keys(
@@ -128,10 +124,6 @@ export function prepareStored(stored: StoredToken, oldHosts: readonly string[]):
   const from = protocol === "v3" ? name : `${oldHosts[0] ?? ""}${escapePath(path)}`;
   if (size === undefined)
     return { from, path, code: "invalid", detail: "it has no size, so no node can use it" };
-  return withSeeds(
-    from,
-    { path, size, protocol, entries },
-    [from],
-    protocol === "v3" ? [] : oldHosts,
-  );
+  const baseUrls = protocol === "v3" ? [] : oldHosts;
+  return withSeeds(from, { path, size, protocol, entries }, [from], baseUrls);
 }

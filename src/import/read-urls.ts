@@ -1,4 +1,4 @@
-import { ServiceError } from "../api/client.ts";
+import { hasCode, ServiceError } from "../api/client.ts";
 import { readV2Token, type V2Token } from "../api/read-v2.ts";
 import { TokenClient } from "../api/token-client.ts";
 import type { MemberView, TokenView } from "../api/token-view.ts";
@@ -49,7 +49,7 @@ async function readUrl(
   const url = baseUrl + escapePath(path);
   const listed = await readV2Token(url, access, readOptionsFor(url, access));
   const view = await new TokenClient(url, access).show().catch((error: unknown) => {
-    if (!(error instanceof ServiceError && error.code === "not-muster")) throw error;
+    if (!hasCode(error, "not-muster")) throw error;
   });
   const raw: RawToken = { path, protocol: "v2", ...listed, ...(view && factsFrom(view, listed)) };
   return withSeeds(text, raw, [text, ...(view?.seed ? [view.seed] : [])], [...oldHosts, baseUrl]);
@@ -57,7 +57,7 @@ async function readUrl(
 
 /** Why a read gave no token. */
 function obstacleOf(error: unknown): Obstacle {
-  return error instanceof ServiceError && error.code === "token-not-found"
+  return hasCode(error, "token-not-found")
     ? { code: "not-found", detail: "the old server has no such token, or no size for it" }
     : { code: "unreadable", detail: `the old server did not give it: ${describeFailure(error)}` };
 }
@@ -85,5 +85,5 @@ export function readUrls(
       return { from, path, ...obstacle };
     }
   };
-  return readEach(urls, read, (count) => progress("tokens read", count, urls.length));
+  return readEach(urls, read, progress);
 }

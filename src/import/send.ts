@@ -21,17 +21,14 @@ type Offer = Extract<Found, { token: OldToken }>;
 
 const bytesOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
 
-function post(
+/** Posts one batch. An empty one only asks whether the service takes the key and the settings. */
+export function postBatch(
   client: ServiceClient,
   settings: ImportSettings,
-  tokens: OldToken[],
+  offers: readonly Offer[],
 ): Promise<{ results: ImportVerdict[] }> {
+  const tokens = offers.map(({ token }) => token);
   return client.call("POST", "/imports", importAnswerSchema, { ...settings, tokens });
-}
-
-/** Fails now, and not after a long read, if the service would refuse the key or the settings. */
-export async function checkService(client: ServiceClient, settings: ImportSettings): Promise<void> {
-  await post(client, settings, []);
 }
 
 /** Why the service would refuse a whole batch for this token. */
@@ -79,11 +76,7 @@ export async function sendTokens(
   let failure = "it gave no verdict";
   try {
     for (const batch of batchesOf(offers, room)) {
-      const { results } = await post(
-        client,
-        settings,
-        batch.map(({ token }) => token),
-      );
+      const { results } = await postBatch(client, settings, batch);
       for (const [index, offer] of batch.entries()) {
         const verdict = results[index];
         if (verdict) verdicts.set(offer, verdict);

@@ -20,8 +20,6 @@ interface Parts {
   node: string;
   addon: string | undefined;
   out: string;
-  /** Compiled code fits only the Node that made it. */
-  isForThisNode: boolean;
 }
 
 const require = createRequire(import.meta.url);
@@ -54,10 +52,10 @@ function readParts(): Parts {
   const out = resolve(
     values.out ?? ownPath(`build/${isNative ? "muster" : executableName(architecture)}`),
   );
-  return { node, addon, out, isForThisNode: node === process.execPath };
+  return { node, addon, out };
 }
 
-function makeBlob({ addon, isForThisNode }: Parts, folder: string): Buffer {
+function makeBlob({ node, addon }: Parts, folder: string): Buffer {
   const index = ownFolders.map((own) => [own, listOwnFiles(own)] as const);
   const paths = [
     "package.json",
@@ -67,7 +65,8 @@ function makeBlob({ addon, isForThisNode }: Parts, folder: string): Buffer {
     main: "muster.cjs",
     output: "blob",
     disableExperimentalSEAWarning: true,
-    useCodeCache: isForThisNode,
+    // Compiled code fits only the Node that made it.
+    useCodeCache: node === process.execPath,
     assets: {
       ...Object.fromEntries(paths.map((path) => [path, ownPath(path)])),
       ...(addon && { [addonName]: resolve(addon) }),

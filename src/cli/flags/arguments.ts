@@ -63,10 +63,7 @@ export function periodOption(flag: string, help: string, usual?: string): Option
 }
 
 /** Reads a path. An empty one comes from an unset variable, and would mean the working directory. */
-export function pathArgument(text: string): string {
-  if (text !== "") return text;
-  throw new InvalidArgumentError("The path is empty.");
-}
+export const pathArgument: (text: string) => string = matching(/./s, "The path is empty.");
 
 /** Collects a flag that may be repeated. */
 export function repeated(

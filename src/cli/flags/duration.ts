@@ -15,11 +15,8 @@ const term = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h|d)/g;
 export function parseDuration(text: string): number | undefined {
   if (text === "0") return 0;
   if (text === "" || text.replace(term, "") !== "") return undefined;
-  const terms = [...text.matchAll(term)];
-  return Math.ceil(
-    terms.reduce(
-      (sum, [, amount, unit = ""]) => sum + Number(amount) * (unitLengths[unit] ?? 0),
-      0,
-    ),
-  );
+  let sum = 0;
+  for (const [, amount, unit = ""] of text.matchAll(term))
+    sum += Number(amount) * (unitLengths[unit] ?? 0);
+  return Math.ceil(sum);
 }

@@ -43,11 +43,8 @@ async function findNamed({ name, owner }: TokenName, command: Command): Promise<
       `${name} is no URL. ${hint} with a team's key or the admin's in ${flag} or ${keyVariable}`,
     );
   const client = connect(service, { cacert, key });
-  const page = await client.call(
-    "GET",
-    `/tokens${queryOf({ name, limit: "200" })}`,
-    tokenPageSchema,
-  );
+  const query = queryOf({ name, limit: "200" });
+  const page = await client.call("GET", `/tokens${query}`, tokenPageSchema);
   const found = page.tokens.filter((token) => !owner || isSameName(token.owner ?? "admin", owner));
   const [first] = found;
   if (!first)

@@ -36,47 +36,33 @@ export function nodeArgument(text: string, earlier: NodeRequest[] = []): NodeReq
 
 // The path is one on the nodes, where the working directory is not ours.
 const nodePath = matching(/^\/+[^/]/, "Give an absolute path.");
+const plainPath = matching(/^\/[\w./-]+$/, "Give an absolute path of letters, digits and ./_-.");
+const unitArgument = matching(/^\w[\w@.:{}-]*$/, "Give a unit's name, such as etcd-member.");
+const containerArgument = matching(/^[\w{][\w.{}-]*$/, "Give a container's name.");
+const versionArgument = matching(/^\d+\.\d+(\.\d+)?$/, "Give a version such as 3.5.");
+const platformHelp = "what runs etcd (default: systemd, or agent if that shows)";
 
 /** Adds what every plan takes. */
 export function addPlanOptions(command: Command): Command {
-  const machines = [
-    new Option("--data-dir <dir>", "etcd's data dir").argParser(nodePath).makeOptionMandatory(),
-    new Option("--wal-dir <dir>", "its WAL dir, if etcd has --wal-dir").argParser(nodePath),
-    new Option(
-      "--platform <kind>",
-      "what runs etcd (default: systemd, or agent if that shows)",
-    ).choices(platforms),
-    new Option("--unit <name>", `the systemd unit (default: etcd, or ${usualAgentUnit})`).argParser(
-      matching(/^\w[\w@.:{}-]*$/, "Give a unit's name, such as etcd-member."),
-    ),
-    new Option("--unit-dir <dir>", "where drop-ins go")
-      .argParser(matching(/^\/[\w./-]+$/, "Give an absolute path of letters, digits and ./_-."))
-      .default("/etc/systemd/system"),
-    new Option("--no-systemd", "the same as --platform process").conflicts("platform"),
-    new Option("--config-file <file>", "etcd's config file, which the steps then change").argParser(
-      nodePath,
-    ),
-    new Option("--manifest <file>", "the static pod's manifest")
-      .argParser(nodePath)
-      .default(usualManifest),
-    new Option("--compose-file <file>", "the compose file; repeat for overrides").argParser(
-      repeated(nodePath),
-    ),
-    new Option("--container <name>", "the container, or compose's service")
-      .argParser(matching(/^[\w{][\w.{}-]*$/, "Give a container's name."))
-      .default("etcd"),
-    new Option("--etcd <path>", "the etcd program").argParser(pathArgument).default("etcd"),
-    new Option("--etcd-version <version>", "its version, if no node answers").argParser(
-      matching(/^\d+\.\d+(\.\d+)?$/, "Give a version such as 3.5."),
-    ),
-  ];
   command
     .argument("[etcd-flags...]", "after --, the nodes' other flags, such as those for TLS")
     .addOption(endpointsOption("client URLs of the cluster"))
     .addOption(serviceOption())
-    .option("--json", "print JSON");
-  for (const option of machines)
-    command.addOption(option.helpGroup("On the nodes ({name} and {host} stand for each one's):"));
+    .option("--json", "print JSON")
+    .optionsGroup("On the nodes ({name} and {host} stand for each one's):")
+    .requiredOption("--data-dir <dir>", "etcd's data dir", nodePath)
+    .option("--wal-dir <dir>", "its WAL dir, if etcd has --wal-dir", nodePath)
+    .addOption(new Option("--platform <kind>", platformHelp).choices(platforms))
+    .option("--unit <name>", `the systemd unit (default: etcd, or ${usualAgentUnit})`, unitArgument)
+    .option("--unit-dir <dir>", "where drop-ins go", plainPath, "/etc/systemd/system")
+    .addOption(new Option("--no-systemd", "the same as --platform process").conflicts("platform"))
+    .option("--config-file <file>", "etcd's config file, which the steps then change", nodePath)
+    .option("--manifest <file>", "the static pod's manifest", nodePath, usualManifest)
+    .option("--compose-file <file>", "the compose file; repeat for overrides", repeated(nodePath))
+    .option("--container <name>", "the container, or compose's service", containerArgument, "etcd")
+    .option("--etcd <path>", "the etcd program", pathArgument, "etcd")
+    .option("--etcd-version <version>", "its version, if no node answers", versionArgument)
+    .optionsGroup("Options:");
   return addAccessOptions(command);
 }
 

@@ -30,14 +30,13 @@ export function canCarryOn(
   { recovery, agents }: TokenView,
   present: readonly RecoveryNode[],
 ): boolean {
-  const isStuck = ({ crash }: { crash?: string | undefined }): boolean => crash !== undefined;
   return (
     !!recovery &&
     isUnderWay(recovery) &&
     nodesInCharge(recovery).every(
       (node) =>
         present.some((other) => isSamePeer(other, node)) &&
-        !agents.some((agent) => isSamePeer(agent, node) && isStuck(agent)),
+        !agents.some((agent) => isSamePeer(agent, node) && agent.crash !== undefined),
     )
   );
 }

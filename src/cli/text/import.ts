@@ -4,7 +4,7 @@ import { paragraph, table } from "../../text/layout.ts";
 import { sh } from "../../text/shell.ts";
 
 /** How many tokens had each outcome. */
-export type ImportCounts = Record<ImportResult["outcome"], number>;
+type ImportCounts = Record<ImportResult["outcome"], number>;
 
 interface ReportOptions {
   service: string;

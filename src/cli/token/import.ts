@@ -6,7 +6,7 @@ import { type Found, type Progress, withoutRepeats } from "../../import/found.ts
 import { listedLines, type OldUrl, parseOldUrl } from "../../import/old-urls.ts";
 import { prepareStored, readStore } from "../../import/read-store.ts";
 import { readUrls } from "../../import/read-urls.ts";
-import { checkService, type ImportSettings, sendTokens } from "../../import/send.ts";
+import { postBatch, sendTokens } from "../../import/send.ts";
 import { commaList } from "../../text/list.ts";
 import { exitCodes, UsageError } from "../exit.ts";
 import { type AccessFlags, credentialOptions, readAccess, readEndpoints } from "../flags/access.ts";
@@ -99,14 +99,9 @@ async function runImport(given: OldUrl[], flags: ImportFlags): Promise<void> {
   const urls = [...given, ...(fromFile === undefined ? [] : await readList(fromFile))];
 
   const client = connect(to, flags);
-  const settings: ImportSettings = {
-    dryRun,
-    pin,
-    owner: flags.owner,
-    labels: flags.label,
-    reason: flags.reason,
-  };
-  await checkService(client, settings);
+  const settings = { dryRun, pin, owner: flags.owner, labels: flags.label, reason: flags.reason };
+  // A wrong key or setting fails now, and not after a long read.
+  await postBatch(client, settings, []);
   const progress = showProgress();
   const found = fromEtcd
     ? await findInStore(endpoints, oldHost, access, progress)
