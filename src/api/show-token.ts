@@ -25,16 +25,9 @@ import type { LiveCluster } from "../etcd/live/clusters.ts";
 import { sameUrls } from "../etcd/peer.ts";
 import { readUrlOf } from "../fleet/read-url.ts";
 import type { Records } from "../fleet/records.ts";
+import { iso, isoOrNull } from "../text/time.ts";
 import { viewHealth } from "./show-health.ts";
 import type { EventView, MemberView, TokenView } from "./token-view.ts";
-
-function iso(at: number): string {
-  return new Date(at).toISOString();
-}
-
-function isoOrNull(at: number | undefined): string | null {
-  return at === undefined ? null : iso(at);
-}
 
 function viewMember({ at, ...member }: Member): MemberView {
   return { ...member, registeredAt: iso(at) };
@@ -144,7 +137,7 @@ export function viewToken(
     leaseHolder: lease && lease.until > now ? lease.holder : null,
     lineage: token.ancestors.map(({ completedAt, endedAt, members, overflow, ...ancestor }) => ({
       ...ancestor,
-      completedAt: isoOrNull(completedAt ?? undefined),
+      completedAt: isoOrNull(completedAt),
       endedAt: iso(endedAt),
       members: members.map(viewMember),
       overflow: overflow.map(viewMember),

@@ -1,10 +1,10 @@
 import { quote } from "../../text/shell.ts";
+import { iso } from "../../text/time.ts";
 import { isHeard, type StoredAgent } from "../agents/agent.ts";
 import { isWorking } from "./members.ts";
 import {
   aboutNode,
   askDoctor,
-  iso,
   type Problem,
   type Situation,
   startNode,

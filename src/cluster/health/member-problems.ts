@@ -1,5 +1,6 @@
 import { formatBytes } from "../../text/bytes.ts";
 import { quote } from "../../text/shell.ts";
+import { iso } from "../../text/time.ts";
 import { isHeard, isNearQuota } from "../agents/agent.ts";
 import { activeDrain } from "../agents/drain.ts";
 import type { Cluster } from "../cluster.ts";
@@ -7,7 +8,6 @@ import { findLostQuorum } from "./cluster-problems.ts";
 import { type JudgedMember, nameOf } from "./members.ts";
 import {
   aboutNode,
-  iso,
   type Problem,
   reporting,
   type Situation,

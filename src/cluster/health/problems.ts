@@ -59,7 +59,6 @@ export function isAboutState(code: string): boolean {
   return code === "member-dead" || code === "member-silent" || code === "member-without-leader";
 }
 
-export const iso = (at: number): string => new Date(at).toISOString();
 /** A command, and in a comment where or when to run it. */
 export const withNote = (command: string, note: string): string =>
   `${command}  # ${printable(note)}`;
