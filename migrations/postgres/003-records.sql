@@ -90,4 +90,4 @@ CREATE TABLE muster_agents (
   PRIMARY KEY (token, node)
 ) WITH (fillfactor = 50);
 
-CREATE INDEX muster_agents_by_fingerprint ON muster_agents (fingerprint);
+CREATE UNIQUE INDEX muster_agents_by_fingerprint ON muster_agents (fingerprint);

@@ -20,6 +20,7 @@ import { bootstrap, clientOf } from "./workloads.ts";
 
 const sizes = (process.env.BENCH_TOKENS ?? "100000,1000000").split(",").map(Number);
 const team = "team";
+const now = Date.now();
 const nameOf = (number) => createHash("md5").update(String(number)).digest("hex");
 
 /**
@@ -27,7 +28,6 @@ const nameOf = (number) => createHash("md5").update(String(number)).digest("hex"
  * complete and have had agents, a tenth are stuck, and the rest are unused and due to expire. A tenth of each are a team's.
  */
 function patterns() {
-  const now = Date.now();
   const withMembers = (names, at) =>
     names.reduce(
       (token, name) => {
@@ -74,7 +74,7 @@ async function fillSqlite(count) {
   file.db.transaction(() => {
     for (let number = 0; number < count; number++) {
       const { state, at, document } = rows[number % rows.length];
-      const [name, time] = [nameOf(number), at - (count - number)];
+      const [name, time] = [nameOf(number), at - Math.floor((count - number) / 1000)];
       const filled = (text) => text.replaceAll("@name", name).replaceAll("@time", time);
       insert.run(name, state, time, time, filled(document));
     }
@@ -92,7 +92,7 @@ async function fillPostgres(count) {
        SELECT name, state, 0, time, time, replace(replace(document, '@name', name), '@time', time::text), 1
        FROM generate_series(0, $1 - 1) AS number
        JOIN json_to_recordset($2) AS pattern (place int, state text, at bigint, document text) ON place = number % 100,
-       LATERAL (SELECT md5(number::text) AS name, at - ($1 - number) AS time) AS own ORDER BY number`,
+       LATERAL (SELECT md5(number::text) AS name, at - ($1 - number) / 1000 AS time) AS own ORDER BY number`,
       [count, JSON.stringify(patterns())],
     ),
   );
@@ -121,7 +121,9 @@ const listQueries = [
 ];
 
 async function sample(db, count, isSweeping) {
-  const server = await muster(["--gcfreq", isSweeping ? "2s" : "24h"], db);
+  // They must fall due once the service runs, or they would get their lifetime again.
+  const minAge = `${Math.round((Date.now() - now + 8 * day) / 1000) + 6}s`;
+  const server = await muster(["--gcfreq", isSweeping ? "2s" : "24h", "--minage", minAge], db);
   const client = clientOf(server);
   const list = async (query = "", key = adminKey) => {
     const { body } = await client.send(`/api/v1/tokens?${query}`, { key });
