@@ -52,19 +52,15 @@ function withNextSteps(node: NodeReport, context: Case, findings: readonly Findi
       (log && code.startsWith("log-")) || (config && configFaultCodes.some((own) => own === code)),
   );
   const start = startSteps(context);
-  if (hasOwnError)
-    return {
-      ...node,
-      steps: [
-        step("Put right what the errors above name, and leave the data dir as it is."),
-        ...start,
-      ],
-    };
-  const elsewhere =
-    errors.length > 0
-      ? [step("Leave this node's data as it is, and see to the errors above.")]
-      : [];
-  return { ...node, steps: start.length > 0 ? start : elsewhere };
+  if (hasOwnError) {
+    const mend = step("Put right what the errors above name, and leave the data dir as it is.");
+    return { ...node, steps: [mend, ...start] };
+  }
+  if (start.length > 0 || errors.length === 0) return { ...node, steps: start };
+  return {
+    ...node,
+    steps: [step("Leave this node's data as it is, and see to the errors above.")],
+  };
 }
 
 /** Evidence in, verdicts out. It is pure. */

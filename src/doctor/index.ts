@@ -7,6 +7,6 @@ export { dirKinds } from "./evidence.ts";
 export { findUnitNodes, type UnitNode } from "./gather/machine/find-nodes.ts";
 export type { DoctorOptions } from "./gather/sources.ts";
 export { isRetired } from "./judge/relation.ts";
-export { judgeOwnDir, type OwnDir } from "./own-dir.ts";
+export { judgeOwnDir } from "./own-dir.ts";
 export { renderReport } from "./report/text.ts";
 export { diagnoseToken } from "./token/diagnose.ts";

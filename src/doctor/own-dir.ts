@@ -44,13 +44,11 @@ export function judgeOwnDir(own: OwnDir): NodeReport | undefined {
     view &&
     !view.endedAt &&
     (life === "earlier" || life === "other" || (!dir.record?.lifeId && predates(subject, view)));
-  const ruling =
-    isRecorded && !mayBeOfAnotherLife
-      ? judge(subject, {
-          ...evidence,
-          token: null,
-          survey: { ...survey, clusters: cluster ? [cluster] : [] },
-        })
-      : judge(subject, evidence);
+  const withoutToken = {
+    ...evidence,
+    token: null,
+    survey: { ...survey, clusters: cluster ? [cluster] : [] },
+  };
+  const ruling = judge(subject, isRecorded && !mayBeOfAnotherLife ? withoutToken : evidence);
   return reportNode(ruling.reason, { subject, evidence, cluster: ruling.cluster });
 }

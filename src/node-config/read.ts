@@ -1,4 +1,5 @@
 import { closeSync, createReadStream, openSync, readdirSync, readSync, statSync } from "node:fs";
+import { hostname } from "node:os";
 import { resolve } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { describeInstalled, describeNodes, describeProcess } from "./describe.ts";
@@ -55,7 +56,7 @@ export async function readNodeConfigs(paths: readonly string[]): Promise<NodeCon
 /** Reads files that are installed on this machine, and those that they refer to. Empty if they start no node. */
 export async function readInstalledConfigs(
   paths: readonly string[],
-  machine: Machine,
+  machine: Machine = { hostname: hostname() },
 ): Promise<NodeConfig[]> {
   return describeInstalled(
     paths.map((path) => resolve(path)),

@@ -15,7 +15,7 @@ import { seatAtAddress } from "../judge/listed-peers.ts";
 import { logShows, ownQuorum, selfIn } from "../judge/subjects.ts";
 import { hostSeenIn } from "./host.ts";
 import { rebuildSteps } from "./move.ts";
-import { type Advice, rejoinSteps, startAsItIs } from "./remedies.ts";
+import { type Advice, rejoinSteps, seatsIn, startAsItIs } from "./remedies.ts";
 import { nodeOf, step, stepsOf } from "./site.ts";
 
 /** Starts a node that is known to be stopped, and that is known to be wanted. */
@@ -31,15 +31,14 @@ export function startSteps(context: Case): Step[] {
 
 /** An empty dir beside one with data is more often a wrong path than a loss, so that is looked at first. */
 function withUnusedDirs(context: Case, advice: Advice): Advice {
-  const [unused, ...more] = context.evidence.placement?.unusedDirs ?? [];
-  if (unused === undefined || context.subject.running) return advice;
-  const places = [unused, ...more].join(" or ");
+  const unused = context.evidence.placement?.unusedDirs ?? [];
+  if (unused.length === 0 || context.subject.running) return advice;
   return {
-    explanation: `Its data dir ${context.subject.dir?.path} is empty, while ${places} holds etcd data that no node uses. ${advice.explanation}`,
+    explanation: `Its data dir ${context.subject.dir?.path} is empty, while ${unused.join(" or ")} holds etcd data that no node uses. ${advice.explanation}`,
     steps: [
       step(
         "See whose data that is. If it is this node's, set its data dir back to that path, start it, and leave out the other steps.",
-        sh`muster doctor ${[unused, ...more].map((path) => ["--data-dir", path])}`,
+        sh`muster doctor ${unused.map((path) => ["--data-dir", path])}`,
       ),
       ...(advice.steps ?? startSteps(context)),
     ],
@@ -53,9 +52,9 @@ export function adviseBlank(context: Case, explanation: string): Advice {
 
 /** A cluster may be waiting for the node, which must then join and not found. */
 function adviseFirstStart(context: Case, explanation: string): Advice {
-  const { subject, cluster, evidence } = context;
-  const seats = cluster ? seatsOf(cluster, evidence.survey?.probes) : [];
-  const seat = seats.find(({ id }) => id === seatAtAddress(subject, seats)?.id);
+  const { subject, cluster } = context;
+  const seats = seatsIn(context);
+  const seat = seatAtAddress(subject, seats);
   if (!cluster || hostSeenIn(context).hasAgent || subject.running || !subject.config)
     return { explanation };
   if (seat && isAwaiting(seat, nodeOf(context)) && seat.name === "")
@@ -77,8 +76,7 @@ export function adviseLostDisk(context: Case): Advice {
   const explanation = logShows(subject, "previously-registered")
     ? "It registered before and came back with no data, so there is nothing to wipe. If its cluster formed, it cannot return through discovery and must be added again. If not, delete its entry from the token and restart it."
     : `It has no data, but ${cluster ? `cluster ${cluster.clusterId}` : "its cluster"} knows it as a member that has run, so it must be removed and added again. If its disk is only not mounted, or its data dir has moved, put that right instead.`;
-  const host = hostSeenIn(context);
-  if (host.hasAgent && context.evidence.placement?.hasProcess)
+  if (hostSeenIn(context).hasAgent && context.evidence.placement?.hasProcess)
     return {
       explanation: `${explanation} Its agent does that by itself, once the cluster has a leader.`,
     };

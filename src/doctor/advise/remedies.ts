@@ -27,10 +27,15 @@ export function clusterOf({ subject, evidence }: Case): string {
   return traceCluster(subject.clusterId, evidence.token?.view);
 }
 
+/** The members of the cluster that the node was judged against. */
+export function seatsIn({ cluster, evidence }: Case): Seat[] {
+  return cluster ? seatsOf(cluster, evidence.survey?.probes) : [];
+}
+
 /** The member that the node was in the cluster that it is to join, or that has its place there. */
 export function seatToReplace(context: Case): Seat | undefined {
-  const { subject, cluster, evidence } = context;
-  const seats = cluster ? seatsOf(cluster, evidence.survey?.probes) : [];
+  const { subject } = context;
+  const seats = seatsIn(context);
   const node = nodeOf(context);
   return (
     seats.find((seat) => seat.id === subject.memberId && isOwnCluster(context)) ??
@@ -53,15 +58,12 @@ function whyOutOfReach(node: EtcdNode, seats: readonly Seat[]): string | undefin
 /** Adds the node to a running cluster with an empty dir, in place of whatever member it was before. */
 export function rejoinSteps(context: Case, hasData: boolean): Step[] {
   const { subject, cluster } = context;
-  const seats = cluster ? seatsOf(cluster, context.evidence.survey?.probes) : [];
+  const seats = seatsIn(context);
   const steps = stepsOf(context, (node) => {
     refuseIf(whyOutOfReach(node, seats));
     const earlier = seatToReplace(context);
-    const isLastCorrupt =
-      cluster &&
-      corruptMembers(cluster)
-        .map(({ id }) => id)
-        .join() === earlier?.id;
+    const corruptIds = cluster && corruptMembers(cluster).map(({ id }) => id);
+    const isLastCorrupt = corruptIds?.length === 1 && corruptIds[0] === earlier?.id;
     const isAwaited = earlier && earlier.id !== subject.memberId && isAwaiting(earlier, node);
     return [
       ...(isAwaited

@@ -27,15 +27,12 @@ export function nodeOf({ subject, cluster }: Case): EtcdNode {
 
 /** All that the node's steps are filled in from. */
 export function siteOf(context: Case): Site {
-  const {
-    subject: { dir },
-    evidence: { survey, etcdctlFlags, token },
-    cluster,
-  } = context;
+  const { dir } = context.subject;
+  const { survey, etcdctlFlags, token } = context.evidence;
   return {
     hosts: hostSeenIn(context),
     survey,
-    version: cluster?.nodes[0]?.version ?? dir?.clusterVersion ?? null,
+    version: context.cluster?.nodes[0]?.version ?? dir?.clusterVersion ?? null,
     etcdctlFlags,
     serviceUrl: token?.knowsResets ? parseTokenUrl(token.url ?? "")?.baseUrl : undefined,
     // Nodes whose dirs were not seen get the same steps, which are then shown once.

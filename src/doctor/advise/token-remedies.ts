@@ -53,11 +53,8 @@ function registerSteps(context: Case, hasData: boolean): Step[] {
 
 /** Carries the v3 keys into a cluster whose ids derive from the new token. */
 function carrySteps(context: Case): Step[] {
-  const {
-    subject,
-    evidence: { token },
-    cluster,
-  } = context;
+  const { subject, cluster } = context;
+  const { token } = context.evidence;
   const path = "snapshot.db";
   return stepsOf(context, (node) => {
     const { save, file } = cluster

@@ -12,24 +12,19 @@ import { logShows } from "../judge/subjects.ts";
 import { explainClusters } from "./cluster.ts";
 import { explainLog } from "./log.ts";
 
-function explainDir(dir: DataDirReport): Finding[] {
+function explainDir(dir: DataDirReport, { placement }: Evidence): Finding[] {
   const { path, exists, hasMember, hasProxy, hasWal, otherNames, membership, faults } = dir;
   const strangers = otherNames.filter((name) => !isBookkeeping(name));
-  if (
-    faults.length === 0 &&
-    !(hasMember || hasProxy || hasWal) &&
-    (!exists || strangers.length > 0)
-  ) {
+  const isBlank = faults.length === 0 && !(hasMember || hasProxy || hasWal);
+  if (isBlank && (!exists || strangers.length > 0)) {
+    // A dir that the doctor found by itself cannot have been mistyped.
+    if (placement) return [];
     const why = exists
       ? `holds no etcd data, but does hold ${strangers.slice(0, 5).join(", ")}`
       : "does not exist";
-    return [
-      finding(
-        strangers.some((name) => /^default$|\.etcd$/.test(name)) ? "error" : "warning",
-        "data-dir-suspect",
-        `${path} ${why}. Check that it is etcd's --data-dir, which by default is NAME.etcd`,
-      ),
-    ];
+    const severity = strangers.some((name) => /^default$|\.etcd$/.test(name)) ? "error" : "warning";
+    const message = `${path} ${why}. Check that it is etcd's --data-dir, which by default is NAME.etcd`;
+    return [finding(severity, "data-dir-suspect", message)];
   }
   return (membership?.pending ?? []).map(({ action, id }) =>
     finding(
@@ -124,10 +119,7 @@ export function collectFindings(evidence: Evidence, subjects: readonly Subject[]
     ...evidence.findings,
     ...explainConfig(evidence, subjects),
     ...(evidence.token?.diagnosis?.findings ?? []),
-    // A dir that the doctor found by itself cannot have been mistyped.
-    ...evidence.dirs
-      .flatMap(explainDir)
-      .filter(({ code }) => !evidence.placement || code !== "data-dir-suspect"),
+    ...evidence.dirs.flatMap((dir) => explainDir(dir, evidence)),
     ...evidence.dirs
       .flatMap((dir) => whyVersionCannotStart("3.6", dir) ?? [])
       .map((why) => finding("warning", "unfit-for-upgrade", why)),

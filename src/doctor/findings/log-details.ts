@@ -1,3 +1,4 @@
+import { flagOfVariable } from "../../etcd/command-line.ts";
 import type { LogDetails, NetworkFault, TlsFault } from "../../etcd/log/report.ts";
 
 // The signs whose cause and fix depend on the details of their line.
@@ -144,7 +145,7 @@ export function flagConflict({ variable, reason }: LogDetails): Meaning {
       "Discovery is set together with --initial-cluster, another kind of discovery or the state `existing`",
       "Keep one",
     ];
-  const flag = variable?.slice("ETCD_".length).toLowerCase().replaceAll("_", "-");
+  const flag = variable && flagOfVariable(variable);
   return [
     `One setting is given both as the variable${part(" ", variable)} and as the flag${part(" --", flag)}, which etcd refuses`,
     "Remove one of them, and keep the value that the node has run with",

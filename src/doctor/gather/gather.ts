@@ -81,7 +81,7 @@ function loopbackUrlsOf({ settings, runner }: NodeConfig): string[] {
 
 /** Every address that the evidence names. Old lives count, since their nodes may still be running. */
 function findAddresses(
-  { dirs, config, token, placement }: Pick<Evidence, "dirs" | "config" | "token" | "placement">,
+  { dirs, config, token, placement }: Evidence,
   named: readonly string[],
 ): Addresses {
   const recorded = dirs.flatMap(({ membership }) => membership?.members ?? []);

@@ -45,28 +45,18 @@ export async function readToken(
   v3Endpoint: string | undefined,
   access: Access,
 ): Promise<TokenReading> {
-  const {
-    url,
-    seeds: [seed = ""],
-  } = unread;
+  const { url } = unread;
+  const [seed = ""] = unread.seeds;
   try {
     if (url !== null) return { token: await readFromService(unread, url, access), findings: [] };
     const bare = v3Endpoint === undefined ? undefined : await readV3Token(seed, v3Endpoint, access);
     return { token: bare ? evidenceOfOtherServer(unread, bare) : unread, findings: [] };
   } catch (error) {
     const isMissing = error instanceof ServiceError && error.code === "token-not-found";
-    const severity = unread.isNamed ? "error" : "warning";
-    const cause = isMissing
-      ? finding(
-          severity,
-          "token-not-found",
-          `${seed} does not exist, so no node can register on it`,
-        )
-      : finding(
-          severity,
-          "token-unreachable",
-          `The token could not be read: ${describeFailure(error)}`,
-        );
+    const [code, message] = isMissing
+      ? (["token-not-found", `${seed} does not exist, so no node can register on it`] as const)
+      : (["token-unreachable", `The token could not be read: ${describeFailure(error)}`] as const);
+    const cause = finding(unread.isNamed ? "error" : "warning", code, message);
     return { token: { ...unread, isMissing }, findings: [cause] };
   }
 }

@@ -2,10 +2,11 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Readable } from "node:stream";
 import { inspectDataDir } from "../../etcd/data-dir/inspect.ts";
+import { ownMember } from "../../etcd/data-dir/membership.ts";
 import type { Access } from "../../etcd/live/access.ts";
 import type { NodeConfig } from "../../node-config/node-config.ts";
 import { readNodeConfigs } from "../../node-config/read.ts";
-import { ownerOf } from "../judge/split.ts";
+
 import { findNodes } from "./machine/find-nodes.ts";
 import type { NodeSource, Sources } from "./node-source.ts";
 
@@ -38,7 +39,7 @@ async function withOwnDirOnly(config: NodeConfig, all: readonly NodeConfig[]): P
   const { hostDataDir, hostWalDir, name } = config;
   if (hostDataDir === null || all.filter((each) => each.hostDataDir === hostDataDir).length < 2)
     return config;
-  const owner = ownerOf(await inspectDataDir(hostDataDir, hostWalDir ?? undefined));
+  const owner = ownMember(await inspectDataDir(hostDataDir, hostWalDir ?? undefined));
   return owner?.name === name ? config : { ...config, hostDataDir: null, hostWalDir: null };
 }
 
@@ -57,7 +58,7 @@ async function pairUp(
   const owners = new Map<string, NodeConfig | undefined>();
   for (const path of dataDirs) {
     const byPath = configs.find(({ hostDataDir }) => hostDataDir === resolve(path));
-    const name = byPath ? undefined : ownerOf(await inspectDataDir(path))?.name;
+    const name = byPath ? undefined : ownMember(await inspectDataDir(path))?.name;
     owners.set(path, byPath ?? configs.find((config) => config.name === name));
   }
   const dirsOf = (config: NodeConfig | undefined): string[] =>
@@ -76,12 +77,10 @@ async function pairUp(
 /** An environment file names no data dir where a package's unit does. If this machine's unit reads that very file, it is the rest of it. */
 async function completeFromUnit(config: NodeConfig): Promise<Sources | undefined> {
   const [file, ...others] = config.files;
-  if (file?.kind !== "environment-file" || others.length > 0 || config.dataDir !== null)
-    return undefined;
-  const found = file.path.startsWith("/etc/")
-    ? await findNodes({ readerOf: file.path })
-    : undefined;
-  return found?.sources.length ? found : undefined;
+  const isInstalled = file?.kind === "environment-file" && file.path.startsWith("/etc/");
+  if (!isInstalled || others.length > 0 || config.dataDir !== null) return undefined;
+  const found = await findNodes({ readerOf: file.path });
+  return found.sources.length > 0 ? found : undefined;
 }
 
 /** What the options point to: the evidence that was given, or else this machine's nodes. */

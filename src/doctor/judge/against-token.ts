@@ -23,13 +23,8 @@ function isInUse(subject: Subject, evidence: Evidence): boolean {
   if (quorum.state === "held") return true;
   const { survey } = evidence;
   const others = members.filter(({ id }) => id !== subject.memberId);
-  if (
-    !(
-      (dir ? dir.holder.isHeld : subject.running) ||
-      (survey && mayBeRunning(others, clusterId, survey))
-    )
-  )
-    return false;
+  const isRunning = dir ? dir.holder.isHeld : subject.running;
+  if (!isRunning && !(survey && mayBeRunning(others, clusterId, survey))) return false;
   const registered = evidence.token?.view?.members ?? [];
   if (registered.length === 0 || members.length === 0) return true;
   const staying = votersOf(members).filter(

@@ -1,4 +1,5 @@
 import { isQuorum, votersOf } from "../../etcd/cluster.ts";
+import { ownMember } from "../../etcd/data-dir/membership.ts";
 import type { DataDirReport } from "../../etcd/data-dir/report.ts";
 import type { ClusterMember } from "../../etcd/member.ts";
 import { spokenList } from "../../text/list.ts";
@@ -11,11 +12,6 @@ export interface Split {
   odd: DataDirReport[];
   /** Only the odd ones hold anything, as when the others were wiped and formed again. */
   isMajorityEmpty: boolean;
-}
-
-/** The member whose dir it is. */
-export function ownerOf({ wal, membership }: DataDirReport): ClusterMember | undefined {
-  return membership?.members.find(({ id }) => id === wal?.memberId);
 }
 
 function splitAround(
@@ -32,7 +28,7 @@ function splitAround(
   // A node that booted with no settings has neither the name nor the address of its seat.
   const fillsLastSeat = areGiven && vacant.length === 1 && others.length === 1;
   const odd = others.filter((dir) => {
-    const owner = ownerOf(dir);
+    const owner = ownMember(dir);
     return fillsLastSeat || (owner !== undefined && isAmong(owner, vacant));
   });
   return odd.length > 0 && isQuorum(votersOf(members).filter(hasDir).length, members)
@@ -50,5 +46,5 @@ export function findSplit({ dirs, otherDirs, placement }: Evidence): Split | und
 
 /** The dirs' nodes, for a sentence. */
 export function namesOfDirs(dirs: readonly DataDirReport[]): string {
-  return spokenList(dirs.map((dir) => ownerOf(dir)?.name || dir.path).sort());
+  return spokenList(dirs.map((dir) => ownMember(dir)?.name || dir.path).sort());
 }

@@ -4,7 +4,7 @@ import { assessQuorum, type Quorum } from "../../etcd/cluster.ts";
 import { lacksDb } from "../../etcd/data-dir/db/fit.ts";
 import type { DataDirReport } from "../../etcd/data-dir/report.ts";
 import type { Survey } from "../../etcd/live/clusters.ts";
-import type { LogSign } from "../../etcd/log/report.ts";
+import type { LogReport, LogSign } from "../../etcd/log/report.ts";
 import type { ClusterMember } from "../../etcd/member.ts";
 import { endOf } from "../../etcd/position.ts";
 import { findUrlFault } from "../../etcd/urls.ts";
@@ -68,10 +68,10 @@ function isRunning(subject: Subject, survey: Survey | null): boolean | null {
 }
 
 function fromDir(dir: DataDirReport): Subject {
-  const ids = { memberId: dir.wal?.memberId ?? null, clusterId: dir.wal?.clusterId ?? null };
   return {
     ...blankSubject,
-    ...ids,
+    memberId: dir.wal?.memberId ?? null,
+    clusterId: dir.wal?.clusterId ?? null,
     members: dir.membership?.members ?? [],
     kind: kindOf(dir),
     record: dir.record,
@@ -93,11 +93,7 @@ function fromSurvey({ probes }: Survey): Subject[] {
 /** Of several dirs, the one that a config file or a log is about. */
 function findOwner(
   subjects: readonly Subject[],
-  {
-    dataDir,
-    name,
-    memberId,
-  }: { dataDir: string | null; name: string | null; memberId?: string | null },
+  { dataDir, name, memberId }: Pick<LogReport, "dataDir" | "name"> & { memberId?: string | null },
 ): Subject | undefined {
   return (
     subjects.find((subject) => dataDir !== null && subject.dir?.path === resolve("/", dataDir)) ??
@@ -122,15 +118,8 @@ function missedMarkOf(
 }
 
 /** A packaged unit adds the rest to a file that has a token and no address. Whether that token is ignored is then open. */
-function standInFor(
-  config: NodeConfig,
-  { survey, token }: Pick<Evidence, "survey" | "token">,
-  subjects: Subject[],
-): Subject | undefined {
-  const isFragment = config.discoverySource?.kind === "environment-file" && config.dataDir === null;
-  if (!survey || !token || !isFragment || config.peerUrls.length > 0) return undefined;
-  subjects.push({ ...blankSubject });
-  return subjects.at(-1);
+function isFragment({ discoverySource, dataDir, peerUrls }: NodeConfig): boolean {
+  return discoverySource?.kind === "environment-file" && dataDir === null && peerUrls.length === 0;
 }
 
 /** Joins the evidence into nodes: those with a data dir first. */
@@ -150,12 +139,15 @@ export function findSubjects({ dirs, config, log, survey, token }: Evidence): Su
     logOwner = { ...blankSubject, memberId: log.memberId, clusterId: log.clusterId };
     subjects.push(logOwner);
   }
-  const configOwner =
+  let configOwner =
     config &&
     (onlyDir ??
       findOwner(subjects, { name: config.name, dataDir: config.hostDataDir ?? config.dataDir }) ??
-      logOwner ??
-      standInFor(config, { survey, token }, subjects));
+      logOwner);
+  if (config && !configOwner && survey && token && isFragment(config)) {
+    configOwner = { ...blankSubject };
+    subjects.push(configOwner);
+  }
   return subjects.map((found) => {
     const subject = {
       ...found,

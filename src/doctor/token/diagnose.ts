@@ -43,13 +43,8 @@ function explainEvents(record: TokenRecord): Finding[] {
 
 function explainState({ view, watchers }: TokenRecord): Finding[] {
   if (view.state === "rotated") {
-    return [
-      finding(
-        "error",
-        "token-rotated",
-        `The token was rotated at ${view.endedAt}. Get the new URL from whoever rotated it`,
-      ),
-    ];
+    const message = `The token was rotated at ${view.endedAt}. Get the new URL from whoever rotated it`;
+    return [finding("error", "token-rotated", message)];
   }
   if (view.state === "expired") {
     const message = `The token expired at ${view.endedAt}. A formed cluster does not need it, but no node can register on it until it is reset`;
@@ -106,11 +101,8 @@ export function reportFormerMembers(view: TokenView): NodeReport[] {
 export function diagnoseToken(record: TokenRecord): Report {
   const knownNodes = findKnownNodes(record);
   const nodes = knownNodes.map((known) => reportKnown(known, record.view));
-  const events = record.view.endedAt
-    ? []
-    : [explainAbsences, explainEvents, explainRefusals, explainAgents].flatMap((explain) =>
-        explain(record),
-      );
+  const explainers = [explainAbsences, explainEvents, explainRefusals, explainAgents];
+  const events = record.view.endedAt ? [] : explainers.flatMap((explain) => explain(record));
   return {
     nodes,
     findings: [...explainState(record), ...explainWait(record, knownNodes), ...events],

@@ -1,4 +1,3 @@
-import { hostname } from "node:os";
 import { basename } from "node:path";
 import { type Finding, finding, type Sighting } from "../../../api/diagnosis.ts";
 import { inspectDataDir } from "../../../etcd/data-dir/inspect.ts";
@@ -42,15 +41,9 @@ async function placeProcess(
   if (rancher) return { running, supervisor: { kind: rancher } };
   if (running.isInContainer) {
     const supervisor = await findContainer(running.containerId, reader);
-    const services =
-      supervisor.kind === "compose"
-        ? await readInstalledConfigs(supervisor.files, { hostname: hostname() })
-        : [];
-    const stored = services.find(
-      ({ runner }) =>
-        runner?.kind === "compose" &&
-        supervisor.kind === "compose" &&
-        runner.service === supervisor.service,
+    if (supervisor.kind !== "compose") return { running, supervisor };
+    const stored = (await readInstalledConfigs(supervisor.files)).find(
+      ({ runner }) => runner?.kind === "compose" && runner.service === supervisor.service,
     );
     return { running, stored, supervisor };
   }

@@ -45,9 +45,8 @@ async function ofPod(name: string, reader: MachineReader): Promise<LogTail | und
   let newest = { path: "", time: 0 };
   for (const pod of (await below("/var/log/pods")).filter((path) => path.includes(`_${name}-`)))
     for (const path of (await Promise.all((await below(pod)).map(below))).flat()) {
-      const time = path.endsWith(".log")
-        ? ((await reader.attempt(path, () => stat(path)))?.mtimeMs ?? 0)
-        : 0;
+      if (!path.endsWith(".log")) continue;
+      const time = (await reader.attempt(path, () => stat(path)))?.mtimeMs ?? 0;
       if (time > newest.time) newest = { path, time };
     }
   return newest.path ? ofFile(newest.path, reader) : undefined;

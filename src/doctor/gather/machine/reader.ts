@@ -57,12 +57,7 @@ export class MachineReader {
     const fix = places.some((place) => place.endsWith(`(${denied})`))
       ? "Run it as root: `sudo muster doctor`"
       : "The verdicts rest on the rest";
-    return [
-      finding(
-        "error",
-        "machine-unreadable",
-        `The doctor could not read ${shown.join(", ")}. ${fix}`,
-      ),
-    ];
+    const message = `The doctor could not read ${shown.join(", ")}. ${fix}`;
+    return [finding("error", "machine-unreadable", message)];
   }
 }

@@ -1,4 +1,3 @@
-import { hostname } from "node:os";
 import { dirname, join } from "node:path";
 import { packagedDataDirs, usualDataDir } from "../../../etcd/data-dir/usual.ts";
 import { type RancherFlavour, rancherConfigOf, rancherFlavours } from "../../../etcd/rancher.ts";
@@ -18,7 +17,7 @@ export async function findPods(reader: MachineReader): Promise<InstalledNode[]> 
   for (const manifest of new Set([...listed, usualManifest])) {
     const path = listed.includes(manifest) ? manifest : parkedPathOf(manifest);
     if (!(await reader.text(path))?.includes("etcd")) continue;
-    for (const config of await readInstalledConfigs([path], { hostname: hostname() }))
+    for (const config of await readInstalledConfigs([path]))
       nodes.push({ config, supervisor: { kind: "pod", manifest }, isEnabled: true });
   }
   return nodes;
@@ -37,9 +36,7 @@ export async function findRanchers(reader: MachineReader): Promise<InstalledNode
   for (const kind of Object.keys(rancherFlavours) as RancherFlavour[]) {
     const dataDir = await rancherDataDir(kind, reader);
     if (!(await reader.names(dataDir)).includes("config")) continue;
-    for (const config of await readInstalledConfigs([join(dataDir, "config")], {
-      hostname: hostname(),
-    }))
+    for (const config of await readInstalledConfigs([join(dataDir, "config")]))
       nodes.push({ config, supervisor: { kind }, isEnabled: true });
   }
   return nodes;
