@@ -52,7 +52,7 @@ export class Agent {
   readonly #mounts = new MountWait();
   readonly #decisions: DecisionLog;
   readonly #supervisor: Supervisor;
-  readonly #snapshots: SnapshotTaker;
+  readonly #snapshots: SnapshotTaker | undefined;
   readonly #answerer: Answerer;
   readonly #recovery: RecoverySteps;
   /** Aborted when the agent ends, for the work that runs beside its turns. */
@@ -70,7 +70,7 @@ export class Agent {
     this.#decisions = new DecisionLog(log);
     this.#supervisor = new Supervisor(program, this.#timing);
     const { signal } = this.#ending;
-    const snapshots = new SnapshotTaker(node.snapshots, log, signal);
+    const snapshots = node.snapshots && new SnapshotTaker(node.snapshots, log, signal);
     this.#snapshots = snapshots;
     this.#answerer = new Answerer({ etcdPath: program.path, snapshots, log, signal });
     this.#recovery = new RecoverySteps(program, () => this.#pauseEnd.abort());
@@ -119,7 +119,7 @@ export class Agent {
     this.#decisions.announce(decision);
     this.#ignoringFailure(() => this.#options.onTurn?.(decision, facts));
     await this.#keepRecord(decision, facts);
-    this.#ignoringFailure(() => this.#snapshots.note(facts));
+    this.#ignoringFailure(() => this.#snapshots?.note(facts));
     this.#ignoringFailure(() => this.#answerer.takeUp(facts, watch.members));
     if (decision.kind === "refuse" || decision.kind === "left") return "end";
     reporter.isAtRest = isAtRest(decision, facts);
@@ -156,7 +156,7 @@ export class Agent {
       crash,
       healingFailure: lastingCause(this.#trouble, performance.now()),
       refusal: reporter.refusal,
-      snapshots: this.#snapshots.status,
+      snapshots: this.#snapshots?.status,
       restoring: this.#recovery.restoring,
     };
     const facts = running

@@ -3,9 +3,12 @@ import type { TokenView } from "../api/token-view.ts";
 import type { SnapshotStatus } from "../cluster/agents/agent.ts";
 import type { MissedMark } from "../cluster/agents/marks.ts";
 import type { Recovery, RecoveryFailure } from "../cluster/recovery/recovery.ts";
+import { relateLife } from "../discovery/life-id.ts";
 import type { AgentRecord } from "../etcd/data-dir/agent-record.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
 import type { LiveCluster, Survey } from "../etcd/live/clusters.ts";
+import { isDenied } from "../etcd/live/failure.ts";
+import type { Probe } from "../etcd/live/probe.ts";
 import type { ClusterMember } from "../etcd/member.ts";
 import type { Peer } from "../etcd/peer.ts";
 import { type ClusterOperation, orRefusal } from "../operations/operation.ts";
@@ -148,4 +151,26 @@ export function changeBy(
     () => ({ ...change, operations: recipe() }),
     (obstacle) => ({ kind: "wait", isBlocked: true, reason: `${change.reason}, but ${obstacle}` }),
   );
+}
+
+/** The token, if it stands for the cluster that this node is in. Any other has no say over it. */
+export function governingView(
+  { view, record }: Pick<Facts, "view" | "record">,
+  clusterId: string | null,
+): TokenView | null {
+  const isOwn =
+    view?.state === "complete" &&
+    view.clusterId === clusterId &&
+    (!record || relateLife(record, view) === "current");
+  return isOwn ? view : null;
+}
+
+/** How etcd turned a probe away, if that was for the lack of a user or a role. */
+export function denialIn({ failure }: Probe): string | undefined {
+  return failure !== null && isDenied(new Error(failure)) ? failure : undefined;
+}
+
+/** The other members of a dir's cluster, as the dir knows them. */
+export function otherMembersIn({ wal, membership }: DataDirReport): ClusterMember[] {
+  return membership?.members.filter(({ id }) => id !== wal?.memberId) ?? [];
 }

@@ -42,12 +42,8 @@ export class EtcdProcess {
    * With `watch`, etcd's output passes through the agent, so etcd ends if the agent does. That is only for a
    * restart after a crash, or a stalled reader. A function as `watch` gets the lines, which are then not shown.
    */
-  constructor(
-    { path, flags, env, cwd }: Program,
-    bootFlags: readonly string[],
-    watch: boolean | ((line: string) => void),
-  ) {
-    this.#child = spawn(path, [...bootFlags, ...flags], {
+  constructor({ path, flags, env, cwd }: Program, watch: boolean | ((line: string) => void)) {
+    this.#child = spawn(path, flags, {
       cwd,
       env: { ...env, [marker]: String(process.pid) },
       stdio: watch ? ["ignore", "pipe", "pipe"] : ["ignore", "inherit", "inherit"],

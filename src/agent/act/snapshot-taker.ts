@@ -60,7 +60,7 @@ function eligibleVoterOf(facts: Facts, { every }: SnapshotSettings): EligibleVot
 
 /** Takes a node's snapshots beside the agent's turns, which never wait for it. */
 export class SnapshotTaker {
-  readonly #settings: SnapshotSettings | undefined;
+  readonly #settings: SnapshotSettings;
   readonly #log: Logger;
   readonly #signal: AbortSignal;
   #voter: EligibleVoter | undefined;
@@ -72,15 +72,14 @@ export class SnapshotTaker {
   #queue: Promise<unknown> = Promise.resolve();
   #busySince: number | undefined;
 
-  constructor(settings: SnapshotSettings | undefined, log: Logger, signal: AbortSignal) {
+  constructor(settings: SnapshotSettings, log: Logger, signal: AbortSignal) {
     this.#settings = settings;
     this.#log = log;
     this.#signal = signal;
   }
 
   /** For the heartbeat. A store that hangs gives no error, so the time tells. */
-  get status(): SnapshotStatus | undefined {
-    if (!this.#settings) return undefined;
+  get status(): SnapshotStatus {
     const { every, location } = this.#settings;
     const isStuck =
       performance.now() - (this.#busySince ?? Infinity) > Math.max(every, longestStall / 6);
@@ -97,7 +96,6 @@ export class SnapshotTaker {
 
   /** Learns from each turn whether this node may take snapshots. */
   note(facts: Facts): void {
-    if (!this.#settings) return;
     this.#voter = eligibleVoterOf(facts, this.#settings);
     if (this.#voter && this.#clusterId !== facts.clusterId) {
       this.#clusterId = facts.clusterId;
@@ -105,22 +103,20 @@ export class SnapshotTaker {
     }
     if (!this.#voter || this.#isLoopRunning) return;
     this.#isLoopRunning = true;
-    void this.#runLoop(this.#settings, this.#voter.owner.clusterId).finally(() => {
+    void this.#runLoop(this.#voter.owner.clusterId).finally(() => {
       this.#isLoopRunning = false;
     });
   }
 
-  /** Takes one whether or not anything has changed. */
-  takeNow(): Promise<StoredSnapshot> {
-    const [settings, voter] = [this.#settings, this.#voter];
-    if (!settings || !voter)
-      return Promise.reject(new Error("it does not serve, or has no --snapshot-to"));
-    return this.#useStore(settings, voter, (store) => this.#take(store, voter, settings, true));
+  /** Takes one whether or not anything has changed. Nothing if the node may take none. */
+  takeNow(): Promise<StoredSnapshot> | undefined {
+    const voter = this.#voter;
+    return voter && this.#useStore(voter, (store) => this.#take(store, voter, true));
   }
 
   /** Takes a snapshot in each period that needs one, until the node no longer serves that cluster. */
-  async #runLoop(settings: SnapshotSettings, clusterId: string): Promise<void> {
-    const { every } = settings;
+  async #runLoop(clusterId: string): Promise<void> {
+    const { every } = this.#settings;
     const isEligible = (): boolean =>
       this.#voter?.owner.clusterId === clusterId && !this.#signal.aborted;
     for (let failures = 0; isEligible(); ) {
@@ -129,7 +125,7 @@ export class SnapshotTaker {
       const end = performance.now() + start + every - now;
       const mayTake = (): boolean => isEligible() && performance.now() < end;
       try {
-        await this.#takeIfDue(settings, start, failures > 0, mayTake);
+        await this.#takeIfDue(start, failures > 0, mayTake);
         failures = 0;
       } catch (error) {
         // One failure may be only an election.
@@ -140,12 +136,7 @@ export class SnapshotTaker {
     }
   }
 
-  async #takeIfDue(
-    settings: SnapshotSettings,
-    start: number,
-    isRetry: boolean,
-    mayTake: () => boolean,
-  ): Promise<void> {
+  async #takeIfDue(start: number, isRetry: boolean, mayTake: () => boolean): Promise<void> {
     const voter = this.#voter;
     if (!voter) return;
     // Read first, or a write during the others' turns would fall to the leader.
@@ -153,7 +144,7 @@ export class SnapshotTaker {
     await this.#pause(voter.delay * (isRetry ? retryDelayShare : 1), mayTake);
     const current = this.#voter;
     if (!current || !mayTake()) return;
-    await this.#useStore(settings, current, async (store) => {
+    await this.#useStore(current, async (store) => {
       const own = ownedBy(current.owner, await store.list());
       // An election is no failure of the store's.
       const newest = newestWithin(own, await readProgress(current).catch(() => undefined));
@@ -161,15 +152,14 @@ export class SnapshotTaker {
       const isKnown = last?.index === newest?.index && own.some(({ name }) => name === last?.name);
       const isNew = last !== undefined && newest !== undefined && newest.index > last.index;
       if (!isKnown) this.#last = newest;
-      if (isDue(newest, isNew, progress, { start, every: settings.every }))
-        await this.#take(store, current, settings, false);
+      if (isDue(newest, isNew, progress, { start, every: this.#settings.every }))
+        await this.#take(store, current, false);
     });
   }
 
   async #take(
     store: SnapshotStore,
     voter: EligibleVoter,
-    { keep }: SnapshotSettings,
     isAsked: boolean,
   ): Promise<StoredSnapshot> {
     const takenAt = performance.now();
@@ -179,24 +169,20 @@ export class SnapshotTaker {
     const label = labelOf(saved.name);
     this.#last = label && { ...label, name: saved.name, takenAt };
     this.#log.info({ snapshot: saved.name, size: saved.size }, "saved a snapshot");
-    for (const { name } of snapshotsToPrune(
-      ownedBy(voter.owner, await store.list()),
-      saved.name,
-      keep,
-    ))
+    const own = ownedBy(voter.owner, await store.list());
+    for (const { name } of snapshotsToPrune(own, saved.name, this.#settings.keep))
       await store.remove(name);
     return saved;
   }
 
   #useStore<Result>(
-    { location }: SnapshotSettings,
     { dataDir }: EligibleVoter,
     work: (store: SnapshotStore) => Promise<Result>,
   ): Promise<Result> {
     const result = this.#queue.then(async () => {
       this.#busySince = performance.now();
       try {
-        const outcome = await withOwnStore(location, dataDir, work);
+        const outcome = await withOwnStore(this.#settings.location, dataDir, work);
         this.#failure = undefined;
         return outcome;
       } catch (error) {

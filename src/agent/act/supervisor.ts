@@ -23,11 +23,11 @@ export class Supervisor {
     this.#timing = timing;
   }
 
-  start(flags: readonly string[], observer: RunningObserver): void {
+  start(bootFlags: readonly string[], observer: RunningObserver): void {
     // On a stalled output, etcd would hang at its first line.
     const isWatched = this.#exits > 0 || stdout.isBehind || stderr.isBehind;
-    const etcd = new EtcdProcess(this.#program, flags, isWatched);
-    this.running = { etcd, observer };
+    const flags = [...bootFlags, ...this.#program.flags];
+    this.running = { etcd: new EtcdProcess({ ...this.#program, flags }, isWatched), observer };
   }
 
   async stop(): Promise<void> {

@@ -2,13 +2,12 @@ import type { TokenView } from "../../api/token-view.ts";
 import { relateLife } from "../../discovery/life-id.ts";
 import { seatsOf } from "../../etcd/cluster.ts";
 import type { LiveCluster } from "../../etcd/live/clusters.ts";
-import { isDenied } from "../../etcd/live/failure.ts";
 import { type ClusterMember, hasStarted, labelOf } from "../../etcd/member.ts";
 import { isSamePeer, sameUrls, sharesUrl } from "../../etcd/peer.ts";
 import { whyNotJoin } from "../../etcd/version-rules.ts";
 import { stayingVoters } from "../../operations/maintenance/leave.ts";
 import { addLearner, removeMember } from "../../operations/recipes/members.ts";
-import { changeBy, type Decision, type StoppedFacts } from "../facts.ts";
+import { changeBy, type Decision, denialIn, type StoppedFacts } from "../facts.ts";
 import { isDead } from "./dead.ts";
 import { withoutQuorum } from "./no-quorum.ts";
 
@@ -146,10 +145,8 @@ export function decideBlank(facts: StoppedFacts): Decision {
     };
   }
   if (cluster) return decideOnCluster(facts, view, cluster);
-  const denied = facts.survey.probes.find(
-    ({ failure }) => failure !== null && isDenied(new Error(failure)),
-  );
-  if (denied?.failure) return unfit(explainDenial(denied.failure));
+  const denial = facts.survey.probes.map(denialIn).find(Boolean);
+  if (denial) return unfit(explainDenial(denial));
   if (mayFound(facts, view)) {
     return {
       kind: "found",

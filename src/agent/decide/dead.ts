@@ -14,14 +14,8 @@ export function agentsOf(member: ClusterMember, view: TokenView | null): AgentVi
  * cut off from the service alone, or from this node alone, is not.
  */
 export function isDead(member: ClusterMember, facts: Facts): boolean {
-  const {
-    node: { deadAfter },
-    view,
-    cluster,
-    survey,
-    failingFor,
-    connectedIds,
-  } = facts;
+  const { view, cluster, survey, failingFor, connectedIds } = facts;
+  const { deadAfter } = facts.node;
   if (!view || !cluster || member.id === cluster.leaderId || view.drain?.name === member.name)
     return false;
   if ((failingFor.get(member.id) ?? 0) < deadAfter) return false;

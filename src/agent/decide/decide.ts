@@ -8,11 +8,11 @@ import { decideWithData } from "./with-data.ts";
 
 /** A marked node stays up for as long as it is a member: only `muster leave` knows when it is safe to go. */
 function hasLeft({ view, node, dir, cluster }: StoppedFacts): boolean {
-  const self = dir && ownMember(dir);
+  const self = ownMember(dir);
   const isMarked =
     view?.left.some((peer) => isSamePeer(peer, node) || (self && isSamePeer(peer, self))) ?? false;
   const mayBeMember =
-    dir?.wal && (cluster?.members.some(({ id }) => id === dir.wal?.memberId) ?? true);
+    dir.wal && (cluster?.members.some(({ id }) => id === dir.wal?.memberId) ?? true);
   return isMarked && !mayBeMember;
 }
 

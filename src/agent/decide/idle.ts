@@ -1,5 +1,4 @@
-import type { Decision, Facts } from "../facts.ts";
-import { governingView } from "./governing-view.ts";
+import { type Decision, type Facts, governingView } from "../facts.ts";
 
 /** Whether the next turn can wait. An etcd that is not checked yet has not been reported either. */
 export function isIdle({ kind }: Decision, facts: Facts): boolean {

@@ -4,9 +4,14 @@ import { findMissedMark, type MissedMark } from "../../cluster/agents/marks.ts";
 import type { AgentRecord } from "../../etcd/data-dir/agent-record.ts";
 import { isSamePeer, type Peer } from "../../etcd/peer.ts";
 import { endOf } from "../../etcd/position.ts";
-import type { Decision, Facts, RunningFacts, StoppedFacts } from "../facts.ts";
+import {
+  type Decision,
+  type Facts,
+  governingView,
+  type RunningFacts,
+  type StoppedFacts,
+} from "../facts.ts";
 import { findSuccessor } from "../recovery/successor.ts";
-import { governingView } from "./governing-view.ts";
 
 /** What a dir that has no record gets. */
 type FreshRecord = { token: string; secret: string };

@@ -6,10 +6,9 @@ import { labelOf, namesOf } from "../../etcd/member.ts";
 import { isSamePeer, sameUrls } from "../../etcd/peer.ts";
 import { stayingVoters } from "../../operations/maintenance/leave.ts";
 import { promoteLearner, removeMember } from "../../operations/recipes/members.ts";
-import { changeBy, type Decision, type RunningFacts } from "../facts.ts";
+import { changeBy, type Decision, governingView, type RunningFacts } from "../facts.ts";
 import { decideOnMove } from "./address.ts";
 import { agentsOf, isDead } from "./dead.ts";
-import { governingView } from "./governing-view.ts";
 import { withoutQuorum } from "./no-quorum.ts";
 
 /** Finishes or undoes a join. Any member's agent does it for a learner whose own agent has gone. */

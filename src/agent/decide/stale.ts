@@ -1,19 +1,16 @@
 import type { NodeReport } from "../../api/diagnosis.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import { isRetired } from "../../doctor/index.ts";
-import { mayBeRunning, votersOf } from "../../etcd/cluster.ts";
-import type { DataDirReport } from "../../etcd/data-dir/report.ts";
-import type { Decision, StoppedFacts } from "../facts.ts";
+import { mayBeRunning } from "../../etcd/cluster.ts";
+import { ownMember } from "../../etcd/data-dir/membership.ts";
+import { type Decision, otherMembersIn, type StoppedFacts } from "../facts.ts";
 import { whyUnfit } from "./blank.ts";
 
 /** Why the dir's own cluster may still need it. Only proof that every other member has gone says otherwise. */
-function whyStillNeeded(
-  { survey }: StoppedFacts,
-  { wal, membership }: DataDirReport,
-): string | undefined {
-  const others = membership?.members.filter(({ id }) => id !== wal?.memberId) ?? [];
+function whyStillNeeded({ survey, dir }: StoppedFacts): string | undefined {
+  const { wal } = dir;
   const isLive = survey.clusters.some(({ clusterId }) => clusterId === wal?.clusterId);
-  return isLive || mayBeRunning(others, wal?.clusterId ?? null, survey)
+  return isLive || mayBeRunning(otherMembersIn(dir), wal?.clusterId ?? null, survey)
     ? `its own cluster ${wal?.clusterId} is live, or not proven to have stopped`
     : undefined;
 }
@@ -22,9 +19,9 @@ function whyStillNeeded(
 function decideOnArchive(
   facts: StoppedFacts,
   view: TokenView,
-  dir: DataDirReport,
   stale: Decision & { verdict: NodeReport },
 ): Decision {
+  const { dir } = facts;
   const clusterId = dir.wal?.clusterId ?? null;
   const isGivenUp = !dir.mayHoldData || isRetired(clusterId, view);
   // Nothing but a person says that a new, empty cluster is to take the place of this one.
@@ -36,7 +33,7 @@ function decideOnArchive(
       ? `no leader of cluster ${view.clusterId} can be reached, so it may be the last copy. If it was restored, start etcd on it and use \`muster token adopt\``
       : isGivenUp || clusterId === view.clusterId
         ? unfitness
-        : (whyStillNeeded(facts, dir) ?? unfitness);
+        : (whyStillNeeded(facts) ?? unfitness);
   return obstacle === undefined
     ? { ...stale, kind: "archive" }
     : {
@@ -64,9 +61,8 @@ export function decideOnStale(facts: StoppedFacts, verdict: NodeReport): Decisio
       reason: `${refusal.reason} If the rollback is meant, see \`muster token rollback\``,
     };
   if (!isKnownStale && verdict.reason !== "no-cluster-to-join") return refusal;
-  const everVoted = votersOf(dir.membership?.members ?? []).some(
-    ({ id }) => id === dir.wal?.memberId,
-  );
+  const self = ownMember(dir);
+  const everVoted = self !== undefined && !self.isLearner;
   if (verdict.reason === "removed-member" && record?.phase === "joining" && !everVoted) {
     const reason =
       "an earlier join was given up before this node ever voted, so its dir is only a partial copy";
@@ -81,5 +77,5 @@ export function decideOnStale(facts: StoppedFacts, verdict: NodeReport): Decisio
     const reason = `the data dir looks stale (${verdict.reason}), and the service is needed to be sure: ${failure?.message}`;
     return { kind: "wait", reason };
   }
-  return view && node.onStale === "archive" ? decideOnArchive(facts, view, dir, refusal) : refusal;
+  return view && node.onStale === "archive" ? decideOnArchive(facts, view, refusal) : refusal;
 }

@@ -17,26 +17,10 @@ const startable: readonly string[] = [
 
 /** What to do with a data dir that is not blank. Nothing if it is. */
 export function decideWithData(facts: StoppedFacts): Decision | undefined {
-  const {
-    node: { url },
-    dir,
-    view,
-    failure,
-    survey,
-    cluster,
-    crash,
-    record,
-  } = facts;
+  const { node, failure, crash, record } = facts;
   const hasLostLog = (crash?.hasLostLog || record?.hasLostLog) ?? false;
-  const verdict = judgeOwnDir({
-    dir,
-    url,
-    view,
-    isTokenMissing: failure?.isMissing ?? false,
-    survey,
-    cluster,
-    hasLostLog,
-  });
+  const isTokenMissing = failure?.isMissing ?? false;
+  const verdict = judgeOwnDir({ ...facts, url: node.url, isTokenMissing, hasLostLog });
   if (!verdict || verdict.reason === "nothing-to-wipe" || verdict.reason === "never-booted")
     return undefined;
   // Until etcd has panicked on it, a log with nothing committed may be a join that was cut short.

@@ -9,12 +9,16 @@ import { readRecord } from "../../etcd/data-dir/agent-record.ts";
 import type { WalReport } from "../../etcd/data-dir/report.ts";
 import { isServingAt, type Status } from "../../etcd/live/client.ts";
 import { groupClusters, type LiveCluster, type Survey } from "../../etcd/live/clusters.ts";
-import { isDenied } from "../../etcd/live/failure.ts";
 import { type Probe, probe } from "../../etcd/live/probe.ts";
 import { sharesUrl } from "../../etcd/peer.ts";
 import { endOf, type Position } from "../../etcd/position.ts";
-import { governingView } from "../decide/governing-view.ts";
-import type { Decision, Memory, RunningFacts } from "../facts.ts";
+import {
+  type Decision,
+  denialIn,
+  governingView,
+  type Memory,
+  type RunningFacts,
+} from "../facts.ts";
 import { isAwaited, probingFor } from "../recovery/leader-signs.ts";
 import type { NodeSettings } from "../settings/node.ts";
 import type { Instruments } from "./stopped.ts";
@@ -144,17 +148,15 @@ export class RunningObserver {
     this.#isChecked ||=
       view !== null && !missedMark && isAlone && fitsRoster(view, memberId, node.deadAfter);
     return {
-      ...{
-        ...memory,
-        ...answer,
-        ...located,
-        state: "running",
-        node,
-        record,
-        memberId,
-        isServing,
-        missedMark,
-      },
+      ...memory,
+      ...answer,
+      ...located,
+      state: "running",
+      node,
+      record,
+      memberId,
+      isServing,
+      missedMark,
       ownFailure: isRunning ? null : client.failure,
       isChecked: this.#isChecked,
       denial,
@@ -182,10 +184,6 @@ export class RunningObserver {
     this.#saved = this.#pending && { term: this.#pending.term, index: this.#pending.index };
     this.#pending = sample;
   }
-}
-
-function denialIn({ failure }: Probe): string | undefined {
-  return failure !== null && isDenied(new Error(failure)) ? failure : undefined;
 }
 
 function reportOf(cluster: LiveCluster): ClusterReport {

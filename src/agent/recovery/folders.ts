@@ -68,10 +68,8 @@ export async function stage(
   const work = join(pathOf(dataDir, id), "work");
   await removeCopies(work);
   // With names of their own, since a killed agent's programs may still be writing to theirs.
-  const [newDir, scratchDir] = [
-    join(work, `new-${process.pid}`),
-    join(work, `copy-${process.pid}`),
-  ];
+  const newDir = join(work, `new-${process.pid}`);
+  const scratchDir = join(work, `copy-${process.pid}`);
   await mkdir(scratchDir, { recursive: true, mode: 0o700 });
   await make(newDir, scratchDir);
   const walPlace = walDir ? relative(dataDir, walDir) : "member/wal";

@@ -39,7 +39,6 @@ export async function runCopy(
   const seen = { isServing: false, isStopping: false };
   const etcd = new EtcdProcess(
     { path: program.path, flags, env: Object.fromEntries(env), cwd: copy },
-    [],
     (line) => {
       seen.isServing ||= line.includes("ready to serve client requests");
       seen.isStopping ||= /received (terminated )?signal/.test(line);

@@ -134,10 +134,8 @@ export class RecoverySteps {
   async #startRestoring(facts: StoppedFacts, recovery: Recovery): Promise<void> {
     if (this.restoring?.id === recovery.id) return;
     await this.stop();
-    const [status, stopper]: [Restoring["status"], AbortController] = [
-      { id: recovery.id },
-      new AbortController(),
-    ];
+    const status: Restoring["status"] = { id: recovery.id };
+    const stopper = new AbortController();
     const ended = restoreFounder(facts, recovery, this.#program, stopper.signal)
       .catch((error: Error) => {
         const cause = error instanceof UnusableSnapshot && error.why;

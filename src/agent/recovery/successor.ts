@@ -4,8 +4,14 @@ import type { Survey } from "../../etcd/live/clusters.ts";
 import type { Probe } from "../../etcd/live/probe.ts";
 import { type ClusterMember, hasStarted } from "../../etcd/member.ts";
 import { revisionBump } from "../../etcd/snapshot-tool.ts";
-import { governingView } from "../decide/governing-view.ts";
-import type { Decision, Facts, RunningFacts, StoppedFacts } from "../facts.ts";
+import {
+  type Decision,
+  type Facts,
+  governingView,
+  otherMembersIn,
+  type RunningFacts,
+  type StoppedFacts,
+} from "../facts.ts";
 
 // Members that a recovery gave up for lost may return with a quorum of their own, and take writes
 // that are then lost. Where the service cannot tell them, they go by what they see and remember.
@@ -35,8 +41,7 @@ function hasBootedAlone({ clusterId, members }: Probe, survey: Survey): boolean 
 /** The other members of the node's cluster, by its own data alone: whoever has the URL could name any address. */
 function otherMembersOf(facts: Facts): ClusterMember[] {
   const { node, survey } = facts;
-  if (facts.state === "stopped")
-    return facts.dir.membership?.members.filter(({ id }) => id !== facts.dir.wal?.memberId) ?? [];
+  if (facts.state === "stopped") return otherMembersIn(facts.dir);
   return survey.probes
     .filter(({ url }) => node.peerUrls.includes(url) || node.clientUrls.includes(url))
     .flatMap(({ members }) => members)

@@ -14,7 +14,7 @@ import { short } from "./short.ts";
 /** What answers are made with. */
 export interface AnswererOptions {
   etcdPath: string;
-  snapshots: SnapshotTaker;
+  snapshots: SnapshotTaker | undefined;
   log: Logger;
   signal: AbortSignal;
 }
@@ -75,7 +75,10 @@ export class Answerer {
   ): Promise<Partial<Answer>> {
     const { etcdPath, snapshots } = this.#options;
     const { node, view, clusterId, survey } = facts;
-    if (kind === "snapshot" || !view) return { snapshot: await snapshots.takeNow() };
+    if (kind === "snapshot" || !view) {
+      const snapshot = await snapshots?.takeNow();
+      return snapshot ? { snapshot } : { failure: "it does not serve, or has no --snapshot-to" };
+    }
     const members = [...seen, ...survey.probes.flatMap((probe) => probe.members)];
     return {
       holdings: await readHoldings({ node, view, clusterId, members, survey, etcdPath, named }),

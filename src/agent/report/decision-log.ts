@@ -25,7 +25,7 @@ export class DecisionLog {
     this.#log = log;
   }
 
-  announce(decision: Decision): Decision {
+  announce(decision: Decision): void {
     const { kind, reason } = decision;
     if (kind !== this.last.kind || reason !== this.last.reason) {
       const isWarning = warningKinds.includes(kind) || "isUnfit" in decision;
@@ -33,7 +33,6 @@ export class DecisionLog {
       this.#lastFailure = "";
     }
     this.last = decision;
-    return decision;
   }
 
   /** The last decision could not be carried out. */
