@@ -24,9 +24,12 @@ export function withStandIn(text: string, standIn: string): string {
   return text.replace(span, (_, hex: string) => (hex === "" ? "" : standIn));
 }
 
-/** The text with those deferred variables filled in whose values are known, by how they are written. */
-export function fillKnown(text: string, known: ReadonlyMap<string, string>): string {
-  return text.replace(span, (whole, hex: string) => known.get(decode(hex)) ?? whole);
+/** The values of deferred variables, by how those are written. */
+export type KnownValues = Record<string, string | undefined>;
+
+/** The text with those deferred variables filled in whose values are known. */
+export function fillKnown(text: string, known: KnownValues): string {
+  return text.replace(span, (whole, hex: string) => known[decode(hex)] ?? whole);
 }
 
 /** Whether the text is exactly what etcd will get. */

@@ -96,13 +96,8 @@ function ownUrlFaults(node: CheckedNode, own: Peer, members: Peer[]): ConfigFaul
     ? "the other members will not call it where it expects them"
     : `etcd exits on an empty data dir${isProven ? "" : " unless both names have one address"}`;
   const problem = `${listed}, but ${peerSetting} is ${show(urls.join())}${owner ? `, which is that of ${show(owner.name)}` : ""}, so ${effect}. Make the two the same`;
-  return faultAt(
-    node,
-    peerSetting,
-    isProven && !isJoining(node) ? "error" : "warning",
-    code,
-    problem,
-  );
+  const severity = isProven && !isJoining(node) ? "error" : "warning";
+  return faultAt(node, peerSetting, severity, code, problem);
 }
 
 function duplicateFaults(node: CheckedNode, members: Peer[], own: Peer | undefined): ConfigFault[] {
@@ -154,11 +149,8 @@ export function initialClusterFaults(node: CheckedNode): ConfigFault[] {
   const name = values.has("name") ? settledText(node, "name") : "default";
   const own = members.find((member) => member.name === name);
   return [
-    ...(own
-      ? ownUrlFaults(node, own, members)
-      : name === undefined
-        ? []
-        : nameFaults(node, members, name)),
+    ...(own ? ownUrlFaults(node, own, members) : []),
+    ...(own || name === undefined ? [] : nameFaults(node, members, name)),
     ...duplicateFaults(node, members, own),
     ...loopbackFaults(node, members),
   ];

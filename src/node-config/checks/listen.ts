@@ -124,13 +124,8 @@ function mismatchFaults(node: CheckedNode, { who, listen, advertise }: Side): Co
     const isNeeded = who === "clients" || hasPeers(node);
     if (!remote || hasOwnDefault || !isNeeded || !isFullyRead(node)) return [];
     const problem = `${advertise} has ${show(remote)}, but ${listen} is not set, so etcd listens only on localhost and ${who} cannot reach it. Set ${listen}`;
-    return faultAt(
-      node,
-      advertise,
-      who === "peers" ? "error" : "warning",
-      "listen-mismatch",
-      problem,
-    );
+    const severity = who === "peers" ? "error" : "warning";
+    return faultAt(node, advertise, severity, "listen-mismatch", problem);
   }
   const listening = settledUrls(node, listen);
   if (!listening) return [];

@@ -20,11 +20,6 @@ function isWithin(a: string, b: string, slips: number): boolean {
   return rest(1, 1) || rest(1, 0) || rest(0, 1) || (isSwap && rest(2, 2));
 }
 
-/** Whether two texts differ by exactly one slip of the hand. */
-function isOneSlip(a: string, b: string): boolean {
-  return a !== b && isWithin(a, b, 1);
-}
-
 /** Whether the words are those of a real name in another order, or with `initial` too many, or one too few. */
 function hasWordsOf(written: string, real: string): boolean {
   const [words, realWords] = [written.split("-"), real.split("-")];
@@ -81,8 +76,9 @@ export function misspeltVariables(launch: Launch, values: EtcdSettings["values"]
   return unknown.slice(0, limits.spellChecks).flatMap(([name, { source }]) => {
     const [prefix, rest = ""] = splitOnce(name, "_");
     const flag = flagOfVariable(`ETCD_${rest}`);
-    const isPrefixWrong = isOneSlip(prefix, "ETCD") && etcdFlags.has(flag);
-    const meant = prefix === "ETCD" ? nearestName(flag, etcdFlags.keys()) : isPrefixWrong && flag;
+    const fitsButForPrefix = isWithin(prefix, "ETCD", 1) && etcdFlags.has(flag);
+    const meant =
+      prefix === "ETCD" ? nearestName(flag, etcdFlags.keys()) : fitsButForPrefix && flag;
     if (!meant || values.has(meant)) return [];
     const problem = `etcd ignores ${name}, which is none of its variables. Write ${variableOf(meant)}`;
     return [misspeltFault(meant, source, problem)];
@@ -111,13 +107,7 @@ export function versionFaults(
     const effect = flags.has(name) ? `exits on --${name}` : `ignores ${variableOf(name)}`;
     const span = last && last < version ? `was dropped after ${last}` : `came with ${first}`;
     const problem = `the image's etcd ${version} ${effect}, which ${span}. Remove it, or change the image`;
-    return [
-      fault(
-        flags.has(name) ? "error" : severityOfLost(name),
-        "config-wrong-version",
-        source,
-        problem,
-      ),
-    ];
+    const severity = flags.has(name) ? "error" : severityOfLost(name);
+    return [fault(severity, "config-wrong-version", source, problem)];
   });
 }

@@ -49,11 +49,8 @@ function placesInForce(draft: Draft, name: string): Place[] {
   return (node.agentFlags ? urlPlaces : placesOf)(node, texts)
     .filter((place) => place.name === name)
     .filter((place) => {
-      const marked = drafts(
-        draft,
-        guessesAt(draft, [place], ({ set }) => set(marker)),
-      );
-      return [...marked].some(({ node }) => hasValue(node, name, marker));
+      const guesses = guessesAt(draft, [place], ({ set }) => set(marker));
+      return [...drafts(draft, guesses)].some(({ node }) => hasValue(node, name, marker));
     });
 }
 
@@ -158,10 +155,8 @@ function unset(draft: Draft, change: Change): Draft {
     return orRefuse(draft, change, places, firstSafe(draft, change, additions(draft, change)));
   }
   const guesses = guessesAt(current, places, ({ remove }) => remove());
-  return unset(
-    orRefuse(current, change, places, firstSafe(current, change, guesses, false)),
-    change,
-  );
+  const result = firstSafe(current, change, guesses, false);
+  return unset(orRefuse(current, change, places, result), change);
 }
 
 /** Why this change must be made by hand: it could not be verified, or the agent decides the setting. */

@@ -2,9 +2,11 @@ import { resolve } from "node:path";
 import { bounded, type ConfigSource, fault, notFollowed, within } from "../faults.ts";
 import type { KnownFile } from "../files.ts";
 import { knownFile } from "../files.ts";
+import { runScript } from "../launch/command.ts";
+import { Launch } from "../launch/launch.ts";
 import type { ConfigKind } from "../node-config.ts";
 import { composeServices } from "./compose.ts";
-import { type Contents, combine } from "./contents.ts";
+import { type Contents, combine, type Starter } from "./contents.ts";
 import type { EmbeddedFile } from "./embedded.ts";
 import { parseEnvironmentFile } from "./environment-file.ts";
 import { isEtcdFile } from "./etcd-file.ts";
@@ -17,7 +19,7 @@ import {
   readCloudConfig,
   readIgnitionFamily,
 } from "./provisioning.ts";
-import { readFlagsFile, readScript } from "./script-file.ts";
+
 import { inDropInOrder, parseUnit, unitAt } from "./unit-file.ts";
 import { at, type Mapping, parseYaml } from "./yaml.ts";
 
@@ -74,6 +76,26 @@ function readGivenUnit(path: string, text: string): Partial<Contents> {
   const isWhole = firstCommand?.words.length && !path.endsWith(".conf");
   const name = unitAt(resolve(path))?.name ?? null;
   return { units: [{ ...unit, name, dropIn: isWhole ? null : path, isGiven: true }] };
+}
+
+/** A shell script, and the files that it writes with here-documents. */
+function readScript(text: string, source: ConfigSource): Provisioned {
+  const trial = new Launch(source, { files: [], installed: null, spent: { characters: 0 } });
+  runScript(trial, text);
+  return {
+    files: [knownFile({ path: source.path, text }, "script")],
+    embedded: Array.from(trial.written, ([path, body]) => ({ path, read: () => body })),
+  };
+}
+
+/** A file of etcd's flags, which a shell expands, as MicroK8s keeps one. */
+function readFlagsFile(text: string, source: ConfigSource): Partial<Contents> {
+  const lines = text.split("\n").map((line) => line.replace(/(?:^|\s)#.*|\\$/, ""));
+  const start: Starter["start"] = (launch) =>
+    runScript(launch, `etcd ${lines.join(" ")}`).map((node) =>
+      Object.assign(node, { program: null }),
+    );
+  return { starters: [{ name: source.path, source, layers: [], start }] };
 }
 
 function withEmbedded({ embedded, ...contents }: Provisioned, source: ConfigSource): Contents {

@@ -23,20 +23,10 @@ function groupBy<Item>(items: Item[], nameOf: (item: Item) => string): [string, 
   return names.map((name) => [name, items.filter((item) => nameOf(item) === name)]);
 }
 
-function startUnits(units: UnitFile[], launch: Launch): Service {
-  const nodes = startService(launch, units);
-  const keys = units.flatMap(({ directives }) => directives.map(({ key }) => key));
-  return { nodes, alone: { launch, hasCommand: keys.includes("ExecStart") } };
-}
-
-function startContainer(layers: Starter[], launch: Launch): Launch[] {
-  launch.startFiles = layers.map(({ source }) => source);
-  return (
-    layers.at(-1)?.start(
-      launch,
-      layers.flatMap((starter) => starter.layers),
-    ) ?? []
-  );
+function startContainer(starters: Starter[], launch: Launch): Launch[] {
+  launch.startFiles = starters.map(({ source }) => source);
+  const layers = starters.flatMap((starter) => starter.layers);
+  return starters.at(-1)?.start(launch, layers) ?? [];
 }
 
 /** Every node that a unit, container or script starts. */
@@ -48,7 +38,13 @@ export function findCandidates(
   const context = { files, installed, spent: { characters: 0 } };
   const launchOf = (group: { source: ConfigSource }[]): Launch =>
     new Launch(group.at(-1)?.source ?? last, context);
-  const service = (group: UnitFile[]): Service => startUnits(group, launchOf(group));
+  const service = (group: UnitFile[]): Service => {
+    const launch = launchOf(group);
+    const hasCommand = group.some(({ directives }) =>
+      directives.some(({ key }) => key === "ExecStart"),
+    );
+    return { nodes: startService(launch, group), alone: { launch, hasCommand } };
+  };
 
   const given = units.filter(({ isGiven }) => isGiven);
   // Given units belong to whichever embedded unit runs etcd.

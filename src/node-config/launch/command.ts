@@ -90,8 +90,7 @@ function unknownNode(launch: Launch, reason: string): Launch {
 
 /** Follows a script from the top, and returns the nodes that it starts. */
 export function runScript(launch: Launch, script: string, depth = 0): Launch[] {
-  const known =
-    launch.machine && launch.mounts === null ? knownSubstitutions(launch.machine) : new Map();
+  const known = launch.machine && launch.mounts === null ? knownSubstitutions(launch.machine) : {};
   const nodes: Launch[] = [];
   let exportsAll = false;
   let hasChoice = false;
@@ -106,11 +105,8 @@ export function runScript(launch: Launch, script: string, depth = 0): Launch[] {
     // On the machine itself, the unit that it has written is the node.
     const mayInstall = !launch.isInstalled && (fetchesInstaller || command[1] === "install");
     fetchesInstaller = step.words.some((word) => word.endsWith("/install.sh"));
-    const started = runCommand(
-      launch,
-      (mayInstall && installedAgent(command)) || step.words,
-      depth,
-    );
+    const words = (mayInstall && installedAgent(command)) || step.words;
+    const started = runCommand(launch, words, depth);
     if (started.length === 0) continue;
     if (step.isRepeated) return [unknownNode(launch, "starts etcd in a loop")];
     hasChoice ||= !step.isTopLevel || step.isConditional;
@@ -185,13 +181,10 @@ export function runCommand(launch: Launch, words: string[], depth = 0): Launch[]
   const command = words.slice(start);
   const [path = "", ...rest] = command;
   const program = programOf(path);
+  const assignments = words.slice(0, start).filter((word) => assignment.test(word));
   const child = (): Launch => {
     const forked = launch.fork();
-    assign(
-      forked,
-      words.slice(0, start).filter((word) => assignment.test(word)),
-      true,
-    );
+    assign(forked, assignments, true);
     return forked;
   };
 

@@ -115,12 +115,8 @@ function loadInstalled(launch: Launch, reference: string, reader: Reader): boole
  */
 export function loadReferences(launch: Launch, references: string[], reader: Reader): boolean {
   bounded(references, "environment files");
-  if (launch.isInstalled) {
+  if (launch.isInstalled)
     return references.map((reference) => loadInstalled(launch, reference, reader)).every(Boolean);
-  }
-  return loadGiven(
-    launch,
-    references.map((reference) => reference.replace(/^-/, "")),
-    reader,
-  );
+  const paths = references.map((reference) => reference.replace(/^-/, ""));
+  return loadGiven(launch, paths, reader);
 }

@@ -1,3 +1,5 @@
+import type { KnownValues } from "../deferred.ts";
+
 /** The machine that files are installed on. */
 export interface Machine {
   hostname: string;
@@ -8,18 +10,12 @@ export interface Machine {
 
 const shortName = (hostname: string): string => hostname.replace(/\..*/, "");
 
-function definedOnly(values: Record<string, string | undefined>): Map<string, string> {
-  return new Map(
-    Object.entries(values).filter((entry): entry is [string, string] => entry[1] !== undefined),
-  );
-}
-
 /** The values of systemd's specifiers, as far as a unit's name and its machine tell them. */
-export function knownSpecifiers(unit: string | null, machine: Machine | null): Map<string, string> {
+export function knownSpecifiers(unit: string | null, machine: Machine | null): KnownValues {
   const stem = unit?.replace(/\.service$/, "");
   const [prefix, instance] = stem?.split("@") ?? [];
   const isTemplate = instance === "";
-  return definedOnly({
+  return {
     "%p": prefix,
     "%n": isTemplate ? undefined : (unit ?? undefined),
     "%N": isTemplate ? undefined : stem,
@@ -28,10 +24,10 @@ export function knownSpecifiers(unit: string | null, machine: Machine | null): M
     "%H": machine?.hostname,
     "%l": machine ? shortName(machine.hostname) : undefined,
     "%m": machine?.machineId,
-  });
+  };
 }
 
 /** The ways in which a script asks for the machine's name, with their answers. */
-export function knownSubstitutions({ hostname }: Machine): Map<string, string> {
-  return definedOnly({ "$(hostname)": hostname, "$(hostname -s)": shortName(hostname) });
+export function knownSubstitutions({ hostname }: Machine): KnownValues {
+  return { "$(hostname)": hostname, "$(hostname -s)": shortName(hostname) };
 }

@@ -35,27 +35,14 @@ function findNamedFile(launch: Launch, path: string): KnownFile | undefined {
 
 function missingFile(launch: Launch, { text, source }: Value): ConfigFault {
   const start = `etcd takes all its settings from ${asWritten(text)}`;
-  if (!launch.isInstalled) {
-    return fault(
-      "warning",
-      "config-not-given",
-      source,
-      `${start}, which was not given; add it with --config`,
-    );
+  if (launch.isInstalled && hostPath(text, launch) !== null) {
+    const problem = `${start}, which does not exist; create it, or correct the path`;
+    return fault("error", "config-unreadable", source, problem);
   }
-  return hostPath(text, launch) === null
-    ? fault(
-        "warning",
-        "config-not-given",
-        source,
-        `${start}, which has no known place on this machine; give a copy with --config`,
-      )
-    : fault(
-        "error",
-        "config-unreadable",
-        source,
-        `${start}, which does not exist; create it, or correct the path`,
-      );
+  const rest = launch.isInstalled
+    ? "has no known place on this machine; give a copy with --config"
+    : "was not given; add it with --config";
+  return fault("warning", "config-not-given", source, `${start}, which ${rest}`);
 }
 
 /** Applies etcd's precedence: a config file alone, or else flags over variables. */
@@ -68,12 +55,8 @@ export function settingsOf(launch: Launch, hasCommand: boolean): SettingsInForce
   const path = named?.text ?? "";
   // A packaged unit that is out of sight may well name the file; a command in sight does not.
   const implied = given.at(-1) ?? (flags.values.size === 0 ? candidates.at(-1) : undefined);
-  const file =
-    path === ""
-      ? hasCommand && !flags.isOpenEnded
-        ? undefined
-        : implied
-      : (findNamedFile(launch, path) ?? given.at(-1));
+  const unnamed = hasCommand && !flags.isOpenEnded ? undefined : implied;
+  const file = path === "" ? unnamed : (findNamedFile(launch, path) ?? given.at(-1));
 
   const unknown = (cause: ConfigFault): SettingsInForce => ({
     values: new Map(named ? [["config-file", named]] : []),

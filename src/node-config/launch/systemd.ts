@@ -1,4 +1,4 @@
-import { asWritten, defer, fillKnown } from "../deferred.ts";
+import { asWritten, defer, fillKnown, type KnownValues } from "../deferred.ts";
 import { type ConfigSource, fault, show } from "../faults.ts";
 import type { UnitFile } from "../formats/contents.ts";
 import type { ConfigFault } from "../node-config.ts";
@@ -34,7 +34,7 @@ export function isEtcdUnit(name: string | null): boolean {
   return /^etcd(?:[23]|-member)?(?:@.*)?\.service$/.test(name ?? "");
 }
 
-function withSpecifiers(unit: UnitFile, known: ReadonlyMap<string, string>): UnitFile {
+function withSpecifiers(unit: UnitFile, known: KnownValues): UnitFile {
   const directives = unit.directives.map(({ key, words }) => ({
     key,
     words: words.map((word) => fillKnown(word, known)),
