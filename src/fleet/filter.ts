@@ -28,7 +28,7 @@ export interface ListFilter {
 export type Range =
   /** Forming tokens come with the longest stuck on top, and the rest newest first. */
   | { by: "state"; state: TokenState }
-  | { by: "id"; prefix: string }
+  | { by: "id"; prefix: string; state?: TokenState | undefined }
   | { by: "name"; name: string }
   | { by: "readId"; readId: string }
   /** Complete tokens that have a cluster, by what its last review found. */
@@ -94,7 +94,7 @@ export function rangesOf(
   if (search) {
     const byId = idsMeantBy(search)
       .sort()
-      .map((prefix): Range => ({ by: "id", prefix }));
+      .map((prefix): Range => ({ by: "id", prefix, state }));
     return [...byId, { by: "key", key: searchKey(search), isPrefix: true }];
   }
   const only = health || hasAgents ? "complete" : state;

@@ -80,6 +80,14 @@ function pageQuery(
     const place = [...(key ? [after.key] : at ? [after.at] : []), after.id];
     conditions.push(`(${order.join()}) ${isDescending ? "<" : ">"} (${place.map(bind).join()})`);
   } else if (from !== undefined) conditions.push(`${order[0]} >= ${bind(from)}`);
+  if (range.by === "id" && range.state) {
+    // A state may be rare among the ids of a prefix. Its index holds the ids, so this reads no row.
+    const index = dialect.indexedBy(team ? "tokens_by_owner_change" : "tokens_by_change");
+    const where = [...conditions.splice(0), `state = ${bind(range.state)}`].join(" AND ");
+    conditions.push(
+      `id IN (SELECT id FROM ${prefix}tokens AS t ${index} WHERE ${where} ORDER BY id LIMIT ${bind(limit)})`,
+    );
+  }
   // On SQLite a cross join keeps the order of the tables.
   return `SELECT ${documentColumns(dialect)}, ${key ?? "''"} AS key, ${at ?? 0} AS at
     FROM ${through ? `${prefix}${through} AS i CROSS JOIN ` : ""}${prefix}tokens AS t

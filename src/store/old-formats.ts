@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import type { Repeat, StoredAgent } from "../cluster/agents/agent.ts";
+import { isHeard } from "../cluster/agents/agent.ts";
 import { type Pulse, withPulses } from "../cluster/agents/pulse.ts";
 import { type Cluster, noCluster, type UnchangedWindow } from "../cluster/cluster.ts";
 import type { TimelineEvent } from "../discovery/timeline.ts";
@@ -44,23 +45,23 @@ type OldDocument = Omit<Token, "id" | "lifeId" | "ancestors"> &
 const digest = (length: number, ...parts: unknown[]): string =>
   hash("sha256", parts.join(" ")).slice(0, length);
 
-function readAgent({ isServing, repeat: old, ...agent }: OldAgent): StoredAgent {
+function readAgent(
+  { isServing, repeat: old, ...agent }: OldAgent,
+  reviewedAt: number,
+): StoredAgent {
   const repeat = old && {
     ...{ fingerprint: old.fingerprint, isRunning: old.isRunning, hasVitals: old.hasVitals },
     mark: old.mark && { ...old.mark, index: 0 },
     raftIndex: old.hasCluster ? 0 : undefined,
+    missedAt: isHeard(agent, reviewedAt) ? undefined : agent.seenAt,
   };
   // Format 1 stored only the decision.
   return { ...agent, isServing: isServing ?? agent.activity === "supervise", repeat };
 }
 
-function readCluster({ quiet, agents, review, ...crew }: OldCrew, pulses: Pulse[]): Cluster {
-  const cluster = {
-    ...{ ...noCluster, ...crew, agents: agents.map(readAgent), unchanged: quiet },
-    // The next review notes which agents are late.
-    review: review && { ...review, dueAt: 0 },
-  };
-  return withPulses(cluster, pulses);
+function readCluster({ quiet, agents: old, ...crew }: OldCrew, pulses: Pulse[]): Cluster {
+  const agents = old.map((agent) => readAgent(agent, quiet?.from ?? 0));
+  return withPulses({ ...noCluster, ...crew, agents, unchanged: quiet }, pulses);
 }
 
 /** Format 2 stored a founder's absence as a warning, which the diagnosis would take for a registration's. */
