@@ -31,7 +31,11 @@ const keptLists: readonly KeptList<TokenAndCluster>[] = [
   {
     limit: listBytes.agents,
     source: ({ cluster }) => cluster.agents,
-    pick: (records) => records.cluster.agents.filter(memberAgentTest(records)),
+    // A review changes `repeat`, and must never be refused.
+    pick: (records) =>
+      records.cluster.agents
+        .filter(memberAgentTest(records))
+        .map(({ repeat, ...report }) => report),
     what: "the heartbeats of a cluster's members",
     fix: "use shorter names and fewer URLs",
   },

@@ -186,7 +186,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
       registry.watchers.stopAll();
       await sleep(options.drainTime ?? 300);
       await Promise.all([http.close(), grpc?.close(), sweeps, polls, ...upkeep]);
-      await registry.settle();
+      await registry.awaitNotedReads();
     },
   };
 }

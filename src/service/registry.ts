@@ -157,7 +157,7 @@ export class Registry {
   }
 
   /** Resolves once the writes that reads have caused are done. */
-  async settle(): Promise<void> {
+  async awaitNotedReads(): Promise<void> {
     await Promise.all(this.#notingRead.values());
   }
 

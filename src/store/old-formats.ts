@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import type { Repeat, StoredAgent } from "../cluster/agents/agent.ts";
 import { isHeard } from "../cluster/agents/agent.ts";
+import { withoutMarks } from "../cluster/agents/marks.ts";
 import { type Pulse, withPulses } from "../cluster/agents/pulse.ts";
 import { type Cluster, noCluster, type UnchangedWindow } from "../cluster/cluster.ts";
 import type { TimelineEvent } from "../discovery/timeline.ts";
@@ -61,7 +62,13 @@ function readAgent(
 
 function readCluster({ quiet, agents: old, ...crew }: OldCrew, pulses: Pulse[]): Cluster {
   const agents = old.map((agent) => readAgent(agent, quiet?.from ?? 0));
-  return withPulses({ ...noCluster, ...crew, agents, unchanged: quiet }, pulses);
+  const cluster = withPulses({ ...noCluster, ...crew, agents, unchanged: quiet }, pulses);
+  // A rollback cleared the marks and left the repeats, which in this format would bring them back.
+  const isRolledBack = ({ repeat }: StoredAgent): boolean =>
+    !!repeat?.mark && !cluster.marks.some(({ owner }) => owner === repeat.mark?.owner);
+  return cluster.agents.some(isRolledBack)
+    ? { ...withoutMarks(cluster), marks: cluster.marks }
+    : cluster;
 }
 
 /** Format 2 stored a founder's absence as a warning, which the diagnosis would take for a registration's. */
@@ -104,7 +111,8 @@ export function readOldRow(row: OldRow): Records {
   const cluster: Cluster = {
     ...(crew ? readCluster(crew, JSON.parse(row.pulses ?? "[]") as Pulse[]) : noCluster),
     ...{ inquiries, recovery, lineageKey },
-    hadAgents: hadAgents ?? (crew?.agents.length ? true : undefined),
+    // A reset or a recovery emptied the list of agents.
+    hadAgents: hadAgents ?? (crew && (crew.agents.length > 0 || kept.life > 1) ? true : undefined),
   };
   return { token, tags, cluster };
 }

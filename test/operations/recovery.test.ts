@@ -136,6 +136,13 @@ test("a leader, a doubt or a store that cannot be listed refuses", () => {
   expect(plan(blind, { from: "a" }).source.name).toBe("a");
 });
 
+test("a plan names the loss of v2 keys unless the survivor's agent says that it keeps them", () => {
+  const lossesOf = (more) =>
+    plan([node("a", { dir: dir(2, 90), version: "3.5", ...more })]).losses.join();
+  expect(lossesOf({})).toContain("v2 keys");
+  expect(lossesOf({ keepsV2Keys: true })).not.toContain("v2 keys");
+});
+
 test("the oldest etcd founds from a snapshot, and nodes that have left or could not join stay out", () => {
   const shared = { store: store(snapshot(5)) };
   const holders = [

@@ -90,6 +90,10 @@ async function expectFleet({ origin }, token, { audit, keys, teamKey }) {
     expect(await listed(origin, query, teamKey), query).toEqual([named.name]);
   expect(await listed(origin, "label=env=test")).toEqual([token("complete").name]);
   expect((await team.ask({ name: "LEDGER" })).body.token).toBe(named.name);
+  // No agent has reported since its recovery, and yet it outlives its founder's entry.
+  const recovered = token("recovered");
+  await recovered.remove({ id: (await recovered.show()).members[0].key });
+  expect(await recovered.show()).toMatchObject({ life: 2, recovery: { state: "starting" } });
   expect((await named.show()).marks).toMatchObject([{ index: 20 }]);
 }
 

@@ -18,6 +18,11 @@ testWith("postgres", "git")(
     const [forming, running] = [await old.newToken(), await old.newToken()];
     await forming.register("first");
     const cluster = await madeUpCluster(running);
+    const rolledBack = await old.newToken();
+    await (await madeUpCluster(rolledBack)).beat("a", {
+      mark: { term: 9, index: 5, secret: "s".repeat(16) },
+    });
+    await rolledBack.order("rollback");
     const { stamp } = await cluster.beat("a");
     await expect(backUp(db, join(scratchDir(), "backup.db"))).rejects.toThrow(
       "still in format 2: take this backup with the Muster that serves it",
@@ -48,6 +53,7 @@ testWith("postgres", "git")(
     };
     expect(await current.store.takePulse(running.name, pulse)).toEqual(expect.any(String));
     expect((await through(running).show()).health.status).toBe("healthy");
+    expect((await through(rolledBack).show()).marks).toEqual([]);
     expect(await through(forming).names()).toEqual(["first"]);
   },
 );

@@ -171,6 +171,21 @@ test("members' heartbeats are refused beyond their limit, and none is evicted", 
   expect((await cluster.health()).status).toBe("healthy");
 });
 
+test("a cluster whose heartbeats are at their limit is still reviewed, and takes orders", async () => {
+  const { service, token, plantCluster, storedCluster } = await setUp();
+  await madeUpCluster(token);
+  await plantCluster(({ agents }) => ({
+    agents: agents.map((agent) => ({ ...agent, detail: "x".repeat(listBytes.agents / 3) })),
+  }));
+  await service.pass(60_000);
+  expect((await token.order("pin")).status).toBe(200);
+  expect((await storedCluster()).agents.map(({ repeat }) => repeat.missedAt)).toEqual([
+    now,
+    now,
+    now,
+  ]);
+});
+
 test("with junk in every part, members are heard, and a recovery, a reset, a rotation and a deletion work", async () => {
   const { token, stored, storedCluster, plant, plantCluster } = await setUp();
   const cluster = await madeUpCluster(token);

@@ -74,7 +74,7 @@ export async function startService({ settings, db, ...options } = {}) {
     review: () => new Watchdog(server.registry, new AbortController().signal).reviewDue(),
     /** Lets the writes that reads cause in the background land, then moves the clock. */
     async pass(time) {
-      await server.registry.settle();
+      await server.registry.awaitNotedReads();
       now += time;
     },
   };

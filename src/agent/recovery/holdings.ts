@@ -128,6 +128,7 @@ export async function readHoldings(query: HoldingsQuery): Promise<Holdings> {
     ...(tool instanceof Error
       ? { toolFault: short(tool.message), canBump: false }
       : { canBump: tool.canBump }),
+    keepsV2Keys: true,
     ...(!signs.leader && (await readDir(node))),
   };
 }

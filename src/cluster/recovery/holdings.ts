@@ -42,6 +42,7 @@ export const holdingsSchema = z
     doubt: sentence.optional().describe("Why a leader may be hidden from it"),
     toolFault: sentence.optional().describe("Why it cannot restore a snapshot"),
     canBump: z.boolean().describe("Its restore can raise the revision"),
+    keepsV2Keys: z.boolean().optional().describe("A recovery from its dir keeps those too"),
     dir: dirSchema.optional().describe("Not read while it reaches a leader"),
     unreadable: sentence.optional().describe("Why its data dir does not even tell its cluster"),
     store: z

@@ -56,7 +56,9 @@ export function lossesOf(source: Source, sources: readonly Source[], view: Token
       ? [`The cluster's log had at least ${lacking} more ${lacking > 1 ? "entries" : "entry"}.`]
       : []),
     ...(age ? ["Every write to a cluster that was recovered since."] : []),
-    ...(source.kind === "dir" || isAtLeast(holder.version, 6) ? [] : [v2Loss]),
+    ...((source.kind === "dir" && holder.keepsV2Keys) || isAtLeast(holder.version, 6)
+      ? []
+      : [v2Loss]),
   ];
 }
 

@@ -33,7 +33,9 @@ export async function copyRows<Item extends object>(
 }
 
 async function copyOldRows(client: pg.Client): Promise<void> {
+  let hasRows = false;
   await copyRows<OldRow>(client, "SELECT * FROM muster_old_rows", async (rows) => {
+    hasRows ||= rows.length > 0;
     const changes = rows.flatMap((row) => changesBetween(undefined, readOldRow(row)));
     for (const table of new Set(changes.map((change) => change.table))) {
       const values = new Values();
@@ -42,6 +44,9 @@ async function copyOldRows(client: pg.Client): Promise<void> {
     }
   });
   await client.query("DROP TABLE muster_old_pulses, muster_old_tokens CASCADE");
+  // Statistics of an empty table would mislead the planner once it fills.
+  if (hasRows)
+    await client.query("ANALYZE muster_tokens, muster_index_keys, muster_clusters, muster_agents");
 }
 
 /**
