@@ -10,7 +10,7 @@ import { findAgentProblems } from "./agent-problems.ts";
 import { findClusterProblems } from "./cluster-problems.ts";
 import { lastSnapshot } from "./last-snapshot.ts";
 import { findMemberProblems, stuckTime } from "./member-problems.ts";
-import { type HealthClock, isWorking, type JudgedMember, judgeMembers } from "./members.ts";
+import { type HealthClock, isWorking, judgeMembers } from "./members.ts";
 import { type Problem, problemCodes, type Situation } from "./problems.ts";
 import type { HealthStatus } from "./status.ts";
 
@@ -33,8 +33,10 @@ export interface Health extends Pick<Situation, "members" | "standbys"> {
   judgedAt: number;
 }
 
-function statusOf(members: readonly JudgedMember[], problems: readonly Problem[]): HealthStatus {
+function statusOf({ members, probed }: Situation, problems: readonly Problem[]): HealthStatus {
   if (problems.some(({ code }) => code === "no-quorum" || code === "alarm")) return "down";
+  // Probes that reach no working voter, and prove no loss, leave open whether it takes writes.
+  if (probed && !votersOf(members).some(isWorking)) return "unknown";
   if (problems.length > 0) return "degraded";
   return members.length > 0 && members.every(isWorking) ? "healthy" : "unknown";
 }
@@ -47,7 +49,7 @@ export function judgeSituation(situation: Situation): Health {
     .sort((a, b) => problemCodes.indexOf(a.code) - problemCodes.indexOf(b.code));
   const voters = votersOf(members);
   return {
-    status: statusOf(members, problems),
+    status: statusOf(situation, problems),
     voters: voters.length,
     votersUp: voters.filter(isWorking).length,
     problems,

@@ -46,6 +46,8 @@ export interface ProbedHealth {
 interface Look extends Pick<ProbedHealth, "clusterId" | "cluster"> {
   survey: Survey;
   members: readonly ClusterMember[];
+  /** etcd itself has listed them. A token does not tell who has started. */
+  areTold: boolean;
 }
 
 /** Whether what answers at a member's address is an etcd of another cluster. */
@@ -83,9 +85,10 @@ function explainAbsence(member: ClusterMember, look: Look): Required<JudgedMembe
   const isTaken = isTakenOver(member, look);
   const { code } =
     sh`sudo muster doctor ${isTaken && endpoint ? ["--local", "--endpoints", endpoint] : []}`;
-  const silence = hasStarted(member)
-    ? "did not answer"
-    : `${member.name ? "is listed" : "was added"} but has never started`;
+  const silence =
+    hasStarted(member) || !look.areTold
+      ? "did not answer"
+      : `${member.name ? "is listed" : "was added"} but has never started`;
   return {
     cause: `${isTaken ? "an etcd of another cluster runs" : `it ${silence}`} at ${address}`,
     next: withNote(code.trim(), `on ${labelOf(member)}`),
@@ -147,7 +150,7 @@ export function assessProbes(survey: Survey, sought: Sought, now = Date.now()): 
   const clusterId = sought.clusterId ?? answer?.clusterId ?? null;
   const cluster = sought.cluster ?? clusters.find((each) => each.clusterId === clusterId);
   const listed = (cluster ?? answer ?? sought).members ?? [];
-  const look = { survey, clusterId, cluster, members: listed };
+  const look = { survey, clusterId, cluster, members: listed, areTold: !!(cluster ?? answer) };
   const members = listed.map((member) => judgeMember(member, look, now));
   const noLeader = votersOf(members).some(isWorking)
     ? undefined
