@@ -1,7 +1,7 @@
 import * as z from "zod";
+import { namedPeer } from "../cluster/agents/requests.ts";
 import { logSignCodes } from "../etcd/log/report.ts";
 import { configFaultCodes } from "../node-config/node-config.ts";
-import { namedPeer } from "./agent-requests.ts";
 import { codeOr, openCode } from "./open-code.ts";
 import { shownTokenSchema } from "./token-view.ts";
 import { isKnownVerdict, type Reason, verdictOfReason, verdicts } from "./verdicts.ts";

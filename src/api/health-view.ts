@@ -1,8 +1,8 @@
 import * as z from "zod";
+import { namedPeer } from "../cluster/agents/requests.ts";
 import { memberStates } from "../cluster/health/members.ts";
 import { problemCodes } from "../cluster/health/problems.ts";
 import { healthStatuses } from "../cluster/health/status.ts";
-import { namedPeer } from "./agent-requests.ts";
 import { codeOr, openCode } from "./open-code.ts";
 
 const problemSchema = z

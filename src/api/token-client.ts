@@ -1,11 +1,11 @@
 import * as z from "zod";
 import { shortenBeat } from "../cluster/agents/pulse.ts";
 import type { Heartbeat, LeaseRequest } from "../cluster/agents/requests.ts";
+import { heartbeatSchema } from "../cluster/agents/requests.ts";
 import type { Answer, InquiryKind } from "../cluster/recovery/inquiry.ts";
 import type { RecoveryOrder, RecoveryReport } from "../cluster/recovery/recovery.ts";
 import type { Access } from "../etcd/live/access.ts";
 import type { Peer } from "../etcd/peer.ts";
-import { heartbeatSchema } from "./agent-requests.ts";
 import { accessForService, ServiceClient } from "./client.ts";
 import { type Report, reportSchema } from "./diagnosis.ts";
 import { type InquiryView, inquirySchema, type OpenInquiry } from "./recovery-view.ts";

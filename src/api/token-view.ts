@@ -1,12 +1,13 @@
 import * as z from "zod";
+import { clusterMemberSchema, namedPeer } from "../cluster/agents/requests.ts";
 import { healthStatuses } from "../cluster/health/status.ts";
+import { recoverySchema } from "../cluster/recovery/recovery.ts";
 import { tokenStates } from "../discovery/states.ts";
 import { timelineKinds } from "../discovery/timeline.ts";
 import { signedLineageSchema } from "../etcd/data-dir/signed-lineage.ts";
-import { clusterMemberSchema, namedPeer } from "./agent-requests.ts";
 import { healthSchema } from "./health-view.ts";
 import { openCode } from "./open-code.ts";
-import { openInquirySchema, recoverySchema } from "./recovery-view.ts";
+import { openInquirySchema } from "./recovery-view.ts";
 
 const time = z.iso.datetime();
 const hexId = z.string().regex(/^[0-9a-f]{1,16}$/);

@@ -1,20 +1,22 @@
+import * as z from "zod";
 import { digestOf } from "../discovery/import/build.ts";
-import type { TokenState } from "../discovery/states.ts";
+import { tokenStates } from "../discovery/states.ts";
 import { listedEntries, stateOf, type Token } from "../discovery/token.ts";
 import type { Records } from "./records.ts";
 import { isSameName, labelPairs } from "./tags.ts";
 
 /** What became of one token of an import. */
-export interface ImportVerdict {
-  outcome: "imported" | "present" | "skipped";
-  /** Its state at Muster, or null if it is not there. */
-  state: TokenState | null;
-  /** Why it was skipped, or what is doubtful about it. */
-  code?: string | undefined;
-  detail?: string | undefined;
-  /** Nodes have registered at the old server that Muster does not know, so two clusters can form. */
-  maySplit?: boolean | undefined;
-}
+export const verdictSchema = z.object({
+  outcome: z.enum(["imported", "present", "skipped"]),
+  state: z.enum(tokenStates).nullable().describe("At this service"),
+  code: z.string().optional().describe("Why it was skipped, or what is doubtful about it"),
+  detail: z.string().optional(),
+  maySplit: z
+    .boolean()
+    .optional()
+    .describe("Nodes have registered at the old server that this service does not know"),
+});
+export type ImportVerdict = z.infer<typeof verdictSchema>;
 
 function doubtAbout(token: Token): Pick<ImportVerdict, "code" | "detail"> {
   if (token.founding?.clusterId === null) {

@@ -1,6 +1,5 @@
-import { seedsPerToken } from "../api/import-batch.ts";
 import { spellingsAt } from "../discovery/entries/spellings.ts";
-import { idAtPath, type OldToken } from "../discovery/import/old-token.ts";
+import { idAtPath, type OldToken, seedsPerToken } from "../discovery/import/old-token.ts";
 import { traceSeed } from "../discovery/members.ts";
 
 /** Why a token is not offered to the service. */

@@ -1,12 +1,8 @@
 import type * as z from "zod";
 import type { ServiceClient } from "../api/client.ts";
-import {
-  importAnswerSchema,
-  type importBatchSchema,
-  oldTokenSchema,
-  tokensPerBatch,
-} from "../api/import-batch.ts";
+import { importAnswerSchema, type importBatchSchema, tokensPerBatch } from "../api/import-batch.ts";
 import type { OldToken } from "../discovery/import/old-token.ts";
+import { oldTokenSchema } from "../discovery/import/old-token.ts";
 import { limits } from "../discovery/limits.ts";
 import type { ImportVerdict } from "../fleet/import-verdict.ts";
 import type { Found, Obstacle, Progress } from "./found.ts";

@@ -1,5 +1,5 @@
-import { heartbeatSchema } from "../../src/api/agent-requests.ts";
 import { shortenBeat } from "../../src/cluster/agents/pulse.ts";
+import { heartbeatSchema } from "../../src/cluster/agents/requests.ts";
 import { adminKey, call, peer } from "./client.ts";
 
 export const deadAfter = 300_000;

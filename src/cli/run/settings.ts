@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { resolve } from "node:path";
 import type { Program } from "../../agent/index.ts";
 import { type NodeSettings, quotaOf, readCertificateEnd, timingOf } from "../../agent/index.ts";
-import { heartbeatSchema } from "../../api/agent-requests.ts";
+import { heartbeatSchema } from "../../cluster/agents/requests.ts";
 import {
   conflictingVariables,
   flagOfVariable,

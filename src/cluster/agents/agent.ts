@@ -1,69 +1,32 @@
-import type { AlarmKind } from "../../etcd/alarms.ts";
 import type { ClusterMember } from "../../etcd/member.ts";
 import { type Peer, sharesUrl } from "../../etcd/peer.ts";
 import type { Position } from "../../etcd/position.ts";
+import type { Heartbeat } from "./requests.ts";
 
 /** What a member's etcd says of itself. */
-export interface Vitals {
-  version: string;
-  dbSize: number;
-  dbQuota: number;
-  alarms: AlarmKind[];
-  leaderId: string | null;
-  term: number;
-}
+export type Vitals = NonNullable<Heartbeat["vitals"]>;
 
 /** Of a node's certificates, the one that ends first. */
-export interface CertificateEnd {
-  file: string;
-  endsAt: number;
-  warnAt: number;
-}
+export type CertificateEnd = NonNullable<Heartbeat["certificate"]>;
 
-/** How an agent's snapshots stand. */
-export interface SnapshotStatus {
-  /** Its cluster's newest, when it last looked at its store. */
-  last?: { at: number; revision: number } | undefined;
-  /** In a heartbeat: how long ago this agent took that one, if it did. */
-  age?: number | undefined;
-  /** As stored: when that one was taken, by the service's time. */
-  takenAt?: number | undefined;
-  failure?: string | undefined;
-}
+/** How an agent's snapshots stand. Once stored, it has when the last was taken by the service's time, in place of its age. */
+export type SnapshotStatus = NonNullable<Heartbeat["snapshots"]> & { takenAt?: number | undefined };
 
-/** A `muster run` process, as of its last heartbeat. */
-export interface StoredAgent extends Peer {
-  clientUrls: string[];
-  /** Its last decision, and the reason. */
-  activity: string;
-  detail: string;
+/** What a heartbeat says of its data and its cluster, which is not stored with the agent. */
+type NotOfAgent =
+  "mark" | "life" | "lifeId" | "origin" | "signedLineage" | "clusterId" | "cluster" | "register";
+
+/** A `muster run` process, as of its last heartbeat. Its `vitals` are the last that it reported. */
+export interface StoredAgent extends Omit<Heartbeat, NotOfAgent | "isRunning"> {
   seenAt: number;
+  firstSeenAt?: number | undefined;
   /** The last heartbeat at which its etcd was running. */
   runningAt: number | null;
-  deadAfter: number;
+  isServing: boolean;
   /** The last heartbeat at which its etcd served, in touch with a quorum. */
   servingAt?: number | undefined;
-  memberId?: string | undefined;
-  /** Differs at each start of its etcd. */
-  runId?: string | undefined;
-  canJoin?: boolean | undefined;
-  /** etcd's last fatal line, while it keeps crashing. */
-  crash?: string | undefined;
-  /** Whether its etcd served at that heartbeat. */
-  isServing: boolean;
-  firstSeenAt?: number | undefined;
-  /** The last that it reported. */
-  vitals?: Vitals | undefined;
   /** The first and last heartbeat at which its etcd served as the leader of its present term. */
   led?: { from: number; to: number } | undefined;
-  certificate?: CertificateEnd | undefined;
-  /** Why it cannot join. */
-  obstacle?: string | undefined;
-  /** Why its changes of membership keep failing. */
-  failure?: string | undefined;
-  /** How its etcd refuses it, so that it cannot tell whether that serves. */
-  denial?: string | undefined;
-  /** Only with `--snapshot-to`. */
   snapshots?: SnapshotStatus | undefined;
   /** Present while that heartbeat, sent again, would change only times and numbers. */
   repeat?: Repeat | undefined;

@@ -1,17 +1,20 @@
-import type * as z from "zod";
+import * as z from "zod";
+import { limits } from "../../discovery/limits.ts";
 import type { Peer } from "../../etcd/peer.ts";
-import type { Holdings, storedSnapshotSchema } from "./holdings.ts";
+import { peerSchema } from "../agents/requests.ts";
+import { holdingsSchema, storedSnapshotSchema } from "./holdings.ts";
 
 /** `holdings` asks every agent what it has. `snapshot` asks one to take a snapshot. */
 export const inquiryKinds = ["holdings", "snapshot"] as const;
 export type InquiryKind = (typeof inquiryKinds)[number];
 
 /** What one agent says. */
-export interface Answer extends Peer {
-  holdings?: Holdings | undefined;
-  snapshot?: z.infer<typeof storedSnapshotSchema> | undefined;
-  failure?: string | undefined;
-}
+export const answerSchema = peerSchema.extend({
+  holdings: holdingsSchema.optional(),
+  snapshot: storedSnapshotSchema.optional(),
+  failure: z.string().max(limits.sentenceLength).optional(),
+});
+export type Answer = z.infer<typeof answerSchema>;
 
 /** A question to a cluster's agents. */
 export interface Inquiry {

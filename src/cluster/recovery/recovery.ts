@@ -1,6 +1,8 @@
+import * as z from "zod";
+import { limits } from "../../discovery/limits.ts";
 import { clusterIdFrom, type Origin } from "../../etcd/ids.ts";
-import type { Peer } from "../../etcd/peer.ts";
-import type { Position } from "../../etcd/position.ts";
+import { peerSchema } from "../agents/requests.ts";
+import { storedSnapshotSchema } from "./holdings.ts";
 
 // A recovery is stored with the cluster, and so belongs to the database format.
 
@@ -10,45 +12,68 @@ import type { Position } from "../../etcd/position.ts";
  */
 export const recoveryStates = ["stopping", "restoring", "starting", "done", "failed"] as const;
 
-/** A node that takes part, and so may move its data aside. */
-export interface RecoveryNode extends Peer {
-  /** Where its log ended when the person was shown what would be lost. */
-  end?: Position | undefined;
-  hasStopped?: boolean | undefined;
-}
+const count = z.int().nonnegative();
+const id = z
+  .string()
+  .regex(/^[0-9a-f]{16,32}$/)
+  .describe("Random. The new cluster's id derives from it");
+const causes = {
+  isDamaged: z.boolean().optional().describe("It failed because its snapshot is damaged"),
+  neededVersion: z
+    .string()
+    .regex(/^\d{1,3}\.\d{1,3}$/)
+    .optional()
+    .describe("It failed because its snapshot needs this version of etcd, such as 3.7"),
+};
+
+const nodeSchema = peerSchema.extend({
+  end: z
+    .object({ term: count, index: count })
+    .optional()
+    .describe("Where its log ends. The recovery fails if that has changed"),
+});
 
 /** What a person has consented to. */
-export interface RecoveryOrder {
-  /** Random. The new cluster's id derives from it. */
-  id: string;
-  /** The first founds the new cluster. */
-  nodes: RecoveryNode[];
-  /** Without one, the founder's own data dir is the source. */
-  snapshot?: string | undefined;
-  /** The least revision of the new cluster, where etcd can raise it. */
-  revisionFloor: number;
-  /** The token's cluster has a leader, but has never held a key. */
-  isOverEmpty?: boolean | undefined;
-}
-
-/** Why a recovery failed. The fields beside `failure` are the causes that another try can avoid. */
-export interface RecoveryFailure {
-  failure?: string | undefined;
-  /** Its snapshot is damaged. */
-  isDamaged?: boolean | undefined;
-  /** Its snapshot needs this version of etcd, such as `3.7`, and the founder's is older. */
-  neededVersion?: string | undefined;
-}
+export const recoveryOrderSchema = z.strictObject({
+  id,
+  nodes: z
+    .array(nodeSchema)
+    .min(1)
+    .max(limits.answers)
+    .describe("Those that may move their data aside. The first founds the new cluster"),
+  snapshot: storedSnapshotSchema.shape.name
+    .optional()
+    .describe("Without one, the founder's own data dir is the source"),
+  revisionFloor: count.describe("The least revision of the new cluster, where etcd can raise it"),
+  isOverEmpty: z.boolean().optional().describe("The cluster has a leader, but never held a key"),
+});
 
 /** A cluster's last recovery. */
-export interface Recovery extends RecoveryOrder, RecoveryFailure {
-  state: (typeof recoveryStates)[number];
-}
+export const recoverySchema = z
+  .object({
+    ...recoveryOrderSchema.shape,
+    nodes: z.array(nodeSchema.extend({ hasStopped: z.boolean().optional() })),
+    // As with a token's state, agents must not act on one that they do not know.
+    state: z.enum(recoveryStates),
+    failure: z.string().optional(),
+    ...causes,
+  })
+  .meta({ id: "Recovery" });
 
 /** What an agent tells of a recovery. */
-export interface RecoveryReport extends Peer, Pick<Recovery, "id">, RecoveryFailure {
-  step: "stopped" | "restored" | "serving" | "failed";
-}
+export const recoveryReportSchema = peerSchema.extend({
+  id,
+  step: z.enum(["stopped", "restored", "serving", "failed"]),
+  failure: z.string().max(limits.sentenceLength).optional(),
+  ...causes,
+});
+
+export type RecoveryOrder = z.infer<typeof recoveryOrderSchema>;
+export type Recovery = z.infer<typeof recoverySchema>;
+export type RecoveryReport = z.infer<typeof recoveryReportSchema>;
+export type RecoveryNode = Recovery["nodes"][number];
+/** Why a recovery failed. The fields beside `failure` are the causes that another try can avoid. */
+export type RecoveryFailure = Pick<Recovery, "failure" | keyof typeof causes>;
 
 /** Whether a recovery is ordered, and the token still stands for the old cluster. */
 export function isPending(recovery: Recovery | null | undefined): boolean {

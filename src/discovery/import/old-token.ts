@@ -1,42 +1,58 @@
+import * as z from "zod";
 import { limits } from "../limits.ts";
 import { checkName, idOfPath } from "../paths.ts";
 import { Refusal } from "../refusal.ts";
 import { parseSize } from "../size.ts";
 
-/** A key below a token at another server. */
-export interface OldEntry {
-  key: string;
-  value: string;
-  /** The index or revision that created it there. */
-  index: number;
-}
+/** The most spellings that one token is traced by. */
+export const seedsPerToken = 8;
 
-/** What only another Muster can tell of a token's cluster. */
-export interface OldFounding {
-  founders: Pick<OldEntry, "key" | "value">[];
-  clusterId: string | null;
-  /** The keys of those who came too late. */
-  overflow: string[];
-  /** The lives that its data dirs may be from; none if any may be. */
-  lifeIds: string[];
-}
+const pair = { key: z.string(), value: z.string() };
+const lifeId = z.string().regex(/^[0-9a-f]{16}-[0-9a-f]{16}$/);
 
-/** A token as another server holds it. */
-export interface OldToken {
-  /** What follows the host in its URL, unescaped: `/TOKEN` or `/v2/keys/PREFIX/NAME`. */
-  path: string;
-  /** As it is stored there, where it may be any text. */
-  size: string;
-  protocol: "v2" | "v3";
-  entries: OldEntry[];
-  /** The spellings of the token that its nodes hashed into their ids. */
-  seeds: string[];
-  targetSize?: number | undefined;
-  pinned?: boolean | undefined;
-  life?: number | undefined;
-  lifeId?: string | undefined;
-  founding?: OldFounding | undefined;
-}
+/** A token to import. Its path, size and entries are judged later, so that a bad one costs only itself. */
+export const oldTokenSchema = z
+  .strictObject({
+    path: z.string().describe("`/TOKEN` or `/v2/keys/PREFIX/NAME`, unescaped"),
+    size: z.string().describe("The value of `_config/size`"),
+    protocol: z.enum(["v2", "v3"]),
+    entries: z.array(
+      z.strictObject({
+        ...pair,
+        index: z
+          .int()
+          .min(0)
+          .max(2 ** 52)
+          .describe("The index or revision that created it"),
+      }),
+    ),
+    seeds: z
+      .array(z.string().max(1024))
+      .max(seedsPerToken)
+      .describe("Spellings of the old URL. One is kept where an entry's key derives from it"),
+    targetSize: z.int().min(1).max(limits.maxSize).optional(),
+    pinned: z.boolean().optional(),
+    life: z.int32().min(1).optional(),
+    lifeId: lifeId.optional(),
+    founding: z
+      .strictObject({
+        founders: z.array(z.strictObject(pair)).min(1),
+        clusterId: z
+          .string()
+          .regex(/^[0-9a-f]{1,16}$/)
+          .nullable(),
+        // The keys of those who came too late.
+        overflow: z.array(z.string()),
+        // The lives that its data dirs may be from; none if any may be.
+        lifeIds: z.array(lifeId).max(limits.ancestors),
+      })
+      .optional()
+      .describe("From another Muster. Without it, the first `size` entries are the founders"),
+  })
+  .meta({ id: "OldToken" });
+
+export type OldToken = z.infer<typeof oldTokenSchema>;
+export type OldEntry = OldToken["entries"][number];
 
 /** What a path without `/v2/keys` cannot start with, as the service answers there itself. */
 const routeNames = [

@@ -1,9 +1,9 @@
 import * as z from "zod";
-import { clusterReportSchema } from "../../api/agent-requests.ts";
 import { restartedSchema } from "../../api/diagnosis.ts";
-import { recoveryOrderSchema } from "../../api/recovery-view.ts";
 import { createdTokenSchema } from "../../api/token-view.ts";
 import { acceptRollback } from "../../cluster/agents/marks.ts";
+import { clusterReportSchema } from "../../cluster/agents/requests.ts";
+import { recoveryOrderSchema } from "../../cluster/recovery/recovery.ts";
 import { cancelRecovery, orderRecovery } from "../../cluster/recovery/steps.ts";
 import { resize, setPinned } from "../../discovery/lifecycle.ts";
 import { randomId } from "../../discovery/paths.ts";

@@ -1,3 +1,9 @@
+import { heartbeatAnswerSchema } from "../../api/token-view.ts";
+import { setDrain } from "../../cluster/agents/drain.ts";
+import { applyHeartbeat } from "../../cluster/agents/heartbeat.ts";
+import { allowBack, holdLease, markLeft } from "../../cluster/agents/membership.ts";
+import type { ShortBeat } from "../../cluster/agents/pulse.ts";
+import type { Heartbeat } from "../../cluster/agents/requests.ts";
 import {
   drainRequestSchema,
   heartbeatSchema,
@@ -5,13 +11,7 @@ import {
   leaveRequestSchema,
   peerSchema,
   shortBeatSchema,
-} from "../../api/agent-requests.ts";
-import { heartbeatAnswerSchema } from "../../api/token-view.ts";
-import { setDrain } from "../../cluster/agents/drain.ts";
-import { applyHeartbeat } from "../../cluster/agents/heartbeat.ts";
-import { allowBack, holdLease, markLeft } from "../../cluster/agents/membership.ts";
-import type { ShortBeat } from "../../cluster/agents/pulse.ts";
-import type { Heartbeat } from "../../cluster/agents/requests.ts";
+} from "../../cluster/agents/requests.ts";
 import { randomKey } from "../../discovery/keys.ts";
 import { Refusal } from "../../discovery/refusal.ts";
 import { requireToken } from "../../discovery/token.ts";

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
-import { heartbeatSchema, shortBeatSchema } from "../../api/agent-requests.ts";
 import { type ShortBeat, shortenBeat } from "../../cluster/agents/pulse.ts";
+import { heartbeatSchema, shortBeatSchema } from "../../cluster/agents/requests.ts";
 import { limits } from "../../discovery/limits.ts";
 import { idsMeantBy } from "../../discovery/paths.ts";
 import { requireToken } from "../../discovery/token.ts";

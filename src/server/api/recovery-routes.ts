@@ -1,11 +1,8 @@
 import * as z from "zod";
-import {
-  answerRequestSchema,
-  inquirySchema,
-  recoveryReportSchema,
-} from "../../api/recovery-view.ts";
+import { answerRequestSchema, inquirySchema } from "../../api/recovery-view.ts";
 import { answer, ask, awaitedAgents, requireInquiry } from "../../cluster/recovery/inquiries.ts";
 import type { InquiryKind } from "../../cluster/recovery/inquiry.ts";
+import { recoveryReportSchema } from "../../cluster/recovery/recovery.ts";
 import { reportRecovery } from "../../cluster/recovery/steps.ts";
 import { limits } from "../../discovery/limits.ts";
 import { whileLive } from "../../fleet/records.ts";
