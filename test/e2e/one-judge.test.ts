@@ -92,11 +92,11 @@ testWith("etcd-3.6")("to neither is a time-out a lost quorum", async () => {
 testWith("etcd-3.6")(
   "status claims no more than it has seen of members that are frozen or gone",
   async () => {
-    const token = await (await serve()).newToken(2);
-    const nodes = await etcdNodes("3.6", 2);
+    const token = await (await serve()).newToken(3);
+    const nodes = await etcdNodes("3.6", 3);
     for (const node of nodes) node.start("--discovery", token.url);
     await expectFormed(token, nodes);
-    process.kill(nodes[1].process.pid, "SIGSTOP");
+    for (const node of nodes.slice(1)) process.kill(node.process.pid, "SIGSTOP");
     await expect.poll(() => status(token.url)).toMatchObject({ status: "unknown", votersUp: 0 });
     await Promise.all(nodes.map((node) => node.kill()));
     const seen = await status(token.url);
