@@ -5,6 +5,7 @@ import type { MissedMark } from "../cluster/agents/marks.ts";
 import type { Recovery, RecoveryFailure } from "../cluster/recovery/recovery.ts";
 import { relateLife } from "../discovery/life-id.ts";
 import type { AgentRecord } from "../etcd/data-dir/agent-record.ts";
+import type { RecoveryFolder } from "../etcd/data-dir/recovery-folders.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
 import type { LiveCluster, Survey } from "../etcd/live/clusters.ts";
 import { isDenied } from "../etcd/live/failure.ts";
@@ -12,7 +13,6 @@ import type { Probe } from "../etcd/live/probe.ts";
 import type { ClusterMember } from "../etcd/member.ts";
 import type { Peer } from "../etcd/peer.ts";
 import { type ClusterOperation, orRefusal } from "../operations/operation.ts";
-import type { RecoveryFolder } from "./recovery/folders.ts";
 import type { NodeSettings } from "./settings/node.ts";
 
 /** What the service said this turn. */

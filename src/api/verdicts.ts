@@ -37,6 +37,7 @@ export const verdictOfReason = {
   "alone-with-data": "unknown",
   "only-copy": "unknown",
   unreadable: "unknown",
+  "rebuild-unfinished": "unknown",
   "wal-missing": "unknown",
   "db-missing": "unknown",
   "proxy-and-wal": "unknown",

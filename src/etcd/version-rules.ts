@@ -57,6 +57,20 @@ export function whyVersionCannotStart(
     : undefined;
 }
 
+/** Why this version of etcd cannot replay a dir. A cluster says 3.0 until it has heard from all its members. */
+export function whyVersionCannotReplay(
+  version: string | null,
+  dir: DataDirReport,
+): string | undefined {
+  if (version !== null && isAtLeast(version, 6) && dir.snapshot?.hasV2Keys)
+    return "it holds v2 keys, which etcd refuses from 3.6 on";
+  const minor = minorOf(dir.clusterVersion ?? "3.0");
+  return (
+    whyVersionCannotJoin(version, minor === "3.0" ? null : minor) ??
+    whyVersionCannotStart(version, dir)
+  );
+}
+
 /** Whether a version of etcd is older than the one that wrote some data, and so cannot start on it. */
 export function isOlderThanData(version: string | null, dataVersion: string | undefined): boolean {
   return dataVersion !== undefined && !isAtLeast(version, minorNumber(dataVersion));

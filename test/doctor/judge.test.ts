@@ -220,6 +220,11 @@ const rows = [
   ],
   ["proxy-dir", "a proxy", { dir: { ...blankDir, hasProxy: true } }],
   ["proxy-and-wal", "a proxy beside a member", { dir: dir({ hasProxy: true }) }],
+  [
+    "rebuild-unfinished",
+    "ready data and no member",
+    { dir: { ...blankDir, unfinishedRebuild: {} } },
+  ],
   ["wal-missing", "data without a WAL", { dir: { ...blankDir, mayHoldData: true } }],
   ["db-missing", "a snapshot without a db", { dir: dir({ snapshot: {} }) }],
   ["unreadable", "damage", { dir: dir({ faults: [{ message: "bad" }] }) }],

@@ -3,6 +3,7 @@ import { ownRecord } from "../../api/token-url.ts";
 import { isPending } from "../../cluster/recovery/recovery.ts";
 import { seatsOf, workingVoters } from "../../etcd/cluster.ts";
 import { cachedInspection } from "../../etcd/data-dir/cached.ts";
+import { findFolders } from "../../etcd/data-dir/recovery-folders.ts";
 import type { DataDirReport } from "../../etcd/data-dir/report.ts";
 import { EtcdClient } from "../../etcd/live/client.ts";
 import type { LiveCluster } from "../../etcd/live/clusters.ts";
@@ -10,7 +11,6 @@ import { describeFailure, isDenied } from "../../etcd/live/failure.ts";
 import { isOrphan } from "../act/etcd-process.ts";
 import type { Decision, Memory, StoppedFacts } from "../facts.ts";
 import { isBetweenLooks } from "../recovery/decide.ts";
-import { findFolders } from "../recovery/folders.ts";
 import { isAwaited, probingFor } from "../recovery/leader-signs.ts";
 import { CatchUpClock } from "../recovery/successor.ts";
 import type { Reporter } from "../report/reporter.ts";
@@ -46,7 +46,9 @@ export class StoppedObserver {
     const { wal, holder } = dir;
     const record = ownRecord(dir, node.url);
     const isUnfit = last?.kind === "stand-by" && last.isUnfit === true;
-    const recoveryFolders = findFolders(node.dataDir, dir.otherNames);
+    const recoveryFolders = findFolders(node.dataDir, dir.otherNames).filter(
+      ({ id }) => id !== dir.unfinishedRebuild?.id,
+    );
     const isInRecovery = recoveryFolders.length > 0 || last?.kind === "recover";
     const answer = await reporter.send(node, last, {
       // In a recovery it counts as a node of the token, whichever cluster its dir is from.

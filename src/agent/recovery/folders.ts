@@ -6,33 +6,12 @@ import { type AgentRecord, writeRecord } from "../../etcd/data-dir/agent-record.
 import { listNames, syncPath } from "../../etcd/data-dir/files.ts";
 import { findHolder } from "../../etcd/data-dir/holder.ts";
 import { readLayout } from "../../etcd/data-dir/layout.ts";
+import { folderPath, readyPath } from "../../etcd/data-dir/recovery-folders.ts";
 import { isOrphan, stopOrphan } from "../act/etcd-process.ts";
-
-/**
- * `muster-recovery-ID` in a data dir. It keeps the agent from starting etcd on the old data while
- * that recovery may go on, and on the founder it holds the new data until that is put in place.
- */
-export interface RecoveryFolder {
-  id: string;
-  /** It holds a whole new `member`. */
-  isReady: boolean;
-}
-
-const prefix = "muster-recovery-";
-const pathOf = (dataDir: string, id: string): string => join(dataDir, prefix + id);
-const readyPath = (dataDir: string, id: string): string => join(pathOf(dataDir, id), "ready");
-
-/** The recovery folders among the names in a data dir. */
-export function findFolders(dataDir: string, names: readonly string[]): RecoveryFolder[] {
-  return names
-    .filter((name) => name.startsWith(prefix))
-    .map((name) => name.slice(prefix.length))
-    .map((id) => ({ id, isReady: existsSync(join(readyPath(dataDir, id), "member")) }));
-}
 
 /** Creates and syncs the folder, which keeps the agent from starting etcd on the old data. */
 export async function makeFolder(dataDir: string, id: string): Promise<void> {
-  await mkdir(pathOf(dataDir, id), { recursive: true, mode: 0o700 });
+  await mkdir(folderPath(dataDir, id), { recursive: true, mode: 0o700 });
   await syncPath(dataDir);
 }
 
@@ -48,8 +27,11 @@ async function removeCopies(path: string): Promise<void> {
 
 /** Removes the folder, so that the agent may start etcd again. */
 export async function removeFolder(dataDir: string, id: string): Promise<void> {
-  await removeCopies(join(pathOf(dataDir, id), "work"));
-  await rm(pathOf(dataDir, id), { recursive: true, force: true });
+  const [ready, work] = [readyPath(dataDir, id), join(folderPath(dataDir, id), "work")];
+  await removeCopies(work);
+  // Half-deleted data must not pass for ready.
+  if (existsSync(ready)) await rename(ready, work);
+  await rm(folderPath(dataDir, id), { recursive: true, force: true });
   await syncPath(dataDir);
 }
 
@@ -65,7 +47,7 @@ export async function stage(
   id: string,
   make: (newDir: string, scratchDir: string) => Promise<void>,
 ): Promise<void> {
-  const work = join(pathOf(dataDir, id), "work");
+  const work = join(folderPath(dataDir, id), "work");
   await removeCopies(work);
   // With names of their own, since a killed agent's programs may still be writing to theirs.
   const newDir = join(work, `new-${process.pid}`);
@@ -79,7 +61,7 @@ export async function stage(
   );
   await syncTree(newDir);
   await rename(newDir, readyPath(dataDir, id));
-  await syncPath(pathOf(dataDir, id));
+  await syncPath(folderPath(dataDir, id));
   await removeCopies(work);
 }
 

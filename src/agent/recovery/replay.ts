@@ -34,7 +34,8 @@ export async function replayIntoCopy(
     "force-new-cluster": "true",
     ...(mayHaveV2Keys && { "snapshot-count": "1" }),
   });
-  if (failure) throw new Error(`etcd did not replay a copy of the data dir: ${failure}`);
+  const hint = mayHaveV2Keys ? ". If it holds v2 keys, --etcd must be older than 3.6" : "";
+  if (failure) throw new Error(`etcd did not replay a copy of the data dir: ${failure}${hint}`);
   const dbPath = join(copy, "member/snap/db");
   if (!mayHaveV2Keys) return { dbPath };
   return { dbPath, carryV2KeysTo: (to) => atFullSpeed(() => carryV2Keys(copy, lastIndex, to)) };

@@ -1,3 +1,4 @@
+import { howToFinishRebuild } from "../../operations/recipes/restore.ts";
 import { sh, variable } from "../../text/shell.ts";
 import type { Case } from "../evidence.ts";
 import { findDamage } from "../judge/damage.ts";
@@ -44,6 +45,10 @@ export const dirAdvisers = {
             "If the path is right and the other members are healthy, replace this one with `muster plan replace`. If they are not, see `muster plan restore`.",
           ),
         ),
+  }),
+  "rebuild-unfinished": ({ subject: { dir } }) => ({
+    explanation: "A rebuild was cut short here, and etcd must not start until it is finished.",
+    steps: dir ? [step(`${howToFinishRebuild(dir)}.`)] : [],
   }),
   "wal-missing": (context) => ({
     explanation:

@@ -197,6 +197,7 @@ export function judge(subject: Subject, evidence: Evidence): Ruling {
   const wasHereBefore =
     logShows(subject, "previously-registered") || logShows(subject, "already-bootstrapped");
   const decide = (): Reason => {
+    if (dir?.unfinishedRebuild) return "rebuild-unfinished";
     if (kind !== null && kind !== "member") {
       const isBlank = kind === "empty" || kind === "never-booted";
       return isBlank && (wasHereBefore || hasLostDisk(subject, evidence))

@@ -16,6 +16,7 @@ import { listNames } from "./files.ts";
 import { findHolder } from "./holder.ts";
 import { readLayout, snapDirOf } from "./layout.ts";
 import { readProxyPeerUrls } from "./proxy.ts";
+import { readRebuildNote } from "./recovery-folders.ts";
 import type { DataDirFault, DataDirReport } from "./report.ts";
 import { reread } from "./reread.ts";
 import { readSnapshots } from "./snap/snap-dir.ts";
@@ -97,6 +98,7 @@ async function inspectOnce(dataDir: string, walDir?: string): Promise<DataDirRep
       (membership && (await attempt(snapDir, async () => misrecordedMembers(parts)))) ?? [],
     oldestFileAt: await findOldestTime([layout.walDir, snapDir]).catch(() => null),
     record: await readRecord(layout.path),
+    unfinishedRebuild: await attempt(layout.path, () => readRebuildNote(layout)),
     proxyPeerUrls: proxyPeerUrls ?? [],
     clusterVersion: clusterVersionOf(parts),
     strayPaths,

@@ -95,6 +95,16 @@ export interface LockHolder {
   pid: number | null;
 }
 
+/** What `muster rebuild` notes before it makes the new data. */
+export interface RebuildNote {
+  id: string;
+  /** The flags that decide what the new data is, as shell code. */
+  flags: string;
+  source: WalReport;
+  /** Where the old data goes. */
+  movedTo: string[];
+}
+
 /** Everything that a data dir tells without an etcd binary. Absent or unreadable parts are null. */
 export interface DataDirReport extends Layout {
   holder: LockHolder;
@@ -110,6 +120,7 @@ export interface DataDirReport extends Layout {
   oldestFileAt: number | null;
   /** What `muster run` noted, if it ran here. */
   record: AgentRecord | null;
+  unfinishedRebuild?: RebuildNote | null;
   /** The peers that `proxy/cluster` lists. */
   proxyPeerUrls: string[];
   /** Such as `3.5.0`, from wherever the dir records it. */

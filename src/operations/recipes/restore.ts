@@ -10,6 +10,7 @@ import type { DataDirReport } from "../../etcd/data-dir/report.ts";
 import type { LiveCluster } from "../../etcd/live/clusters.ts";
 import type { EtcdNode } from "../../etcd/member.ts";
 import type { Peer } from "../../etcd/peer.ts";
+import { quote } from "../../text/shell.ts";
 import {
   type Operation,
   type RebuildOperation,
@@ -53,12 +54,19 @@ export function restoreOnAll(
   ];
 }
 
+/** What to do about a dir's unfinished rebuild. */
+export function howToFinishRebuild({ path, unfinishedRebuild }: DataDirReport): string {
+  return `Run \`muster rebuild --data-dir ${quote(path)} ${unfinishedRebuild?.flags}\` again, with etcd stopped. Only if the old cluster runs again with all its keys, delete ${path}/muster-recovery-${unfinishedRebuild?.id} instead`;
+}
+
 /** The dir, if a new cluster can be made from it. */
 export function requireSourceDir(dir: DataDirReport | null): SourceDir {
   if (!dir?.exists)
     throw new Unplannable(
       `${dir?.path ?? "the dir"} does not exist: run this on the machine that has it`,
     );
+  if (dir.unfinishedRebuild)
+    throw new Unplannable(`a rebuild was cut short. ${howToFinishRebuild(dir)}`);
   const fault = whyNotRebuildFrom(dir);
   if (dir.wal?.lastIndex === 0 && fault === undefined)
     throw new Unplannable(`${dir.path} has received no data. Use another member's dir`);
