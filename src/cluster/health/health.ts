@@ -1,5 +1,5 @@
 import { membersOf } from "../../discovery/members.ts";
-import { memberEntries, stateOf } from "../../discovery/token.ts";
+import { memberEntries } from "../../discovery/token.ts";
 import { votersOf } from "../../etcd/cluster.ts";
 import type { ClusterMember } from "../../etcd/member.ts";
 import { asMember } from "../../etcd/member.ts";
@@ -13,14 +13,6 @@ import { findMemberProblems, stuckTime } from "./member-problems.ts";
 import { type HealthClock, isWorking, judgeMembers } from "./members.ts";
 import { type Problem, problemCodes, type Situation } from "./problems.ts";
 import type { HealthStatus } from "./status.ts";
-
-/** A cluster, and what has been reported of it. */
-export interface ReportedCluster {
-  members: readonly ClusterMember[];
-  targetSize: number;
-  cluster: Cluster;
-  foundedAt?: number | undefined;
-}
 
 /** How a cluster stands. */
 export interface Health extends Pick<Situation, "members" | "standbys"> {
@@ -60,43 +52,26 @@ export function judgeSituation(situation: Situation): Health {
   };
 }
 
-/** Judges a cluster by its agents' heartbeats. */
-export function assessHealth(
-  { members: listed, targetSize, cluster, foundedAt = 0 }: ReportedCluster,
-  clock: HealthClock,
-): Health {
-  const { now } = clock;
-  const members = judgeMembers(listed, cluster, foundedAt, clock);
-  const left = leftNodes(cluster, now);
-  const membersAgents = new Set(members.flatMap(({ agents }) => agents));
-  const standbys = cluster.agents.filter(
-    (agent) =>
-      isHeard(agent, now) &&
-      !membersAgents.has(agent) &&
-      !left.some((peer) => isSamePeer(peer, agent)),
-  );
-  return judgeSituation({ members, standbys, cluster, targetSize, now });
-}
-
 /** A token's present members: the agents' roster, or else its own list. */
 export function presentMembers({ token, cluster }: TokenAndCluster): ClusterMember[] {
   return cluster.roster?.members ?? membersOf(memberEntries(token)).map(asMember);
 }
 
-/** The health of the cluster that a token stands for. Only a complete token stands for one. */
-export function healthOf({ token, cluster }: TokenAndCluster, clock: HealthClock): Health {
-  const { founding, size, targetSize = size } = token;
-  return assessHealth(
-    stateOf(token) === "complete"
-      ? {
-          members: presentMembers({ token, cluster }),
-          targetSize,
-          cluster,
-          foundedAt: founding?.at,
-        }
-      : { members: [], targetSize, cluster: noCluster },
-    clock,
+/** Judges a token's cluster by its agents' heartbeats. Only a complete token stands for one. */
+export function healthOf(records: TokenAndCluster, clock: HealthClock): Health {
+  const { now } = clock;
+  const { token, cluster } = records;
+  const { founding, tombstone, size, targetSize = size } = token;
+  if (!founding || tombstone)
+    return judgeSituation({ members: [], standbys: [], cluster: noCluster, targetSize, now });
+  const members = judgeMembers(presentMembers(records), cluster, founding.at, clock);
+  const left = leftNodes(cluster, now);
+  const ofMembers = new Set(members.flatMap(({ agents }) => agents));
+  const standbys = cluster.agents.filter(
+    (agent) =>
+      isHeard(agent, now) && !ofMembers.has(agent) && !left.some((peer) => isSamePeer(peer, agent)),
   );
+  return judgeSituation({ members, standbys, cluster, targetSize, now });
 }
 
 /** The next time at which a health can change although no heartbeat comes. The store tells when pulses stop. */
