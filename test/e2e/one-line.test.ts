@@ -230,9 +230,9 @@ test("the doctor and the agent load nothing of the server", async () => {
       command,
       "--help",
     ]);
-    expect(stderr).toContain(`/cli/${command}.js`);
+    expect(stderr).toContain(`/cli/commands/${command}.js`);
     expect(stderr).not.toMatch(
-      /dist\/(server|store)\/|hono|sqlite|\/pg\/|prom-client|rate-limiter/,
+      /dist\/(server|service|store)\/|hono|sqlite|\/pg\/|prom-client|rate-limiter/,
     );
   }
 });
