@@ -26,7 +26,7 @@ test("a service that keeps no high-water marks lets an old copy lose keys", asyn
 
 test("agents that force a new cluster at a restart make two clusters", async () => {
   const kinds = await violationsWith({
-    file: "agent/act/etcd-process.js",
+    file: "agent/act/supervisor.js",
     sound: "...bootFlags,",
     broken: '...bootFlags, `--force-new-cluster=${bootFlags.join().includes("existing")}`,',
     fault: "power cut",
