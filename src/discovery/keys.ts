@@ -12,6 +12,11 @@ export function hashKey(key: string): string {
   return hash("sha256", key, "base64url");
 }
 
+/** Stands for a text in 132 bits. Its results are stored and sent, so they must stay as they are. */
+export function shortHash(text: string): string {
+  return hash("sha256", text, "base64url").slice(0, 22);
+}
+
 /** Compares in constant time. */
 export function keyMatches(key: string | undefined, keyHash: string | null): boolean {
   if (key === undefined || keyHash === null) return false;

@@ -1,8 +1,8 @@
-import { hash } from "node:crypto";
 import { byName, lateAfter, type StoredAgent } from "../cluster/agents/agent.ts";
 import { agentAfter, type Pulse, withPulses } from "../cluster/agents/pulse.ts";
 import { type Cluster, noCluster } from "../cluster/cluster.ts";
 import { waitingSince } from "../cluster/waiting.ts";
+import { shortHash } from "../discovery/keys.ts";
 import { stateOf, type Token } from "../discovery/token.ts";
 import type { Peer } from "../etcd/peer.ts";
 import type { AuditEvent } from "../fleet/audit-event.ts";
@@ -78,7 +78,7 @@ function clusterRow({ token, cluster: { agents, ...cluster } }: Records): Row {
 
 /** A name and URLs may be too long for an index. */
 function nodeKeyOf({ name, peerUrls }: Peer): string {
-  return hash("sha256", JSON.stringify([name, peerUrls.toSorted()]), "base64url").slice(0, 22);
+  return shortHash(JSON.stringify([name, peerUrls.toSorted()]));
 }
 
 /** An agent's row, less its token and document. */

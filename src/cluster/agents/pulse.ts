@@ -1,4 +1,4 @@
-import { hash } from "node:crypto";
+import { shortHash } from "../../discovery/keys.ts";
 import type { Cluster } from "../cluster.ts";
 import { type HighWaterMark, isNearQuota, type StoredAgent } from "./agent.ts";
 import { raiseMarks } from "./marks.ts";
@@ -26,8 +26,6 @@ export interface Pulse extends Progress {
   fingerprint: string;
   at: number;
 }
-
-const shortHash = (text: string): string => hash("sha256", text, "base64url").slice(0, 22);
 
 /** The short form of a heartbeat whose fields are in the order of its schema. */
 export function shortenBeat({ cluster, mark, vitals, ...steady }: Heartbeat): ShortBeat {

@@ -1,6 +1,6 @@
-import { hash } from "node:crypto";
 import { findExcess } from "../bounds.ts";
 import { afterRestore } from "../entries/history.ts";
+import { shortHash } from "../keys.ts";
 import { clusterIdOf, traceSeed } from "../members.ts";
 import { countsAsMinted } from "../paths.ts";
 import type { Requester } from "../policy.ts";
@@ -70,7 +70,7 @@ function foundingOf(old: OldToken, token: Token, now: number): Founding | undefi
 export function digestOf(token: Token): string {
   const entries = listedEntries(token).map(({ key, value }) => [key, value]);
   const content = [token.size, token.founding !== undefined, entries];
-  return hash("sha256", JSON.stringify(content), "base64url").slice(0, 22);
+  return shortHash(JSON.stringify(content));
 }
 
 /** A whole token from what another server holds. It has no key of its own. */
