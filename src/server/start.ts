@@ -100,11 +100,11 @@ function keepTime(service: Service): Promise<void> {
 }
 
 /** Makes one whole pass, also if the database fails at first. */
-function rewindClusters(service: Service): Promise<void> {
+function setClustersBack(service: Service): Promise<void> {
   const done = new AbortController();
   const stopping = AbortSignal.any([service.stopping, done.signal]);
   return repeat(confirmInterval, { ...service, stopping }, async () => {
-    await service.watchdog.rewindAll();
+    await service.watchdog.setAllBack();
     done.abort();
   });
 }
@@ -175,7 +175,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   const polls = followReplicas(service, options.replicaPoll ?? 5000);
   const upkeep = [
     keepTime(service),
-    rewindClusters(service),
+    setClustersBack(service),
     repeat(confirmInterval, service, () => watchdog.reviewDue()),
   ];
   return {

@@ -1,5 +1,5 @@
 import { pulseOf, type ShortBeat } from "../cluster/agents/pulse.ts";
-import { leadOf, rewind } from "../cluster/rewind.ts";
+import { leadOf, setBack } from "../cluster/set-back.ts";
 import { settle } from "../cluster/settle.ts";
 import { withAgents } from "../cluster/waiting.ts";
 import type { Written } from "../discovery/entries/history.ts";
@@ -49,7 +49,7 @@ export interface RegistryOptions {
   onError?: (error: unknown) => void;
 }
 
-const rewound = Symbol("rewound");
+const wasSetBack = Symbol("wasSetBack");
 
 /** What the store is to write for an outcome. */
 function updateOf<Result>(
@@ -97,15 +97,15 @@ export class Registry {
 
   /** Runs a rule in a transaction, and throws the refusal if it decides on one. */
   async apply<Result = void>(id: string, rule: Rule<Result>): Promise<Applied<Result>> {
-    // No rule sees times in the future. Rewinding is a write of its own, as a store never sets a pulse back.
-    const applied = await this.#write<Result | typeof rewound>(id, (records, moment) => {
+    // No rule sees times in the future. Setting them back is a write of its own, as a store never sets a pulse back.
+    const applied = await this.#write<Result | typeof wasSetBack>(id, (records, moment) => {
       const lead = records ? leadOf(records.cluster, moment.now) : 0;
       return records && lead > 0
-        ? { result: rewound, cluster: rewind(records.cluster, lead) }
+        ? { result: wasSetBack, cluster: setBack(records.cluster, lead) }
         : rule(records, moment);
     });
     const { result, records } = applied;
-    return result === rewound ? this.#write(id, rule) : { result, records };
+    return result === wasSetBack ? this.#write(id, rule) : { result, records };
   }
 
   async #write<Result>(id: string, rule: Rule<Result>): Promise<Applied<Result>> {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { leadOf } from "../cluster/rewind.ts";
+import { leadOf } from "../cluster/set-back.ts";
 import { inBatches } from "./in-batches.ts";
 import { clustersWithAgents } from "./list.ts";
 import type { Registry } from "./registry.ts";
@@ -39,7 +39,7 @@ export class Watchdog {
   }
 
   /** Writes the clusters that were stored under a later clock. One whose agents have all stopped would stay healthy until then. */
-  async rewindAll(): Promise<void> {
+  async setAllBack(): Promise<void> {
     const registry = this.#registry;
     for await (const { token, cluster } of clustersWithAgents(
       registry.store,

@@ -29,7 +29,7 @@ import {
 import { periodOption, type TokenArgument } from "../flags/arguments.ts";
 import { addTokenArgument } from "../flags/named-token.ts";
 import { print, tell } from "../output.ts";
-import { askAgents, askHoldings, showLiveToken } from "../remote/ask-agents.ts";
+import { askForSnapshot, askHoldings, showLiveToken } from "../remote/ask-agents.ts";
 import { snapshotToOption } from "../run/flags.ts";
 
 interface SnapshotFlags extends ClusterFlags {
@@ -75,22 +75,13 @@ async function saveFromHere(
   );
 }
 
-async function saveByAgent(token: TokenClient, { wait }: SnapshotFlags): Promise<StoredSnapshot> {
-  const { answers, to } = await askAgents(token, "snapshot", wait);
-  const [answer] = answers;
-  if (answer?.snapshot) return answer.snapshot;
-  throw new Error(
-    `${to?.name} has saved no snapshot: ${answer?.failure ?? "its agent has not answered"}`,
-  );
-}
-
 async function runSave({ url }: TokenArgument, flags: SnapshotFlags): Promise<void> {
   const token = new TokenClient(url, readAccess(flags));
   const { snapshotTo } = flags;
   const view = await (snapshotTo ? token.show() : showLiveToken(token));
   const saved = await (snapshotTo
     ? saveFromHere(view, snapshotTo, flags)
-    : saveByAgent(token, flags));
+    : askForSnapshot(token, flags.wait));
   const shown = describe(saved, view);
   print(flags, shown, () => `Saved ${shown.name}, ${formatBytes(shown.size)}.`);
 }

@@ -7,6 +7,7 @@ import type { InquiryKind } from "../../cluster/recovery/inquiry.ts";
 import { naturalOrder } from "../../etcd/natural-order.ts";
 import { keepTrying } from "../../operations/keep-trying.ts";
 import type { Holder } from "../../operations/recovery/sources.ts";
+import type { StoredSnapshot } from "../../snapshots/label.ts";
 import { tell } from "../output.ts";
 
 /** Between two looks at the token. */
@@ -45,6 +46,19 @@ export async function askAgents(
     if (!isTold && waited > 3000) tell(`Waiting for ${inquiry.awaited.join(", ")} to answer.`);
     isTold ||= waited > 3000;
   }
+}
+
+/** Has one agent take a snapshot now, and resolves once it is in that agent's store. */
+export async function askForSnapshot(
+  token: TokenClient,
+  patience: number,
+): Promise<StoredSnapshot> {
+  const { answers, to } = await askAgents(token, "snapshot", patience);
+  const [answer] = answers;
+  if (answer?.snapshot) return answer.snapshot;
+  throw new Error(
+    `${to?.name} has saved no snapshot: ${answer?.failure ?? "its agent has not answered"}`,
+  );
 }
 
 /** What each agent has, and why others that are there have not said. */

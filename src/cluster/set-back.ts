@@ -9,7 +9,7 @@ export function leadOf({ unchanged, agents }: Cluster, now: number): number {
   return lead > clockTolerance ? lead : 0;
 }
 
-function rewindAgent(agent: StoredAgent, lead: number): StoredAgent {
+function setAgentBack(agent: StoredAgent, lead: number): StoredAgent {
   const { seenAt, runningAt, servingAt, firstSeenAt, hasSecretSince, led } = agent;
   return {
     ...agent,
@@ -25,12 +25,12 @@ function rewindAgent(agent: StoredAgent, lead: number): StoredAgent {
 }
 
 /** The cluster with every running span moved back, so that each has as long to go as when it was stored. History keeps its dates. */
-export function rewind(cluster: Cluster, lead: number): Cluster {
+export function setBack(cluster: Cluster, lead: number): Cluster {
   const { agents, roster, lease, drain, left, strays, inquiries } = cluster;
   const learners = Object.entries(roster?.learnersSince ?? {});
   return {
     ...cluster,
-    agents: agents.map((agent) => rewindAgent(agent, lead)),
+    agents: agents.map((agent) => setAgentBack(agent, lead)),
     left: left.map((node) => ({
       ...node,
       at: node.at - lead,
