@@ -29,9 +29,20 @@ const safety = [
 const long = [
   "test/faults/**/planted-bugs.test.ts",
   "test/doctor/{restores,secret}-matrix.test.ts",
-  "test/e2e/agent-{maintenance,paused,scale}.test.ts",
+  "test/e2e/agent-{at-rest,maintenance,moves,paused,scale}.test.ts",
   "test/e2e/{applications,health-problems,install,moves}.test.ts",
+  "test/e2e/{console-dialogs,console-health,console-teams,one-judge,plan-environment}.test.ts",
+  "test/cli/teams.test.ts",
+  "test/safety/{agent-errors,agent-output,securing,upgrade-learners}.test.ts",
 ];
+
+// The service's suites run on both databases. CI runs these on SQLite only.
+const longOnPostgres = ["test/server/{clock-steps,health,pulse-model,who-may}.test.ts"];
+const onPostgres = {
+  ...shared,
+  env: { TEST_DATABASE: "postgres" },
+  setupFiles: "test/support/needs-postgres.ts",
+};
 
 // The executable runs a short form of the end-to-end tests. `npm run test:executable` runs them all on it.
 const onExecutable = [
@@ -81,19 +92,19 @@ export default defineConfig({
           env: { TEST_EXECUTABLE: "1" },
         },
       },
-      { test: { ...retried, name: "browser", include: [browser] } },
+      { test: { ...retried, name: "browser", include: [browser], exclude: long } },
       { test: { ...retried, name: "flood", include: [flood], sequence: { groupOrder: 1 } } },
       { test: { ...shared, name: "safety", include: safety, exclude: [...long, ...onExecutable] } },
       { test: { ...shared, name: "long", include: long } },
       {
         test: {
-          ...shared,
+          ...onPostgres,
           name: "postgres",
           include: ["test/store/store.test.ts", "test/server/*.test.ts"],
-          env: { TEST_DATABASE: "postgres" },
-          setupFiles: "test/support/needs-postgres.ts",
+          exclude: longOnPostgres,
         },
       },
+      { test: { ...onPostgres, name: "long-postgres", include: longOnPostgres } },
     ],
   },
 });

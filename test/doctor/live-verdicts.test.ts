@@ -8,7 +8,7 @@ import { muster, serve } from "../support/muster.ts";
 import { dirsOf, doctor, envFile, follow, form, operatorShell } from "../support/operator.ts";
 import { startOriginal } from "../support/original.ts";
 import { until } from "../support/processes.ts";
-import { testWith } from "../support/programs.ts";
+import { testWith, versionsOr } from "../support/programs.ts";
 import { freePort, scratchDir } from "../support/scratch.ts";
 
 const test = testWith("etcd-3.4");
@@ -79,7 +79,7 @@ test("a changed peer URL needs only member update", async () => {
   await expectCluster(nodes);
 });
 
-for (const version of ["3.4", "3.6", "3.7"]) {
+for (const version of versionsOr("3.7")) {
   testWith(`etcd-${version}`)(
     `when every address of etcd ${version} has changed, its last resort rebuilds the cluster with its data`,
     async () => {

@@ -5,7 +5,7 @@ import { makeCertificates } from "../support/certificates.ts";
 import { etcdNode, etcdNodes, expectCluster, expectFormed } from "../support/etcd.ts";
 import { bootMachine, debianMachine, variablesOf } from "../support/machine.ts";
 import { serve } from "../support/muster.ts";
-import { testWith } from "../support/programs.ts";
+import { testWith, versionsOr } from "../support/programs.ts";
 import { accessFlags, peersOf, servingFlags } from "../support/scenes.ts";
 
 const test = (version) => testWith(`etcd-${version}`, "unshare", "nsenter");
@@ -158,7 +158,7 @@ async function setDbBack(machine, node, others = [node]) {
   await machine.logged("etcd", /panic/);
 }
 
-for (const version of ["3.4", "3.5", "3.6", "3.7"])
+for (const version of versionsOr("3.4", "3.7"))
   test(version)(`a lone etcd ${version} with a db older than its snapshot comes back`, async () => {
     const node = await etcdNode(version, "n1");
     const machine = await debianMachine(node, {

@@ -7,7 +7,7 @@ import { gateNode } from "../support/gates.ts";
 import { grpcClient } from "../support/grpc.ts";
 import { serve } from "../support/muster.ts";
 import { doctor, form } from "../support/operator.ts";
-import { testWith } from "../support/programs.ts";
+import { alsoWhenWide, testWith } from "../support/programs.ts";
 import { formStatic, leaderFirst, movePeerUrl } from "../support/scenes.ts";
 import { freePort } from "../support/scratch.ts";
 
@@ -80,7 +80,7 @@ testWith("etcd-3.6")(
   },
 );
 
-testWith("etcd-3.4").for(["leader", "follower"])(
+testWith("etcd-3.4").for(["leader", ...alsoWhenWide("follower")])(
   "a %s without an agent stays if only the standby cannot reach it, and goes once it is dead",
   slow,
   async (role) => {

@@ -14,7 +14,7 @@ import {
 import { muster, serve } from "../support/muster.ts";
 import { doctor } from "../support/operator.ts";
 import { output, start, until } from "../support/processes.ts";
-import { pathOf, testWith } from "../support/programs.ts";
+import { alsoWhenWide, pathOf, testWith } from "../support/programs.ts";
 import { scratchDir } from "../support/scratch.ts";
 
 async function setUp(count = 3, version = "3.7", size = 3) {
@@ -29,7 +29,7 @@ async function setUp(count = 3, version = "3.7", size = 3) {
   };
 }
 
-describe.each(["3.6", "3.7"])("etcd %s", (version) => {
+describe.each([...alsoWhenWide("3.6"), "3.7"])("etcd %s", (version) => {
   const test = testWith(`etcd-${version}`, "openssl");
 
   test.each([1, 3, 5])("forms a cluster of %i", async (size) => {

@@ -7,7 +7,7 @@ import { agentCluster, rosterIs, startAgent, tappedUrl } from "../support/agents
 import { etcdNodes, expectCluster } from "../support/etcd.ts";
 import { envFile, follow, operatorShell } from "../support/operator.ts";
 import { until } from "../support/processes.ts";
-import { testWith } from "../support/programs.ts";
+import { alsoWhenWide, testWith } from "../support/programs.ts";
 import { addLearner, formStatic, joiningFlags, judgeDir, movePeerUrl } from "../support/scenes.ts";
 import { scratchDir } from "../support/scratch.ts";
 
@@ -28,7 +28,7 @@ async function caughtUp(voter, learner) {
   await until(async () => (await learner.tryCtl(...anyKey)).stdout, `keys on ${learner.name}`);
 }
 
-test.for(kinds)(
+test.for([kinds[0], ...alsoWhenWide(kinds[1])])(
   "a survivor whose snapshot holds a %s learner is restored",
   async ([, hasStarted]) => {
     const site = await makeSite("3.4");

@@ -10,7 +10,7 @@ import { putV2, v2Flags } from "../etcd/data-dir/real.ts";
 import { encode, entry, v3Request } from "../etcd/data-dir/synthetic.ts";
 import { serve } from "../support/muster.ts";
 import { until } from "../support/processes.ts";
-import { testWith } from "../support/programs.ts";
+import { alsoWhenWide, testWith, versionsOr } from "../support/programs.ts";
 import { revisionOf } from "../support/recovery.ts";
 
 testWith("etcd-3.7")("a snapshot becomes a new cluster that the old token knows", async () => {
@@ -65,7 +65,7 @@ async function logUncommitted(dataDir, ownWalDir, key) {
   return key;
 }
 
-for (const version of ["3.4", "3.7"])
+for (const version of versionsOr("3.7"))
   testWith(`etcd-${version}`)(
     `on ${version} a survivor keeps an entry that only its log has, and shuts an old member out`,
     async () => {
@@ -108,28 +108,31 @@ testWith("etcd-3.6", "openssl")(
   },
 );
 
-testWith("etcd-3.4").for([true, false])("a v2 backup is restored (with v3: %s)", async (withV3) => {
-  const site = await makeSite("3.4", { walDir: !withV3 });
-  site.etcdFlags.push("--enable-v2");
-  const nodes = await site.nodes("n1", "n2");
-  await site.boot(nodes.slice(0, 1));
-  const keys = await write(nodes[0], "a", "b");
-  const v2 = (node, command) => site.shell(`ETCDCTL_API=2 etcdctl ${at(node)} ${command}`);
-  await v2(nodes[0], "set /old kept");
-  await site.shell("systemctl stop etcd-n1");
-  const source = withV3 ? "--with-v3" : "--wal-dir n1.wal";
-  expect(
-    await v2(nodes[0], `backup --data-dir n1.etcd --backup-dir backup ${source}`),
-  ).toMatchObject({ code: 0 });
+testWith("etcd-3.4").for([true, ...alsoWhenWide(false)])(
+  "a v2 backup is restored (with v3: %s)",
+  async (withV3) => {
+    const site = await makeSite("3.4", { walDir: !withV3 });
+    site.etcdFlags.push("--enable-v2");
+    const nodes = await site.nodes("n1", "n2");
+    await site.boot(nodes.slice(0, 1));
+    const keys = await write(nodes[0], "a", "b");
+    const v2 = (node, command) => site.shell(`ETCDCTL_API=2 etcdctl ${at(node)} ${command}`);
+    await v2(nodes[0], "set /old kept");
+    await site.shell("systemctl stop etcd-n1");
+    const source = withV3 ? "--with-v3" : "--wal-dir n1.wal";
+    expect(
+      await v2(nodes[0], `backup --data-dir n1.etcd --backup-dir backup ${source}`),
+    ).toMatchObject({ code: 0 });
 
-  const plan = await site.plan(
-    "restore",
-    "--backup-dir=backup",
-    "--etcd-version=3.4",
-    specs(nodes),
-  );
-  expect(plan.losses.join().includes("All v3 keys")).toBe(!withV3);
-  await site.follow(plan);
-  await expectWhole(nodes, withV3 ? keys : []);
-  for (const node of nodes) expect((await v2(node, "get /old")).stdout).toBe("kept\n");
-});
+    const plan = await site.plan(
+      "restore",
+      "--backup-dir=backup",
+      "--etcd-version=3.4",
+      specs(nodes),
+    );
+    expect(plan.losses.join().includes("All v3 keys")).toBe(!withV3);
+    await site.follow(plan);
+    await expectWhole(nodes, withV3 ? keys : []);
+    for (const node of nodes) expect((await v2(node, "get /old")).stdout).toBe("kept\n");
+  },
+);

@@ -6,7 +6,7 @@ import { decides, etcdPidOf, rosterIs, startAgent, tappedUrl } from "../support/
 import { grpcClient } from "../support/grpc.ts";
 import { muster, serve } from "../support/muster.ts";
 import { until } from "../support/processes.ts";
-import { pathOf, testWith, versionsOr } from "../support/programs.ts";
+import { alsoWhenWide, pathOf, testWith, versionsOr } from "../support/programs.ts";
 import { folderStore, foldersIn, recoverable, revisionOf } from "../support/recovery.ts";
 import { startS3 } from "../support/s3.ts";
 import { scratchDir } from "../support/scratch.ts";
@@ -16,7 +16,7 @@ const testWithS3 = testWith("etcd-3.7", "minio");
 const slow = { timeout: 300_000 };
 const stateOf = async ({ token }) => (await token.show()).recovery?.state;
 
-test.for(versionsOr("3.4", "3.7"))(
+test.for(versionsOr("3.7"))(
   "on %s an acknowledged write survives that is only in the WAL, above its commit index",
   slow,
   async (version) => {
@@ -107,10 +107,7 @@ test(
   },
 );
 
-test.for([
-  ["before", 1],
-  ["after", 2],
-])(
+test.for([...alsoWhenWide(["before", 1]), ["after", 2]])(
   "a new service and token take the data from the same store, %s an empty cluster has formed",
   slow,
   async ([, started]) => {
@@ -135,7 +132,7 @@ test.for([
   },
 );
 
-test.for(["stopped", "restored", "serving"])(
+test.for([...alsoWhenWide("stopped"), "restored", "serving"])(
   "killing the agents, the command and the service as the step %s is reported leaves one cluster",
   slow,
   async (step) => {
@@ -275,7 +272,7 @@ test("a node without etcdutl says so before anything stops", slow, async () => {
   expect(await stateOf(scene)).toBeUndefined();
 });
 
-test.for(["3.4", "3.7"])(
+test.for(versionsOr("3.4"))(
   "on %s a learner's data comes back, with its users and passwords",
   slow,
   async (version) => {

@@ -1,12 +1,12 @@
 import { expect } from "vitest";
 import { decides } from "../support/agents.ts";
-import { testWith } from "../support/programs.ts";
+import { testWith, versionsOr } from "../support/programs.ts";
 import { foldersIn, recoverable, revisionOf } from "../support/recovery.ts";
 import { startS3 } from "../support/s3.ts";
 
 const test = testWith("etcd-3.4", "etcd-3.7", "minio", "openssl");
 
-test.for(["3.4", "3.7"])(
+test.for(versionsOr("3.4"))(
   "etcd %s with client certificates comes back from a survivor, and then from a snapshot in S3",
   { timeout: 300_000 },
   async (version) => {

@@ -14,7 +14,7 @@ import {
   form,
   operatorShell,
 } from "../support/operator.ts";
-import { testWith } from "../support/programs.ts";
+import { alsoWhenWide, testWith, versionsOr } from "../support/programs.ts";
 
 const toWipe = ({ nodes }) =>
   nodes
@@ -32,10 +32,8 @@ async function withOldData(version) {
 
 for (const [version, order] of [
   ["3.4", "rotate"],
-  ["3.4", "reset?force=true"],
-  ["3.6", "rotate"],
-  ["3.7", "rotate"],
   ["3.7", "reset?force=true"],
+  ...alsoWhenWide(["3.4", "reset?force=true"], ["3.6", "rotate"], ["3.7", "rotate"]),
 ]) {
   testWith(`etcd-${version}`, "curl")(
     `etcd ${version}: ${order}, diagnose, wipe, form again, and put the old data back`,
@@ -108,7 +106,7 @@ for (const [version, order] of [
   );
 }
 
-for (const version of ["3.4", "3.7"]) {
+for (const version of versionsOr("3.7")) {
   testWith(`etcd-${version}`)(
     `etcd ${version}: the doctor's other way carries the keys over to the new token`,
     async () => {

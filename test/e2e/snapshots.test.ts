@@ -8,7 +8,7 @@ import { rosterIs } from "../support/agents.ts";
 import { toolOf } from "../support/etcd.ts";
 import { grpcClient } from "../support/grpc.ts";
 import { output, until } from "../support/processes.ts";
-import { testWith } from "../support/programs.ts";
+import { testWith, versionsOr } from "../support/programs.ts";
 import { folderStore, recoverable } from "../support/recovery.ts";
 import { startS3 } from "../support/s3.ts";
 import { scratchDir } from "../support/scratch.ts";
@@ -17,7 +17,7 @@ const test = testWith("etcd-3.4", "etcd-3.7", "minio");
 const savesOf = (node) => node.process.stdout.split("saved a snapshot").length - 1;
 const problemsOf = async (token) => (await token.show()).health.problems;
 
-test.for(["3.4", "3.7"])(
+test.for(versionsOr("3.7"))(
   "on %s a follower saves one snapshot a period, and none if nothing has changed",
   async (version) => {
     const store = folderStore();

@@ -84,7 +84,7 @@ test("--from finds a snapshot beyond those that are listed", slow, async () => {
   await scene.expectRecovered([n2], ["k/1"]);
 });
 
-test.for(versionsOr("3.4", "3.7"))(
+test.for(versionsOr("3.7"))(
   "on %s a login from before a recovery is refused at once, by the founder and by a node that joins",
   slow,
   async (version) => {

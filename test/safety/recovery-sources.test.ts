@@ -6,18 +6,14 @@ import { inspectDataDir } from "../../src/etcd/data-dir/inspect.ts";
 import { decides } from "../support/agents.ts";
 import { muster } from "../support/muster.ts";
 import { until } from "../support/processes.ts";
-import { testWith } from "../support/programs.ts";
+import { alsoWhenWide, testWith } from "../support/programs.ts";
 import { folderStore, recoverable, revisionOf } from "../support/recovery.ts";
 import { scratchDir } from "../support/scratch.ts";
 
 const test = testWith("etcd-3.4", "etcd-3.7");
 const slow = { timeout: 300_000 };
 
-test.for([
-  ["3.4", []],
-  ["3.7", []],
-  ["3.7", ["--user", "root:secret"]],
-])(
+test.for([["3.4", []], ...alsoWhenWide(["3.7", []]), ["3.7", ["--user", "root:secret"]]])(
   "on %s a running learner does not block a recovery, with flags %j",
   slow,
   async ([version, flags]) => {

@@ -64,7 +64,7 @@ async function followDoctor(node) {
   return report;
 }
 
-for (const version of versionsOr("3.4", "3.7")) {
+for (const version of versionsOr("3.4")) {
   const test = testWith(`etcd-${version}`);
 
   test(`a restored ${version} whose db fell behind gets every key back`, async () => {

@@ -15,3 +15,6 @@ export function testWith(...names) {
 
 /** The versions of etcd that a slow test runs on. `npm run test:versions` gives it all of them. */
 export const versionsOr = (...usual) => process.env.TEST_ETCD?.split(",") ?? usual;
+
+/** Further cases of a slow test, which only `npm run test:versions` runs. */
+export const alsoWhenWide = (...cases) => (process.env.TEST_ETCD ? cases : []);
