@@ -3,7 +3,7 @@ import protobuf from "protobufjs";
 import { readOwnFile } from "../program/own-files.ts";
 
 /** The services in proto/etcd.proto. */
-export type ServiceName = "KV" | "Watch" | "Cluster" | "Maintenance" | "Auth";
+export type ServiceName = "KV" | "Watch" | "Lease" | "Cluster" | "Maintenance" | "Auth";
 
 let definitions: PackageDefinition | undefined;
 

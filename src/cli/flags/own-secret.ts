@@ -30,7 +30,7 @@ export async function findOwnConfigs(): Promise<NodeConfig[]> {
 }
 
 /** Another name for the same host may be another service, so only slashes and the path's form may differ. */
-function hasToken({ discovery }: NodeConfig, url: string): boolean {
+export function hasToken({ discovery }: NodeConfig, url: string): boolean {
   const service = parseTokenUrl(discovery ?? "")?.baseUrl;
   return (
     service !== undefined &&

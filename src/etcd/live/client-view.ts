@@ -104,7 +104,7 @@ async function askGateway(
 }
 
 /** Before 3.6 only the metrics tell the quota. */
-async function withQuota(node: LiveNode, access: Access): Promise<LiveNode> {
+export async function withQuota(node: LiveNode, access: Access): Promise<LiveNode> {
   if (node.dbQuota > 0 || !isAtLeast(node.version, 4)) return node;
   const answer = await request(`${new URL(node.url).origin}/metrics`, access).catch(
     () => undefined,

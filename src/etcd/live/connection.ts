@@ -1,6 +1,12 @@
 import { isIP } from "node:net";
 import { checkServerIdentity } from "node:tls";
-import { Client, credentials, Metadata, type ServiceError } from "@grpc/grpc-js";
+import {
+  type ChannelOptions,
+  Client,
+  credentials,
+  Metadata,
+  type ServiceError,
+} from "@grpc/grpc-js";
 import type { MethodDefinition } from "@grpc/proto-loader";
 import { type ServiceName, serviceDefinition } from "../grpc.ts";
 import { bareHost } from "../urls.ts";
@@ -20,7 +26,7 @@ function methodOf(
   return [method.path, method.requestSerialize, method.responseDeserialize];
 }
 
-function clientOf(url: string, access: Access): Client {
+function clientOf(url: string, access: Access, options: ChannelOptions): Client {
   const { protocol, hostname, port } = new URL(url);
   const host = bareHost(hostname);
   const isTls = protocol === "https:";
@@ -39,6 +45,7 @@ function clientOf(url: string, access: Access): Client {
     "grpc.use_local_subchannel_pool": 1,
     // The usual 64 KiB would slow a snapshot down.
     "grpc-node.flow_control_window": 1024 * 1024,
+    ...options,
   });
 }
 
@@ -49,8 +56,8 @@ export class Connection {
   readonly #sockets = new OwnedSockets();
   #login: Promise<Metadata> | undefined;
 
-  constructor(url: string, access: Access) {
-    this.#client = clientOf(url, access);
+  constructor(url: string, access: Access, options: ChannelOptions = {}) {
+    this.#client = clientOf(url, access, options);
     this.#access = access;
   }
 
@@ -64,13 +71,14 @@ export class Connection {
     service: ServiceName,
     method: string,
     signal: AbortSignal,
+    request: object = {},
   ): AsyncGenerator<Answer> {
     this.#login ??= this.#logIn();
     const [path, encode, decode] = methodOf(service, method);
     const metadata = await this.#login;
     signal.throwIfAborted();
     const call = this.#sockets.during(() =>
-      this.#client.makeServerStreamRequest(path, encode, decode, {}, metadata),
+      this.#client.makeServerStreamRequest(path, encode, decode, request, metadata),
     );
     const cancel = (): void => call.cancel();
     signal.addEventListener("abort", cancel);

@@ -77,9 +77,11 @@ export class BoltTree {
   private readonly source: ReadBytes;
   private readonly meta: Meta;
   private readonly visited = new Set<number>();
-  private bytesLeft = limits.dbBytes;
+  private bytesLeft: number;
 
-  constructor(source: ReadBytes, meta: Meta) {
+  /** The usual `budget` is enough for the bookkeeping, and not for the keys. */
+  constructor(source: ReadBytes, meta: Meta, budget = limits.dbBytes) {
+    this.bytesLeft = budget;
     this.source = source;
     this.meta = meta;
   }
