@@ -30,6 +30,10 @@ export interface NodeSettings extends Peer {
   version: string | null;
   /** The size at which its db takes no more writes; 0 if there is none. */
   dbQuota: number;
+  /** `--keep-history`, in milliseconds, if it was given. */
+  keepHistory?: number | undefined;
+  /** Its etcd has been given a rule of its own for compacting. */
+  compactsItself?: boolean;
   certificate: CertificateEnd | undefined;
   /** Its certificates that do not name its addresses, each in a sentence. */
   misnamed: readonly string[];

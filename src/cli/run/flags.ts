@@ -77,6 +77,12 @@ export function addNodeOptions(command: Command): Command {
         .choices(["refuse", "archive"])
         .default("refuse"),
     )
+    .addOption(
+      periodOption(
+        "--keep-history",
+        "how long old revisions are kept, while there is room (default: 10h for a new cluster)",
+      ),
+    )
     .addOption(snapshotToOption("where the cluster's snapshots go"))
     .addOption(
       periodOption("--snapshot-every", "how often one is taken, if anything changed", "1h"),

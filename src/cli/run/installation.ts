@@ -60,6 +60,7 @@ function agentFlags(flags: InstallFlags, dataDir: string, command: Command): str
     "dead-after": isTyped("deadAfter") && `${flags.deadAfter}ms`,
     "cert-warning": isTyped("certWarning") && `${flags.certWarning}ms`,
     "on-stale": isTyped("onStale") && flags.onStale,
+    "keep-history": flags.keepHistory && `${flags.keepHistory}ms`,
     "snapshot-to": flags.snapshotTo,
     "snapshot-every": isTyped("snapshotEvery") && `${flags.snapshotEvery}ms`,
     "snapshot-keep": isTyped("snapshotKeep") && flags.snapshotKeep,

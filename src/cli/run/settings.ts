@@ -39,6 +39,7 @@ export interface NodeFlags extends Omit<AccessFlags, "commandTimeout">, Partial<
   deadAfter: number;
   certWarning: number;
   onStale: NodeSettings["onStale"];
+  keepHistory?: number;
   snapshotTo?: string;
   snapshotEvery: number;
   snapshotKeep: number;
@@ -116,6 +117,8 @@ export function readEtcdSettings({
   secrets,
 }: RunRequest): Map<string, string> {
   if (flags.deadAfter < 1000) throw new UsageError("--dead-after must be at least 1s");
+  if ((flags.keepHistory ?? 1000) < 1000)
+    throw new UsageError("--keep-history must be at least 1s");
   if (flags.snapshotEvery < 1000) throw new UsageError("--snapshot-every must be at least 1s");
   const given = parseFlags(etcdFlags);
   const decided = [...given.keys()].find(isDecidedByAgent);
@@ -154,6 +157,11 @@ function readSnapshotSettings(flags: NodeFlags, dataDir: string): NodeSettings["
   if (`${location}/`.startsWith(`${dataDir}/`))
     throw new UsageError("--snapshot-to is in the data dir, and would be lost with it");
   return { location, every, keep };
+}
+
+/** A retention of 0 counts too: it says that nothing is to be compacted. */
+function compactsItself(settings: ReadonlyMap<string, string>): boolean {
+  return settings.has("auto-compaction-retention");
 }
 
 /** Whether other machines reach a node without a certificate, although no flag, URL or certificate shows that someone has thought of that. */
@@ -198,6 +206,8 @@ export function readRunSettings(
     deadAfter: flags.deadAfter,
     onStale: flags.onStale,
     dbQuota: quotaOf(settings.get("quota-backend-bytes")),
+    keepHistory: flags.keepHistory,
+    compactsItself: compactsItself(settings),
     snapshots: readSnapshotSettings(flags, resolve(identity.dataDir)),
     heldSecretIds: secret?.heldIds ?? [],
     secretId: secret?.secretId,
