@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { mkdir } from "node:fs/promises";
+import { lstat, mkdir } from "node:fs/promises";
 import { dirname, isAbsolute } from "node:path";
 import type { NodeSettings } from "../agent/index.ts";
 import { variablesPath } from "./unit.ts";
@@ -9,7 +9,7 @@ import { awsFilesIn, type Variables } from "./variables.ts";
 export interface StoreNeeds {
   reads: string[];
   writes: string[];
-  /** A folder that was made now, and so may be given to that user. */
+  /** A folder that was made now or is this node's own, and so may be given to that user. */
   made: string[];
 }
 
@@ -27,6 +27,12 @@ export async function prepareSnapshotStore(
     if (variables.AWS_SESSION_TOKEN)
       say(`AWS_SESSION_TOKEN in ${variablesPath} will expire, and snapshots then fail.`);
     return { ...none, reads: awsFilesIn(variables).filter(existsSync) };
+  }
+  if (snapshots.isDefault) {
+    // Health tells if there can be no such folder, which is no reason not to run etcd.
+    await mkdir(location, { mode: 0o700 }).catch(() => {});
+    const isFolder = (await lstat(location).catch(() => null))?.isDirectory();
+    return { ...none, made: isFolder ? [location] : [] };
   }
   if (existsSync(location)) return { ...none, writes: [location] };
   await mkdir(dirname(location), { recursive: true });

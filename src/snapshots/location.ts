@@ -1,4 +1,4 @@
-import { resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 
 const bucketUrl = /^s3:\/\/([^/]+)\/*(.*?)\/*$/is;
 
@@ -12,6 +12,20 @@ export function parseLocation(text: string): string {
       "Give a directory, or s3://BUCKET/PREFIX. Another server than Amazon's goes in AWS_ENDPOINT_URL_S3",
     );
   return resolve(text);
+}
+
+/** As `parseLocation`, for an agent, which may also be told `off`. */
+export function parseStoreChoice(text: string): string {
+  return /^\s*off\s*$/i.test(text) ? "off" : parseLocation(text);
+}
+
+/**
+ * The store of a node that is given none. Its name starts as a wipe's folder does, so that no search
+ * takes it for a node's, and so that `rm -r etcd*` spares it.
+ */
+export function defaultStoreOf(dataDir: string): string {
+  const path = resolve(dataDir);
+  return join(dirname(path), `muster-${basename(path)}-snapshots`);
 }
 
 /** The bucket and the prefix of its keys; nothing for a directory. */

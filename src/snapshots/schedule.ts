@@ -64,7 +64,7 @@ export function isDue(
 export function snapshotsToPrune(
   own: readonly LabelledSnapshot[],
   saved: string,
-  keep: number,
+  keep = 24,
 ): LabelledSnapshot[] {
   const end = own.find(({ name }) => name === saved)?.index ?? 0;
   // One that is further on shows that this member runs on an old copy of its data.

@@ -2,7 +2,7 @@ import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { agentRecordName } from "../../etcd/data-dir/agent-record.ts";
 import { listNames } from "../../etcd/data-dir/files.ts";
-import { bucketOf } from "../../snapshots/location.ts";
+import { bucketOf, defaultStoreOf } from "../../snapshots/location.ts";
 import type { SnapshotStore } from "../../snapshots/snapshot-store.ts";
 import { withStore } from "../../snapshots/with-store.ts";
 import { quote } from "../../text/shell.ts";
@@ -39,14 +39,14 @@ async function noteUse(folder: string, dataDir: string): Promise<void> {
   await writeFile(notePath(dataDir), folder, { mode: 0o600, flush: true }).catch(() => {});
 }
 
-/** Runs work on a node's store, unless that is a folder which has gone since the node used it. */
+/** Runs work on a node's store, unless that is a folder which has gone since the node used it. The default one is no mount, and is made again. */
 export function withOwnStore<Result>(
   location: string,
   dataDir: string,
   work: (store: SnapshotStore) => Promise<Result>,
 ): Promise<Result> {
   return withStore(location, async (store) => {
-    if (bucketOf(location)) return work(store);
+    if (bucketOf(location) || location === defaultStoreOf(dataDir)) return work(store);
     await requireMounted(location, dataDir);
     const result = await work(store);
     await noteUse(location, dataDir);

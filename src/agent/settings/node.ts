@@ -1,14 +1,18 @@
 import { TokenClient } from "../../api/token-client.ts";
 import { type CertificateEnd, heartbeatInterval } from "../../cluster/agents/agent.ts";
+import type { SharedSettings } from "../../cluster/agents/shared-settings.ts";
 import type { Access } from "../../etcd/live/access.ts";
 import type { Peer } from "../../etcd/peer.ts";
 
 /** Where a node's snapshots go. */
 export interface SnapshotSettings {
   location: string;
+  /** It is the folder beside the data dir, which no other node uses. */
+  isDefault: boolean;
   /** In milliseconds. */
   every: number;
-  keep: number;
+  /** `--snapshot-keep`, if it was given. */
+  keep: number | undefined;
 }
 
 /** The node that an agent looks after. */
@@ -38,6 +42,7 @@ export interface NodeSettings extends Peer {
   /** Its certificates that do not name its addresses, each in a sentence. */
   misnamed: readonly string[];
   snapshots?: SnapshotSettings | undefined;
+  shared?: SharedSettings | undefined;
   /** The secrets that it holds, the newest first. */
   heldSecretIds: readonly string[];
   /** The oldest of them that its etcd lets in. None, while that serves in plain text. */

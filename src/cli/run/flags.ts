@@ -2,7 +2,7 @@ import { isIP } from "node:net";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { bareHost } from "../../etcd/urls.ts";
 import { urlVariable } from "../../node-config/launch/programs.ts";
-import { parseLocation } from "../../snapshots/location.ts";
+import { parseLocation, parseStoreChoice } from "../../snapshots/location.ts";
 import { commaList } from "../../text/list.ts";
 import { credentialOptions } from "../flags/access.ts";
 import { parsedBy, pathArgument, periodOption, repeated } from "../flags/arguments.ts";
@@ -83,11 +83,19 @@ export function addNodeOptions(command: Command): Command {
         "how long old revisions are kept, while there is room (default: 10h for a new cluster)",
       ),
     )
-    .addOption(snapshotToOption("where the cluster's snapshots go"))
+    .option(
+      "--snapshot-to <place>",
+      "where snapshots go: a directory, s3://BUCKET/PREFIX, or off (default: beside the data dir)",
+      parsedBy(parseStoreChoice),
+    )
     .addOption(
       periodOption("--snapshot-every", "how often one is taken, if anything changed", "1h"),
     )
-    .option("--snapshot-keep <count>", "how many are kept", keepArgument, 24)
+    .option(
+      "--snapshot-keep <count>",
+      "how many are kept (default: 24, and one a day for a week)",
+      keepArgument,
+    )
     .option(
       "--leave-on-stop",
       "leave the cluster on SIGTERM, for a machine that its group terminates",

@@ -63,7 +63,7 @@ function agentFlags(flags: InstallFlags, dataDir: string, command: Command): str
     "keep-history": flags.keepHistory && `${flags.keepHistory}ms`,
     "snapshot-to": flags.snapshotTo,
     "snapshot-every": isTyped("snapshotEvery") && `${flags.snapshotEvery}ms`,
-    "snapshot-keep": isTyped("snapshotKeep") && flags.snapshotKeep,
+    "snapshot-keep": flags.snapshotKeep,
     cacert: flags.cacert && resolve(flags.cacert),
     cert: flags.cert && resolve(flags.cert),
     key: flags.key && resolve(flags.key),

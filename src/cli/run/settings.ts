@@ -27,11 +27,13 @@ import { isDecidedByAgent, isTlsSetting } from "../../node-config/launch/agent.t
 import { urlVariable } from "../../node-config/launch/programs.ts";
 import { ownLifetime } from "../../secret/access.ts";
 import type { Secrets } from "../../secret/secret.ts";
+import { defaultStoreOf } from "../../snapshots/location.ts";
 import { commaList } from "../../text/list.ts";
 import { UsageError } from "../exit.ts";
 import type { AccessFlags } from "../flags/access.ts";
 import { readNodeAccess } from "./access.ts";
 import { givenIdentity, type Identity, settingOfFlag } from "./identity.ts";
+import { readSharedSettings } from "./shared-settings.ts";
 
 /** The flags of `muster run` that describe the node. */
 export interface NodeFlags extends Omit<AccessFlags, "commandTimeout">, Partial<Identity> {
@@ -42,7 +44,7 @@ export interface NodeFlags extends Omit<AccessFlags, "commandTimeout">, Partial<
   keepHistory?: number;
   snapshotTo?: string;
   snapshotEvery: number;
-  snapshotKeep: number;
+  snapshotKeep?: number;
   insecure?: boolean;
   san?: string[];
 }
@@ -152,11 +154,12 @@ function withLoopback(listening: Record<string, string>): Record<string, string>
 }
 
 function readSnapshotSettings(flags: NodeFlags, dataDir: string): NodeSettings["snapshots"] {
-  const { snapshotTo: location, snapshotEvery: every, snapshotKeep: keep } = flags;
-  if (location === undefined) return undefined;
+  const { snapshotTo, snapshotEvery: every, snapshotKeep: keep } = flags;
+  if (snapshotTo === "off") return undefined;
+  const location = snapshotTo ?? defaultStoreOf(dataDir);
   if (`${location}/`.startsWith(`${dataDir}/`))
     throw new UsageError("--snapshot-to is in the data dir, and would be lost with it");
-  return { location, every, keep };
+  return { location, isDefault: snapshotTo === undefined, every, keep };
 }
 
 /** A retention of 0 counts too: it says that nothing is to be compacted. */
@@ -209,6 +212,7 @@ export function readRunSettings(
     keepHistory: flags.keepHistory,
     compactsItself: compactsItself(settings),
     snapshots: readSnapshotSettings(flags, resolve(identity.dataDir)),
+    shared: readSharedSettings(flags, settings),
     heldSecretIds: secret?.heldIds ?? [],
     secretId: secret?.secretId,
     isOpenByDefault: isOpenByDefault(run, settings, identity),

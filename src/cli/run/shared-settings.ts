@@ -1,0 +1,27 @@
+import {
+  type SharedSettings,
+  sharedEtcdFlags,
+  sharedSettingsSchema,
+} from "../../cluster/agents/shared-settings.ts";
+import type { NodeFlags } from "./settings.ts";
+
+const usual = { deadAfter: 5 * 60_000, snapshotEvery: 60 * 60_000 };
+
+/** What of a node's flags a new one needs too. Nothing if the service would refuse its store's name. */
+export function readSharedSettings(
+  flags: NodeFlags,
+  settings: ReadonlyMap<string, string>,
+): SharedSettings | undefined {
+  const { snapshotTo, snapshotKeep, keepHistory } = flags;
+  const unlessUsual = (name: keyof typeof usual): number | undefined =>
+    flags[name] === usual[name] ? undefined : flags[name];
+  const ofEtcd = Object.entries(sharedEtcdFlags).map(([name, form]) => [
+    name,
+    form.safeParse(settings.get(name)).data,
+  ]);
+  return sharedSettingsSchema.safeParse({
+    ...{ snapshotTo, snapshotKeep, keepHistory, ...Object.fromEntries(ofEtcd) },
+    snapshotEvery: unlessUsual("snapshotEvery"),
+    deadAfter: unlessUsual("deadAfter"),
+  }).data;
+}

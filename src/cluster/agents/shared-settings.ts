@@ -1,0 +1,39 @@
+import * as z from "zod";
+import { limits } from "../../discovery/limits.ts";
+
+// These end up in commands that a person pastes into a shell, so each has a narrow form.
+
+const milliseconds = z.int().positive();
+const number = z.string().regex(/^-?\d{1,19}$/);
+
+/** The flags of etcd's in which members must not differ. */
+export const sharedEtcdFlags = {
+  "quota-backend-bytes": number.optional(),
+  "max-request-bytes": number.optional(),
+  "max-txn-ops": number.optional(),
+  "heartbeat-interval": number.optional(),
+  "election-timeout": number.optional(),
+  "auto-compaction-mode": z.enum(["periodic", "revision"]).optional(),
+  "auto-compaction-retention": z
+    .string()
+    .regex(/^\d[\d.hms]{0,19}$/)
+    .optional(),
+};
+
+/** What a new node must be given to be like a member. What has its default is left out. */
+export const sharedSettingsSchema = z
+  .object({
+    snapshotTo: z
+      .string()
+      .max(limits.sentenceLength)
+      .regex(/^(off$|\/|s3:\/\/)[^\n\r]*$/)
+      .optional(),
+    snapshotEvery: milliseconds.optional(),
+    snapshotKeep: z.int().positive().optional(),
+    keepHistory: milliseconds.optional(),
+    deadAfter: milliseconds.optional(),
+    ...sharedEtcdFlags,
+  })
+  .meta({ id: "SharedSettings" });
+
+export type SharedSettings = z.infer<typeof sharedSettingsSchema>;
