@@ -32,6 +32,7 @@ const commands: Record<string, () => Promise<(command: Command) => void>> = {
   drain: async () => (await import("./commands/drain.ts")).defineDrain,
   leave: async () => (await import("./commands/leave.ts")).defineLeave,
   snapshot: async () => (await import("./commands/snapshot.ts")).defineSnapshot,
+  rewind: async () => (await import("./commands/rewind.ts")).defineRewind,
   recover: async () => (await import("./commands/recover.ts")).defineRecover,
   backup: async () => (await import("./commands/backup.ts")).defineBackup,
   restore: async () => (await import("./commands/backup.ts")).defineRestore,
