@@ -49,9 +49,9 @@ export async function kubeApiserver() {
   writeFileSync(join(folder, "sa.key"), privateKey.export({ type: "sec1", format: "pem" }));
   writeFileSync(join(folder, "tokens"), "test-token,admin,1,system:masters\n");
   const dispatcher = new Agent({ connect: { rejectUnauthorized: false } });
-  const ask = async (path, body?) => {
+  const ask = async (path, body?, method = body ? "POST" : "GET") => {
     const answer = await request(`https://127.0.0.1:${port}${path}`, {
-      ...{ dispatcher, method: body ? "POST" : "GET", body: JSON.stringify(body) },
+      ...{ dispatcher, method, body: JSON.stringify(body) },
       headers: { authorization: "Bearer test-token", "content-type": "application/json" },
       signal: AbortSignal.timeout(15_000),
     });
@@ -60,6 +60,7 @@ export async function kubeApiserver() {
   const configMaps = "/api/v1/namespaces/default/configmaps";
   const written = [];
   const server = {
+    ask,
     process: undefined,
     /** `settings` is shell text. */
     async start(settings) {
