@@ -25,6 +25,8 @@ export interface StoredSnapshot {
   name: string;
   size: number;
   modifiedAt: number;
+  /** An agent has found that it does not match its hash. */
+  isDamaged?: boolean | undefined;
 }
 
 /** A snapshot that Muster has named. */
@@ -80,7 +82,7 @@ export function placeAmong(
 }
 
 /** One owner's snapshots, the furthest in the log first. A name's time is only as good as one node's clock. */
-export function ownedBy(
+export function allOwnedBy(
   owner: SnapshotOwner,
   snapshots: readonly StoredSnapshot[],
 ): LabelledSnapshot[] {
@@ -90,4 +92,12 @@ export function ownedBy(
       return label && isSameOwner(label, owner) ? { ...snapshot, ...label } : [];
     })
     .sort((a, b) => b.index - a.index || b.revision - a.revision || b.at - a.at);
+}
+
+/** Those of them that count: all but the damaged ones. */
+export function ownedBy(
+  owner: SnapshotOwner,
+  snapshots: readonly StoredSnapshot[],
+): LabelledSnapshot[] {
+  return allOwnedBy(owner, snapshots).filter(({ isDamaged }) => !isDamaged);
 }

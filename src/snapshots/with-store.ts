@@ -1,6 +1,7 @@
 import { describeFailure } from "../etcd/live/failure.ts";
 import { DirectoryStore } from "./directory-store.ts";
 import { bucketOf } from "./location.ts";
+import { SourceFailure } from "./save.ts";
 import type { SnapshotStore } from "./snapshot-store.ts";
 
 /** The store at a location. The S3 library loads only for a bucket. */
@@ -11,7 +12,7 @@ async function openStore(location: string): Promise<SnapshotStore> {
   return new BucketStore(place.bucket, place.prefix);
 }
 
-/** Runs work on a store. A failure names the store. */
+/** Runs work on a store. A failure names the store, unless it is etcd's. */
 export async function withStore<Result>(
   location: string,
   work: (store: SnapshotStore) => Promise<Result>,
@@ -20,6 +21,7 @@ export async function withStore<Result>(
   try {
     return await work(store);
   } catch (cause) {
+    if (cause instanceof SourceFailure) throw cause;
     throw new Error(`${location}: ${describeFailure(cause)}`, { cause });
   } finally {
     store.close();

@@ -16,7 +16,7 @@ export async function makeFolder(dataDir: string, id: string): Promise<void> {
 }
 
 /** Removes a folder, which holds only copies. An agent that was killed may have left an etcd running on one. */
-async function removeCopies(path: string): Promise<void> {
+export async function removeCopies(path: string): Promise<void> {
   for (const name of (await listNames(path)) ?? []) {
     const layout = await readLayout(join(path, name)).catch(() => null);
     const { pid } = layout ? await findHolder(layout) : { pid: null };

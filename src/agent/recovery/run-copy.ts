@@ -6,7 +6,8 @@ import { toFlags } from "../../etcd/command-line.ts";
 import { EtcdProcess, type Program } from "../act/etcd-process.ts";
 
 // Sockets in its own folder, which is closed to other users, and no port.
-const sockets = { peer: "unix://peer:0", client: "unix://client:0" };
+const clientSocket = "client:0";
+const sockets = { peer: "unix://peer:0", client: `unix://${clientSocket}` };
 // etcd says that it serves a moment before it begins to handle signals.
 const signalDelay = 300;
 const longestStart = 30 * 60_000;
@@ -24,6 +25,7 @@ export async function runCopy(
   program: Program,
   signal: AbortSignal,
   settings: Record<string, string> = {},
+  whileServing?: (socketPath: string) => Promise<void>,
 ): Promise<string | undefined> {
   signal.throwIfAborted();
   const flags = toFlags({
@@ -47,8 +49,12 @@ export async function runCopy(
   const deadline = etcd.startedAt + longestStart;
   while (!seen.isServing && !etcd.hasEnded && !signal.aborted && performance.now() < deadline)
     await sleep(50);
-  await sleep(signalDelay);
-  await etcd.stop("SIGTERM");
+  try {
+    if (seen.isServing) await whileServing?.(join(copy, clientSocket));
+  } finally {
+    await sleep(signalDelay);
+    await etcd.stop("SIGTERM");
+  }
   const ending = await etcd.ended;
   // Only an orderly stop writes the last changes to the db.
   const isOrderly = seen.isStopping && ["SIGTERM", "exit code 0"].includes(ending);
