@@ -1,8 +1,7 @@
 import * as z from "zod";
 import { namedPeer } from "../cluster/agents/requests.ts";
 import { memberStates } from "../cluster/health/members.ts";
-import { noticeCodes } from "../cluster/health/notices.ts";
-import { everyProblemCode } from "../cluster/health/problems.ts";
+import { everyProblemCode, noticeCodes } from "../cluster/health/problems.ts";
 import { healthStatuses } from "../cluster/health/status.ts";
 import { codeOr, openCode } from "./open-code.ts";
 
@@ -44,6 +43,10 @@ export const healthSchema = z
       .array(problemSchema)
       .default([])
       .describe("What an operator should know, and what does not make the cluster degraded"),
+    nodeFlags: z
+      .array(z.string())
+      .optional()
+      .describe("What a new node needs after `muster run URL`. The read URL leaves it out"),
     snapshot: z
       .object({ at: z.iso.datetime(), revision: z.int() })
       .optional()

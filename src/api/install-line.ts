@@ -21,7 +21,7 @@ export function installLine(url: string, secret: Word | undefined, flags: Word[]
 export interface Admission {
   /** The secret, `secretFromShell` if it is not at hand, or nothing for a cluster without one. */
   secret?: Secret | Code;
-  flags?: string[];
+  flags?: string[] | undefined;
   note: string;
 }
 
@@ -33,7 +33,7 @@ export function admissionBy(secret: Secret): Admission {
   };
 }
 
-type Nodes = Pick<TokenView, "secretId" | "state" | "members" | "agents">;
+type Nodes = Pick<TokenView, "secretId" | "state" | "members" | "agents" | "health">;
 
 /** Whether a token's nodes have a secret. They hold it before their cluster moves to it. */
 export function nodesHaveSecret({ secretId, agents }: Nodes): boolean {
@@ -43,9 +43,11 @@ export function nodesHaveSecret({ secretId, agents }: Nodes): boolean {
 /** For a token that exists. A secret that was made now might not be the one that its nodes have, or are about to get. */
 export function admissionTo(view: Nodes): Admission {
   const { state, members } = view;
+  const flags = view.health.nodeFlags;
   if (nodesHaveSecret(view))
     return {
       secret: secretFromShell,
+      flags,
       note: "Its nodes have a secret, and a new one needs the same. An installed node has it in /etc/default/muster-node. The service does not.",
     };
   if (members.length === 0 && state !== "complete")
@@ -60,6 +62,7 @@ export function admissionTo(view: Nodes): Admission {
         note: "Its first nodes run without TLS, so this one does too: whoever reaches their ports can read and change all data.",
       }
     : {
+        flags,
         note: "Its nodes have shown no secret. If they have certificates of your own, give a new one the same flags.",
       };
 }

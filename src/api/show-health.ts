@@ -24,7 +24,7 @@ function viewStandby({ name, peerUrls, clientUrls, seenAt, crash }: StoredAgent)
 
 /** Shows a cluster's health. */
 export function viewHealth(health: Health): HealthView {
-  const { members, standbys, snapshot, judgedAt, ...summary } = health;
+  const { members, standbys, snapshot, judgedAt, nodeFlags, ...summary } = health;
   const leaderId = findLeaderId(members);
   const viewMember = (member: JudgedMember): MemberHealthView => {
     const { id, name, isLearner, state, agent, vitals, lastSignAt } = member;
@@ -45,6 +45,7 @@ export function viewHealth(health: Health): HealthView {
   const byName = (a: MemberHealthView, b: MemberHealthView): number => naturalOrder(a.name, b.name);
   return {
     ...summary,
+    ...(nodeFlags.length > 0 && { nodeFlags }),
     ...(snapshot && { snapshot: { ...snapshot, at: iso(snapshot.at) } }),
     ...((standbys.length > 0 || members.some(({ agent, vitals }) => agent ?? vitals)) && {
       judgedAt: iso(judgedAt),

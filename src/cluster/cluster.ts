@@ -26,6 +26,16 @@ export interface Roster {
   learnersSince?: Record<string, number>;
 }
 
+/** The newest snapshot that a member has seen in its store. */
+export interface LastSnapshot {
+  revision: number;
+  /** By the clock of the node that took it, and by the service's. */
+  at: number;
+  takenAt: number;
+  /** The node whose word it rests on. */
+  seenBy: string;
+}
+
 /** What agents keep whole once a token has formed it. Values are never changed in place. */
 export interface Cluster {
   /** By name. */
@@ -41,6 +51,7 @@ export interface Cluster {
   strays: Stray[];
   inquiries: Inquiry[];
   recovery?: Recovery | undefined;
+  lastSnapshot?: LastSnapshot | undefined;
   review?: Review | undefined;
   unchanged?: UnchangedWindow | undefined;
   /** An agent was heard, in this life or an earlier one. A lease, a drain or a leave does not count. */

@@ -12,3 +12,14 @@ export function isoOrNull(at: number | null | undefined): string | null {
 export function toMinute(at: number): string {
   return `${iso(at).slice(0, 16).replace("T", " ")} UTC`;
 }
+
+const periodUnits = { h: 3_600_000, m: 60_000, s: 1000 };
+
+/** Milliseconds as a flag takes them, in the largest unit that is exact. */
+export function formatPeriod(period: number): string {
+  const [unit, length] = Object.entries(periodUnits).find(([, each]) => period % each === 0) ?? [
+    "ms",
+    1,
+  ];
+  return `${period / length}${unit}`;
+}

@@ -15,6 +15,7 @@ function beatOf(node: NodeSettings, last: Decision, extra: Partial<Heartbeat>): 
   return {
     ...{ name, peerUrls, clientUrls, deadAfter, certificate, secretId, isRunning: false },
     metricsUrl: node.metricsUrl,
+    shared: node.shared,
     agentKeys: node.serviceAccess.service?.agentKeys.slice(),
     ...extra,
     activity: last.kind,

@@ -4,8 +4,15 @@ import { isSamePeer } from "../../etcd/peer.ts";
 import type { Cluster } from "../cluster.ts";
 import { noCluster, type TokenAndCluster } from "../cluster.ts";
 import { presentMembers } from "../health/health.ts";
-import { datedSnapshots } from "../health/last-snapshot.ts";
-import { byName, forgetTime, isHeard, membersAgents, type StoredAgent } from "./agent.ts";
+import { datedSnapshots, lastSnapshotAfter } from "../health/last-snapshot.ts";
+import {
+  byName,
+  forgetTime,
+  isHeard,
+  membersAgents,
+  reportsFor,
+  type StoredAgent,
+} from "./agent.ts";
 import { activeDrain, drainAfter } from "./drain.ts";
 import { hasMembersSecret, marksAfter } from "./marks.ts";
 import type { Heartbeat } from "./requests.ts";
@@ -48,14 +55,20 @@ function agentFrom(beat: Heartbeat, before: StoredAgent | undefined, now: number
 export function noteAgent(records: TokenAndCluster, beat: Heartbeat, now: number): Cluster {
   const { cluster } = records;
   const before = cluster.agents.find((agent) => isSamePeer(agent, beat));
-  const snapshots = datedSnapshots(beat.snapshots, cluster.agents, now);
+  const members = presentMembers(records);
+  const isMember = members.some((member) => reportsFor(beat, member));
+  const snapshots = isMember ? datedSnapshots(beat.snapshots, cluster, now) : undefined;
+  // Whoever has the URL can name a member, and these settings go into commands for a person to run.
+  const isProven =
+    isMember && hasMembersSecret(cluster.marks, { ...beat, secret: beat.mark?.secret });
   const agent: StoredAgent = {
     ...agentFrom({ ...beat, snapshots }, before, now),
+    shared: isProven ? beat.shared : before?.shared,
     ...(hasMembersSecret(cluster.marks, beat) && {
       hasSecretSince: (before?.runId === beat.runId && before?.hasSecretSince) || now,
     }),
   };
-  const ofMembers = membersAgents(presentMembers(records), cluster.agents);
+  const ofMembers = membersAgents(members, cluster.agents);
   const others = cluster.agents.filter(
     (other) => other !== before && (now < forgetTime(other) || ofMembers.has(other)),
   );
@@ -63,6 +76,9 @@ export function noteAgent(records: TokenAndCluster, beat: Heartbeat, now: number
     ...cluster,
     hadAgents: true,
     agents: [...others, agent].sort(byName),
+    ...(isMember && {
+      lastSnapshot: lastSnapshotAfter(cluster, agent, before, beat.snapshots?.age !== undefined),
+    }),
     marks: marksAfter(records, beat),
     drain: drainAfter(activeDrain(cluster, now), beat, agent.isServing),
     strays: cluster.strays.filter((stray) => !isSamePeer(stray, beat)),

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { limits } from "../../discovery/limits.ts";
 import { alarmKinds } from "../../etcd/alarms.ts";
 import { signedLineageSchema } from "../../etcd/data-dir/signed-lineage.ts";
+import { sharedSettingsSchema } from "./shared-settings.ts";
 
 const text = z.string().max(limits.nameBytes);
 const urls = z.array(text).max(16);
@@ -73,11 +74,14 @@ export const heartbeatSchema = peerSchema.extend({
   snapshots: z
     .object({
       last: z.object({ at: time, revision: count }).optional(),
+      hasNone: z.boolean().optional().describe("It has looked, and found none"),
+      isLocal: z.boolean().optional().describe("The store is the folder beside its data dir"),
       failure: sentence.optional(),
       age: count.optional().describe("Milliseconds since it took that one, if it did"),
     })
     .optional()
     .describe("With a store: its cluster's newest snapshot there, and why the last try failed"),
+  shared: sharedSettingsSchema.optional().describe("It counts only with its member's mark"),
   mark: z
     .object({ term: z.int().nonnegative(), index: z.int().nonnegative(), secret: text.min(16) })
     .optional()

@@ -3,7 +3,10 @@ import { limits } from "../../discovery/limits.ts";
 
 // These end up in commands that a person pastes into a shell, so each has a narrow form.
 
-const milliseconds = z.int().positive();
+const milliseconds = z
+  .int()
+  .positive()
+  .max(2 ** 31);
 const number = z.string().regex(/^-?\d{1,19}$/);
 
 /** The flags of etcd's in which members must not differ. */
@@ -26,7 +29,8 @@ export const sharedSettingsSchema = z
     snapshotTo: z
       .string()
       .max(limits.sentenceLength)
-      .regex(/^(off$|\/|s3:\/\/)[^\n\r]*$/)
+      // Two spaces and a hash begin a command's note.
+      .regex(/^(?!.* {2}#)(off$|\/|s3:\/\/).*$/)
       .optional(),
     snapshotEvery: milliseconds.optional(),
     snapshotKeep: z.int().positive().optional(),

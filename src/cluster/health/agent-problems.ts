@@ -1,6 +1,7 @@
 import { quote } from "../../text/shell.ts";
 import { iso } from "../../text/time.ts";
 import { isHeard, type StoredAgent } from "../agents/agent.ts";
+import { findFailedSnapshots } from "./backups.ts";
 import { isWorking } from "./members.ts";
 import {
   aboutNode,
@@ -70,19 +71,6 @@ function findUnfitStandbys({ standbys, members, cluster, now }: Situation): Prob
   ].flatMap(({ name, obstacle }) =>
     obstacle
       ? aboutNode("standby-cannot-join", name, `is no standby to count on: ${obstacle}`)
-      : [],
-  );
-}
-
-function findFailedSnapshots({ members, now }: Situation): Problem[] {
-  return members.flatMap(({ agent }) =>
-    agent?.snapshots?.failure && isHeard(agent, now)
-      ? aboutNode(
-          "snapshot-failing",
-          agent.name,
-          `cannot store a snapshot: ${agent.snapshots.failure}`,
-          withNote('muster snapshot save "$URL"', "once the store is mended"),
-        )
       : [],
   );
 }

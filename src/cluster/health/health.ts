@@ -8,12 +8,13 @@ import { isHeard, lateAfter, type SnapshotStatus, type StoredAgent } from "../ag
 import { type Cluster, leftNodes, noCluster, type TokenAndCluster } from "../cluster.ts";
 import { findAgentProblems } from "./agent-problems.ts";
 import { findClusterProblems } from "./cluster-problems.ts";
-import { lastSnapshot } from "./last-snapshot.ts";
+import { lastSnapshotOf } from "./last-snapshot.ts";
 import { findMemberProblems, stuckTime } from "./member-problems.ts";
 import { type HealthClock, isWorking, judgeMembers } from "./members.ts";
-import { findNotices, type Notice } from "./notices.ts";
+import { clusterSettings, flagsOf } from "./node-flags.ts";
+import { findNotices } from "./notices.ts";
 import { findProbedProblems } from "./probed-problems.ts";
-import { everyProblemCode, type Problem, type Situation } from "./problems.ts";
+import { everyProblemCode, type Notice, type Problem, type Situation } from "./problems.ts";
 import type { HealthStatus } from "./status.ts";
 
 /** How a cluster stands. */
@@ -23,7 +24,8 @@ export interface Health extends Pick<Situation, "members" | "standbys"> {
   votersUp: number;
   problems: Problem[];
   notices: Notice[];
-  /** The newest that an agent has seen in its store. */
+  /** What a new node needs after its URL. */
+  nodeFlags: string[];
   snapshot: SnapshotStatus["last"];
   judgedAt: number;
 }
@@ -43,13 +45,15 @@ export function judgeSituation(situation: Situation): Health {
     .flatMap((find) => find(situation))
     .sort((a, b) => everyProblemCode.indexOf(a.code) - everyProblemCode.indexOf(b.code));
   const voters = votersOf(members);
+  const last = lastSnapshotOf(cluster);
   return {
     status: statusOf(situation, problems),
     voters: voters.length,
     votersUp: voters.filter(isWorking).length,
     problems,
     notices: findNotices(situation),
-    snapshot: lastSnapshot(cluster.agents, now),
+    nodeFlags: flagsOf(clusterSettings(members)),
+    snapshot: last && { revision: last.revision, at: Math.min(last.takenAt, now) },
     judgedAt: now,
     members,
     standbys,

@@ -1,11 +1,6 @@
 import { isOpenToOthers } from "../../etcd/urls.ts";
-import type { Problem, Situation } from "./problems.ts";
-
-/** What an operator should know, and what does not make a cluster degraded. */
-export const noticeCodes = ["unprotected"] as const;
-
-/** One such thing. */
-export type Notice = Pick<Problem, "message" | "next"> & { code: (typeof noticeCodes)[number] };
+import { findSnapshotNotices } from "./backups.ts";
+import type { Notice, Situation } from "./problems.ts";
 
 const secure = 'muster secure "$URL" --key "$KEY"';
 
@@ -33,5 +28,6 @@ function whyUnprotected({ members, cluster }: Situation): Omit<Notice, "code"> |
 /** A cluster's notices. */
 export function findNotices(situation: Situation): Notice[] {
   const unprotected = whyUnprotected(situation);
-  return unprotected ? [{ code: "unprotected", ...unprotected }] : [];
+  const others = findSnapshotNotices(situation);
+  return unprotected ? [{ code: "unprotected", ...unprotected }, ...others] : others;
 }

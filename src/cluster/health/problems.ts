@@ -1,9 +1,12 @@
 import type { AlarmKind } from "../../etcd/alarms.ts";
 import type { LiveCluster, Survey } from "../../etcd/live/clusters.ts";
 import { printable } from "../../text/printable.ts";
+import { sh } from "../../text/shell.ts";
 import type { StoredAgent, Vitals } from "../agents/agent.ts";
+import type { SharedSettings } from "../agents/shared-settings.ts";
 import type { Cluster } from "../cluster.ts";
 import { isWorking, type JudgedMember } from "./members.ts";
+import { clusterSettings, flagsOf } from "./node-flags.ts";
 
 /** Every problem that agents' heartbeats can show, the gravest first. */
 export const problemCodes = [
@@ -44,6 +47,17 @@ export interface Problem {
   next: string;
 }
 
+/** What an operator should know, and what does not make a cluster degraded. */
+export const noticeCodes = [
+  "unprotected",
+  "snapshots-skipped",
+  "snapshot-stores-differ",
+  "snapshots-local-only",
+] as const;
+
+/** One such thing. */
+export type Notice = Omit<Problem, "code"> & { code: (typeof noticeCodes)[number] };
+
 /** All that problems are found from. */
 export interface Situation {
   members: JudgedMember[];
@@ -77,10 +91,18 @@ export function hasSecret({ cluster }: Situation): boolean {
   return !!cluster.secretId || cluster.agents.some(({ newestSecretId }) => newestSecretId);
 }
 
-/** The command that starts a node, and where to run it. */
-export function startNode(situation: Situation, where: string, flags = ""): string {
+/** The command that starts a node with the cluster's settings, less any `changes`, and where to run it. */
+export function startNode(
+  situation: Situation,
+  where: string,
+  flags = "",
+  changes: SharedSettings = {},
+): string {
+  const settings = { ...clusterSettings(situation.members), ...changes };
+  const command = `muster run "$URL"${flags} ${sh`${flagsOf(settings)}`.code}`.trimEnd();
+  const aws = settings.snapshotTo?.startsWith("s3:") ? ", with the others' AWS_* variables" : "";
   const secret = hasSecret(situation) ? "with the cluster's secret in MUSTER_SECRET, " : "";
-  return withNote(`muster run "$URL"${flags}`, secret + where);
+  return withNote(command, secret + where + aws);
 }
 
 /** A problem whose message starts with the node's name. */

@@ -19,7 +19,10 @@ export type Trouble = Pick<TokenView, "url" | "members"> & {
 };
 
 /** A command that starts a node needs the cluster's secret, which the service cannot put in. */
-function commandOf({ next }: ProblemView, { url, hasSecret }: Trouble): string {
+function commandOf(
+  { next }: ProblemView,
+  { url, hasSecret }: Pick<Trouble, "url" | "hasSecret">,
+): string {
   const command = withUrl(next, url);
   return hasSecret && command.startsWith("muster run ")
     ? `${secretVariables.text}=${secretFromShell.code} ${command}`
@@ -81,7 +84,10 @@ export function attentionCard(trouble: Trouble, remove: (entryKey: string) => vo
 }
 
 /** What an operator should know of a cluster that may well be healthy. */
-export function noticesCard({ url, notices }: { url: string; notices: ProblemView[] }): Child {
-  const parts = notices.map((notice) => problemNotice(notice, withUrl(notice.next, url), "warn"));
+export function noticesCard({
+  notices,
+  ...token
+}: Pick<Trouble, "url" | "hasSecret"> & { notices: ProblemView[] }): Child {
+  const parts = notices.map((notice) => problemNotice(notice, commandOf(notice, token), "warn"));
   return parts.length > 0 && card("Notices", parts);
 }

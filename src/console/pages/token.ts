@@ -107,7 +107,7 @@ export function tokenPage(main: HTMLElement, token: string, signal: AbortSignal)
       ...{ url, report, members: view.members, hasSecret: nodesHaveSecret(view) },
       ...{ problems: health.problems, isDown: health.status === "down" },
     });
-    notices.update({ url, notices: health.notices });
+    notices.update({ url, notices: health.notices, hasSecret: nodesHaveSecret(view) });
     unknownHealth.update(state === "complete" && health.status === "unknown" ? url : "");
     slots.update({ state, size, members: view.members, overflow, hasRoster: view.roster !== null });
     details.update(detailsOf(view));

@@ -1,6 +1,7 @@
 import type { TokenView } from "../../api/token-view.ts";
 import type { DataDirReport } from "../../etcd/data-dir/report.ts";
 import { sharesUrl } from "../../etcd/peer.ts";
+import { sh } from "../../text/shell.ts";
 import { type Operation, refuseIf, Unplannable } from "../operation.ts";
 import type { Site } from "../shell/site.ts";
 
@@ -33,7 +34,10 @@ export function showsSecret(
 }
 
 /** Why agents would undo these changes of membership, and what tells them instead. */
-function whyNotByHand(operations: readonly Operation[]): string | undefined {
+function whyNotByHand(
+  operations: readonly Operation[],
+  nodeFlags: readonly string[],
+): string | undefined {
   if (operations.some(({ kind }) => kind === "updateUrls"))
     return "an agent moves its own member: restart each with its new --peer-url and --client-url, one at a time";
   const removed = operations.flatMap((each) => (each.kind === "remove" ? [each.member] : []));
@@ -41,9 +45,10 @@ function whyNotByHand(operations: readonly Operation[]): string | undefined {
   const isInPlace =
     removed.length === added.length &&
     added.every((node) => removed.some((member) => sharesUrl(member, node)));
+  const start = sh`muster run "$URL" ${nodeFlags}`.code.trimEnd();
   return isInPlace
     ? undefined
-    : "agents keep the cluster at its token's size. Start `muster run` on each new machine, with the cluster's MUSTER_SECRET if it has one, change the size with `muster token resize`, and take a member out with `muster leave`";
+    : `agents keep the cluster at its token's size. Start \`${start}\` on each new machine, with the cluster's MUSTER_SECRET if it has one, change the size with \`muster token resize\`, and take a member out with \`muster leave\``;
 }
 
 /**
@@ -53,9 +58,10 @@ function whyNotByHand(operations: readonly Operation[]): string | undefined {
 export function underAgents(
   operations: readonly Operation[],
   url: string | undefined,
+  nodeFlags: readonly string[] = [],
 ): Operation[] {
   if (!operations.some(({ kind }) => kind === "restoreSnapshot" || kind === "rebuild")) {
-    refuseIf(whyNotByHand(operations));
+    refuseIf(whyNotByHand(operations, nodeFlags));
     return [...operations];
   }
   if (url === undefined)

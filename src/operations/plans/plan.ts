@@ -102,7 +102,7 @@ export function planOf(
   const serviceUrl = token?.setup ? parseTokenUrl(token.url)?.baseUrl : undefined;
   const steps = renderSteps(
     { ...situation, version: etcdVersion, serviceUrl },
-    hosts.hasAgent ? underAgents(operations, token?.url) : operations,
+    hosts.hasAgent ? underAgents(operations, token?.url, token?.view.health.nodeFlags) : operations,
   );
   const has = (kind: Operation["kind"]): boolean => operations.some((each) => each.kind === kind);
   const alarms = situation.snapshot?.alarms ?? situation.dir?.db?.alarms ?? [];

@@ -1,12 +1,14 @@
 import type { Context } from "hono";
 import * as z from "zod";
-import { type HealthView, healthSchema } from "../../api/health-view.ts";
+import { type HealthView, healthSchema, type ProblemView } from "../../api/health-view.ts";
 import { endpointsOf, outwardUrlsOf, viewHealth } from "../../api/show-health.ts";
+import { storeFromShell } from "../../cluster/health/backups.ts";
 import { healthOf } from "../../cluster/health/health.ts";
 import { Refusal } from "../../discovery/refusal.ts";
 import { withoutTokens } from "../../fleet/read-url.ts";
 import type { Records } from "../../fleet/records.ts";
 import { clustersWithAgents, findByReadId } from "../../service/list.ts";
+import { quote } from "../../text/shell.ts";
 import { callerOf } from "../caller.ts";
 import { clusterLabels } from "../cluster-metrics.ts";
 import { type ApiEnv, json, problems, type Routes, security } from "./routing.ts";
@@ -39,6 +41,20 @@ function targetsOf(records: Records, { members }: HealthView): z.infer<typeof ta
       },
     };
   });
+}
+
+/** A health without the token, and with commands that leave the store to be filled in. */
+function forReaders({ nodeFlags = [], ...health }: HealthView, { token }: Records): HealthView {
+  const [flag, store = "off"] = nodeFlags;
+  const isNamed = flag === "--snapshot-to" && store !== "off";
+  const safe = (problem: ProblemView): ProblemView => ({
+    ...problem,
+    message: withoutTokens(problem.message, token),
+    next: isNamed
+      ? problem.next.replace(`${flag} ${quote(store)}`, () => storeFromShell)
+      : problem.next,
+  });
+  return { ...health, problems: health.problems.map(safe), notices: health.notices.map(safe) };
 }
 
 function whyNoEndpoints({ token: { tombstone, founding }, cluster }: Records): Refusal {
@@ -89,18 +105,8 @@ export function addEndpointRoutes({ api, service }: Routes): void {
       return context.text(urls.join(","));
     },
   );
-  add(
-    "/health",
-    "Show a cluster's health",
-    json("Its health", healthSchema),
-    (records, context) => {
-      const shown = health(records);
-      const safe = shown.problems.map((problem) => ({
-        ...problem,
-        message: withoutTokens(problem.message, records.token),
-      }));
-      return context.json({ ...shown, problems: safe });
-    },
+  add("/health", "Show a cluster's health", json("Its health", healthSchema), (records, context) =>
+    context.json(forReaders(health(records), records)),
   );
   const targets = json("Prometheus's HTTP service discovery", targetsSchema);
   add("/prometheus", "List a cluster's members", targets, (records, context) =>

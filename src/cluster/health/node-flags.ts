@@ -1,0 +1,45 @@
+import { formatPeriod } from "../../text/time.ts";
+import { type SharedSettings, sharedEtcdFlags } from "../agents/shared-settings.ts";
+import type { JudgedMember } from "./members.ts";
+
+/** A member's settings. An agent that has not proven its member's secret has none, and nor has one of the first release. */
+export function settingsOf({ agent, agents }: JudgedMember): SharedSettings | undefined {
+  return agent?.shared ?? agents.find(({ shared }) => shared)?.shared;
+}
+
+function commonest<Value>(values: readonly Value[]): Value | undefined {
+  const countOf = (value: Value): number => values.filter((other) => other === value).length;
+  const most = Math.max(...values.map(countOf));
+  // A tie goes to a flag that was given.
+  return values.find((value) => value !== undefined && countOf(value) === most);
+}
+
+/** Each setting as most members have it. A store that any of them names goes first, so that no new node ends the backups. */
+export function clusterSettings(members: readonly JudgedMember[]): SharedSettings {
+  const all = members.flatMap((member) => settingsOf(member) ?? []);
+  const names = new Set(all.flatMap(Object.keys) as (keyof SharedSettings)[]);
+  const usual: SharedSettings = Object.fromEntries(
+    [...names].map((name) => [name, commonest(all.map((each) => each[name]))]),
+  );
+  const stores = all.flatMap(({ snapshotTo = "off" }) => (snapshotTo === "off" ? [] : snapshotTo));
+  return { ...usual, snapshotTo: commonest(stores) ?? usual.snapshotTo };
+}
+
+/** The words after the URL that give `muster run` these settings. */
+export function flagsOf(settings: SharedSettings): string[] {
+  const { snapshotTo, snapshotEvery, snapshotKeep, keepHistory, deadAfter } = settings;
+  const wordsOf = (flags: [string, string | number | undefined][]): string[] =>
+    flags.flatMap(([name, value]) => (value === undefined ? [] : [`--${name}`, String(value)]));
+  const etcdNames = Object.keys(sharedEtcdFlags) as (keyof typeof sharedEtcdFlags)[];
+  const forEtcd = wordsOf(etcdNames.map((name) => [name, settings[name]]));
+  return [
+    ...wordsOf([
+      ["snapshot-to", snapshotTo],
+      ["snapshot-every", snapshotEvery && formatPeriod(snapshotEvery)],
+      ["snapshot-keep", snapshotKeep],
+      ["keep-history", keepHistory && formatPeriod(keepHistory)],
+      ["dead-after", deadAfter && formatPeriod(deadAfter)],
+    ]),
+    ...(forEtcd.length > 0 ? ["--", ...forEtcd] : []),
+  ];
+}
