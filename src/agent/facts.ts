@@ -41,8 +41,8 @@ export interface Memory {
   /** Why its changes of membership keep failing. */
   healingFailure?: string | undefined;
   snapshots?: SnapshotStatus | undefined;
-  /** The recovery whose data dir it is making, and why that has failed. */
-  restoring?: { id: string; failed?: RecoveryFailure } | undefined;
+  /** The recovery whose data dir it is making, and how that has ended. */
+  restoring?: { id: string; isReady?: true; failed?: RecoveryFailure } | undefined;
 }
 
 interface SharedFacts extends ServiceAnswer, Memory {

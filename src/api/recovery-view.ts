@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { peerSchema } from "../cluster/agents/requests.ts";
-import { answerSchema, inquiryKinds } from "../cluster/recovery/inquiry.ts";
+import { answerSchema, inquiryKinds, subjectSchema } from "../cluster/recovery/inquiry.ts";
 import { openCode } from "./open-code.ts";
 
 const askedAt = z
@@ -15,7 +15,7 @@ export const openInquirySchema = z.object({
   kind: openCode(inquiryKinds),
   askedAt,
   to: peerSchema.optional().describe("The one agent that is asked"),
-  named: z.string().optional().describe("A snapshot that is to be listed, however old it is"),
+  ...subjectSchema.shape,
 });
 
 /** A question with its answers so far. */

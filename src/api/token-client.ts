@@ -2,7 +2,7 @@ import * as z from "zod";
 import { shortenBeat } from "../cluster/agents/pulse.ts";
 import type { Heartbeat, LeaseRequest } from "../cluster/agents/requests.ts";
 import { heartbeatSchema } from "../cluster/agents/requests.ts";
-import type { Answer, InquiryKind } from "../cluster/recovery/inquiry.ts";
+import type { Answer, InquiryKind, Subject } from "../cluster/recovery/inquiry.ts";
 import type { RecoveryOrder, RecoveryReport } from "../cluster/recovery/recovery.ts";
 import type { Access } from "../etcd/live/access.ts";
 import type { Peer } from "../etcd/peer.ts";
@@ -86,9 +86,9 @@ export class TokenClient {
     return this.#post("rejoin", { name, reason: this.#reason });
   }
 
-  /** Leaves a question for the agents. */
-  ask(kind: InquiryKind, named?: string): Promise<void> {
-    return this.#post(`inquiries/${kind}`, { named });
+  /** Leaves a question for the agents. One about a snapshot outside their store needs the key. */
+  ask(kind: InquiryKind, subject: Subject = {}): Promise<void> {
+    return this.#post(`inquiries/${kind}`, subject);
   }
 
   readAnswers(kind: InquiryKind): Promise<InquiryView> {

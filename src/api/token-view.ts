@@ -40,6 +40,10 @@ const ancestorSchema = z
       .string()
       .optional()
       .describe("The recovery that ended it, which counts as a reset"),
+    rolledBackTo: z
+      .string()
+      .optional()
+      .describe("The snapshot for which that recovery gave its live cluster up"),
     endedAt: time,
     completedAt: time.nullable(),
     clusterId: hexId.nullable(),

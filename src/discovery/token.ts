@@ -67,6 +67,8 @@ export interface Ancestor {
   endedBy: "reset" | "rotation";
   /** The recovery that ended it, which counts as a reset. */
   recoveryId?: string | undefined;
+  /** The snapshot for which that recovery gave its live cluster up. */
+  rolledBackTo?: string | undefined;
   endedAt: number;
   completedAt: number | null;
   clusterId: string | null;

@@ -106,8 +106,7 @@ export class Operator {
       );
     }
     // A key or an owner that the successor has since dropped must not learn its URL.
-    if (successor.token.id !== proposed)
-      requireKey(successor, order, await this.#keyring.identify(order));
+    if (successor.token.id !== proposed) await this.requireKey(successor, order);
     return successor;
   }
 
@@ -154,6 +153,11 @@ export class Operator {
       },
     );
     return result;
+  }
+
+  /** Refuses a caller who has no key for the token. */
+  async requireKey(records: Records, caller: Caller): Promise<void> {
+    requireKey(records, caller, await this.#keyring.identify(caller));
   }
 
   /** Refuses a caller who has neither the token's secret, if there is one, nor a key for the token. */

@@ -1,5 +1,6 @@
 import { createWriteStream } from "node:fs";
 import type { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import {
   DeleteObjectCommand,
@@ -9,7 +10,7 @@ import {
 } from "@aws-sdk/client-s3";
 import { upload } from "./bucket-upload.ts";
 import type { StoredSnapshot } from "./label.ts";
-import { longestStall, type SnapshotStore } from "./snapshot-store.ts";
+import { type FilePart, longestStall, type SnapshotStore } from "./snapshot-store.ts";
 
 /** Snapshots in an S3 bucket, reached with the SDK's own credentials and settings. */
 export class BucketStore implements SnapshotStore {
@@ -62,6 +63,16 @@ export class BucketStore implements SnapshotStore {
       { signal },
     );
     return copyPath;
+  }
+
+  async readPart(name: string, start: number, length: number): Promise<FilePart> {
+    const request = { ...this.#placeOf(name), Range: `bytes=${start}-${start + length - 1}` };
+    const answer = await this.#client.send(new GetObjectCommand(request));
+    return {
+      bytes: await buffer(answer.Body as Readable),
+      size: Number(answer.ContentRange?.split("/")[1] ?? answer.ContentLength),
+      modifiedAt: answer.LastModified?.getTime() ?? 0,
+    };
   }
 
   async remove(name: string): Promise<void> {

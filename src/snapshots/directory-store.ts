@@ -1,10 +1,11 @@
-import { createWriteStream } from "node:fs";
+import { createReadStream, createWriteStream } from "node:fs";
 import { mkdir, rename, rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { listNames, syncPath } from "../etcd/data-dir/files.ts";
 import { labelOf, type StoredSnapshot } from "./label.ts";
-import { longestStall, type SnapshotStore } from "./snapshot-store.ts";
+import { type FilePart, longestStall, type SnapshotStore } from "./snapshot-store.ts";
 
 const partSuffix = ".part";
 
@@ -41,6 +42,14 @@ export class DirectoryStore implements SnapshotStore {
 
   async fetch(name: string): Promise<string> {
     return join(this.#folder, name);
+  }
+
+  async readPart(name: string, start: number, length: number): Promise<FilePart> {
+    const path = join(this.#folder, name);
+    const file = await stat(path);
+    if (!file.isFile()) throw new Error(`${name} is not a file`);
+    const bytes = await buffer(createReadStream(path, { start, end: start + length - 1 }));
+    return { bytes, size: file.size, modifiedAt: Math.round(file.mtimeMs) };
   }
 
   remove(name: string): Promise<void> {

@@ -1,5 +1,10 @@
 import type { StoredSnapshot } from "./label.ts";
 
+/** Some bytes of a file, with the size and time of the whole. */
+export interface FilePart extends Omit<StoredSnapshot, "name"> {
+  bytes: Buffer;
+}
+
 /** Where snapshots are kept. */
 export interface SnapshotStore {
   /** Every `*.db` directly in it. */
@@ -8,6 +13,8 @@ export interface SnapshotStore {
   save(name: string, bytes: AsyncIterable<Buffer>, signal: AbortSignal): Promise<void>;
   /** Resolves to a path from which it can be read: its own, or `copyPath`. */
   fetch(name: string, copyPath: string, signal: AbortSignal): Promise<string>;
+  /** Up to `length` bytes of a file of any name. It lists nothing. */
+  readPart(name: string, start: number, length: number): Promise<FilePart>;
   remove(name: string): Promise<void>;
   close(): void;
 }

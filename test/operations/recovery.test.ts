@@ -312,3 +312,76 @@ test("a snapshot that the service has heard of, and that nobody lists, is not pa
   ]);
   expect(plan(holders, { view: viewAt(5) }).notes).toEqual([]);
 });
+
+const voters = (...names) => ({
+  members: names.map((name) => ({ ...node(name), id: name, isLearner: false })),
+});
+const live = (name, more = {}) =>
+  node(name, {
+    leader: { clusterId: "c2", isEmpty: false, revision: 700 },
+    ...{ canRollBack: true, store: store(), ...more },
+  });
+const rollBack = (holders, from = snapshot(5).name) =>
+  planRecovery({
+    view: { ...token, roster: voters("a", "b", "c") },
+    ...{ holders, from, damaged: [], isForced: true },
+  });
+
+test("a rollback is founded by the one node that has the snapshot, above the present revision", () => {
+  const holders = [live("a"), live("b", { store: store(snapshot(5), snapshot(9)) }), live("c")];
+  const { order, notes, savesPresent } = rollBack(holders);
+  expect(order).toMatchObject({
+    isRollback: true,
+    snapshot: snapshot(5).name,
+    revisionFloor: 1e9 + 700,
+  });
+  expect(order.nodes.map(({ name }) => name)).toEqual(["b", "a", "c"]);
+  expect([notes, savesPresent]).toEqual([[], true]);
+});
+
+test("a rollback needs agents that can stop the quorum", () => {
+  const a = live("a", { store: store(snapshot(5)) });
+  expect(() => rollBack([a])).toThrow("no agent would stop b, c");
+  expect(() => rollBack([a, live("standby")])).toThrow("no agent would stop b, c");
+  expect(rollBack([a, live("b")]).notes).toEqual([
+    expect.stringContaining("No agent answers for c"),
+  ]);
+  expect(() => rollBack([a, live("b"), live("c", { canRollBack: undefined })])).toThrow(
+    "Upgrade c",
+  );
+  expect(() => rollBack([a, live("b"), node("c", { dir: dir(2, 9) })], "c")).toThrow(
+    "needs a snapshot",
+  );
+});
+
+test("--force changes nothing for a cluster without a leader", () => {
+  const { order, savesPresent } = rollBack([node("a", { store: store(snapshot(5)) })]);
+  expect([order.isRollback, savesPresent]).toEqual([undefined, false]);
+});
+
+test("a file outside the store is restored by a node that has it, and never taken for one in the store", () => {
+  const from = `/home/me/${snapshot(5).name}`;
+  const named = { size: 544, modifiedAt: 0, revision: 5, needsPassword: true };
+  const a = live("a", { store: store(snapshot(5)), namedFailure: "no such file" });
+  const { order, notes } = rollBack([a, live("b", { named }), live("c")], from);
+  expect([order.outside, order.snapshot, order.nodes[0].name]).toEqual([from, undefined, "b"]);
+  expect(notes).toEqual([expect.stringContaining("root password")]);
+  expect(() => rollBack([a], from)).toThrow(/no agent can read .*\n {2}a: no such file/);
+  const other = live("c", { named: { ...named, revision: 6 } });
+  expect(() => rollBack([a, live("b", { named }), other], from)).toThrow(
+    "not the same file on b, c",
+  );
+});
+
+test("what a rollback gave up is taken only by name", () => {
+  const [target, present] = [snapshot(5, earlier), snapshot(9, earlier)];
+  const view = { lineage: [{ ...earlier, recoveryId: "1", rolledBackTo: target.name }] };
+  const old = dir(2, 12, { clusterId: "c1", lifeId: lifeId(1) });
+  for (const holder of [node("a", { store: store(target, present) }), node("a", { dir: old })])
+    expect(() => plan([holder], { view })).toThrow(
+      `--from ${target.name}: the snapshot that the cluster was`,
+    );
+  const holders = [node("a", { store: store(target, present, snapshot(3)) })];
+  expect(plan(holders, { view }).source.name).toBe(snapshot(3).name);
+  expect(plan(holders, { view, from: present.name }).source.name).toBe(present.name);
+});

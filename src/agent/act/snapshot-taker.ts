@@ -1,6 +1,9 @@
+import { basename } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
+import type { TokenView } from "../../api/token-view.ts";
 import type { SnapshotStatus } from "../../cluster/agents/agent.ts";
+import { sourceOf } from "../../cluster/recovery/recovery.ts";
 import { votersOf } from "../../etcd/cluster.ts";
 import {
   type Label,
@@ -58,6 +61,14 @@ function eligibleVoterOf(facts: Facts, { every }: SnapshotSettings): EligibleVot
   };
 }
 
+function snapshotsInUse({ inquiries, recovery }: TokenView): (string | undefined)[] {
+  const ordered = recovery ? [sourceOf(recovery), recovery.presentSnapshot] : [];
+  // A path may lead into the store.
+  return [...inquiries.map(({ named, outside }) => named ?? outside), ...ordered].map(
+    (each) => each && basename(each),
+  );
+}
+
 /** Takes a node's snapshots beside the agent's turns, which never wait for it. */
 export class SnapshotTaker {
   readonly #settings: SnapshotSettings;
@@ -68,6 +79,8 @@ export class SnapshotTaker {
   #clusterId: string | null = null;
   #last: KnownSnapshot | undefined;
   #failure: string | undefined;
+  /** The snapshots that a person is about to go back to. */
+  #spared: (string | undefined)[] = [];
   #isLoopRunning = false;
   #queue: Promise<unknown> = Promise.resolve();
   #busySince: number | undefined;
@@ -97,6 +110,7 @@ export class SnapshotTaker {
   /** Learns from each turn whether this node may take snapshots. */
   note(facts: Facts): void {
     this.#voter = eligibleVoterOf(facts, this.#settings);
+    if (facts.view) this.#spared = snapshotsInUse(facts.view);
     if (this.#voter && this.#clusterId !== facts.clusterId) {
       this.#clusterId = facts.clusterId;
       this.#last = this.#failure = undefined;
@@ -163,6 +177,8 @@ export class SnapshotTaker {
     isAsked: boolean,
   ): Promise<StoredSnapshot> {
     const takenAt = performance.now();
+    // Its question may close before a large snapshot is stored.
+    const spared = this.#spared;
     const saved = await atFullSpeed(() =>
       saveSnapshot(voter, store, { isAsked, signal: this.#signal }),
     );
@@ -171,7 +187,7 @@ export class SnapshotTaker {
     this.#log.info({ snapshot: saved.name, size: saved.size }, "saved a snapshot");
     const own = ownedBy(voter.owner, await store.list());
     for (const { name } of snapshotsToPrune(own, saved.name, this.#settings.keep))
-      await store.remove(name);
+      if (![...spared, ...this.#spared].includes(name)) await store.remove(name);
     return saved;
   }
 

@@ -2,12 +2,17 @@ import type { TokenView } from "../../api/token-view.ts";
 import {
   isGivenUp,
   isPending,
+  isPreparing,
+  nodesInCharge,
   type Recovery,
   type RecoveryFailure,
   recoveredLives,
+  sourceOf,
+  whyTwoClusters,
 } from "../../cluster/recovery/recovery.ts";
 import { hasStarted, namesOf } from "../../etcd/member.ts";
 import { isSamePeer } from "../../etcd/peer.ts";
+import { isSilent } from "../../operations/recovery/silence.ts";
 import type { Decision, Facts, RecoveryStep, RunningFacts, StoppedFacts } from "../facts.ts";
 import { findLeaderSigns } from "./leader-signs.ts";
 import { stopForSuccessor } from "./successor.ts";
@@ -18,6 +23,8 @@ const recover = (step: RecoveryStep, reason: string): Decision => ({
   reason,
 });
 const wait = (reason: string): Decision => recover({ step: "wait" }, reason);
+const tidy = (ids: string[]): Decision =>
+  recover({ step: "tidy", ids }, "this node's part in a recovery is over");
 
 function object(recovery: Recovery, cause: RecoveryFailure): Decision {
   return recover(
@@ -28,10 +35,15 @@ function object(recovery: Recovery, cause: RecoveryFailure): Decision {
 
 /** Why this node's own probes or data forbid a recovery that a person has ordered. */
 function findObjection(facts: Facts, view: TokenView, recovery: Recovery): string | undefined {
-  if (recovery.isOverEmpty) {
-    const hasData = facts.state === "stopped" && facts.dir.db?.hasData;
-    return hasData ? "the cluster that was to be replaced is no longer empty" : undefined;
+  if (recovery.isOverEmpty && facts.state === "stopped" && facts.dir.db?.hasData)
+    return "the cluster that was to be replaced is no longer empty";
+  if (recovery.isRollback) {
+    // A cluster that could serve does not wait for a node that is gone, nor stop when it returns.
+    const gone = nodesInCharge(recovery).filter((node) => isSilent(view, node));
+    if (gone.length > 0) return `the agent of ${namesOf(gone)} has fallen silent`;
   }
+  if (recovery.isOverEmpty || recovery.isRollback)
+    return whyTwoClusters(facts.cluster?.members ?? [], recovery.nodes);
   const { cluster, doubt } = findLeaderSigns(facts.survey, view, facts.clusterId);
   if (cluster) return `it reaches a leader of cluster ${cluster.clusterId}`;
   if (doubt) return `it cannot tell whether there is a leader: ${doubt}`;
@@ -43,35 +55,37 @@ function findObjection(facts: Facts, view: TokenView, recovery: Recovery): strin
     : "its data has changed since the plan was shown";
 }
 
+function restoreOrObject({ restoring }: Facts, recovery: Recovery): Decision {
+  return restoring?.id === recovery.id && restoring.failed
+    ? object(recovery, restoring.failed)
+    : recover(
+        { step: "restore", recovery },
+        `restoring ${sourceOf(recovery) ?? "this node's own data"}`,
+      );
+}
+
+const isFounder = ({ node }: Pick<Facts, "node">, { nodes: [founder] }: Recovery): boolean =>
+  founder !== undefined && isSamePeer(founder, node);
+
 /** Until the token stands for the new cluster: every node promises to stay stopped, and then the founder restores. */
 function decideWhilePending(facts: StoppedFacts, view: TokenView, recovery: Recovery): Decision {
-  const { node, recoveryFolders, restoring } = facts;
+  const { node, recoveryFolders } = facts;
   const objection = findObjection(facts, view, recovery);
   if (objection) return object(recovery, { failure: objection });
   const self = recovery.nodes.find((each) => isSamePeer(each, node));
   const folder = recoveryFolders.find(({ id }) => id === recovery.id);
+  if (isPreparing(recovery) && !folder?.isReady) return restoreOrObject(facts, recovery);
   if (self && !(self.hasStopped && folder))
-    return recover(
-      { step: "confirm", recovery },
-      "a recovery is ordered, and this node reaches no leader",
-    );
+    return recover({ step: "confirm", recovery }, "a recovery is ordered, and etcd stays stopped");
   if (recovery.state === "stopping")
     return wait(
       `the recovery waits for ${namesOf(recovery.nodes.filter(({ hasStopped }) => !hasStopped))}`,
     );
   if (!folder || self !== recovery.nodes[0])
     return wait(`${recovery.nodes[0]?.name} is restoring the data`);
-  if (folder.isReady)
-    return recover(
-      { step: "switch", recovery },
-      "the data is restored, and there is still no leader",
-    );
-  return restoring?.id === recovery.id && restoring.failed
-    ? object(recovery, restoring.failed)
-    : recover(
-        { step: "restore", recovery },
-        `restoring ${recovery.snapshot ?? "this node's own data"}`,
-      );
+  return folder.isReady
+    ? recover({ step: "switch", recovery }, "the data is restored, and there is still no leader")
+    : restoreOrObject(facts, recovery);
 }
 
 /** Whether the founder is between its two looks for a leader. Probes of lost machines would only hold it up. */
@@ -134,9 +148,10 @@ function decideWhileStopped(facts: StoppedFacts): Decision | undefined {
   const isNeeded = (id: string): boolean =>
     (recovery?.id === id && isPending(recovery)) || (switched.includes(id) && !isInNewCluster);
   const over = ids.filter((id) => !isNeeded(id));
-  if (over.length > 0)
-    return recover({ step: "tidy", ids: over }, "this node's part in a recovery is over");
-  if (recovery && isPending(recovery)) return decideWhilePending(facts, view, recovery);
+  if (over.length > 0) return tidy(over);
+  // Until a rollback's source has proved sound, the other nodes start and join as ever.
+  if (recovery && isPending(recovery) && (!isPreparing(recovery) || isFounder(facts, recovery)))
+    return decideWhilePending(facts, view, recovery);
 
   const ready = recoveryFolders.find(({ id, isReady }) => isReady && id === switched[0]);
   if (ready)
@@ -148,7 +163,7 @@ function decideWhileStopped(facts: StoppedFacts): Decision | undefined {
 }
 
 function decideWhileRunning(facts: RunningFacts): Decision | undefined {
-  const { view, clusterId, isServing } = facts;
+  const { view, clusterId, isServing, restoring } = facts;
   if (!view) return stopForSuccessor(facts);
   const { recovery } = view;
   // A person with the key has given this cluster up, so the service's word is enough.
@@ -157,11 +172,16 @@ function decideWhileRunning(facts: RunningFacts): Decision | undefined {
       kind: "stop",
       reason: `cluster ${clusterId} was given up for the recovered cluster ${view.clusterId}. etcd is stopped, and its data stays`,
     };
+  if (restoring && !(restoring.id === recovery?.id && isPending(recovery)))
+    return tidy([restoring.id]);
   if (recovery && isPending(recovery)) {
     const objection = findObjection(facts, view, recovery);
-    return objection
-      ? object(recovery, { failure: objection })
-      : recover({ step: "stop" }, "a recovery is ordered, so etcd is stopped");
+    if (objection) return object(recovery, { failure: objection });
+    if (!isPreparing(recovery) || restoring?.isReady)
+      return recover({ step: "stop" }, "a recovery is ordered, so etcd is stopped");
+    return isFounder(facts, recovery)
+      ? restoreOrObject(facts, recovery)
+      : wait(`etcd serves until ${recovery.nodes[0]?.name} has restored the data`);
   }
   return recovery?.state === "starting" && clusterId === view.clusterId && isServing
     ? recover(

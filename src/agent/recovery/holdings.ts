@@ -4,6 +4,7 @@ import { addressesOf } from "../../api/addresses.ts";
 import { ownRecord } from "../../api/token-url.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import type { HeldDir, Holdings } from "../../cluster/recovery/holdings.ts";
+import type { Subject } from "../../cluster/recovery/inquiry.ts";
 import { limits } from "../../discovery/limits.ts";
 import { whyNotRebuildFrom } from "../../etcd/cluster.ts";
 import { readDbStanding } from "../../etcd/data-dir/db/db.ts";
@@ -16,6 +17,7 @@ import type { ClusterMember } from "../../etcd/member.ts";
 import { findSnapshotTool } from "../../etcd/snapshot-tool.ts";
 import { ownersOf, traceSnapshot } from "../../operations/recovery/lineage.ts";
 import type { StoredSnapshot } from "../../snapshots/label.ts";
+import { parseReference } from "../../snapshots/reference.ts";
 import { shortlist } from "../../snapshots/shortlist.ts";
 import { withOwnStore } from "../act/own-store.ts";
 import { short } from "../report/short.ts";
@@ -23,9 +25,10 @@ import { atFullSpeed } from "../settings/frugality.ts";
 import type { NodeSettings } from "../settings/node.ts";
 import { freeBytesAt, sizesOf } from "./disk.ts";
 import { findLeaderSigns, withShortProbes } from "./leader-signs.ts";
+import { readNamedSnapshot } from "./named-snapshot.ts";
 
 /** What an agent knows already of where to look. */
-export interface HoldingsQuery {
+export interface HoldingsQuery extends Subject {
   node: NodeSettings;
   view: TokenView;
   clusterId: string | null;
@@ -33,8 +36,6 @@ export interface HoldingsQuery {
   /** Made since the question came. */
   survey: Survey;
   etcdPath: string;
-  /** A snapshot that a person has named. */
-  named?: string | undefined;
 }
 
 const leaderLooks = 8;
@@ -62,8 +63,8 @@ async function lookForLeader({
     if (cluster) {
       const reads = await Promise.all(cluster.nodes.map(({ url }) => isServingAt(url, access)));
       if (reads.includes(true) || look >= leaderLooks) {
-        const isEmpty = cluster.nodes.every(({ revision }) => revision <= 1);
-        return { leader: { clusterId: cluster.clusterId, isEmpty } };
+        const revision = Math.max(...cluster.nodes.map((each) => each.revision));
+        return { leader: { clusterId: cluster.clusterId, isEmpty: revision <= 1, revision } };
       }
     } else if (!doubt || look >= doubtLooks) return { doubt: doubt && short(doubt) };
     await sleep(500);
@@ -91,6 +92,11 @@ async function readDir({
   return { dir: held };
 }
 
+function inTime<Result>(location: string, work: Promise<Result>): Promise<Result | Error> {
+  const late = sleep(listTimeout, new Error(`${location} does not answer`), { ref: false });
+  return Promise.race([work.catch((error: Error) => error), late]);
+}
+
 /** Listings that have not ended. One that hangs on a dead mount is not begun again. */
 const listings = new Map<string, Promise<StoredSnapshot[]>>();
 
@@ -103,8 +109,7 @@ async function readStore({ node, view, named }: HoldingsQuery): Promise<Holdings
       listings.delete(location),
     );
   listings.set(location, listing);
-  const late = sleep(listTimeout, new Error(`${location} does not answer`), { ref: false });
-  const all = await Promise.race([listing.catch((error: Error) => error), late]);
+  const all = await inTime(location, listing);
   if (all instanceof Error)
     return { location: short(location), snapshots: [], total: 0, failure: short(all.message) };
   const snapshots = shortlist(all, ownersOf(view), limits.listedSnapshots, {
@@ -112,6 +117,20 @@ async function readStore({ node, view, named }: HoldingsQuery): Promise<Holdings
     mayBeOwn: (name) => traceSnapshot(view, name) !== "unrelated",
   });
   return { location: short(location), snapshots, total: all.length };
+}
+
+/** A bare name comes from whoever has the URL, so it counts only if the store lists it. */
+async function readNamed(
+  { node, named, outside }: HoldingsQuery,
+  store: Holdings["store"],
+): Promise<Pick<Holdings, "named" | "namedFailure">> {
+  const listed = store?.snapshots.find(({ name }) => name === named);
+  const { location, name } = outside
+    ? parseReference(outside)
+    : { location: node.snapshots?.location, name: listed?.name };
+  if (location === undefined || name === undefined) return {};
+  const found = await inTime(location, readNamedSnapshot(node, location, name));
+  return found instanceof Error ? { namedFailure: short(found.message) } : { named: found };
 }
 
 /** Looks, by this node's own means, at all that a recovery is planned from. It changes nothing. */
@@ -128,7 +147,8 @@ export async function readHoldings(query: HoldingsQuery): Promise<Holdings> {
     ...(tool instanceof Error
       ? { toolFault: short(tool.message), canBump: false }
       : { canBump: tool.canBump }),
-    keepsV2Keys: true,
+    ...{ keepsV2Keys: true, canRollBack: true },
+    ...(await readNamed(query, store)),
     ...(!signs.leader && (await readDir(node))),
   };
 }

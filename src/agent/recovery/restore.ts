@@ -3,6 +3,7 @@ import {
   originOf,
   type RecoveryFailure,
   type RecoveryOrder,
+  sourceOf,
 } from "../../cluster/recovery/recovery.ts";
 import { raiseIndex } from "../../etcd/data-dir/change/raise-index.ts";
 import { readConsistentIndex, readDb, readDbStanding } from "../../etcd/data-dir/db/db.ts";
@@ -12,6 +13,7 @@ import { minorOf } from "../../etcd/version.ts";
 import { isOlderThanData } from "../../etcd/version-rules.ts";
 import { refuseIf } from "../../operations/operation.ts";
 import { roomToRestore, whyNoRoom } from "../../operations/recovery/sources.ts";
+import { parseReference } from "../../snapshots/reference.ts";
 import { withStore } from "../../snapshots/with-store.ts";
 import type { Program } from "../act/etcd-process.ts";
 import { atFullSpeed } from "../settings/frugality.ts";
@@ -43,26 +45,27 @@ async function requireRoom(dataDir: string, neededBytes: number): Promise<void> 
 
 function fetchSnapshot(
   node: Founder,
-  name: string,
+  source: string,
   scratchDir: string,
   signal: AbortSignal,
 ): Promise<string> {
-  if (!node.snapshots) throw new Error("its agent has no --snapshot-to");
-  return withStore(node.snapshots.location, async (store) => {
-    const snapshot = (await store.list()).find((each) => each.name === name);
-    if (!snapshot) throw new Error(`${name} is gone`);
-    await requireRoom(node.dataDir, roomToRestore(snapshot.size));
+  const { location = node.snapshots?.location, name } = parseReference(source);
+  if (location === undefined) throw new Error("its agent has no --snapshot-to");
+  return withStore(location, async (store) => {
+    const { size } = await store.readPart(name, 0, 1);
+    await requireRoom(node.dataDir, roomToRestore(size));
     return atFullSpeed(() => store.fetch(name, join(scratchDir, "snapshot.db"), signal));
   });
 }
 
 async function copySurvivor(
   node: Founder,
-  dir: DataDirReport,
+  dir: DataDirReport | undefined,
   scratchDir: string,
   program: Program,
   signal: AbortSignal,
 ): Promise<Replayed> {
+  if (!dir) throw new Error("etcd is running on its data dir");
   const { dbBytes, walBytes } = await sizesOf(dir);
   await requireRoom(node.dataDir, roomToRestore(dbBytes, walBytes));
   return replayIntoCopy(dir, scratchDir, program, signal);
@@ -90,12 +93,13 @@ async function explain(
 
 /** Makes the new cluster's first data dir beside the old one, which it only reads, and sees that it starts. */
 export async function restoreFounder(
-  { node, dir }: { node: Founder; dir: DataDirReport },
+  { node, dir }: { node: Founder; dir: DataDirReport | undefined },
   recovery: RecoveryOrder,
   program: Program,
   signal: AbortSignal,
 ): Promise<void> {
-  const { id, snapshot, revisionFloor } = recovery;
+  const { id, revisionFloor } = recovery;
+  const snapshot = sourceOf(recovery);
   const tool = await findSnapshotTool(program.path, node.version);
   await stage(node, id, async (newDir, scratchDir) => {
     const { dbPath: path, carryV2KeysTo }: Replayed = snapshot

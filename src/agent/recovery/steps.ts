@@ -9,7 +9,7 @@ import { executeUpkeep } from "../../operations/execute.ts";
 import { clearAlarms } from "../../operations/recipes/alarms.ts";
 import type { LocalNode, Program } from "../act/etcd-process.ts";
 import { founderRecord } from "../decide/next-record.ts";
-import type { Facts, Memory, RecoveryStep, StoppedFacts } from "../facts.ts";
+import type { Facts, Memory, RecoveryStep } from "../facts.ts";
 import { short } from "../report/short.ts";
 import { type NodeSettings, tokenClientOf } from "../settings/node.ts";
 import { install, makeFolder, removeFolder } from "./folders.ts";
@@ -83,7 +83,7 @@ export class RecoverySteps {
       case "wait":
         return false;
       case "restore":
-        if (facts.state === "stopped") await this.#startRestoring(facts, step.recovery);
+        await this.#startRestoring(facts, step.recovery);
         return false;
       case "object":
         await report(node, step.recovery, { step: "failed", ...step.cause });
@@ -131,12 +131,16 @@ export class RecoverySteps {
     return true;
   }
 
-  async #startRestoring(facts: StoppedFacts, recovery: Recovery): Promise<void> {
+  async #startRestoring(facts: Facts, recovery: Recovery): Promise<void> {
     if (this.restoring?.id === recovery.id) return;
     await this.stop();
     const status: Restoring["status"] = { id: recovery.id };
     const stopper = new AbortController();
-    const ended = restoreFounder(facts, recovery, this.#program, stopper.signal)
+    const dir = facts.state === "stopped" ? facts.dir : undefined;
+    const ended = restoreFounder({ node: facts.node, dir }, recovery, this.#program, stopper.signal)
+      .then(() => {
+        status.isReady = true;
+      })
       .catch((error: Error) => {
         const cause = error instanceof UnusableSnapshot && error.why;
         status.failed = { failure: error.message, ...cause };

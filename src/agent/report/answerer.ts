@@ -69,7 +69,7 @@ export class Answerer {
   }
 
   async #find(
-    { kind, named }: OpenInquiry,
+    { kind, named, outside }: OpenInquiry,
     facts: Facts,
     seen: readonly ClusterMember[],
   ): Promise<Partial<Answer>> {
@@ -81,7 +81,16 @@ export class Answerer {
     }
     const members = [...seen, ...survey.probes.flatMap((probe) => probe.members)];
     return {
-      holdings: await readHoldings({ node, view, clusterId, members, survey, etcdPath, named }),
+      holdings: await readHoldings({
+        node,
+        view,
+        clusterId,
+        members,
+        survey,
+        etcdPath,
+        named,
+        outside,
+      }),
     };
   }
 }

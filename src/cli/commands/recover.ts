@@ -1,13 +1,15 @@
 import { basename } from "node:path";
-import { type Command, Option } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { TokenClient } from "../../api/token-client.ts";
 import type { TokenView } from "../../api/token-view.ts";
-import { isPending, isUnderWay, type Recovery } from "../../cluster/recovery/recovery.ts";
+import { isPending, isUnderWay, type Recovery, sourceOf } from "../../cluster/recovery/recovery.ts";
 import { randomId } from "../../discovery/paths.ts";
 import { Unplannable } from "../../operations/operation.ts";
+import { passwordAdvice } from "../../operations/recovery/consequences.ts";
 import { planRecovery, type RecoveryPlan } from "../../operations/recovery/plan.ts";
-import type { Holder } from "../../operations/recovery/sources.ts";
+import { type Holder, isOutside } from "../../operations/recovery/sources.ts";
 import { withCredentials } from "../../secret/access.ts";
+import { formatReference, parseReference } from "../../snapshots/reference.ts";
 import { UsageError } from "../exit.ts";
 import { readFlagFile } from "../flags/access.ts";
 import { pathArgument, periodOption, type TokenArgument } from "../flags/arguments.ts";
@@ -15,20 +17,22 @@ import { addCredentials, type SecretFlags } from "../flags/credentials.ts";
 import { addTokenArgument } from "../flags/named-token.ts";
 import { addServiceOptions, reasonOption, type ServiceFlags } from "../flags/service.ts";
 import { isConfirmed, print, printLines, tell } from "../output.ts";
-import { askHoldings, patiently, showLiveToken } from "../remote/ask-agents.ts";
+import { askForSnapshot, askHoldings, patiently, showLiveToken } from "../remote/ask-agents.ts";
 import {
   canCarryOn,
   explainDelay,
+  findLockout,
   followRecovery,
   type Ordered,
   whyNoWrites,
 } from "../remote/follow-recovery.ts";
 import { readKey } from "../remote/service-client.ts";
 import { problemLines } from "../text/health.ts";
-import { holdingsLines, planLines } from "../text/recovery.ts";
+import { holdingsLines, planLines, undoLines } from "../text/recovery.ts";
 
 interface RecoverFlags extends ServiceFlags, SecretFlags {
   from?: string;
+  force?: boolean;
   dryRun?: boolean;
   yes?: boolean;
   cancel?: boolean;
@@ -41,21 +45,40 @@ function show({ json }: RecoverFlags, lines: string[]): void {
   else printLines(...lines);
 }
 
-function planAsJson({ source, order, voters, losses, notes }: RecoveryPlan): object {
+function planAsJson({ source, order, voters, losses, notes, savesPresent }: RecoveryPlan): object {
   const { kind, name, revision, at, holder } = source;
   return {
     source: { kind, name, node: holder.name, revision, at: at && new Date(at).toISOString() },
     ...{ nodes: order.nodes.map((node) => node.name), voters, losses, notes },
+    ...(order.isRollback && { isRollback: true, savesPresent }),
   };
 }
 
-function isSameSource({ snapshot, nodes }: Recovery, from: string | undefined): boolean {
-  return from === undefined || (snapshot ? snapshot === basename(from) : nodes[0]?.name === from);
+const sourceNameOf = (recovery: Recovery): string | undefined =>
+  sourceOf(recovery) ?? recovery.nodes[0]?.name;
+
+/** Reads --from. A path becomes absolute, as agents read it. */
+function sourceArgument(text: string): string {
+  try {
+    return formatReference(parseReference(pathArgument(text)));
+  } catch (error) {
+    throw new InvalidArgumentError((error as Error).message);
+  }
 }
 
-/** One agent that reaches a leader of a cluster in use settles it. */
-const isSettled = (holders: Holder[]): boolean =>
-  holders.some(({ leader }) => leader?.isEmpty === false);
+/** The snapshot with which a rollback is undone. Without it nothing is ordered. */
+async function savePresent(token: TokenClient, { from, wait }: RecoverFlags): Promise<string> {
+  tell("Taking a snapshot of the present.");
+  const { name } = await askForSnapshot(token, wait, from && basename(from)).catch(
+    (cause: Error) => {
+      throw new Error(`nothing was changed, as the present has no snapshot: ${cause.message}`, {
+        cause,
+      });
+    },
+  );
+  tell(`Saved ${name}.`);
+  return name;
+}
 
 /** Shows a plan and, with consent, orders it. Resolves to the recovery to follow; to none in a dry run. */
 async function order(
@@ -64,15 +87,19 @@ async function order(
   damaged: string[],
 ): Promise<Ordered | undefined> {
   const before = await patiently(() => token.show());
-  const named = flags.from && basename(flags.from);
-  const { holders, faults } = await askHoldings(token, isSettled, named);
+  const { from, force } = flags;
+  // One agent that reaches a leader of a cluster in use settles it.
+  const isSettled = (some: Holder[]): boolean =>
+    !force && !isUnderWay(before.recovery) && some.some(({ leader }) => leader?.isEmpty === false);
+  const subject = from && isOutside(from) ? { outside: from } : { named: from };
+  const { holders, faults } = await askHoldings(token, isSettled, subject);
   const view = await patiently(() => token.show());
   const { recovery } = view;
   const hasJustEnded = isUnderWay(before.recovery) && recovery?.state === "done";
   if (
     recovery &&
     (hasJustEnded || canCarryOn(view, holders)) &&
-    isSameSource(recovery, flags.from)
+    (from === undefined || from === sourceNameOf(recovery))
   ) {
     tell("A recovery is under way.");
     if (flags.dryRun && flags.json) print(flags, { recovery, holdings: holders }, () => "");
@@ -86,16 +113,17 @@ async function order(
       );
     show(flags, holdingsLines(view, holders));
   }
-  const plan = planRecovery({ view, holders, from: flags.from, damaged });
+  const plan = planRecovery({ view, holders, from, damaged, isForced: force });
   show(flags, ["", ...planLines(plan, view)]);
   if (flags.dryRun) {
     if (flags.json) print(flags, { ...planAsJson(plan), holdings: holders }, () => "");
     return undefined;
   }
-  if (!flags.yes && !(await isConfirmed("Recover?")))
+  if (!flags.yes && !(await isConfirmed(plan.order.isRollback ? "Roll back?" : "Recover?")))
     throw new Unplannable("nothing was changed. Answer y, or give --yes");
+  const presentSnapshot = plan.savesPresent ? await savePresent(token, flags) : undefined;
   const id = randomId();
-  await patiently(() => token.orderRecovery({ ...plan.order, id }, view.lifeId));
+  await patiently(() => token.orderRecovery({ ...plan.order, id, presentSnapshot }, view.lifeId));
   return { id, holders };
 }
 
@@ -106,10 +134,19 @@ function printResult(
   flags: RecoverFlags,
 ): void {
   const { recovery, clusterId, health } = view;
-  const { state, snapshot, nodes } = recovery;
+  const { state, presentSnapshot } = recovery;
   if (state === "failed")
     throw new Error(
       `the recovery ended, and no data was moved: ${recovery.failure}\nRun this again for a new plan. --from names another source`,
+    );
+  const lockout = findLockout(view);
+  if (lockout)
+    throw new Error(
+      [
+        `cluster ${clusterId} has the data, but ${lockout}`,
+        `It needs the root password that the snapshot's cluster had: ${passwordAdvice}. They then finish by themselves.`,
+        ...undoLines(recovery, url),
+      ].join("\n"),
     );
   if (state !== "done") {
     tell(...explainDelay(view, recovery));
@@ -122,16 +159,19 @@ function printResult(
     throw new Error(
       `cluster ${clusterId} has the data, but refuses writes: ${obstacle}. If an alarm stays, \`muster doctor\` has the steps`,
     );
-  const source = { kind: snapshot ? "snapshot" : "dir", name: snapshot ?? nodes[0]?.name };
-  print(flags, { clusterId, source, health }, () => [
+  const source = { kind: sourceOf(recovery) ? "snapshot" : "dir", name: sourceNameOf(recovery) };
+  print(flags, { clusterId, source, presentSnapshot, health }, () => [
     `Recovered: cluster ${clusterId} takes writes, with ${health.votersUp} of ${view.targetSize} voters.`,
+    ...undoLines(recovery, url),
     ...problemLines(health, url),
   ]);
 }
 
 async function runRecover({ url }: TokenArgument, flags: RecoverFlags): Promise<void> {
   const key = readKey(flags.key);
-  if (!key && !flags.dryRun)
+  if (flags.force && flags.from === undefined)
+    throw new UsageError("--force needs --from SNAPSHOT. `muster snapshot list` shows them");
+  if (!key && (!flags.dryRun || isOutside(flags.from ?? "")))
     throw new UsageError(
       "this needs the token's key, its team's or the admin's, in --key or DISC_KEY",
     );
@@ -154,7 +194,8 @@ async function runRecover({ url }: TokenArgument, flags: RecoverFlags): Promise<
     const ordered = await order(token, flags, damaged);
     if (!ordered) return;
     const view = await followRecovery(token, ordered, flags.wait);
-    const { isDamaged, neededVersion, snapshot = "", failure, nodes } = view.recovery;
+    const { isDamaged, neededVersion, failure, nodes } = view.recovery;
+    const snapshot = sourceOf(view.recovery) ?? "";
     const attempt = `${nodes[0]?.name} ${snapshot}`;
     // The next plan has another source or other nodes, so it is shown and asked for anew.
     if (isDamaged && snapshot && flags.from === undefined) {
@@ -170,8 +211,13 @@ async function runRecover({ url }: TokenArgument, flags: RecoverFlags): Promise<
 /** `muster recover` */
 export function defineRecover(command: Command): void {
   command
-    .description("bring back a cluster that has lost most of its members, or all")
-    .option("--from <node|snapshot>", "the source (default: the newest)", pathArgument)
+    .description("bring back a cluster that has lost most of its members, or roll a live one back")
+    .option(
+      "--from <node|snapshot>",
+      "the source; a snapshot may be a path on a node, or an s3:// URL (default: the newest)",
+      sourceArgument,
+    )
+    .option("--force", "roll a live cluster back to --from, after a snapshot of the present")
     .option("--dry-run", "only show what the agents hold, and the plan")
     .option("--yes", "do not ask")
     .addOption(periodOption("--wait", "how long to follow the agents", "10m"))
@@ -179,16 +225,18 @@ export function defineRecover(command: Command): void {
       new Option("--cancel", "end a recovery that has moved no data yet").conflicts([
         "dryRun",
         "from",
+        "force",
       ]),
     )
     .addOption(reasonOption())
     .addHelpText(
       "after",
       `
-The agents carry it out, so start one on each node first. It is refused while any reaches a leader.
+The agents carry it out, so start one on each node first. Without --force it is refused while any reaches a leader.
 
-Example:
-  muster recover "$URL" --key "$KEY"`,
+Examples:
+  muster recover "$URL" --key "$KEY"
+  muster recover "$URL" --key "$KEY" --from SNAPSHOT --force`,
     )
     .action(runRecover);
   addTokenArgument(addCredentials(addServiceOptions(command)));

@@ -3,7 +3,7 @@ import { isAway } from "../../api/client.ts";
 import type { InquiryView } from "../../api/recovery-view.ts";
 import type { TokenClient } from "../../api/token-client.ts";
 import type { TokenView } from "../../api/token-view.ts";
-import type { InquiryKind } from "../../cluster/recovery/inquiry.ts";
+import type { InquiryKind, Subject } from "../../cluster/recovery/inquiry.ts";
 import { naturalOrder } from "../../etcd/natural-order.ts";
 import { keepTrying } from "../../operations/keep-trying.ts";
 import type { Holder } from "../../operations/recovery/sources.ts";
@@ -35,9 +35,9 @@ export async function askAgents(
   kind: InquiryKind,
   patience: number,
   isEnough: (inquiry: InquiryView) => boolean = () => false,
-  named?: string,
+  subject?: Subject,
 ): Promise<InquiryView> {
-  await patiently(() => token.ask(kind, named));
+  await patiently(() => token.ask(kind, subject));
   const start = performance.now();
   for (let isTold = false; ; await sleep(pollInterval)) {
     const inquiry = await patiently(() => token.readAnswers(kind));
@@ -48,12 +48,15 @@ export async function askAgents(
   }
 }
 
-/** Has one agent take a snapshot now, and resolves once it is in that agent's store. */
+/** Has one agent take a snapshot now, and resolves once it is in that agent's store. It does not push `spared` out. */
 export async function askForSnapshot(
   token: TokenClient,
   patience: number,
+  spared?: string,
 ): Promise<StoredSnapshot> {
-  const { answers, to } = await askAgents(token, "snapshot", patience);
+  const { answers, to } = await askAgents(token, "snapshot", patience, undefined, {
+    named: spared,
+  });
   const [answer] = answers;
   if (answer?.snapshot) return answer.snapshot;
   throw new Error(
@@ -65,7 +68,7 @@ export async function askForSnapshot(
 export async function askHoldings(
   token: TokenClient,
   isEnough?: (holders: Holder[]) => boolean,
-  named?: string,
+  subject?: Subject,
 ): Promise<{ holders: Holder[]; faults: string[] }> {
   const holdersIn = ({ answers }: InquiryView): Holder[] =>
     answers
@@ -76,7 +79,7 @@ export async function askHoldings(
     "holdings",
     answerTime,
     (each) => isEnough?.(holdersIn(each)) ?? false,
-    named,
+    subject,
   );
   return {
     holders: holdersIn(inquiry),

@@ -2,6 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { TokenClient } from "../../api/token-client.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import {
+  isPending,
+  isPreparing,
   isUnderWay,
   nodesInCharge,
   type Recovery,
@@ -9,8 +11,10 @@ import {
 } from "../../cluster/recovery/recovery.ts";
 import { isFull } from "../../etcd/alarms.ts";
 import { votersOf } from "../../etcd/cluster.ts";
+import { isDenied } from "../../etcd/live/failure.ts";
 import { namesOf } from "../../etcd/member.ts";
 import { isSamePeer } from "../../etcd/peer.ts";
+import { isSilent } from "../../operations/recovery/silence.ts";
 import type { Holder } from "../../operations/recovery/sources.ts";
 import { formatBytes } from "../../text/bytes.ts";
 import { tell } from "../output.ts";
@@ -52,10 +56,21 @@ export function whyNoWrites({ health }: TokenView, holders: readonly Holder[]): 
   return full[0] ?? health.problems.find(({ code }) => code === "alarm")?.message;
 }
 
+/** How the new cluster refuses its founder's agent, which then cannot finish. */
+export function findLockout({ recovery, health }: TokenView): string | undefined {
+  return recovery?.state === "starting"
+    ? health.problems.find(
+        ({ code, message }) => code === "healing-failing" && isDenied(new Error(message)),
+      )?.message
+    : undefined;
+}
+
 function describeProgress({ agents, health, clusterId }: TokenView, recovery: Recovery): string {
   const inCharge = nodesInCharge(recovery);
   const names = namesOf(inCharge);
   const crash = agents.find((agent) => inCharge.some((node) => isSamePeer(node, agent)))?.crash;
+  if (isPreparing(recovery)) return `${names} is restoring the data, and the cluster still serves.`;
+  if (recovery.isRollback && isPending(recovery)) return "The members are stopping.";
   if (recovery.state === "stopping")
     return `Waiting for ${names} to confirm that there is no leader.`;
   if (recovery.state === "restoring") return `${names} is restoring the data.`;
@@ -65,24 +80,24 @@ function describeProgress({ agents, health, clusterId }: TokenView, recovery: Re
 }
 
 /** What the agents say that a recovery waits for. */
-export function explainDelay({ agents, roster }: TokenView, recovery: Recovery): string[] {
+export function explainDelay(view: TokenView, recovery: Recovery): string[] {
+  const { agents, roster } = view;
   const isVoter = (node: RecoveryNode): boolean =>
     votersOf(roster?.members ?? []).some((member) => isSamePeer(member, node));
   const awaited =
     recovery.state === "done"
       ? recovery.nodes.filter((node) => !isVoter(node))
       : nodesInCharge(recovery);
-  const latest = Math.max(...agents.map(({ seenAt }) => Date.parse(seenAt)));
   const advice = isUnderWay(recovery) ? " If it is gone, run this again to do without it." : "";
   return awaited.map((node) => {
     const agent = agents.find((each) => isSamePeer(each, node));
-    return agent?.isLive && latest - Date.parse(agent.seenAt) < longestStep
-      ? `${node.name}: ${agent.detail}`
-      : `${node.name}'s agent is silent.${advice}`;
+    return isSilent(view, node)
+      ? `${node.name}'s agent is silent.${advice}`
+      : `${node.name}: ${agent?.detail}`;
   });
 }
 
-/** Tells of a recovery's steps until its nodes are voters, it has failed, its cluster takes no writes or the time is up. Resolves to the token as last seen. */
+/** Tells of a recovery's steps until its nodes are voters, it has failed, its cluster takes no writes or refuses its agent, or the time is up. Resolves to the token as last seen. */
 export async function followRecovery(
   token: TokenClient,
   { id, holders }: Ordered,
@@ -100,7 +115,7 @@ export async function followRecovery(
     const voters = Math.min(recovery.nodes.length, targetSize);
     const isOver =
       recovery.state === "done" && (health.votersUp >= voters || whyNoWrites(view, holders));
-    if (isOver || recovery.state === "failed" || performance.now() >= deadline)
+    if (isOver || recovery.state === "failed" || findLockout(view) || performance.now() >= deadline)
       return { ...view, recovery };
     const progress = describeProgress(view, recovery);
     if (progress !== told) {

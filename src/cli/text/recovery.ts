@@ -1,4 +1,5 @@
 import type { TokenView } from "../../api/token-view.ts";
+import type { Recovery } from "../../cluster/recovery/recovery.ts";
 import { namesOf } from "../../etcd/member.ts";
 import { isSamePeer } from "../../etcd/peer.ts";
 import { ownersOf } from "../../operations/recovery/lineage.ts";
@@ -7,6 +8,7 @@ import { describeSource, type Holder } from "../../operations/recovery/sources.t
 import { ownedBy } from "../../snapshots/label.ts";
 import { formatBytes } from "../../text/bytes.ts";
 import { paragraph, table } from "../../text/layout.ts";
+import { quote } from "../../text/shell.ts";
 
 function describeDir({ dir, leader, unreadable }: Holder): string {
   if (leader) return `reaches a leader of ${leader.clusterId}`;
@@ -41,15 +43,23 @@ export function holdingsLines(view: TokenView, holders: readonly Holder[]): stri
   ]);
 }
 
+const undoBySnapshot =
+  "A snapshot of the present is taken first, and a rollback to that undoes this one. Writes between that snapshot and the stop stay only in the dirs that are moved aside.";
+const noUndo =
+  "The agents can take no snapshot of the present, so it stays only in the dirs that are moved aside. To be able to roll back to it, first save one with `etcdctl snapshot save`.";
+
 /** What a person consents to. */
 export function planLines(
-  { source, order, voters, losses, notes }: RecoveryPlan,
+  { source, order, voters, losses, notes, savesPresent }: RecoveryPlan,
   view: TokenView,
 ): string[] {
   const others = order.nodes.slice(1);
   const joiners = others.length >= voters ? `${voters - 1} of ${namesOf(others)}` : namesOf(others);
   const lacking = view.targetSize - voters;
   const nodes = [
+    order.isRollback
+      ? "The cluster serves until the snapshot is restored and seen to start. Then all members stop, "
+      : "",
     `${source.holder.name} founds a cluster with a new id`,
     voters > 1 ? `, and ${joiners} ${voters > 2 ? "join" : "joins"} it` : "",
     ". Old data dirs are moved aside, and not deleted.",
@@ -60,6 +70,17 @@ export function planLines(
     ...paragraph("Source: ", `${describeSource(source)}${revision}.`),
     ...paragraph("Lost:   ", losses.join(" ")),
     ...paragraph("Nodes:  ", nodes.join("")),
+    ...(order.isRollback ? paragraph("Undo:   ", savesPresent ? undoBySnapshot : noUndo) : []),
     ...notes.flatMap((note) => paragraph("Note:   ", note)),
   ];
+}
+
+/** The command that undoes a rollback. */
+export function undoLines({ presentSnapshot }: Recovery, url: string): string[] {
+  return presentSnapshot
+    ? [
+        "To undo this, with the key:",
+        `  muster recover ${quote(url)} --from ${quote(presentSnapshot)} --force`,
+      ]
+    : [];
 }

@@ -29,6 +29,12 @@ const dirSchema = z.object({
   isCorrupt: z.boolean().optional().describe("A CORRUPT alarm names its member"),
 });
 
+const namedSchema = storedSnapshotSchema.omit({ name: true }).extend({
+  revision: count.optional(),
+  fault: sentence.optional().describe("Why it is no snapshot"),
+  needsPassword: z.boolean().describe("It has auth on, and may refuse this agent's login"),
+});
+
 /** What a node has that a cluster could be recovered from. */
 export const holdingsSchema = z
   .object({
@@ -36,13 +42,20 @@ export const holdingsSchema = z
     freeBytes: count,
     dbQuota: count.optional().describe("The size at which its db takes no writes; 0 if none"),
     leader: z
-      .object({ clusterId: id, isEmpty: z.boolean().describe("No key was ever written") })
+      .object({
+        clusterId: id,
+        isEmpty: z.boolean().describe("No key was ever written"),
+        revision: count.optional(),
+      })
       .optional()
       .describe("The cluster whose leader it reaches"),
     doubt: sentence.optional().describe("Why a leader may be hidden from it"),
     toolFault: sentence.optional().describe("Why it cannot restore a snapshot"),
     canBump: z.boolean().describe("Its restore can raise the revision"),
     keepsV2Keys: z.boolean().optional().describe("A recovery from its dir keeps those too"),
+    canRollBack: z.boolean().optional().describe("It takes part in the rollback of a live cluster"),
+    named: namedSchema.optional().describe("The snapshot that the question names"),
+    namedFailure: sentence.optional().describe("Why it cannot read that"),
     dir: dirSchema.optional().describe("Not read while it reaches a leader"),
     unreadable: sentence.optional().describe("Why its data dir does not even tell its cluster"),
     store: z
@@ -57,4 +70,5 @@ export const holdingsSchema = z
   .meta({ id: "Holdings" });
 
 export type Holdings = z.infer<typeof holdingsSchema>;
+export type NamedSnapshot = z.infer<typeof namedSchema>;
 export type HeldDir = z.infer<typeof dirSchema>;

@@ -6,7 +6,7 @@ import { memberTest } from "../bounds.ts";
 import type { Cluster, TokenAndCluster } from "../cluster.ts";
 import { healthOf } from "../health/health.ts";
 import { type HealthClock, isWorking } from "../health/members.ts";
-import type { Answer, Inquiry, InquiryKind } from "./inquiry.ts";
+import type { Answer, Inquiry, InquiryKind, Subject } from "./inquiry.ts";
 
 // The service dials nobody. So a command leaves a question on the cluster, which agents find with their next heartbeat.
 
@@ -66,7 +66,7 @@ export function ask(
   records: TokenAndCluster,
   kind: InquiryKind,
   clock: HealthClock,
-  named?: string,
+  subject: Subject = {},
 ): Cluster {
   const last = records.cluster.inquiries.find((each) => each.kind === kind)?.askedAt ?? 0;
   const to = kind === "snapshot" ? chooseSnapshotTaker(records, clock) : undefined;
@@ -74,7 +74,7 @@ export function ask(
     kind,
     askedAt: Math.max(clock.now, last + 1),
     to,
-    named,
+    ...subject,
     answers: [],
   });
 }

@@ -1,8 +1,12 @@
 import * as z from "zod";
 import { limits } from "../../discovery/limits.ts";
+import { isQuorum, votersOf } from "../../etcd/cluster.ts";
 import { clusterIdFrom, type Origin } from "../../etcd/ids.ts";
+import { type ClusterMember, namesOf } from "../../etcd/member.ts";
+import { type Peer, sharesUrl } from "../../etcd/peer.ts";
 import { peerSchema } from "../agents/requests.ts";
 import { storedSnapshotSchema } from "./holdings.ts";
+import { outsideSchema } from "./inquiry.ts";
 
 // A recovery is stored with the cluster, and so belongs to the database format.
 
@@ -43,9 +47,19 @@ export const recoveryOrderSchema = z.strictObject({
     .describe("Those that may move their data aside. The first founds the new cluster"),
   snapshot: storedSnapshotSchema.shape.name
     .optional()
-    .describe("Without one, the founder's own data dir is the source"),
+    .describe("In the founder's store. Without this or `outside`, its own data dir is the source"),
+  outside: outsideSchema.optional(),
   revisionFloor: count.describe("The least revision of the new cluster, where etcd can raise it"),
   isOverEmpty: z.boolean().optional().describe("The cluster has a leader, but never held a key"),
+  isRollback: z
+    .boolean()
+    .optional()
+    .describe(
+      "The cluster may have a leader. It serves until the founder has restored the snapshot",
+    ),
+  presentSnapshot: storedSnapshotSchema.shape.name
+    .optional()
+    .describe("The one that was taken before a rollback, and undoes it"),
 });
 
 /** A cluster's last recovery. */
@@ -85,9 +99,33 @@ export function isUnderWay(recovery: Recovery | null | undefined): boolean {
   return isPending(recovery) || recovery?.state === "starting";
 }
 
+/** The name, path or URL of the snapshot that a recovery restores. None for a data dir. */
+export function sourceOf({ snapshot, outside }: RecoveryOrder): string | undefined {
+  return outside ?? snapshot;
+}
+
+/** Whether the cluster still serves, as the founder of its rollback restores first and then is the first to stop. */
+export function isPreparing({ isRollback, state, nodes }: Recovery): boolean {
+  return isRollback === true && state === "stopping" && !nodes[0]?.hasStopped;
+}
+
 /** The nodes whose agents must act next. */
-export function nodesInCharge({ state, nodes }: Recovery): RecoveryNode[] {
-  return state === "stopping" ? nodes.filter(({ hasStopped }) => !hasStopped) : nodes.slice(0, 1);
+export function nodesInCharge(recovery: Recovery): RecoveryNode[] {
+  const { state, nodes } = recovery;
+  return state === "stopping" && !isPreparing(recovery)
+    ? nodes.filter(({ hasStopped }) => !hasStopped)
+    : nodes.slice(0, 1);
+}
+
+/** Why a live cluster could go on taking writes, though these nodes stop. */
+export function whyTwoClusters(
+  members: readonly ClusterMember[],
+  nodes: readonly Peer[],
+): string | undefined {
+  const others = votersOf(members).filter((voter) => !nodes.some((node) => sharesUrl(node, voter)));
+  return isQuorum(others.length, members)
+    ? `no agent would stop ${namesOf(others)}, and so the old cluster could go on taking writes. Run \`muster run\` there, or stop etcd there`
+    : undefined;
 }
 
 /** What the ids of a recovery's cluster derive from. */

@@ -16,6 +16,7 @@ import {
   type RecoveryOrder,
   type RecoveryReport,
   recoveredClusterId,
+  sourceOf,
 } from "./recovery.ts";
 
 function withRecovery(
@@ -42,10 +43,16 @@ export function orderRecovery(
   const serving = healthOf(records, requester).members.filter(
     (member) => isWorking(member) && !member.isLearner,
   );
-  if (serving.length > 0 && !order.isOverEmpty)
+  const { isRollback, isOverEmpty, presentSnapshot } = order;
+  if (isRollback && sourceOf(order) === undefined)
+    throw new Refusal("conflict", "a rollback needs a snapshot");
+  if (serving.length > 0 && !isOverEmpty && !isRollback)
     throw new Refusal("conflict", `the cluster has a leader, which ${namesOf(serving)} reaches`);
-  const source = order.snapshot ?? `the data dir of ${order.nodes[0]?.name}`;
-  const news = `a recovery from ${source} was ordered`;
+  const source = sourceOf(order) ?? `the data dir of ${order.nodes[0]?.name}`;
+  const present = presentSnapshot ? `is kept in ${presentSnapshot}` : "has no snapshot";
+  const news = isRollback
+    ? `a rollback to ${source} was ordered, and the present ${present}`
+    : `a recovery from ${source} was ordered`;
   return withRecovery(records, { ...order, state: "stopping" }, requester, news);
 }
 
@@ -84,8 +91,9 @@ function switchCluster(
     ...{ name, peerUrls, clientUrls: [], isLearner: false },
   }));
   const { token, cluster } = makeWay(records, requester);
+  const rolledBackTo = recovery.isRollback ? sourceOf(recovery) : undefined;
   const ancestors = token.ancestors.map((ancestor, place) =>
-    place === 0 ? { ...ancestor, recoveryId: recovery.id } : ancestor,
+    place === 0 ? { ...ancestor, recoveryId: recovery.id, rolledBackTo } : ancestor,
   );
   const renewed: TokenAndCluster = {
     token: { ...token, ancestors },

@@ -1,4 +1,5 @@
 import type { TokenView } from "../../api/token-view.ts";
+import { namesOf } from "../../etcd/member.ts";
 import { bucketOf } from "../../snapshots/location.ts";
 import { quote } from "../../text/shell.ts";
 import { refuseIf, Unplannable } from "../operation.ts";
@@ -6,21 +7,41 @@ import {
   describeSource,
   type Holder,
   hasNoKeys,
+  isOutside,
   newestOfEach,
   type Source,
   whyUnusable,
 } from "./sources.ts";
 
+function explainUnread(from: string, holders: readonly Holder[]): string {
+  const advice = bucketOf(from)
+    ? "Agents read it with their own AWS settings, and need s3:GetObject"
+    : "Copy it to a node, where the agent's user can read it, and give its path there";
+  return [
+    `no agent can read ${from}. ${advice}`,
+    ...holders.map(
+      ({ name, namedFailure }) => `  ${name}: ${namedFailure ?? "its agent is too old to look"}`,
+    ),
+  ].join("\n");
+}
+
 /** The source that a person has named. */
-export function findNamed(sources: readonly Source[], from: string): Source {
-  const name = from.split("/").at(-1);
-  const [source, twin] = sources.filter(
-    (each) => each.name === (each.kind === "dir" ? from : name),
-  );
+export function findNamed(
+  sources: readonly Source[],
+  from: string,
+  holders: readonly Holder[],
+): Source {
+  const [source, twin] = sources.filter(({ name }) => name === from);
+  refuseIf(!source && isOutside(from) ? explainUnread(from, holders) : undefined);
   if (twin) throw new Unplannable(`more than one node is named ${from}: stop the agent of one`);
   if (!source)
     throw new Unplannable(
       `no agent has a data dir or a snapshot named ${from}. \`muster snapshot list\` shows the snapshots`,
+    );
+  const copies = holders.filter(({ named }) => named && isOutside(from));
+  if (new Set(copies.map(({ named }) => `${named?.size} ${named?.revision}`)).size > 1)
+    throw new Unplannable(
+      `${from} is not the same file on ${namesOf(copies)}. Give the right one a name of its own`,
     );
   // A person may prefer a member that the others have called corrupt.
   const { dir } = source.holder;
@@ -106,6 +127,14 @@ export function findNewest(
       "the token cannot trace some of the data, which may be newer than its own, as after the service was restored from a backup. Name the source:",
       ...[...untraced, newest].map(offer),
       howToChoose,
+    );
+  const { rolledBackTo } =
+    view.lineage.slice(0, newest.age ?? 0).find((life) => life.rolledBackTo) ?? {};
+  if (rolledBackTo)
+    throw refusal(
+      "the newest source is from before a rollback, and may have what that undid. Start the agent of a member that has later data, or name the source:",
+      `  --from ${quote(rolledBackTo)}: the snapshot that the cluster was rolled back to`,
+      offer(newest),
     );
   const choices = newestOfEach(usable);
   if (newest.age === undefined && (view.clusterId !== null || choices.length > 1))

@@ -62,6 +62,36 @@ export function lossesOf(source: Source, sources: readonly Source[], view: Token
   ];
 }
 
+/** What the rollback of a live cluster loses. */
+export function lossesOfRollback(
+  source: Source,
+  sources: readonly Source[],
+  view: TokenView,
+  holders: readonly Holder[],
+): string[] {
+  const revision = Math.max(...holders.map(({ leader }) => leader?.revision ?? 0));
+  const present = `cluster ${view.clusterId}${revision > 0 ? `, which is at revision ${revision}` : ""}`;
+  return [
+    source.age === 0 ? lostWrites(source, sources, view) : `All that is in ${present}.`,
+    ...(source.age === 0 && revision > 0 ? [`The cluster is now at revision ${revision}.`] : []),
+    "Every key, lease, user and password becomes as in the snapshot.",
+    ...(isAtLeast(source.holder.version, 6) ? [] : [v2Loss]),
+  ];
+}
+
+/** What an agent needs whose etcd refuses it. */
+export const passwordAdvice =
+  "restart every agent with ETCDCTL_USER=root and that password in ETCDCTL_PASSWORD";
+
+function describeLogins({ kind, holder }: Source, holders: readonly Holder[]): string[] {
+  const needy = holders.filter(({ named }) => named?.needsPassword);
+  return kind === "snapshot" && needy.length > 0
+    ? [
+        `The snapshot has auth on, so you need the root password that its cluster had then. Unless the agent of ${namesOf(needy)} has it already, the new cluster may stay at ${holder.name} alone until you ${passwordAdvice}.`,
+      ]
+    : [];
+}
+
 /** Says whose a source is, if the token's data does not come from it. */
 function describeOrigin({ owner }: Source, { clusterId }: TokenView): string {
   const origin = owner
@@ -98,6 +128,7 @@ export function notesOf(
   sources: readonly Source[],
   view: TokenView,
   holders: readonly Holder[],
+  isRollback = false,
 ): string[] {
   const { holder, dbBytes, age } = source;
   const newer = sources.slice(0, sources.indexOf(source));
@@ -110,11 +141,16 @@ export function notesOf(
   const faulty = sources.filter((other) => other !== source && other.fault && mayBeNewer(other));
   const tight = holders.filter(({ dbQuota }) => isFull(dbBytes, dbQuota));
   const missing = describeMissing(source, sources, view);
-  return [
+  const ofNewerSources = [
     ...passedOver(faulty, holders),
     ...holders.flatMap((each) => (each.store?.failure ? `The ${describeUnlisted(each)}.` : [])),
     ...(missing ? [`A ${missing}.`] : []),
     ...describeRivals(source, sources),
+  ];
+  return [
+    ...describeLogins(source, holders),
+    // Whoever rolls back does not want the newest.
+    ...(isRollback ? [] : ofNewerSources),
     ...(age === undefined ? [describeOrigin(source, view)] : []),
     ...(tight.length > 0
       ? [

@@ -1,18 +1,18 @@
 import type { TokenView } from "../../api/token-view.ts";
 import type { RecoveryOrder } from "../../cluster/recovery/recovery.ts";
 import { tokenHalf } from "../../discovery/life-id.ts";
-import { namesOf } from "../../etcd/member.ts";
 import { isSamePeer } from "../../etcd/peer.ts";
 import { revisionBump } from "../../etcd/snapshot-tool.ts";
 import { whyVersionCannotJoin } from "../../etcd/version-rules.ts";
-import { quote } from "../../text/shell.ts";
-import { refuseIf, Unplannable } from "../operation.ts";
+import { refuseIf } from "../operation.ts";
 import { findNamed, findNewest } from "./choose-source.ts";
-import { lossesOf, notesOf } from "./consequences.ts";
+import { lossesOf, lossesOfRollback, notesOf } from "./consequences.ts";
+import { describeUnstopped, judgeLiveCluster, whyNotRollBack } from "./live-cluster.ts";
 import {
+  type Choice,
   describeSource,
   type Holder,
-  hasNoKeys,
+  isOutside,
   roomToJoin,
   type Source,
   sourcesOf,
@@ -21,50 +21,23 @@ import {
 } from "./sources.ts";
 
 /** What a recovery is planned from. */
-export interface RecoverySituation {
+export interface RecoverySituation extends Choice {
   view: TokenView;
   holders: readonly Holder[];
-  /** The node or snapshot that a person has named. */
-  from: string | undefined;
-  /** The snapshots that a restore has failed on. */
-  damaged: readonly string[];
+  /** A person accepts that a cluster with a leader is rolled back. */
+  isForced?: boolean | undefined;
 }
 
 /** What a person is shown, and the order that it stands for. */
 export interface RecoveryPlan {
   source: Source;
   order: Omit<RecoveryOrder, "id">;
+  /** A snapshot is to be taken before the order, with which it can be undone. */
+  savesPresent: boolean;
   /** How many voters it ends with, until more nodes come. */
   voters: number;
   losses: string[];
   notes: string[];
-}
-
-/** Whether the only leader is that of a new token's empty cluster, for which a person has named a snapshot. */
-function mayReplaceEmpty({ holders, from, view }: RecoverySituation, sources: Source[]): boolean {
-  const leading = holders.filter(({ leader }) => leader);
-  const doubting = holders.find(({ doubt }) => doubt);
-  if (leading.length === 0) {
-    refuseIf(
-      doubting && `${doubting.name} cannot tell whether there is a leader: ${doubting.doubt}`,
-    );
-    return false;
-  }
-  const isEmpty = leading.every(
-    ({ leader }) => leader?.isEmpty && leader.clusterId === view.clusterId,
-  );
-  const other = sources.find(
-    (source) =>
-      source.kind === "snapshot" && source.age === undefined && !source.fault && !hasNoKeys(source),
-  );
-  if (isEmpty && from !== undefined && findNamed(sources, from).age === undefined) return true;
-  const advice =
-    isEmpty && other
-      ? `It has never held a key, so an earlier token's snapshot may take its place, as in --from ${quote(other.name)}`
-      : "Its agents heal it by themselves: see `muster status`";
-  throw new Unplannable(
-    `cluster ${leading[0]?.leader?.clusterId} has a leader, reached by ${namesOf(leading)}, and a recovery would split it. ${advice}`,
-  );
 }
 
 function whyLeftOut(holder: Holder, source: Source): string | undefined {
@@ -75,25 +48,33 @@ function whyLeftOut(holder: Holder, source: Source): string | undefined {
 }
 
 /** A revision above every one that the cluster's clients may have seen, whichever source is taken. */
-function floorOf(source: Source, sources: readonly Source[], { recovery }: TokenView): number {
+function floorOf(
+  source: Source,
+  sources: readonly Source[],
+  { view, holders }: RecoverySituation,
+): number {
   const familyOf = ({ owner }: Source): string | undefined => owner && tokenHalf(owner.lifeId);
   const related = sources.filter(
     (other) => other.age !== undefined || other.isUntraced || familyOf(other) === familyOf(source),
   );
-  const revisions = related.map(({ revision }) => revision ?? 0);
-  return Math.max(recovery?.revisionFloor ?? 0, ...revisions) + revisionBump;
+  const revisions = [...related, ...holders.map(({ leader }) => leader)].map(
+    (each) => each?.revision ?? 0,
+  );
+  return Math.max(view.recovery?.revisionFloor ?? 0, ...revisions) + revisionBump;
 }
 
 /** Chooses the source and the nodes, or refuses. */
 export function planRecovery(situation: RecoverySituation): RecoveryPlan {
-  const { view, from, damaged } = situation;
+  const { view, from } = situation;
   const holders = situation.holders.filter(
     (node) => !view.left.some((peer) => isSamePeer(peer, node)),
   );
-  const sources = sourcesOf(view, holders, damaged);
-  const isOverEmpty = mayReplaceEmpty(situation, sources);
+  const sources = sourcesOf(view, holders, situation);
+  const { isRollback, isOverEmpty } = judgeLiveCluster(situation, sources);
   const source =
-    from === undefined ? findNewest(sources, view, situation.holders) : findNamed(sources, from);
+    from === undefined
+      ? findNewest(sources, view, situation.holders)
+      : findNamed(sources, from, holders);
   const obstacle = whyNotRestore(source);
   refuseIf(
     obstacle &&
@@ -101,21 +82,29 @@ export function planRecovery(situation: RecoverySituation): RecoveryPlan {
   );
   const others = holders.filter((holder) => holder !== source.holder);
   const nodes = [source.holder, ...others.filter((holder) => !whyLeftOut(holder, source))];
+  if (isRollback) refuseIf(whyNotRollBack(situation, source, nodes));
+  const isLive = holders.some(({ leader }) => leader);
   return {
     source,
+    savesPresent: isRollback === true && isLive && holders.some(({ store }) => store),
     order: {
       nodes: nodes.map(({ name, peerUrls, dir }) => ({
         ...{ name, peerUrls },
         end: dir && { term: dir.term, index: dir.index },
       })),
-      snapshot: source.kind === "snapshot" ? source.name : undefined,
-      revisionFloor: floorOf(source, sources, view),
-      isOverEmpty,
+      ...(source.kind === "snapshot" && {
+        [isOutside(source.name) ? "outside" : "snapshot"]: source.name,
+      }),
+      revisionFloor: floorOf(source, sources, situation),
+      ...{ isOverEmpty, isRollback },
     },
     voters: Math.min(nodes.length, view.targetSize),
-    losses: lossesOf(source, sources, view),
+    losses: isRollback
+      ? lossesOfRollback(source, sources, view, holders)
+      : lossesOf(source, sources, view),
     notes: [
-      ...notesOf(source, sources, view, situation.holders),
+      ...notesOf(source, sources, view, situation.holders, isRollback),
+      ...(isRollback ? describeUnstopped(view, situation.holders) : []),
       ...others
         .filter((holder) => !nodes.includes(holder))
         .map((holder) => `${holder.name} is left out: ${whyLeftOut(holder, source)}.`),

@@ -1,5 +1,8 @@
+import { basename } from "node:path";
 import type { TokenView } from "../../api/token-view.ts";
 import type { HeldDir, Holdings } from "../../cluster/recovery/holdings.ts";
+import { outsideSchema } from "../../cluster/recovery/inquiry.ts";
+import { sourceOf } from "../../cluster/recovery/recovery.ts";
 import { isFull } from "../../etcd/alarms.ts";
 import { endsInHash } from "../../etcd/data-dir/db/db.ts";
 import type { Peer } from "../../etcd/peer.ts";
@@ -43,6 +46,17 @@ export interface Source {
   /** Why it is passed over. */
   fault: string | undefined;
 }
+
+/** What a person, and earlier tries, say of the sources. */
+export interface Choice {
+  /** The node or snapshot that a person has named, or the absolute path or URL of a snapshot. */
+  from: string | undefined;
+  /** The snapshots that a restore has failed on. */
+  damaged: readonly string[];
+}
+
+/** Whether a source is named by its path or URL, and not as one in the store. */
+export const isOutside = (name: string): boolean => outsideSchema.safeParse(name).success;
 
 // etcd sets 64 MB aside for each of two WAL segments.
 const walReserve = 256 * 1024 ** 2;
@@ -116,7 +130,7 @@ function fromDir(holder: Holder, dir: HeldDir, view: TokenView): Source {
 /** A snapshot's name does not tell which etcd wrote it. A failed recovery may, and the cluster's last version is a guess. */
 function versionsOf({ recovery, health }: TokenView, name: string): Source["versions"] {
   return {
-    needed: recovery?.snapshot === name ? recovery.neededVersion : undefined,
+    needed: recovery && sourceOf(recovery) === name ? recovery.neededVersion : undefined,
     likely: oldestOf(health.members.flatMap(({ version }) => version ?? [])),
   };
 }
@@ -125,19 +139,27 @@ function fromSnapshot(
   holder: Holder,
   snapshot: StoredSnapshot,
   view: TokenView,
-  damaged: readonly string[],
+  { from, damaged }: Choice,
 ): Source {
   const { name, size } = snapshot;
-  const label = labelOf(name);
+  const label = labelOf(basename(name));
+  const peeked = name === from ? holder.named : undefined;
   const unhashed = "it does not end in etcd's hash, so it is cut short or a copied db";
   return {
-    ...{ kind: "snapshot", name, holder, owner: label, dbBytes: size, at: timeOf(snapshot) },
-    ...standingOf(traceSnapshot(view, name)),
+    ...{
+      kind: "snapshot",
+      name,
+      holder,
+      owner: label,
+      dbBytes: size,
+      at: timeOf({ ...snapshot, name: basename(name) }),
+    },
+    ...standingOf(traceSnapshot(view, basename(name))),
     versions: versionsOf(view, name),
     end: label && { term: label.term, index: label.index },
-    revision: label?.revision,
+    revision: label?.revision ?? peeked?.revision,
     neededBytes: roomToRestore(size),
-    fault: damaged.includes(name) ? "it is damaged" : endsInHash(size) ? undefined : unhashed,
+    fault: damaged.includes(name) ? "it is damaged" : endsInHash(size) ? peeked?.fault : unhashed,
   };
 }
 
@@ -146,6 +168,8 @@ function newestFirst(a: Source, b: Source): number {
   const far = Number.MAX_SAFE_INTEGER;
   const keysOf = (source: Source): number[] => [
     ...[source.age ?? far, -(source.end?.term ?? 0), -(source.end?.index ?? 0)],
+    // One node's copy of a snapshot may be cut short.
+    Number(source.kind === "snapshot" && source.fault !== undefined),
     Number(whyNotRestore(source) !== undefined),
     Number(source.kind === "snapshot"),
     Number(isOlderThanData(source.holder.version, source.versions.likely)),
@@ -162,15 +186,15 @@ function newestFirst(a: Source, b: Source): number {
  * The token's own sources, the newest first, and then the others, whose order tells something only
  * within one history. A snapshot that several nodes see stands once, with the fittest of them.
  */
-export function sourcesOf(
-  view: TokenView,
-  holders: readonly Holder[],
-  damaged: readonly string[],
-): Source[] {
+export function sourcesOf(view: TokenView, holders: readonly Holder[], choice: Choice): Source[] {
+  const { from = "" } = choice;
   const all = holders
     .flatMap((holder) => [
       ...(holder.dir ? [fromDir(holder, holder.dir, view)] : []),
-      ...(holder.store?.snapshots ?? []).map((each) => fromSnapshot(holder, each, view, damaged)),
+      ...[
+        ...(holder.store?.snapshots ?? []),
+        ...(holder.named && isOutside(from) ? [{ ...holder.named, name: from }] : []),
+      ].map((each) => fromSnapshot(holder, each, view, choice)),
     ])
     .sort(newestFirst);
   return all.filter(

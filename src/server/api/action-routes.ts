@@ -152,7 +152,10 @@ export function addActionRoutes(routes: Routes): void {
   add(
     "recovery-ordered",
     {
-      ...keyed("/recovery", "Order a recovery, in place of any other. 409 while a member serves"),
+      ...keyed(
+        "/recovery",
+        "Order a recovery, in place of any other. 409 while a member serves, unless it is a rollback",
+      ),
       body: recoveryOrderSchema.extend(orderFields),
     },
     (records, by, { lifeId, reason, ...order }) => orderRecovery(whileLive(records), order, by),

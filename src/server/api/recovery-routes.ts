@@ -1,32 +1,25 @@
-import * as z from "zod";
 import { answerRequestSchema, inquirySchema } from "../../api/recovery-view.ts";
 import { answer, ask, awaitedAgents, requireInquiry } from "../../cluster/recovery/inquiries.ts";
-import type { InquiryKind } from "../../cluster/recovery/inquiry.ts";
+import { type InquiryKind, subjectSchema } from "../../cluster/recovery/inquiry.ts";
 import { recoveryReportSchema } from "../../cluster/recovery/recovery.ts";
 import { reportRecovery } from "../../cluster/recovery/steps.ts";
-import { limits } from "../../discovery/limits.ts";
 import { whileLive } from "../../fleet/records.ts";
 import type { Routes } from "./routing.ts";
 import { addTokenRoute } from "./token-route.ts";
 
-const questionSchema = z.strictObject({
-  named: z
-    .string()
-    .max(limits.nameBytes)
-    .optional()
-    .describe("A snapshot that is to be listed, however old it is"),
-});
-
 function addInquiryRoutes(routes: Routes, kind: InquiryKind, summary: string): void {
-  const { registry } = routes.service;
+  const { registry, operator } = routes.service;
   const path = `/inquiries/${kind}`;
   addTokenRoute(
     routes,
-    { path, summary, needsSecret: true, body: questionSchema },
-    ({ id, body }) =>
-      registry.apply(id, (records, moment) => ({
-        cluster: ask(whileLive(records), kind, moment, body.named),
-      })),
+    { path, summary, needsSecret: true, body: subjectSchema },
+    async ({ id, body, records: found, order }) => {
+      // Agents would tell whoever has the URL of their nodes' files and buckets.
+      if (body.outside !== undefined) await operator.requireKey(found, order);
+      return registry.apply(id, (records, moment) => ({
+        cluster: ask(whileLive(records), kind, moment, body),
+      }));
+    },
   );
   addTokenRoute(
     routes,

@@ -46,12 +46,16 @@ export function readBuckets(tree: BoltTree): DbContents {
       hasData,
       hasMembers: members.length > 0,
       alarms,
-      ...(buckets.get("auth")?.get("authEnabled")?.[0] === 1 && { users }),
+      ...(isAuthOn(buckets.get("auth")) && { users }),
       consistentIndex,
       clusterVersion,
     },
     listed: { index: consistentIndex, members, removedIds },
   };
+}
+
+function isAuthOn(auth: ReadonlyMap<string, Buffer> | undefined): boolean {
+  return auth?.get("authEnabled")?.[0] === 1;
 }
 
 function loadBucket(tree: BoltTree, bucket: Item): Map<string, Buffer> {
@@ -61,6 +65,19 @@ function loadBucket(tree: BoltTree, bucket: Item): Map<string, Buffer> {
       tree.load(value),
     ]),
   );
+}
+
+/** Each user's record, with the password's hash and the roles. None while auth is off. */
+export type Logins = ReadonlyMap<string, Buffer> | undefined;
+
+/** Reads who can log in. */
+export function readLogins(tree: BoltTree): Logins {
+  const buckets = [...tree.buckets()];
+  const load = (name: string): Map<string, Buffer> | undefined => {
+    const bucket = buckets.find(({ key }) => tree.load(key).toString() === name);
+    return bucket && loadBucket(tree, bucket);
+  };
+  return isAuthOn(load("auth")) ? load("authUsers") : undefined;
 }
 
 /** What tells whether a db is one to recover from. */

@@ -7,7 +7,14 @@ import { safeNumber } from "../protobuf.ts";
 import type { DbReport } from "../report.ts";
 import { reread } from "../reread.ts";
 import { BoltTree, type Item, type ReadBytes, readMeta } from "./bolt.ts";
-import { type DbContents, type DbStanding, readBuckets, readStanding } from "./buckets.ts";
+import {
+  type DbContents,
+  type DbStanding,
+  type Logins,
+  readBuckets,
+  readLogins,
+  readStanding,
+} from "./buckets.ts";
 
 /** The size of the SHA-256 that ends a saved snapshot. */
 export const hashBytes = 32;
@@ -33,6 +40,11 @@ export function readDbStanding(path: string): Promise<DbStanding> {
   return reread(() =>
     withFile(path, async (file) => readTransaction(file.handle.fd, readStanding)),
   );
+}
+
+/** Who can log in to a db's cluster. */
+export function readDbLogins(path: string): Promise<Logins> {
+  return reread(() => withFile(path, async (file) => readTransaction(file.handle.fd, readLogins)));
 }
 
 /** The size that etcd holds against its quota. The file is larger, as it grows in steps. */
