@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { checkKeys, checkOneCluster, checkWhole } from "./checker.ts";
+import { checkKeys, checkOneCluster, checkWhole, noteRollback } from "./checker.ts";
 
 const kinds = (violations) => violations.map(({ kind }) => kind);
 const write = (key, revision, start, end, clusterId = "c") => ({
@@ -18,6 +18,21 @@ test.for([
 ])("keys: %s", ([, readings, expected]) => {
   const writes = [write("a", 2, 0, 1), write("answered after the read began", 3, 9, 11)];
   expect(kinds(checkKeys(writes, readings))).toEqual(expected);
+});
+
+test.for([
+  ["exactly the later writes are gone", ["in snapshot", "new"], []],
+  ["the snapshot's last write is gone", ["new"], ["lost key"]],
+  ["a write to the new cluster is gone", ["in snapshot"], ["lost key"]],
+  ["a later write is still there", ["in snapshot", "later", "new"], ["undone key"]],
+])("after a rollback: %s", ([, keys, expected]) => {
+  const writes = [
+    write("in snapshot", 2, 0, 1),
+    write("later", 3, 2, 3),
+    write("new", 4, 4, 5, "d"),
+  ];
+  noteRollback(writes, { clusterId: "c", revision: 2 });
+  expect(kinds(checkKeys(writes, [reading(keys)]))).toEqual(expected);
 });
 
 test.for([

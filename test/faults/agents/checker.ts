@@ -5,16 +5,30 @@ const describe = ({ key, clusterId, revision }) =>
   `${key} is revision ${revision} of cluster ${clusterId}`;
 const listOf = (items) => items.toSorted().join(", ");
 
-/** Every key that was acknowledged before a member was read is there, unless a recovery said otherwise, and all hash alike. */
+/** A rollback undoes exactly the old cluster's writes above its snapshot's revision. */
+export function noteRollback(writes, { clusterId, revision }) {
+  for (const write of writes)
+    if (write.clusterId === clusterId && write.revision > revision) write.isUndone = true;
+}
+
+/** Every key that was acknowledged before a member was read is there, unless a recovery said otherwise. None that a rollback undid is, and all hash alike. */
 export function checkKeys(writes, readings) {
   const lost = readings.flatMap(({ node, start, keys }) => {
     const held = new Set(keys);
     const missing = writes.filter(
-      ({ key, end, mayBeLost }) => end < start && !mayBeLost && !held.has(key),
+      ({ key, end, mayBeLost, isUndone }) =>
+        end < start && !mayBeLost && !isUndone && !held.has(key),
     );
-    return missing.length === 0
-      ? []
-      : violation("lost key", `${node} lacks ${missing.length}, the first being ${missing[0].key}`);
+    const kept = writes.find(({ key, isUndone }) => isUndone && held.has(key));
+    return [
+      ...(missing[0]
+        ? violation(
+            "lost key",
+            `${node} lacks ${missing.length}, the first being ${missing[0].key}`,
+          )
+        : []),
+      ...(kept ? violation("undone key", `${node} has ${kept.key}, which a rollback undid`) : []),
+    ];
   });
   if (new Set(readings.map(({ hash }) => hash)).size <= 1) return lost;
   const hashes = readings.map(({ node, hash }) => `${node} has ${hash}`);

@@ -13,6 +13,7 @@ const shortForm = [
   ["all new addresses"],
   ["node clocks and snapshots"],
   ["service clock and death"],
+  ["rollback"],
   ["return without service"],
   ["restore and lost majority"],
 ];

@@ -1,5 +1,9 @@
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { readDbStanding } from "../../../src/etcd/data-dir/db/db.ts";
 import { idToDecimal } from "../../../src/etcd/ids.ts";
+import { until } from "../../support/processes.ts";
+import { noteRollback } from "./checker.ts";
 import { deadAfter, killAll, startAll } from "./machine.ts";
 import { awaitWhole, Violated } from "./observe.ts";
 import { servicePort } from "./service.ts";
@@ -180,11 +184,54 @@ async function withRestoredService({ world, lost, backup, comeBack }) {
   await Promise.all(mends.map((mend) => mend()));
 }
 
+/** The newest snapshot, once there are writes beyond it. It may hold more than its name says, so its own revision is read. */
+async function chooseTarget(world) {
+  const snapshot = await awaitSnapshot(world, 0);
+  const { revision } = await readDbStanding(join(world.snapshots, snapshot.name));
+  await until(() => world.writer.writes.at(-1).revision > revision, "a later write");
+  return { ...snapshot, revision };
+}
+
+/** A live cluster goes back. The snapshot that undoes this has every write from before the command. */
+async function rollBack({ world }) {
+  const target = await chooseTarget(world);
+  const last = world.writer.writes.at(-1);
+  await recover(world, ["--from", target.name, "--force"]);
+  noteRollback(world.writer.writes, target);
+  const { presentSnapshot } = (await world.service.show()).recovery;
+  const { revision } = await readDbStanding(join(world.snapshots, presentSnapshot));
+  if (revision < last.revision)
+    throw new Violated([{ kind: "lost key", detail: `${presentSnapshot} lacks ${last.key}` }]);
+}
+
+/** The command and a machine are killed at any point. The agents alone then finish the rollback, or end it and lose nothing. */
+async function rollBackInterrupted({ world, victim, random }) {
+  const { service, writer } = world;
+  await awaitAgents(world);
+  const target = await chooseTarget(world);
+  const command = service.recover("--yes", "--from", target.name, "--force");
+  await command.process.logged(/is restoring|are stopping|^muster: /m);
+  await sleep(random.below(3000));
+  await Promise.all([command.process.kill(), victim.kill()]);
+  await sleep(random.below(2 * deadAfter));
+  victim.start();
+  const token = await until(async () => {
+    const shown = await service.show();
+    return ["done", "failed"].includes(shown.recovery?.state) && shown;
+  }, "the end of the rollback");
+  const clusterId = idToDecimal(token.clusterId);
+  if (clusterId === target.clusterId) return;
+  world.recoveredIds.push(clusterId);
+  noteRollback(writer.writes, target);
+}
+
 /** Faults that take a person's `muster recover`. */
 export const recoveries = {
   "lost majority": recoverFromSurvivor,
   "interrupted recovery": recoverInterrupted,
   "everything lost": recoverFromSnapshot,
+  rollback: rollBack,
+  "interrupted rollback": rollBackInterrupted,
   "restore and lost majority": restoreBetweenDisasters(false),
   "restore and everything lost": restoreBetweenDisasters(true),
   "return without service": returnLost(withoutService),

@@ -13,7 +13,7 @@ import { recoveries } from "./recoveries.ts";
 import { createWorld, formCluster } from "./world.ts";
 
 const withoutVictim =
-  /^(power cut|all |first copy|everything lost|node clocks|service (crash|restore|clock step))/;
+  /^(power cut|all |first copy|everything lost|rollback|node clocks|service (crash|restore|clock step))/;
 const inSeconds = (time) => (time / 1000).toFixed(1);
 
 /** The first fault hits a member, often the leader. One on top of it hits any other machine. */
