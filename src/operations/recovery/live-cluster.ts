@@ -5,8 +5,7 @@ import { isSamePeer, type Peer } from "../../etcd/peer.ts";
 import { quote } from "../../text/shell.ts";
 import { refuseIf, Unplannable } from "../operation.ts";
 import { findNamed } from "./choose-source.ts";
-import type { RecoverySituation } from "./plan.ts";
-import { type Holder, hasNoKeys, type Source } from "./sources.ts";
+import { type Holder, hasNoKeys, type RecoverySituation, type Source } from "./sources.ts";
 
 // When a recovery may take the place of a cluster that has a leader, or may have one.
 

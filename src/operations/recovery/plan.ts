@@ -1,4 +1,3 @@
-import type { TokenView } from "../../api/token-view.ts";
 import type { RecoveryOrder } from "../../cluster/recovery/recovery.ts";
 import { tokenHalf } from "../../discovery/life-id.ts";
 import { isSamePeer } from "../../etcd/peer.ts";
@@ -9,24 +8,16 @@ import { findNamed, findNewest } from "./choose-source.ts";
 import { lossesOf, lossesOfRollback, notesOf } from "./consequences.ts";
 import { describeUnstopped, judgeLiveCluster, whyNotRollBack } from "./live-cluster.ts";
 import {
-  type Choice,
   describeSource,
   type Holder,
   isOutside,
+  type RecoverySituation,
   roomToJoin,
   type Source,
   sourcesOf,
   whyNoRoom,
   whyNotRestore,
 } from "./sources.ts";
-
-/** What a recovery is planned from. */
-export interface RecoverySituation extends Choice {
-  view: TokenView;
-  holders: readonly Holder[];
-  /** A person accepts that a cluster with a leader is rolled back. */
-  isForced?: boolean | undefined;
-}
 
 /** What a person is shown, and the order that it stands for. */
 export interface RecoveryPlan {
@@ -69,7 +60,7 @@ export function planRecovery(situation: RecoverySituation): RecoveryPlan {
   const holders = situation.holders.filter(
     (node) => !view.left.some((peer) => isSamePeer(peer, node)),
   );
-  const sources = sourcesOf(view, holders, situation);
+  const sources = sourcesOf({ ...situation, holders });
   const { isRollback, isOverEmpty } = judgeLiveCluster(situation, sources);
   const source =
     from === undefined

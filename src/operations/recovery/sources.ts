@@ -47,8 +47,12 @@ export interface Source {
   fault: string | undefined;
 }
 
-/** What a person, and earlier tries, say of the sources. */
-export interface Choice {
+/** What a recovery is planned from. */
+export interface RecoverySituation {
+  view: TokenView;
+  holders: readonly Holder[];
+  /** A person accepts that a cluster with a leader is rolled back. */
+  isForced?: boolean | undefined;
   /** The node or snapshot that a person has named, or the absolute path or URL of a snapshot. */
   from: string | undefined;
   /** The snapshots that a restore has failed on. */
@@ -138,8 +142,7 @@ function versionsOf({ recovery, health }: TokenView, name: string): Source["vers
 function fromSnapshot(
   holder: Holder,
   snapshot: StoredSnapshot,
-  view: TokenView,
-  { from, damaged }: Choice,
+  { view, from, damaged }: RecoverySituation,
 ): Source {
   const { name, size } = snapshot;
   const label = labelOf(basename(name));
@@ -186,15 +189,15 @@ function newestFirst(a: Source, b: Source): number {
  * The token's own sources, the newest first, and then the others, whose order tells something only
  * within one history. A snapshot that several nodes see stands once, with the fittest of them.
  */
-export function sourcesOf(view: TokenView, holders: readonly Holder[], choice: Choice): Source[] {
-  const { from = "" } = choice;
+export function sourcesOf(situation: RecoverySituation): Source[] {
+  const { view, holders, from = "" } = situation;
   const all = holders
     .flatMap((holder) => [
       ...(holder.dir ? [fromDir(holder, holder.dir, view)] : []),
       ...[
         ...(holder.store?.snapshots ?? []),
         ...(holder.named && isOutside(from) ? [{ ...holder.named, name: from }] : []),
-      ].map((each) => fromSnapshot(holder, each, view, choice)),
+      ].map((each) => fromSnapshot(holder, each, situation)),
     ])
     .sort(newestFirst);
   return all.filter(
