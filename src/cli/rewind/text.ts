@@ -44,6 +44,7 @@ function burstLines(burst: Burst, history: History, prefix: Key, commands: Comma
   const mayBeCut = history.searchedAfter > 1 && first - history.searchedAfter <= widestGap;
   return [
     `${keyCount(keys.size)} ${isChurn ? "often " : ""}${kind}${isChurn ? ", last" : ""} at ${when}${keys.size === 1 ? `: ${showKey(place)}` : `, ${under(place)}`}`,
+    ...(kind === "created" ? ["  Going back deletes what was made."] : []),
     ...(mayBeCut && !isChurn ? ["  It may have begun earlier, where the search ended."] : []),
     `  $ ${commandBefore(burst, prefix, commands)}`,
   ];

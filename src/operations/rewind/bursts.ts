@@ -64,8 +64,11 @@ function follows(earlier: Run, run: Run): boolean {
   if (earlier.kind !== run.kind || earlier.isChurn !== run.isChurn) return false;
   if (earlier.last === run.first) return true;
   if (earlier.isBulk || run.isBulk || earlier.folder === run.folder) return false;
-  const areFew = earlier.keys.size < manyKeys && run.keys.size < manyKeys;
-  return areFew || parentOf(earlier.folder) === parentOf(run.folder);
+  const sizes = [earlier.keys.size, run.keys.size];
+  const [least, most] = [Math.min(...sizes), Math.max(...sizes)];
+  // A stray change beside a large one must not widen the prefix that undoes that.
+  const areAlike = most <= manyKeys * least && parentOf(earlier.folder) === parentOf(run.folder);
+  return most < manyKeys || areAlike;
 }
 
 /** Groups events, which are in the order of their revisions. A mass delete stays apart from the churn around it. */
@@ -87,17 +90,17 @@ export function findBursts(events: readonly KeyEvent[]): Burst[] {
   return bursts;
 }
 
-/** The largest deletions, the largest others and the latest, with the newest first. Churn comes last of all. */
+// Deletions are the likeliest mistake, and to undo a creation is to delete.
+const places = { deleted: 4, changed: 4, created: 2 };
+
+/** Of each kind the largest and the latest, with the newest first. Churn only fills what is left. */
 export function chooseBursts(bursts: readonly Burst[]): Burst[] {
-  const latest = bursts.toSorted((a, b) => b.last - a.last);
-  const largest = latest.toSorted((a, b) => b.keys.size - a.keys.size);
-  const chosen = new Set([
-    ...largest.filter(({ kind }) => kind === "deleted").slice(0, 4),
-    ...largest.filter(({ kind }) => kind !== "deleted").slice(0, 2),
-    ...latest.filter(({ isChurn }) => !isChurn).slice(0, 3),
-    ...latest,
-  ]);
-  return [...chosen].slice(0, 10).sort((a, b) => b.last - a.last);
+  return Object.entries(places).flatMap(([wanted, count]) => {
+    const latest = bursts.filter(({ kind }) => kind === wanted).sort((a, b) => b.last - a.last);
+    const largest = latest.toSorted((a, b) => b.keys.size - a.keys.size).slice(0, count / 2);
+    const chosen = new Set([...largest, ...latest.filter(({ isChurn }) => !isChurn), ...latest]);
+    return [...chosen].slice(0, count).sort((a, b) => b.last - a.last);
+  });
 }
 
 /** The narrowest prefix that undoes a burst: its one key, or the folder of them all. It is never wider than `prefix`. */
