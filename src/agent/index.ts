@@ -7,6 +7,7 @@ export type { Decision, WaitCode } from "./facts.ts";
 export { leaveBeforeStop } from "./leave-on-stop.ts";
 export { preview } from "./preview.ts";
 export { checkRebuild, rebuild } from "./recovery/rebuild.ts";
+export { verifySnapshot } from "./recovery/verify.ts";
 export { stdout } from "./report/output.ts";
 export { statusCodeOf, systemdNotifier } from "./report/systemd.ts";
 export { readCertificateEnd } from "./settings/certificate-end.ts";

@@ -1,5 +1,4 @@
 import * as z from "zod";
-import { peerSchema } from "../cluster/agents/requests.ts";
 import { answerSchema, inquiryKinds, subjectSchema } from "../cluster/recovery/inquiry.ts";
 import { openCode } from "./open-code.ts";
 
@@ -14,7 +13,6 @@ export const answerRequestSchema = answerSchema.extend({ askedAt });
 export const openInquirySchema = z.object({
   kind: openCode(inquiryKinds),
   askedAt,
-  to: peerSchema.optional().describe("The one agent that is asked"),
   ...subjectSchema.shape,
 });
 

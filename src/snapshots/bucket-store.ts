@@ -1,16 +1,29 @@
 import { createWriteStream } from "node:fs";
-import type { Readable } from "node:stream";
+import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import {
+  AbortMultipartUploadCommand,
   DeleteObjectCommand,
   GetObjectCommand,
   paginateListObjectsV2,
   S3Client,
 } from "@aws-sdk/client-s3";
-import { upload } from "./bucket-upload.ts";
+import { Upload } from "@aws-sdk/lib-storage";
+import { isListed, withMarks } from "./damage.ts";
 import type { StoredSnapshot } from "./label.ts";
 import { type FilePart, longestStall, type SnapshotStore } from "./snapshot-store.ts";
+
+const cleanUpTime = 10_000;
+
+/** A client whose requests end with a signal, which the uploader does not pass on. Dropping the parts outlasts that, and hides no failure with its own. */
+function endingWith(signal: AbortSignal, client: S3Client): S3Client {
+  const send = (command: Parameters<S3Client["send"]>[0]): Promise<unknown> =>
+    command instanceof AbortMultipartUploadCommand
+      ? client.send(command, { abortSignal: AbortSignal.timeout(cleanUpTime) }).catch(() => {})
+      : client.send(command, { abortSignal: signal });
+  return Object.create(client, { send: { value: send } });
+}
 
 /** Snapshots in an S3 bucket, reached with the SDK's own credentials and settings. */
 export class BucketStore implements SnapshotStore {
@@ -25,6 +38,8 @@ export class BucketStore implements SnapshotStore {
     const region = AWS_REGION || AWS_DEFAULT_REGION || (isOwnServer && "us-east-1");
     // It warns of Node versions that later SDKs need, and this one is bundled.
     process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
+    // Google Cloud Storage and others refuse the SDK's checksums. A bucket with Object Lock needs them.
+    process.env.AWS_REQUEST_CHECKSUM_CALCULATION ||= "WHEN_REQUIRED";
     this.#bucket = bucket;
     this.#prefix = prefix;
     this.#client = new S3Client({
@@ -43,26 +58,34 @@ export class BucketStore implements SnapshotStore {
     for await (const page of paginateListObjectsV2({ client: this.#client }, request)) {
       for (const { Key = "", Size = 0, LastModified } of page.Contents ?? []) {
         const name = Key.slice(this.#prefix.length);
-        if (name.endsWith(".db"))
+        if (isListed(name))
           snapshots.push({ name, size: Size, modifiedAt: LastModified?.getTime() ?? 0 });
       }
     }
-    return snapshots;
+    return withMarks(snapshots);
   }
 
-  save(name: string, bytes: AsyncIterable<Buffer>, signal: AbortSignal): Promise<void> {
-    return upload(this.#client, this.#placeOf(name), bytes, signal);
+  async save(name: string, bytes: AsyncIterable<Buffer>, signal: AbortSignal): Promise<void> {
+    await new Upload({
+      client: endingWith(signal, this.#client),
+      params: { ...this.#placeOf(name), Body: Readable.from(bytes) },
+      // Each part that is under way is held in memory.
+      queueSize: 1,
+    }).done();
   }
 
   async fetch(name: string, copyPath: string, signal: AbortSignal): Promise<string> {
-    const command = new GetObjectCommand(this.#placeOf(name));
-    const { Body } = await this.#client.send(command, { abortSignal: signal });
     await pipeline(
-      Body as Readable,
+      await this.read(name, signal),
       createWriteStream(copyPath, { mode: 0o600, highWaterMark: 4 * 1024 * 1024 }),
       { signal },
     );
     return copyPath;
+  }
+
+  async read(name: string, signal: AbortSignal): Promise<Readable> {
+    const command = new GetObjectCommand(this.#placeOf(name));
+    return (await this.#client.send(command, { abortSignal: signal })).Body as Readable;
   }
 
   async readPart(name: string, start: number, length: number): Promise<FilePart> {

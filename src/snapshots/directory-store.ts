@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { listNames, syncPath } from "../etcd/data-dir/files.ts";
+import { isListed, markOf, withMarks } from "./damage.ts";
 import { labelOf, type StoredSnapshot } from "./label.ts";
 import { type FilePart, longestStall, type SnapshotStore } from "./snapshot-store.ts";
 
@@ -17,8 +18,8 @@ export class DirectoryStore implements SnapshotStore {
     this.#folder = folder;
   }
 
-  list(): Promise<StoredSnapshot[]> {
-    return this.#filesEndingIn(".db");
+  async list(): Promise<StoredSnapshot[]> {
+    return withMarks(await this.#files(isListed));
   }
 
   async save(name: string, bytes: AsyncIterable<Buffer>, signal: AbortSignal): Promise<void> {
@@ -44,6 +45,10 @@ export class DirectoryStore implements SnapshotStore {
     return join(this.#folder, name);
   }
 
+  async read(name: string, signal: AbortSignal): Promise<AsyncIterable<Buffer>> {
+    return createReadStream(join(this.#folder, name), { signal });
+  }
+
   async readPart(name: string, start: number, length: number): Promise<FilePart> {
     const path = join(this.#folder, name);
     const file = await stat(path);
@@ -52,16 +57,16 @@ export class DirectoryStore implements SnapshotStore {
     return { bytes, size: file.size, modifiedAt: Math.round(file.mtimeMs) };
   }
 
-  remove(name: string): Promise<void> {
-    return rm(join(this.#folder, name), { force: true });
+  async remove(name: string): Promise<void> {
+    for (const each of [name, markOf(name)]) await rm(join(this.#folder, each), { force: true });
   }
 
   close(): void {}
 
-  async #filesEndingIn(suffix: string): Promise<StoredSnapshot[]> {
+  async #files(isWanted: (name: string) => boolean): Promise<StoredSnapshot[]> {
     const files: StoredSnapshot[] = [];
     for (const name of (await listNames(this.#folder)) ?? []) {
-      if (!name.endsWith(suffix)) continue;
+      if (!isWanted(name)) continue;
       // Another member may prune meanwhile.
       const file = await stat(join(this.#folder, name)).catch(() => null);
       if (file?.isFile())
@@ -72,7 +77,7 @@ export class DirectoryStore implements SnapshotStore {
 
   /** What a killed agent left behind. `now` is by the folder's clock, as this node's may disagree with it. */
   async #removeAbandonedParts(now: number): Promise<void> {
-    for (const { name, modifiedAt } of await this.#filesEndingIn(partSuffix)) {
+    for (const { name, modifiedAt } of await this.#files((each) => each.endsWith(partSuffix))) {
       const isAtRest = Math.abs(now - modifiedAt) > 10 * longestStall;
       if (isAtRest && labelOf(name.slice(0, -partSuffix.length))) await this.remove(name);
     }

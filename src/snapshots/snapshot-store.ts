@@ -7,7 +7,7 @@ export interface FilePart extends Omit<StoredSnapshot, "name"> {
 
 /** Where snapshots are kept. */
 export interface SnapshotStore {
-  /** Every `*.db` directly in it. */
+  /** Every `*.db` directly in it, and whether it is marked as damaged. */
   list(): Promise<StoredSnapshot[]>;
   /** The name shows only once `bytes` has ended without an error, and all of it is stored. */
   save(name: string, bytes: AsyncIterable<Buffer>, signal: AbortSignal): Promise<void>;
@@ -15,6 +15,7 @@ export interface SnapshotStore {
   fetch(name: string, copyPath: string, signal: AbortSignal): Promise<string>;
   /** Up to `length` bytes of a file of any name. It lists nothing. */
   readPart(name: string, start: number, length: number): Promise<FilePart>;
+  read(name: string, signal: AbortSignal): Promise<AsyncIterable<Buffer>>;
   remove(name: string): Promise<void>;
   close(): void;
 }

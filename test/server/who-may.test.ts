@@ -44,8 +44,9 @@ const routes = {
   [`POST ${one}/inquiries/holdings`]: [anyone],
   // It has no agent to ask, and nothing was asked.
   [`POST ${one}/inquiries/snapshot`]: [anyone, undefined, 409],
+  [`POST ${one}/inquiries/verify`]: [anyone, undefined, 409],
   ...Object.fromEntries(
-    ["holdings", "snapshot"].flatMap((kind) => [
+    ["holdings", "snapshot", "verify"].flatMap((kind) => [
       [`GET ${one}/inquiries/${kind}`, [anyone, undefined, 409]],
       [`POST ${one}/inquiries/${kind}/answers`, [anyone, { ...node, askedAt: 1 }, 409]],
     ]),

@@ -26,6 +26,7 @@ import { short } from "../report/short.ts";
 import { atFullSpeed } from "../settings/frugality.ts";
 import type { SnapshotSettings } from "../settings/node.ts";
 import { withOwnStore } from "./own-store.ts";
+import { SnapshotChecker } from "./snapshot-checker.ts";
 
 /** A voter that may take its cluster's snapshots. */
 interface EligibleVoter extends SnapshotSource {
@@ -74,6 +75,7 @@ export class SnapshotTaker {
   readonly #settings: SnapshotSettings;
   readonly #log: Logger;
   readonly #signal: AbortSignal;
+  readonly #checker: SnapshotChecker;
   #voter: EligibleVoter | undefined;
   /** The cluster that the status is about. */
   #clusterId: string | null = null;
@@ -89,6 +91,7 @@ export class SnapshotTaker {
     this.#settings = settings;
     this.#log = log;
     this.#signal = signal;
+    this.#checker = new SnapshotChecker(settings, log, signal);
   }
 
   /** For the heartbeat. A store that hangs gives no error, so the time tells. */
@@ -97,12 +100,13 @@ export class SnapshotTaker {
     const isStuck =
       performance.now() - (this.#busySince ?? Infinity) > Math.max(every, longestStall / 6);
     const failure = isStuck
-      ? `${location}: one snapshot takes longer than a period`
+      ? `one snapshot to ${location} takes longer than a period`
       : this.#failure;
     const last = this.#last;
     return {
       last: last && { at: last.at, revision: last.revision },
       failure: failure && short(failure),
+      damaged: this.#checker.damaged?.name,
       age: last?.takenAt === undefined ? undefined : Math.round(performance.now() - last.takenAt),
     };
   }
@@ -113,7 +117,7 @@ export class SnapshotTaker {
     if (facts.view) this.#spared = snapshotsInUse(facts.view);
     if (this.#voter && this.#clusterId !== facts.clusterId) {
       this.#clusterId = facts.clusterId;
-      this.#last = this.#failure = undefined;
+      this.#last = this.#failure = this.#checker.damaged = undefined;
     }
     if (!this.#voter || this.#isLoopRunning) return;
     this.#isLoopRunning = true;
@@ -126,6 +130,12 @@ export class SnapshotTaker {
   takeNow(): Promise<StoredSnapshot> | undefined {
     const voter = this.#voter;
     return voter && this.#useStore(voter, (store) => this.#take(store, voter, true));
+  }
+
+  /** Takes its turn now, as a snapshot has turned out to be damaged. */
+  lookAgain(): void {
+    const start = periodStart(this.#clusterId ?? "0", this.#settings.every, Date.now());
+    this.#takeIfDue(start, true, () => true).catch(() => {});
   }
 
   /** Takes a snapshot in each period that needs one, until the node no longer serves that cluster. */
@@ -159,14 +169,15 @@ export class SnapshotTaker {
     const current = this.#voter;
     if (!current || !mayTake()) return;
     await this.#useStore(current, async (store) => {
-      const own = ownedBy(current.owner, await store.list());
+      const own = ownedBy(current.owner, await this.#checker.list(store, current.owner));
       // An election is no failure of the store's.
       const newest = newestWithin(own, await readProgress(current).catch(() => undefined));
       const last = this.#last;
       const isKnown = last?.index === newest?.index && own.some(({ name }) => name === last?.name);
       const isNew = last !== undefined && newest !== undefined && newest.index > last.index;
       if (!isKnown) this.#last = newest;
-      if (isDue(newest, isNew, progress, { start, every: this.#settings.every }))
+      const isLost = this.#checker.needsReplacement(own, progress.index);
+      if (isLost || isDue(newest, isNew, progress, { start, every: this.#settings.every }))
         await this.#take(store, current, false);
     });
   }
@@ -188,6 +199,7 @@ export class SnapshotTaker {
     const own = ownedBy(voter.owner, await store.list());
     for (const { name } of snapshotsToPrune(own, saved.name, this.#settings.keep))
       if (![...spared, ...this.#spared].includes(name)) await store.remove(name);
+    await this.#checker.prune(store, voter.owner);
     return saved;
   }
 

@@ -147,7 +147,7 @@ export async function readHoldings(query: HoldingsQuery): Promise<Holdings> {
     ...(tool instanceof Error
       ? { toolFault: short(tool.message), canBump: false }
       : { canBump: tool.canBump }),
-    ...{ keepsV2Keys: true, canRollBack: true },
+    ...{ keepsV2Keys: true, canRollBack: true, canVerify: true },
     ...(await readNamed(query, store)),
     ...(!signs.leader && (await readDir(node))),
   };

@@ -6,6 +6,7 @@ import type { ClusterMember } from "../../etcd/member.ts";
 import { isSamePeer } from "../../etcd/peer.ts";
 import { keepTrying } from "../../operations/keep-trying.ts";
 import type { SnapshotTaker } from "../act/snapshot-taker.ts";
+import { SnapshotVerifier } from "../act/snapshot-verifier.ts";
 import type { Facts } from "../facts.ts";
 import { readHoldings } from "../recovery/holdings.ts";
 import { tokenClientOf } from "../settings/node.ts";
@@ -25,10 +26,12 @@ const deliveryTime = 60_000;
 /** Answers the questions that commands leave on the token, beside the agent's turns and one of a kind at a time. */
 export class Answerer {
   readonly #options: AnswererOptions;
+  readonly #verifier: SnapshotVerifier;
   readonly #taken = new Map<string, { askedAt: number; isBusy: boolean }>();
 
   constructor(options: AnswererOptions) {
     this.#options = options;
+    this.#verifier = new SnapshotVerifier(options.etcdPath, options.signal);
   }
 
   /** `members` are those that the agent has last seen. */
@@ -75,6 +78,11 @@ export class Answerer {
   ): Promise<Partial<Answer>> {
     const { etcdPath, snapshots } = this.#options;
     const { node, view, clusterId, survey } = facts;
+    if (kind === "verify") {
+      const { damage, ...verdict } = await this.#verifier.verify(node, named ?? "");
+      if (damage) snapshots?.lookAgain();
+      return { verdict: { ...verdict, damage: damage && short(damage) } };
+    }
     if (kind === "snapshot" || !view) {
       const snapshot = await snapshots?.takeNow();
       return snapshot ? { snapshot } : { failure: "it does not serve, or has no --snapshot-to" };

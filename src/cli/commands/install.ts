@@ -1,7 +1,9 @@
 import type { Command } from "commander";
 import { UnitHoldsData } from "../../install/conflicting-units.ts";
 import { install } from "../../install/install.ts";
+import { StoreRefuses } from "../../install/try-store.ts";
 import { foldersToMount, unitText } from "../../install/unit.ts";
+import { UsageError } from "../exit.ts";
 import { pathArgument } from "../flags/arguments.ts";
 import { printLines, tell } from "../output.ts";
 import { addNodeOptions } from "../run/flags.ts";
@@ -24,7 +26,7 @@ async function runInstall(
     printLines(unitText(installation.command, "etcd", folders));
   } catch (error) {
     if (error instanceof UnitHoldsData) tell(error.report);
-    throw error;
+    throw error instanceof StoreRefuses ? new UsageError(error.message) : error;
   }
 }
 

@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { TokenClient } from "../../api/token-client.ts";
 import type { TokenView } from "../../api/token-view.ts";
@@ -8,14 +7,16 @@ import { snapshotOf } from "../../operations/recipes/restore.ts";
 import { ownersOf } from "../../operations/recovery/lineage.ts";
 import {
   labelOf,
-  ownedBy,
   ownerOf,
   placeAmong,
   type StoredSnapshot,
   timeOf,
 } from "../../snapshots/label.ts";
-import { bucketOf } from "../../snapshots/location.ts";
+import { parseLocation } from "../../snapshots/location.ts";
+import { parseReference } from "../../snapshots/reference.ts";
 import { saveSnapshot } from "../../snapshots/save.ts";
+import { longestStall } from "../../snapshots/snapshot-store.ts";
+import { tryStore } from "../../snapshots/try-store.ts";
 import { withStore } from "../../snapshots/with-store.ts";
 import { formatBytes } from "../../text/bytes.ts";
 import { table } from "../../text/layout.ts";
@@ -26,11 +27,13 @@ import {
   readAccess,
   readReach,
 } from "../flags/access.ts";
-import { periodOption, type TokenArgument } from "../flags/arguments.ts";
+import { parsedBy, pathArgument, periodOption, type TokenArgument } from "../flags/arguments.ts";
 import { addTokenArgument } from "../flags/named-token.ts";
 import { print, tell } from "../output.ts";
-import { askForSnapshot, askHoldings, showLiveToken } from "../remote/ask-agents.ts";
+import { askForSnapshot, showLiveToken } from "../remote/ask-agents.ts";
 import { snapshotToOption } from "../run/flags.ts";
+import { askForStores, listedBy, listFromHere, ownAmong } from "../snapshot/stored.ts";
+import { runVerify } from "../snapshot/verify.ts";
 
 interface SnapshotFlags extends ClusterFlags {
   snapshotTo?: string;
@@ -46,6 +49,7 @@ interface Shown {
   clusterId: string | null;
   /** The token's cluster is its, or was recovered from that. */
   isOwn: boolean;
+  isDamaged: boolean;
 }
 
 function describe(snapshot: StoredSnapshot, view: TokenView): Shown {
@@ -58,6 +62,7 @@ function describe(snapshot: StoredSnapshot, view: TokenView): Shown {
     size,
     clusterId: label?.clusterId ?? null,
     isOwn: placeAmong(ownersOf(view), label) !== undefined,
+    isDamaged: snapshot.isDamaged ?? false,
   };
 }
 
@@ -87,38 +92,26 @@ async function runSave({ url }: TokenArgument, flags: SnapshotFlags): Promise<vo
 }
 
 async function listByAgents(token: TokenClient): Promise<StoredSnapshot[]> {
-  const { holders, faults } = await askHoldings(token);
-  const stores = holders.flatMap(({ store }) => store ?? []);
-  const failures = new Set([...stores.flatMap(({ failure }) => failure ?? []), ...faults]);
-  if (stores.every(({ failure }) => failure))
-    throw new Error(
-      [...failures][0] ??
-        "no running agent has --snapshot-to. To look into a store from here, give that to this command",
-    );
-  for (const failure of failures) tell(`warning: ${failure}`);
-  if (stores.some(({ snapshots, total }) => snapshots.length < total))
+  const holders = await askForStores(token);
+  if (holders.some(({ store }) => store && store.snapshots.length < store.total))
     tell("The store holds more. To see them all, give --snapshot-to.");
-  const listed = stores.flatMap(({ snapshots }) => snapshots);
-  return [...new Map(listed.map((each) => [each.name, each])).values()];
+  return listedBy(holders);
 }
 
 async function runList({ url }: TokenArgument, flags: SnapshotFlags): Promise<void> {
   const token = new TokenClient(url, readAccess(flags));
   const { snapshotTo } = flags;
   const view = await (snapshotTo ? token.show() : showLiveToken(token));
-  if (snapshotTo && !bucketOf(snapshotTo) && !existsSync(snapshotTo))
-    throw new Error(`the folder ${snapshotTo} does not exist`);
-  const stored = await (snapshotTo
-    ? withStore(snapshotTo, (store) => store.list())
-    : listByAgents(token));
-  const own = ownersOf(view).flatMap((owner) => ownedBy(owner, stored));
+  const stored = await (snapshotTo ? listFromHere(snapshotTo) : listByAgents(token));
+  const own = ownAmong(stored, view);
   const ownNames = new Set(own.map(({ name }) => name));
   const others = stored
     .filter(({ name }) => !ownNames.has(name))
     .sort((a, b) => timeOf(b) - timeOf(a));
   const snapshots = [...own, ...others].map((each) => describe(each, view));
-  const rows = snapshots.map(({ at, revision, size, isOwn, name }) => [
-    ...[at, String(revision ?? ""), formatBytes(size), isOwn ? "this" : "other", name],
+  const rows = snapshots.map(({ at, revision, size, isOwn, isDamaged, name }) => [
+    ...[at, String(revision ?? ""), formatBytes(size), isOwn ? "this" : "other"],
+    isDamaged ? `${name} (damaged)` : name,
   ]);
   print(flags, { snapshots }, () =>
     rows.length > 0
@@ -129,7 +122,7 @@ async function runList({ url }: TokenArgument, flags: SnapshotFlags): Promise<vo
 
 /** `muster snapshot` */
 export function defineSnapshot(group: Command): void {
-  group.description("save and list snapshots of a cluster's data");
+  group.description("save, list and verify snapshots of a cluster's data");
   const add = (name: string, description: string): Command => {
     const command = group
       .command(name)
@@ -144,4 +137,18 @@ export function defineSnapshot(group: Command): void {
     .addOption(endpointsOption())
     .action(runSave);
   add("list", "show the stored snapshots, the cluster's newest first").action(runList);
+  add("verify", "prove that a snapshot restores, without touching the cluster")
+    .argument(
+      "[snapshot]",
+      "its name, a path or s3://BUCKET/KEY (default: the cluster's newest)",
+      parsedBy(parseReference),
+    )
+    .option("--etcd <path>", "the etcd program, where no agent is asked", pathArgument, "etcd")
+    .addOption(periodOption("--wait", "how long to wait for the agent", "30m"))
+    .action(runVerify);
+  // `muster install` runs it as the unit's user.
+  group
+    .command("try-store", { hidden: true })
+    .argument("<place>", "a directory, or s3://BUCKET/PREFIX", parsedBy(parseLocation))
+    .action((location: string) => tryStore(location, AbortSignal.timeout(longestStall)));
 }

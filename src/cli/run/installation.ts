@@ -150,7 +150,7 @@ export async function planInstallation(
   );
   const authorities = [variables.SSL_CERT_FILE, variables.NODE_EXTRA_CA_CERTS];
   return {
-    ...{ node, conflicts, unitDir: resolve(flags.unitDir) },
+    ...{ node, conflicts, muster: self, unitDir: resolve(flags.unitDir) },
     variables: isDeepStrictEqual(variables, stored) ? undefined : variables,
     command: [
       ...[...self, "run", ...agentFlags(flags, node.dataDir, command)],

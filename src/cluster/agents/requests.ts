@@ -77,6 +77,7 @@ export const heartbeatSchema = peerSchema.extend({
       hasNone: z.boolean().optional().describe("It has looked, and found none"),
       isLocal: z.boolean().optional().describe("The store is the folder beside its data dir"),
       failure: sentence.optional(),
+      damaged: text.optional().describe("The name of the newest damaged one in the store"),
       age: count.optional().describe("Milliseconds since it took that one, if it did"),
     })
     .optional()

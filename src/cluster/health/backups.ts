@@ -33,13 +33,26 @@ function isProblem({ snapshots }: StoredAgent, { members, cluster }: Situation):
   return !snapshots?.isLocal || (cluster.lastSnapshot !== undefined && !members.some(works));
 }
 
-/** The members that cannot store a snapshot, where that makes the cluster degraded. */
+/** The members that cannot take a snapshot, where that makes the cluster degraded. */
 export function findFailedSnapshots(situation: Situation): Problem[] {
   return agentsWithStore(situation).flatMap((agent) => {
     const { failure } = agent.snapshots ?? {};
     return failure && isProblem(agent, situation)
-      ? aboutNode("snapshot-failing", agent.name, `cannot store a snapshot: ${failure}`, saveAgain)
+      ? aboutNode("snapshot-failing", agent.name, `cannot take a snapshot: ${failure}`, saveAgain)
       : [];
+  });
+}
+
+/** Members that share a store tell of the same one. */
+function findDamaged(situation: Situation): Notice[] {
+  const finders = new Map(
+    agentsWithStore(situation).map((each) => [each.snapshots?.damaged, each]),
+  );
+  return [...finders].flatMap(([snapshot, { name }]): Notice[] => {
+    if (snapshot === undefined) return [];
+    const message = `${name} has the damaged snapshot ${snapshot} in its store, and does not count it. Look for a fault in that disk or bucket, and then delete the file`;
+    const next = withNote('muster snapshot verify "$URL"', "proves that the newest one restores");
+    return [{ code: "snapshot-damaged", member: name, message, next }];
   });
 }
 
@@ -91,5 +104,7 @@ function findDisagreement(situation: Situation): Notice[] {
 
 /** The notices about snapshots. */
 export function findSnapshotNotices(situation: Situation): Notice[] {
-  return [findSkipped, findDisagreement, findLocalOnly].flatMap((find) => find(situation));
+  return [findDamaged, findSkipped, findDisagreement, findLocalOnly].flatMap((find) =>
+    find(situation),
+  );
 }

@@ -50,6 +50,7 @@ export interface Problem {
 /** What an operator should know, and what does not make a cluster degraded. */
 export const noticeCodes = [
   "unprotected",
+  "snapshot-damaged",
   "snapshots-skipped",
   "snapshot-stores-differ",
   "snapshots-local-only",

@@ -14,6 +14,7 @@ export const storedSnapshotSchema = z
     name: text.regex(/^[^/\0]+\.db$/),
     size: count,
     modifiedAt: count.max(8e15).describe("Milliseconds since 1970"),
+    isDamaged: z.boolean().optional().describe("An agent has found it so"),
   })
   .meta({ id: "StoredSnapshot" });
 
@@ -52,6 +53,7 @@ export const holdingsSchema = z
     doubt: sentence.optional().describe("Why a leader may be hidden from it"),
     toolFault: sentence.optional().describe("Why it cannot restore a snapshot"),
     canBump: z.boolean().describe("Its restore can raise the revision"),
+    canVerify: z.boolean().optional().describe("It answers the question `verify`"),
     keepsV2Keys: z.boolean().optional().describe("A recovery from its dir keeps those too"),
     canRollBack: z.boolean().optional().describe("It takes part in the rollback of a live cluster"),
     named: namedSchema.optional().describe("The snapshot that the question names"),

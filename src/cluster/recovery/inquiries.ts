@@ -61,6 +61,23 @@ function chooseSnapshotTaker(records: TokenAndCluster, clock: HealthClock): Peer
   );
 }
 
+/** The one agent that a question goes to; none if it goes to all. */
+function chooseAgent(
+  records: TokenAndCluster,
+  kind: InquiryKind,
+  clock: HealthClock,
+  { named, to }: Subject,
+): Peer | undefined {
+  if (kind === "snapshot") return chooseSnapshotTaker(records, clock);
+  if (kind === "holdings") return undefined;
+  const agent = records.cluster.agents.find((each) => to && isSamePeer(each, to));
+  if (agent && named) return { name: agent.name, peerUrls: agent.peerUrls };
+  throw new Refusal(
+    "conflict",
+    "give a snapshot in `named`, and one of the token's agents in `to`",
+  );
+}
+
 /** Leaves a question, in place of the last of its kind. */
 export function ask(
   records: TokenAndCluster,
@@ -69,12 +86,12 @@ export function ask(
   subject: Subject = {},
 ): Cluster {
   const last = records.cluster.inquiries.find((each) => each.kind === kind)?.askedAt ?? 0;
-  const to = kind === "snapshot" ? chooseSnapshotTaker(records, clock) : undefined;
+  const to = chooseAgent(records, kind, clock, subject);
   return withInquiry(records.cluster, {
     kind,
     askedAt: Math.max(clock.now, last + 1),
-    to,
     ...subject,
+    to,
     answers: [],
   });
 }

@@ -147,6 +147,8 @@ function fromSnapshot(
   const { name, size } = snapshot;
   const label = labelOf(basename(name));
   const peeked = name === from ? holder.named : undefined;
+  // A person may know better than a mark.
+  const isDamaged = damaged.includes(name) || (snapshot.isDamaged && name !== from);
   const unhashed = "it does not end in etcd's hash, so it is cut short or a copied db";
   return {
     ...{
@@ -162,7 +164,7 @@ function fromSnapshot(
     end: label && { term: label.term, index: label.index },
     revision: label?.revision ?? peeked?.revision,
     neededBytes: roomToRestore(size),
-    fault: damaged.includes(name) ? "it is damaged" : endsInHash(size) ? peeked?.fault : unhashed,
+    fault: isDamaged ? "it is damaged" : endsInHash(size) ? peeked?.fault : unhashed,
   };
 }
 

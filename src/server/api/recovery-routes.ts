@@ -53,6 +53,7 @@ export function addRecoveryRoutes(routes: Routes): void {
   const { operator } = routes.service;
   addInquiryRoutes(routes, "holdings", "Ask every agent what data and snapshots it has");
   addInquiryRoutes(routes, "snapshot", "Ask one member's agent to take a snapshot");
+  addInquiryRoutes(routes, "verify", "Ask one agent to restore a snapshot on trial");
   addTokenRoute(
     routes,
     {
