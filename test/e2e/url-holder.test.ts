@@ -11,7 +11,7 @@ import { until } from "../support/processes.ts";
 import { testWith } from "../support/programs.ts";
 import { folderStore, recoverable } from "../support/recovery.ts";
 import { dryRun, movePeerUrl } from "../support/scenes.ts";
-import { freePort } from "../support/scratch.ts";
+import { freePort, scratchDir } from "../support/scratch.ts";
 
 // One test for each row of the table in docs/security.md, under the row's own first words.
 
@@ -192,6 +192,7 @@ const rows = {
       resize: { size: 3 },
       adopt: { clusterId, members: roster.members, raftIndex: 1 },
       recovery: { id: "a".repeat(16), nodes: roster.members, revisionFloor: 0 },
+      "inquiries/holdings": { outside: join(scratchDir(), "other.db") },
     };
     for (const verb of [
       "rotate",
@@ -199,6 +200,7 @@ const rows = {
       "resize",
       "adopt",
       "recovery",
+      "inquiries/holdings",
       "rollback",
       "pin",
       "unpin",

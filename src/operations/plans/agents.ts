@@ -23,7 +23,7 @@ export function refuseWithSecret({ hasSecret }: Pick<Site, "hasSecret">, instead
 
 /** What restores a cluster with a secret. */
 export const recoverInstead =
-  "Start the agents, and run `muster recover` with the token and its key. It takes a survivor's dir, or with --from a saved snapshot that you put into their --snapshot-to as NAME.db. If a survivor's agent refuses the token: run `muster rebuild` there, start its agent with a URL that is no token, have the token stand for it with `muster token adopt`, and restart the agent with that";
+  "Start the agents, and run `muster recover` with the token and its key. It takes a survivor's dir, or with --from the path of a saved snapshot on a node, and --force if the cluster still serves. If a survivor's agent refuses the token: run `muster rebuild` there, start its agent with a URL that is no token, have the token stand for it with `muster token adopt`, and restart the agent with that";
 
 /** Whether a token or a data dir shows that the members are closed by a secret. */
 export function showsSecret(

@@ -1,6 +1,9 @@
+import { resolve } from "node:path";
+import type { TokenView } from "../../api/token-view.ts";
 import { type EtcdNode, namesOf } from "../../etcd/member.ts";
 import { revisionBump } from "../../etcd/snapshot-tool.ts";
 import { isAtLeast } from "../../etcd/version.ts";
+import { quote } from "../../text/shell.ts";
 import { type Operation, type SnapshotFile, Unplannable } from "../operation.ts";
 import { checkMachine } from "../recipes/members.ts";
 import { rebuildAndJoin, requireSourceDir, restoreOnAll, stopAll } from "../recipes/restore.ts";
@@ -86,15 +89,23 @@ function fromBackup(situation: Situation, nodes: EtcdNode[]): Plan {
   return planOf(situation, summary, operations, { losses, notes });
 }
 
-const agentsNote =
-  "This token has running agents, which can get in the way of these steps. `muster recover` has them do it all.";
+/** What agents do in place of the steps. */
+function describeShortWay({ url }: TokenView, { snapshot }: Situation): string {
+  const warning = "This token has running agents, which can get in the way of these steps.";
+  const command = `muster recover ${quote(url)}`;
+  return snapshot
+    ? `${warning} With the key, and the file on a node, \`${command} --from ${quote(resolve(snapshot.path))} --force\` has them do it all. \`muster rewind\` puts back only the keys under a prefix.`
+    : `${warning} With the key, \`${command}\` has them do it all.`;
+}
 
 /** Brings a cluster back from a snapshot file, a surviving data dir or a v2 backup. */
 export function planRestore(situation: Situation, restoration: NodesRequest): Plan {
   refuseWithSecret(situation, recoverInstead);
   const plan = planFromSource(situation, restoration);
-  const hasAgents = situation.token?.view.agents.some(({ isLive }) => isLive);
-  return hasAgents ? { ...plan, notes: [agentsNote, ...plan.notes] } : plan;
+  const view = situation.token?.view;
+  return view?.agents.some(({ isLive }) => isLive)
+    ? { ...plan, notes: [describeShortWay(view, situation), ...plan.notes] }
+    : plan;
 }
 
 function planFromSource(situation: Situation, { nodes: requests, survivor }: NodesRequest): Plan {
