@@ -62,13 +62,13 @@ for (const version of versionsOr("3.4"))
         const listed = async () => {
           const { roster, health } = await show();
           const seats = roster?.members.map(({ name, peerUrls }) => `${name}=${peerUrls}`);
-          return [health.votersUp, health.notices, seats?.sort()];
+          return [health.votersUp, health.notices.map(({ code }) => code), seats?.sort()];
         };
         await expect
           .poll(listed, { interval: 300, timeout: haste ? 120_000 : 450_000 })
           .toEqual([
             hosts.length,
-            [],
+            ["snapshots-local-only"],
             hosts.map(({ name, address }) => `${name}=https://${address}:2380`).sort(),
           ]);
         for (const host of hosts)

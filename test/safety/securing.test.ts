@@ -152,7 +152,10 @@ for (const version of versionsOr("3.4"))
           expect.arrayContaining(application.written),
         );
       }
-      expect(await token.show()).toMatchObject({ clusterId, health: { notices: [], voters: 3 } });
+      expect(await token.show()).toMatchObject({
+        clusterId,
+        health: { notices: [{ code: "snapshots-local-only" }], voters: 3 },
+      });
       expect(standby.process.log).not.toMatch(/"replace"|"add-learner"/);
       console.log(
         `${application.written.length} writes, longest gap ${Math.round(application.longestGap)} ms`,

@@ -109,7 +109,7 @@ async function order(
     if (faults[0]) throw new Error(faults[0]);
     if (holders.length === 0)
       throw new Error(
-        "no agent of this token is running. Start `muster run` on a survivor, or on a new node with the cluster's --snapshot-to and any MUSTER_SECRET",
+        "no agent of this token is running. Start `muster run` as before on each machine that is left, even without its data dir, or on a new node with the cluster's --snapshot-to and any MUSTER_SECRET",
       );
     show(flags, holdingsLines(view, holders));
   }

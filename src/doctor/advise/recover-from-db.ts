@@ -17,7 +17,7 @@ export function recoverFromDb(context: Case): Step[] {
       sh`(umask 077; cat ${db} > kept.db && openssl dgst -sha256 -binary ${db} >> kept.db)`,
     ),
     step(
-      "Put kept.db into the agents' --snapshot-to, for their user. Then run `muster wipe` on every node, start the agents, and run `muster recover --from kept.db` with the token and its key.",
+      "Put kept.db where this node's agent can read it. Then run `muster wipe` on every node, start the agents, and run `muster recover --from PATH/kept.db` with the token and its key.",
     ),
   ];
 }

@@ -76,7 +76,7 @@ export function describeMissing(
   if (stored === undefined || (kind === "dir" && age === 0)) return undefined;
   return sources.some((other) => other.age === 0 && (other.revision ?? 0) >= stored)
     ? undefined
-    : `snapshot at revision ${stored} was stored, and no agent lists it, as when its folder is not mounted`;
+    : `snapshot at revision ${stored} was stored, and no agent lists it, as when its folder is not mounted, or the agent that has it does not run`;
 }
 
 /** Whether no node could list this node's store. A bucket is the same from every node. A folder may be each node's own, whatever its path. */
@@ -119,7 +119,7 @@ export function findNewest(
     new Unplannable([...lines, ...remarks].join("\n"));
   if (!newest)
     throw refusal(
-      "no agent has a usable data dir or snapshot. Start the agent of a surviving member, or one with the --snapshot-to that the cluster had",
+      "no agent has a usable data dir or snapshot. Start the agent of each machine that is left, with the --data-dir that it had, or one with the --snapshot-to that the cluster had",
     );
   const untraced = newestOfEach(usable.filter(({ isUntraced }) => isUntraced));
   if (newest.age !== undefined && untraced.length > 0)
