@@ -108,6 +108,7 @@ export class Agent {
     this.#instruments.watch.stop();
     await this.#recovery.stop().catch(logFault);
     await this.#supervisor.running?.etcd.ended;
+    if (signal.aborted) await this.#snapshots?.takeParting();
     signal.removeEventListener("abort", stopEtcd);
     process.off("uncaughtException", logFault).off("unhandledRejection", logFault);
     return next === "read-again" ? undefined : last;

@@ -27,7 +27,7 @@ export class DirectoryStore implements SnapshotStore {
     await mkdir(this.#folder, { recursive: true, mode: 0o700 });
     try {
       await writeFile(path + partSuffix, "", { mode: 0o600 });
-      await this.#removeAbandonedParts((await stat(path + partSuffix)).mtimeMs);
+      await this.removeAbandonedParts((await stat(path + partSuffix)).mtimeMs);
       const file = createWriteStream(path + partSuffix, {
         mode: 0o600,
         highWaterMark: 1024 * 1024,
@@ -76,7 +76,7 @@ export class DirectoryStore implements SnapshotStore {
   }
 
   /** What a killed agent left behind. `now` is by the folder's clock, as this node's may disagree with it. */
-  async #removeAbandonedParts(now: number): Promise<void> {
+  async removeAbandonedParts(now: number): Promise<void> {
     for (const { name, modifiedAt } of await this.#files((each) => each.endsWith(partSuffix))) {
       const isAtRest = Math.abs(now - modifiedAt) > 10 * longestStall;
       if (isAtRest && labelOf(name.slice(0, -partSuffix.length))) await this.remove(name);

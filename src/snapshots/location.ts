@@ -28,6 +28,12 @@ export function defaultStoreOf(dataDir: string): string {
   return join(dirname(path), `muster-${basename(path)}-snapshots`);
 }
 
+/** The data dir whose default store this is, if it is one. */
+export function dataDirOf(store: string): string | undefined {
+  const name = /^muster-(.+)-snapshots$/s.exec(basename(store))?.[1];
+  return name && join(dirname(store), name);
+}
+
 /** The bucket and the prefix of its keys; nothing for a directory. */
 export function bucketOf(location: string): { bucket: string; prefix: string } | undefined {
   const [, bucket, folder] = bucketUrl.exec(location) ?? [];

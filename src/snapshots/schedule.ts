@@ -56,19 +56,3 @@ export function isDue(
   // A new one of any other date is from a node whose clock disagrees with this one's.
   return isNew ? periodsAgo === 1 : periodsAgo !== 0;
 }
-
-/**
- * The snapshots that may be deleted now that `saved` is stored; `own` is sorted newest first. Whoever
- * has the token's URL can ask for snapshots, so those may push out only half of the scheduled ones.
- */
-export function snapshotsToPrune(
-  own: readonly LabelledSnapshot[],
-  saved: string,
-  keep = 24,
-): LabelledSnapshot[] {
-  const end = own.find(({ name }) => name === saved)?.index ?? 0;
-  // One that is further on shows that this member runs on an old copy of its data.
-  const others = own.filter(({ name, index }) => name !== saved && index <= end);
-  const reserved = others.filter(({ isAsked }) => !isAsked).slice(0, Math.floor((keep - 1) / 2));
-  return [...reserved, ...others.filter((other) => !reserved.includes(other))].slice(keep - 1);
-}

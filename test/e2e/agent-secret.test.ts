@@ -126,12 +126,10 @@ testWith("etcd-3.7")(
       await scene.command(secret, "token", "adopt", url, "--endpoints", scene.host),
     ).toMatchObject({ code: 0 });
     await scene.serve(secret);
-    await expect
-      .poll(scene.token.show)
-      .toMatchObject({
-        secretId: expect.any(String),
-        health: { status: "healthy", notices: [{ code: "snapshots-local-only" }] },
-      });
+    await expect.poll(scene.token.show).toMatchObject({
+      secretId: expect.any(String),
+      health: { status: "healthy", notices: [{ code: "snapshots-local-only" }] },
+    });
 
     expect(await (await scene.run(next)).exited).toBe(2);
     expect((await scene.command(next, "secure", url, "--yes")).stderr).toContain(

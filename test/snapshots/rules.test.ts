@@ -6,13 +6,9 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { DirectoryStore } from "../../src/snapshots/directory-store.ts";
 import { labelOf, nameOf, ownedBy } from "../../src/snapshots/label.ts";
 import { parseLocation } from "../../src/snapshots/location.ts";
+import { snapshotsToPrune } from "../../src/snapshots/retention.ts";
 import { withHashCheck } from "../../src/snapshots/save.ts";
-import {
-  isDue,
-  newestWithin,
-  snapshotsToPrune,
-  turnDelayOf,
-} from "../../src/snapshots/schedule.ts";
+import { isDue, newestWithin, turnDelayOf } from "../../src/snapshots/schedule.ts";
 import { shortlist } from "../../src/snapshots/shortlist.ts";
 import { scratchDir } from "../support/scratch.ts";
 

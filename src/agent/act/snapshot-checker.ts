@@ -13,6 +13,7 @@ import {
   type SnapshotOwner,
   type StoredSnapshot,
 } from "../../snapshots/label.ts";
+import { usualKeep } from "../../snapshots/retention.ts";
 import type { SnapshotStore } from "../../snapshots/snapshot-store.ts";
 import { atFullSpeed } from "../settings/frugality.ts";
 import type { SnapshotSettings } from "../settings/node.ts";
@@ -57,7 +58,7 @@ export class SnapshotChecker {
   async prune(store: SnapshotStore, owner: SnapshotOwner): Promise<void> {
     const all = await store.list();
     const damaged = damagedOf(owner, all);
-    const useless = damagedToPrune(damaged, ownedBy(owner, all), this.#settings.keep ?? 24);
+    const useless = damagedToPrune(damaged, ownedBy(owner, all), this.#settings.keep ?? usualKeep);
     for (const { name } of useless) {
       await store.remove(name);
       await setMark(store, name, false, this.#signal);

@@ -13,18 +13,14 @@ import {
   type StoredSnapshot,
 } from "../../snapshots/label.ts";
 import { readProgress, type SnapshotSource, saveSnapshot } from "../../snapshots/save.ts";
-import {
-  isDue,
-  newestWithin,
-  periodStart,
-  snapshotsToPrune,
-  turnDelayOf,
-} from "../../snapshots/schedule.ts";
+import { isDue, newestWithin, periodStart, turnDelayOf } from "../../snapshots/schedule.ts";
 import { longestStall, type SnapshotStore } from "../../snapshots/snapshot-store.ts";
 import type { Facts } from "../facts.ts";
 import { short } from "../report/short.ts";
 import { atFullSpeed } from "../settings/frugality.ts";
-import type { SnapshotSettings } from "../settings/node.ts";
+import type { NodeSettings, SnapshotSettings } from "../settings/node.ts";
+import { savePartingSnapshot } from "../snapshots/parting.ts";
+import { type Keeper, prepareToSave, pruneAfter, yieldRoom } from "../snapshots/tidy.ts";
 import { withOwnStore } from "./own-store.ts";
 import { SnapshotChecker } from "./snapshot-checker.ts";
 
@@ -32,7 +28,8 @@ import { SnapshotChecker } from "./snapshot-checker.ts";
 interface EligibleVoter extends SnapshotSource {
   /** How long it waits in each period, so that the voters before it can take the snapshot. */
   delay: number;
-  dataDir: string;
+  node: NodeSettings;
+  term: number;
 }
 
 /** The newest snapshot that a node knows of. */
@@ -43,6 +40,7 @@ interface KnownSnapshot extends Label {
 }
 
 const longestRetryPause = 30_000;
+const roomInterval = 30_000;
 // After a failure each voter waits only this share of its delay, so their order stays.
 const retryDelayShare = 1 / 20;
 
@@ -56,7 +54,8 @@ function eligibleVoterOf(facts: Facts, { every }: SnapshotSettings): EligibleVot
   return {
     url: node.clientUrls[0] ?? "",
     access: node.access,
-    dataDir: node.dataDir,
+    node,
+    term: cluster.nodes.find((each) => each.memberId === memberId)?.raftTerm ?? 0,
     owner: ownerOf(cluster.clusterId, record.life, record.lifeId),
     delay: turnDelayOf(self.id, voters, cluster.leaderId, every),
   };
@@ -77,13 +76,17 @@ export class SnapshotTaker {
   readonly #signal: AbortSignal;
   readonly #checker: SnapshotChecker;
   #voter: EligibleVoter | undefined;
+  /** As it last was in this run of its etcd, which may since have lost the quorum. */
+  #formerVoter: EligibleVoter | undefined;
   /** The cluster that the status is about. */
   #clusterId: string | null = null;
   #last: KnownSnapshot | undefined;
+  #hasLooked = false;
   #failure: string | undefined;
   /** The snapshots that a person is about to go back to. */
   #spared: (string | undefined)[] = [];
   #isLoopRunning = false;
+  #isYielding = false;
   #queue: Promise<unknown> = Promise.resolve();
   #busySince: number | undefined;
 
@@ -96,7 +99,7 @@ export class SnapshotTaker {
 
   /** For the heartbeat. A store that hangs gives no error, so the time tells. */
   get status(): SnapshotStatus {
-    const { every, location } = this.#settings;
+    const { every, location, isDefault } = this.#settings;
     const isStuck =
       performance.now() - (this.#busySince ?? Infinity) > Math.max(every, longestStall / 6);
     const failure = isStuck
@@ -105,6 +108,8 @@ export class SnapshotTaker {
     const last = this.#last;
     return {
       last: last && { at: last.at, revision: last.revision },
+      hasNone: (this.#hasLooked && !last) || undefined,
+      isLocal: isDefault || undefined,
       failure: failure && short(failure),
       damaged: this.#checker.damaged?.name,
       age: last?.takenAt === undefined ? undefined : Math.round(performance.now() - last.takenAt),
@@ -114,11 +119,15 @@ export class SnapshotTaker {
   /** Learns from each turn whether this node may take snapshots. */
   note(facts: Facts): void {
     this.#voter = eligibleVoterOf(facts, this.#settings);
+    const isSameRun = facts.state === "running" && !facts.missedMark;
+    this.#formerVoter = this.#voter ?? (isSameRun ? this.#formerVoter : undefined);
     if (facts.view) this.#spared = snapshotsInUse(facts.view);
     if (this.#voter && this.#clusterId !== facts.clusterId) {
       this.#clusterId = facts.clusterId;
       this.#last = this.#failure = this.#checker.damaged = undefined;
+      this.#hasLooked = false;
     }
+    if (this.#voter) void this.#yieldRoom(this.#voter);
     if (!this.#voter || this.#isLoopRunning) return;
     this.#isLoopRunning = true;
     void this.#runLoop(this.#voter.owner.clusterId).finally(() => {
@@ -136,6 +145,34 @@ export class SnapshotTaker {
   lookAgain(): void {
     const start = periodStart(this.#clusterId ?? "0", this.#settings.every, Date.now());
     this.#takeIfDue(start, true, () => true).catch(() => {});
+  }
+
+  /** For when etcd has been stopped. Only the node's own folder is sure to be quick. */
+  async takeParting(): Promise<void> {
+    const voter = this.#formerVoter;
+    if (!voter || !this.#settings.isDefault) return;
+    const snapshot = await this.#useStore(voter, (store) =>
+      savePartingSnapshot(store, this.#keeper(voter), voter.term),
+    ).catch(({ message }: Error) =>
+      this.#log.warn(`the last writes are in no snapshot: ${message}`),
+    );
+    if (snapshot) this.#log.info({ snapshot }, "saved a snapshot");
+  }
+
+  /** What is in use now stays spared, as its question may close before a large snapshot is stored. */
+  #keeper({ node, owner }: EligibleVoter): Keeper {
+    const spared = this.#spared;
+    const isSpared = (name: string): boolean => [...spared, ...this.#spared].includes(name);
+    return { node, owner, settings: this.#settings, isSpared };
+  }
+
+  /** It does not wait for its turn at the store, and leaves any failure to the next snapshot to tell. */
+  async #yieldRoom(voter: EligibleVoter): Promise<void> {
+    if (this.#isYielding) return;
+    this.#isYielding = true;
+    await yieldRoom(this.#keeper(voter)).catch(() => {});
+    await sleep(Math.min(roomInterval, this.#settings.every), undefined, { ref: false });
+    this.#isYielding = false;
   }
 
   /** Takes a snapshot in each period that needs one, until the node no longer serves that cluster. */
@@ -165,7 +202,9 @@ export class SnapshotTaker {
     if (!voter) return;
     // Read first, or a write during the others' turns would fall to the leader.
     const progress = await readProgress(voter);
-    await this.#pause(voter.delay * (isRetry ? retryDelayShare : 1), mayTake);
+    // No other voter fills this node's own folder, so its first snapshot need not wait for long.
+    const isSoon = isRetry || (this.#settings.isDefault && !this.#hasLooked);
+    await this.#pause(voter.delay * (isSoon ? retryDelayShare : 1), mayTake);
     const current = this.#voter;
     if (!current || !mayTake()) return;
     await this.#useStore(current, async (store) => {
@@ -176,6 +215,7 @@ export class SnapshotTaker {
       const isKnown = last?.index === newest?.index && own.some(({ name }) => name === last?.name);
       const isNew = last !== undefined && newest !== undefined && newest.index > last.index;
       if (!isKnown) this.#last = newest;
+      this.#hasLooked = true;
       const isLost = this.#checker.needsReplacement(own, progress.index);
       if (isLost || isDue(newest, isNew, progress, { start, every: this.#settings.every }))
         await this.#take(store, current, false);
@@ -188,23 +228,21 @@ export class SnapshotTaker {
     isAsked: boolean,
   ): Promise<StoredSnapshot> {
     const takenAt = performance.now();
-    // Its question may close before a large snapshot is stored.
-    const spared = this.#spared;
+    const keeper = this.#keeper(voter);
+    await prepareToSave(store, keeper);
     const saved = await atFullSpeed(() =>
       saveSnapshot(voter, store, { isAsked, signal: this.#signal }),
     );
     const label = labelOf(saved.name);
     this.#last = label && { ...label, name: saved.name, takenAt };
     this.#log.info({ snapshot: saved.name, size: saved.size }, "saved a snapshot");
-    const own = ownedBy(voter.owner, await store.list());
-    for (const { name } of snapshotsToPrune(own, saved.name, this.#settings.keep))
-      if (![...spared, ...this.#spared].includes(name)) await store.remove(name);
+    await pruneAfter(saved.name, store, keeper);
     await this.#checker.prune(store, voter.owner);
     return saved;
   }
 
   #useStore<Result>(
-    { dataDir }: EligibleVoter,
+    { node: { dataDir } }: EligibleVoter,
     work: (store: SnapshotStore) => Promise<Result>,
   ): Promise<Result> {
     const result = this.#queue.then(async () => {

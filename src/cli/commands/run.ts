@@ -88,7 +88,7 @@ async function superviseNode(
   const { readNode, program, log, signal } = options;
   logChoice(readNode(), flags, log);
   // Better learnt now than on the day that it is needed.
-  if (flags.snapshotTo)
+  if (readNode().snapshots)
     findSnapshotTool(program.path, readNode().version).catch(({ message }: Error) =>
       log.warn(message),
     );
