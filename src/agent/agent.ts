@@ -24,6 +24,9 @@ import { type HealingTrouble, lastingCause, troubleAfter } from "./report/healin
 import { Reporter } from "./report/reporter.ts";
 import { type NodeSettings, type Timing, timingOf } from "./settings/node.ts";
 import { anyPeerAddressFlag } from "./settings/secret-settings.ts";
+import { removeWorkDir } from "./upkeep/defragment.ts";
+import { historyFlags } from "./upkeep/history.ts";
+import { SpaceWatch } from "./upkeep/space-watch.ts";
 
 /** What an agent is built from. */
 export interface AgentOptions {
@@ -60,6 +63,7 @@ export class Agent {
   readonly #decisions: DecisionLog;
   readonly #supervisor: Supervisor;
   readonly #snapshots: SnapshotTaker | undefined;
+  readonly #space: SpaceWatch;
   readonly #answerer: Answerer;
   readonly #recovery: RecoverySteps;
   /** Aborted when the agent ends, for the work that runs beside its turns. */
@@ -81,7 +85,9 @@ export class Agent {
     const snapshots = node.snapshots && new SnapshotTaker(node.snapshots, log, signal);
     this.#snapshots = snapshots;
     this.#answerer = new Answerer({ etcdPath: program.path, snapshots, log, signal });
-    this.#recovery = new RecoverySteps(program, () => this.#pauseEnd.abort());
+    const wake = (): void => this.#pauseEnd.abort();
+    this.#recovery = new RecoverySteps(program, wake);
+    this.#space = new SpaceWatch({ signal, wake, tell: (step) => this.#tell(step) });
   }
 
   /**
@@ -134,6 +140,7 @@ export class Agent {
     this.#ignoringFailure(() => this.#options.onTurn?.(decision, facts));
     await this.#keepRecord(decision, facts);
     this.#ignoringFailure(() => this.#snapshots?.note(facts));
+    this.#ignoringFailure(() => this.#space.note(facts));
     this.#ignoringFailure(() => this.#answerer.takeUp(facts, watch.members));
     if (decision.kind === "refuse" || decision.kind === "left") return "end";
     reporter.isAtRest = isAtRest(decision, facts);
@@ -182,6 +189,8 @@ export class Agent {
       healingFailure: lastingCause(this.#trouble, performance.now()),
       refusal: reporter.refusal,
       snapshots: this.#snapshots?.status,
+      isTakingSnapshot: this.#snapshots?.isBusy,
+      space: this.#space.facts,
       restoring: this.#recovery.restoring,
     };
     const facts = running
@@ -213,6 +222,9 @@ export class Agent {
       local: this.#localNode(facts),
       reporter: this.#instruments.reporter,
       recovery: this.#recovery,
+      space: this.#space,
+      etcdPath: this.#options.program.path,
+      tell: (step) => this.#tell(step),
     }).catch((error: Error) => error);
     const error = outcome instanceof Error ? outcome : undefined;
     this.#trouble = troubleAfter(this.#trouble, decision, error, startedAt);
@@ -228,15 +240,19 @@ export class Agent {
     return {
       start: (how) => {
         if (signal.aborted || facts.state === "running") return;
+        removeWorkDir(node.dataDir).catch((thrown) => this.#decisions.noteFault(thrown));
         this.#supervisor.start(
           [
             ...toFlags(bootstrapSettings(node, how)),
+            ...historyFlags(facts),
             ...(node.heldSecretIds.length > 0 ? [anyPeerAddressFlag(node.version)] : []),
           ],
           new RunningObserver(facts.dir.wal, this.#instruments),
         );
       },
       stop: () => this.#supervisor.stop(),
+      whileStopped: (work) => this.#supervisor.whileStopped(work, signal),
+      isRunning: () => this.#supervisor.running?.etcd.hasEnded === false,
       moveAside: async () => {
         const plan = await planWipe(node.dataDir, node.walDir, Date.now());
         await wipe(plan);
@@ -244,6 +260,10 @@ export class Agent {
         log.warn({ moves: plan.moves, undo: plan.undo }, "moved the stale data aside");
       },
     };
+  }
+
+  #tell(step: string): void {
+    if (this.#instruments.reporter.noteStep(step)) this.#options.log.info({ upkeep: true }, step);
   }
 
   #reportExit(ending: string): void {

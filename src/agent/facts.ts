@@ -4,6 +4,7 @@ import type { SnapshotStatus } from "../cluster/agents/agent.ts";
 import type { MissedMark } from "../cluster/agents/marks.ts";
 import type { Recovery, RecoveryFailure } from "../cluster/recovery/recovery.ts";
 import { relateLife } from "../discovery/life-id.ts";
+import type { Alarm } from "../etcd/alarms.ts";
 import type { AgentRecord } from "../etcd/data-dir/agent-record.ts";
 import type { RecoveryFolder } from "../etcd/data-dir/recovery-folders.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
@@ -29,6 +30,17 @@ export interface Crash {
   hasLostLog: boolean;
 }
 
+/** What the agent has seen of its db between turns. */
+export interface SpaceFacts {
+  /** NOSPACE is raised. */
+  hasAlarm: boolean;
+  /** Neither compacting nor defragmenting can free any more. */
+  hasNoHistory: boolean;
+  /** For how long it has waited for its turn to defragment, if that pays. */
+  dueFor: number | undefined;
+  failure: string | undefined;
+}
+
 /** What the agent itself remembers from earlier turns. */
 export interface Memory {
   /** The life in which it has seen the token complete. */
@@ -40,6 +52,8 @@ export interface Memory {
   failedKind?: string | undefined;
   /** Why its changes of membership keep failing. */
   healingFailure?: string | undefined;
+  space?: SpaceFacts | undefined;
+  isTakingSnapshot?: boolean | undefined;
   snapshots?: SnapshotStatus | undefined;
   /** The recovery whose data dir it is making, and how that has ended. */
   restoring?: { id: string; isReady?: true; failed?: RecoveryFailure } | undefined;
@@ -107,6 +121,13 @@ export interface Readdress {
   peerUrls: string[];
 }
 
+/** Defragmenting this member. It needs the lease too. */
+export interface Defragment {
+  kind: "defragment";
+  stopsEtcd: boolean;
+  reason: string;
+}
+
 /** One step of a recovery on this node. */
 export type RecoveryStep =
   | { step: "wait" | "stop" | "give-way" }
@@ -124,7 +145,6 @@ export type Action =
   | ({ kind: "recover" } & RecoveryStep)
   | {
       kind:
-        | "supervise"
         | "no-quorum"
         | "cut-off"
         | "suspect"
@@ -136,7 +156,11 @@ export type Action =
     }
   /** `isUnfit`: this node could not join. `isBlocked`: a change is called for, and a rule forbids it. */
   | { kind: "stand-by" | "wait"; isUnfit?: true; isBlocked?: true; awaits?: WaitCode }
+  /** `upkeepObstacle`: why its db is not made smaller. */
+  | { kind: "supervise"; upkeepObstacle?: string }
   | Readdress
+  | Defragment
+  | { kind: "disarm"; alarms: Alarm[] }
   | { kind: "found"; founders: Peer[]; seed: string }
   | { kind: "join"; members: ClusterMember[] }
   | { kind: "stop-orphan"; pid: number }
@@ -183,4 +207,9 @@ export function denialIn({ failure }: Probe): string | undefined {
 /** The other members of a dir's cluster, as the dir knows them. */
 export function otherMembersIn({ wal, membership }: DataDirReport): ClusterMember[] {
   return membership?.members.filter(({ id }) => id !== wal?.memberId) ?? [];
+}
+
+/** Why a member's db is not made smaller, if something keeps it from that. */
+export function upkeepObstacleOf(action: Action): string | undefined {
+  return action.kind === "supervise" ? action.upkeepObstacle : undefined;
 }

@@ -131,6 +131,7 @@ export function viewToken(
     founders: viewEntries(token.founding?.entries ?? []),
     overflow: viewEntries(listedEntries(token).filter((entry) => entry.overflow)),
     seed: seedOf(token.founding?.entries ?? token.entries) ?? null,
+    limitsHistory: cluster.limitsHistory,
     inGrace: foundersInGrace(token, moment) !== undefined,
     left: leftNodes(cluster, now).map((peer) => ({
       ...peer,

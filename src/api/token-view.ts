@@ -140,6 +140,10 @@ export const tokenViewSchema = z.object({
     .string()
     .nullable()
     .describe("The spelling of the token that its members' ids hash, if known"),
+  limitsHistory: z
+    .boolean()
+    .optional()
+    .describe("Its members keep 10 hours of history, unless their flags say otherwise"),
   inGrace: z.boolean().describe("Its founders may still be booting"),
   roster: z
     .object({ members: z.array(clusterMemberSchema), reportedAt: time })

@@ -86,7 +86,10 @@ export function adopt(
   };
   const news = `cluster ${clusterId}, with ${members.length} of ${token.targetSize ?? token.size}`;
   const roster = { members, raftIndex, at: now };
-  const kept = cluster === noCluster ? cluster : { ...withoutMarks(cluster), roster };
+  const limitsHistory =
+    isKnown || earlier || eventKind === "recovered" ? cluster.limitsHistory : undefined;
+  const kept =
+    cluster === noCluster ? cluster : { ...withoutMarks(cluster), roster, limitsHistory };
   return {
     token: withEvent(adopted, requester, eventKind, news),
     cluster: secretId ? { ...kept, secretId } : kept,

@@ -56,6 +56,8 @@ export interface Cluster {
   unchanged?: UnchangedWindow | undefined;
   /** An agent was heard, in this life or an earlier one. A lease, a drain or a leave does not count. */
   hadAgents?: true | undefined;
+  /** Agents that compact by age have founded it, so no application counts on older history. A recovery keeps that. */
+  limitsHistory?: boolean | undefined;
   /** The secret that its nodes share, by the hash of its agents' key. */
   secretId?: string | undefined;
   /** Random, from the first heartbeat on, and never shown. It signs the lineage that agents keep. */
@@ -91,8 +93,8 @@ export const noCluster: Cluster = { agents: [], left: [], marks: [], strays: [],
 
 /** What is left of a cluster when its token starts over. */
 export function startOver(cluster: Cluster): Cluster {
-  const { hadAgents, lineageKey } = cluster;
-  return cluster === noCluster ? cluster : { ...noCluster, hadAgents, lineageKey };
+  const { limitsHistory, hadAgents, lineageKey } = cluster;
+  return cluster === noCluster ? cluster : { ...noCluster, limitsHistory, hadAgents, lineageKey };
 }
 
 /** What the rules of a token need to know of its cluster. */

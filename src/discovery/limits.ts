@@ -12,6 +12,8 @@ export const limits = {
   /** Overwritten and deleted entries kept for watches from an old index. */
   pastEntries: 128,
   timelineEvents: 100,
+  /** In one heartbeat. */
+  upkeepSteps: 8,
   labels: 16,
   /** Characters of what an agent says of a failure or an obstacle. */
   sentenceLength: 1024,

@@ -24,6 +24,7 @@ export const timelineKinds = [
   "adopted",
   "recovery",
   "recovered",
+  "upkeep",
 ] as const;
 
 /** One thing that happened to a token. */
@@ -53,6 +54,7 @@ const noisyKinds: ReadonlySet<TimelineEvent["kind"]> = new Set([
   "warning",
   "absent",
   "read-while-full",
+  "upkeep",
 ]);
 
 /** The timeline with one more event, within its bound. */

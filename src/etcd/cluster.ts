@@ -232,12 +232,18 @@ export function whyNotAdd(node: Peer, seats: readonly Seat[]): string | undefine
     : `etcd adds no member while ${labelOf(blocker)} is down, until that is back or removed`;
 }
 
+/** Which member is not all there. */
+export function whyNotAllServe(seats: readonly Seat[]): string | undefined {
+  const learner = seats.find(({ isLearner }) => isLearner);
+  if (learner) return `${labelOf(learner)} is still joining`;
+  return downVoters(seats).length > 0 ? `${namesOf(downVoters(seats))} does not serve` : undefined;
+}
+
 /** Why a member cannot be stopped now with no outage, and with no other fault in the way. */
 export function whyNotDrain(member: ClusterMember, seats: readonly Seat[]): string | undefined {
   const rest = seats.filter(({ id }) => id !== member.id);
-  const learner = seats.find(({ isLearner }) => isLearner);
-  if (learner) return `${labelOf(learner)} is still joining`;
-  if (downVoters(rest).length > 0) return `${namesOf(downVoters(rest))} does not serve`;
+  const unwell = whyNotAllServe(seats.filter((seat) => seat.isLearner || rest.includes(seat)));
+  if (unwell) return unwell;
   return isQuorum(rest.length, seats)
     ? undefined
     : `a cluster of ${seats.length} has no quorum without ${labelOf(member)}`;

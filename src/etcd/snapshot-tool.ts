@@ -5,7 +5,7 @@ import { promisify } from "node:util";
 import { formatPeers, type Peer } from "./peer.ts";
 import { isAtLeast, minorOf } from "./version.ts";
 
-/** etcd's own program for restoring a snapshot. */
+/** etcd's own program for restoring a snapshot, and for defragmenting a stopped member. */
 export interface SnapshotTool {
   path: string;
   canBump: boolean;
@@ -58,7 +58,7 @@ export async function findSnapshotTool(
       return { path, canBump: /--bump-revision/.test(await ask("snapshot", "restore", "--help")) };
   }
   throw new Error(
-    `there is no ${name}${version ? ` ${minorOf(version)}` : ""} beside ${etcdPath} or on the PATH. It comes with etcd, and a restore needs it`,
+    `there is no ${name}${version ? ` ${minorOf(version)}` : ""} beside ${etcdPath} or on the PATH. It comes with etcd`,
   );
 }
 
@@ -86,4 +86,13 @@ export async function restoreSnapshot(
     ...(tool.canBump && bump > 0 ? bumpFlags(bump) : []),
   ];
   await runSnapshotTool(tool.path, ["snapshot", "restore", file.path, ...flags], signal);
+}
+
+/** Defragments the db of a dir on which no etcd runs. */
+export async function defragmentDir(
+  tool: SnapshotTool,
+  dataDir: string,
+  signal: AbortSignal,
+): Promise<void> {
+  await runSnapshotTool(tool.path, ["defrag", `--data-dir=${dataDir}`], signal);
 }

@@ -3,7 +3,7 @@ import type { LiveCluster } from "./live/clusters.ts";
 import { namesOf } from "./member.ts";
 import { isAtLeast, minorNumber, minorOf, oldestOf } from "./version.ts";
 
-// Which version of etcd may join a cluster, or start on a dir.
+// Which version of etcd may join a cluster, start on a dir, or be defragmented while it runs.
 
 /** The first patch of 3.5 that puts right the member list in its db, which 3.6 goes by. */
 const soundPatch = 26;
@@ -74,4 +74,18 @@ export function whyVersionCannotReplay(
 /** Whether a version of etcd is older than the one that wrote some data, and so cannot start on it. */
 export function isOlderThanData(version: string | null, dataVersion: string | undefined): boolean {
   return dataVersion !== undefined && !isAtLeast(version, minorNumber(dataVersion));
+}
+
+/** By minor version, the first patches whose db outlives a crash while it is defragmented, and a raft snapshot that arrives then. */
+const defragmentPatches: Record<number, { crash: number; snapshot: number }> = {
+  4: { crash: 4, snapshot: 38 },
+  5: { crash: 6, snapshot: 23 },
+  6: { crash: 0, snapshot: 5 },
+};
+
+/** Whether a running member can be defragmented safely. Of one or two voters none can fall behind and be sent a snapshot. */
+export function mayDefragmentLive(version: string, voters: number): boolean {
+  const patches = defragmentPatches[minorNumber(version)];
+  const patch = Number.parseInt(version.split(".")[2] ?? "", 10);
+  return !patches || patch >= (voters < 3 ? patches.crash : patches.snapshot);
 }

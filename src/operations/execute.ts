@@ -4,7 +4,8 @@ import { type EtcdNode, labelOf } from "../etcd/member.ts";
 import { type Peer, sharesUrl } from "../etcd/peer.ts";
 import type { ClusterOperation, UpkeepOperation } from "./operation.ts";
 
-const upkeepTimeout = 10 * 60_000;
+/** How long a compaction or a defragmentation may take. */
+export const upkeepTimeout = 10 * 60_000;
 
 /** The client URL to send to. */
 export function endpointOf(node: EtcdNode | undefined): string {
@@ -55,7 +56,7 @@ export async function executeUpkeep(
   for (const operation of operations) {
     const url = endpointOf("node" in operation ? operation.node : operation.via[0]);
     await EtcdClient.use(url, { ...access, timeout: upkeepTimeout }, async (client) => {
-      if (operation.kind !== "disarm") return client[operation.kind]();
+      if (operation.kind !== "disarm") return void (await client[operation.kind]());
       for (const alarm of await client.listAlarms())
         if (!operation.onlyNospace || alarm.kind === "NOSPACE") await client.disarm(alarm);
     });

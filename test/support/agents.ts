@@ -90,12 +90,12 @@ function startWriter(nodes) {
 }
 
 /** A cluster under agents, with spare nodes that are not started, and a writer. With `cli`, that build runs it all. */
-export async function agentCluster(version, size, total = size, { cli, flags } = {}) {
+export async function agentCluster(version, size, total = size, { cli, flags, etcdFlags } = {}) {
   const service = await serve([], cli && { command: [process.execPath, cli] });
   const token = await service.newToken(size);
   const nodes = await etcdNodes(version, total);
   for (const node of nodes) node.cli = cli;
-  const run = (...some) => some.map((node) => startAgent(node, token.url, flags));
+  const run = (...some) => some.map((node) => startAgent(node, token.url, flags, etcdFlags));
   run(...nodes.slice(0, size));
   await rosterIs(token, nodes.slice(0, size));
   const writer = startWriter(nodes);

@@ -1,6 +1,9 @@
+import { EtcdClient } from "../../etcd/live/client.ts";
 import { type Decision, type Facts, isChange } from "../facts.ts";
 import type { RecoverySteps } from "../recovery/steps.ts";
 import type { Reporter } from "../report/reporter.ts";
+import { defragment } from "../upkeep/defragment.ts";
+import type { SpaceWatch } from "../upkeep/space-watch.ts";
 import { type ChangeContext, makeChange, readdress } from "./changes.ts";
 import { type LocalNode, stopOrphan } from "./etcd-process.ts";
 import { takeRestartTurn } from "./restart-turn.ts";
@@ -10,6 +13,10 @@ export interface ActContext extends ChangeContext {
   local: LocalNode;
   reporter: Reporter;
   recovery: RecoverySteps;
+  space: SpaceWatch;
+  etcdPath: string;
+  /** Puts a step of upkeep into the log and the timeline. */
+  tell(step: string): void;
 }
 
 /** Carries out a decision. Resolves to whether the next turn should follow at once. */
@@ -37,6 +44,16 @@ export async function act(decision: Decision, facts: Facts, context: ActContext)
       return true;
     case "secure":
       if (facts.state === "running") await takeRestartTurn(facts);
+      return true;
+    case "defragment":
+      if (facts.state === "running") await defragment(facts, context);
+      return false;
+    case "disarm":
+      for (const alarm of decision.alarms)
+        await EtcdClient.use(node.clientUrls[0] ?? "", node.access, (client) =>
+          client.disarm(alarm),
+        );
+      context.tell("cleared a NOSPACE alarm");
       return true;
     case "stop":
       await local.stop();

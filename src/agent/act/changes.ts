@@ -42,7 +42,7 @@ async function attempt(
 }
 
 /** Does some work, which takes and renews the lease as it needs to, and then gives that up. */
-async function withLease(
+export async function withLease(
   node: NodeSettings,
   terms: { duration: number; ignoresDrain: boolean },
   work: (holdLease: () => Promise<void>) => Promise<void>,

@@ -20,6 +20,9 @@ export interface Program {
 export interface LocalNode {
   start(how: Bootstrap): void;
   stop(): Promise<void>;
+  /** Stops etcd for some work on its data, and then starts it as before. */
+  whileStopped(work: () => Promise<void>): Promise<void>;
+  isRunning(): boolean;
   moveAside(): Promise<void>;
 }
 

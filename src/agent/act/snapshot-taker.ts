@@ -116,6 +116,10 @@ export class SnapshotTaker {
     };
   }
 
+  get isBusy(): boolean {
+    return this.#busySince !== undefined;
+  }
+
   /** Learns from each turn whether this node may take snapshots. */
   note(facts: Facts): void {
     this.#voter = eligibleVoterOf(facts, this.#settings);

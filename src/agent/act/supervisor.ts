@@ -10,7 +10,9 @@ const ticksToStayUp = 10;
 
 /** Holds the agent's etcd from its start to its end, and counts its crashes. */
 export class Supervisor {
-  running: { etcd: EtcdProcess; observer: RunningObserver } | undefined;
+  running:
+    | { etcd: EtcdProcess; observer: RunningObserver; bootFlags: readonly string[] }
+    | undefined;
   /** Known from the second end in a row. */
   crash: Crash | undefined;
   readonly #program: Program;
@@ -27,12 +29,27 @@ export class Supervisor {
     // On a stalled output, etcd would hang at its first line.
     const isWatched = this.#exits > 0 || stdout.isBehind || stderr.isBehind;
     const flags = [...bootFlags, ...this.#program.flags];
-    this.running = { etcd: new EtcdProcess({ ...this.#program, flags }, isWatched), observer };
+    this.running = {
+      etcd: new EtcdProcess({ ...this.#program, flags }, isWatched),
+      observer,
+      bootFlags,
+    };
   }
 
   async stop(): Promise<void> {
     await this.running?.etcd.stop("SIGTERM");
     this.running = undefined;
+  }
+
+  /** Stops etcd for some work. It is started again however that ends, unless the agent is stopped. */
+  async whileStopped(work: () => Promise<void>, signal: AbortSignal): Promise<void> {
+    const { running } = this;
+    await this.stop();
+    try {
+      await work();
+    } finally {
+      if (running && !signal.aborted) this.start(running.bootFlags, running.observer);
+    }
   }
 
   noteServing(): void {

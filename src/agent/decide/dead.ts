@@ -22,6 +22,7 @@ export function isDead(member: ClusterMember, facts: Facts): boolean {
   const agents = agentsOf(member, view);
   if (agents.some(({ notServingFor }) => notServingFor !== null && notServingFor < deadAfter))
     return false;
+  if (agents.some(({ isLive, activity }) => isLive && activity === "defragment")) return false;
   if (statusOf(member, cluster, survey)) return true;
   return connectedIds ? !connectedIds.has(member.id) : agents.length > 0;
 }

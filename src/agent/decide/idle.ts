@@ -4,6 +4,7 @@ import { type Decision, type Facts, governingView } from "../facts.ts";
 export function isIdle({ kind }: Decision, facts: Facts): boolean {
   return (
     (kind === "supervise" || kind === "stand-by") &&
+    !facts.space?.hasAlarm &&
     (facts.state === "stopped" || facts.isChecked || !governingView(facts, facts.clusterId))
   );
 }
@@ -13,6 +14,7 @@ export function isAtRest(decision: Decision, facts: Facts): boolean {
   return (
     isIdle(decision, facts) &&
     facts.failingFor.size === 0 &&
+    facts.space?.dueFor === undefined &&
     (facts.state === "running" ? facts.isChecked : !facts.dir.wal)
   );
 }

@@ -24,13 +24,15 @@ function lifeOf({
   seed,
   founders,
   signedLineage,
-}: TokenView): Pick<AgentRecord, "life" | "lifeId" | "origin" | "signedLineage"> {
+  limitsHistory,
+}: TokenView): Pick<AgentRecord, "life" | "lifeId" | "origin" | "signedLineage" | "limitsHistory"> {
   const peerUrls = founders.map((founder) => founder.peerUrls);
   return {
     life: clusterLife,
     ...(clusterLifeId && { lifeId: clusterLifeId }),
     ...(seed && peerUrls.length > 0 && { origin: { seed, peerUrls } }),
     ...(signedLineage && { signedLineage }),
+    ...(limitsHistory && { limitsHistory }),
   };
 }
 

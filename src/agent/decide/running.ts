@@ -7,6 +7,7 @@ import { isSamePeer, sameUrls } from "../../etcd/peer.ts";
 import { stayingVoters } from "../../operations/maintenance/leave.ts";
 import { promoteLearner, removeMember } from "../../operations/recipes/members.ts";
 import { changeBy, type Decision, governingView, type RunningFacts } from "../facts.ts";
+import { decideOnUpkeep } from "../upkeep/decide.ts";
 import { decideOnMove } from "./address.ts";
 import { agentsOf, isDead } from "./dead.ts";
 import { decideOnLostTouch } from "./moved.ts";
@@ -98,13 +99,15 @@ export function decideRunning(facts: RunningFacts): Decision {
   }
   const role = `a ${self?.isLearner ? "learner in" : "member of"} cluster ${cluster.clusterId}`;
   const governing = governingView(facts, cluster.clusterId);
+  const upkeep = decideOnUpkeep(facts, cluster);
+  const supervise = (reason: string): Decision =>
+    "kind" in upkeep
+      ? upkeep
+      : { kind: "supervise", reason, ...(upkeep.obstacle && { upkeepObstacle: upkeep.obstacle }) };
   if (governing)
-    return (
-      decideOnLearners(facts, governing, cluster) ??
-      decideOnSecret(facts) ?? { kind: "supervise", reason: role }
-    );
+    return decideOnLearners(facts, governing, cluster) ?? decideOnSecret(facts) ?? supervise(role);
   const why = view
     ? `the token is now ${view.state}, in life ${view.life}, and no longer stands for it. To have the cluster healed again, ${harmlessOffers}`
     : failure?.message;
-  return { kind: "supervise", reason: `${role}, which runs on without the service: ${why}` };
+  return supervise(`${role}, which runs on without the service: ${why}`);
 }

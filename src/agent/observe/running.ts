@@ -150,7 +150,8 @@ export class RunningObserver {
     const isSettled = isServing && ownCluster?.members.every(({ isLearner }) => !isLearner);
     // A token that stands for another cluster will never check this start.
     const awaitsCheck = !this.#isChecked && (view !== null || answer.view === null);
-    const asksOthers = isRunning && (isThorough || !isSettled || awaitsCheck);
+    const needsUpkeep = memory.space?.hasAlarm || memory.space?.dueFor !== undefined;
+    const asksOthers = isRunning && (isThorough || !isSettled || awaitsCheck || needsUpkeep);
     // Once checked, it takes no address from the service: whoever has the URL could name a false cluster.
     const addresses = addressesOf(this.#isChecked ? null : answer.view, [
       ...own.members,

@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
 import type { Logger } from "pino";
-import type { Decision } from "../facts.ts";
+import { type Decision, upkeepObstacleOf } from "../facts.ts";
 
 const warningKinds: readonly Decision["kind"][] = [
   "refuse",
@@ -33,6 +33,8 @@ export class DecisionLog {
       this.#log[isWarning ? "warn" : "info"]({ decision: kind }, reason);
       this.#lastFailure = "";
     }
+    const [obstacle, before] = [decision, this.last].map(upkeepObstacleOf);
+    if (obstacle && obstacle !== before) this.#log.info({ upkeep: true }, obstacle);
     this.last = decision;
   }
 

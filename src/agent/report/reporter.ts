@@ -2,7 +2,8 @@ import { hasCode } from "../../api/client.ts";
 import type { HeartbeatAnswer } from "../../api/token-view.ts";
 import { lateAfter } from "../../cluster/agents/agent.ts";
 import type { Heartbeat } from "../../cluster/agents/requests.ts";
-import type { Decision, ServiceAnswer } from "../facts.ts";
+import { limits } from "../../discovery/limits.ts";
+import { type Decision, type ServiceAnswer, upkeepObstacleOf } from "../facts.ts";
 import { type NodeSettings, tokenClientOf } from "../settings/node.ts";
 import { PulseSender } from "./pulse-sender.ts";
 import { short } from "./short.ts";
@@ -12,6 +13,7 @@ const mostRepeats = { running: 2, stopped: 5 };
 
 function beatOf(node: NodeSettings, last: Decision, extra: Partial<Heartbeat>): Heartbeat {
   const { name, peerUrls, clientUrls, deadAfter, certificate, secretId } = node;
+  const upkeepObstacle = upkeepObstacleOf(last);
   return {
     ...{ name, peerUrls, clientUrls, deadAfter, certificate, secretId, isRunning: false },
     metricsUrl: node.metricsUrl,
@@ -21,6 +23,7 @@ function beatOf(node: NodeSettings, last: Decision, extra: Partial<Heartbeat>): 
     activity: last.kind,
     detail: short(last.reason),
     obstacle: "isUnfit" in last || last.kind === "refuse" ? short(last.reason) : undefined,
+    upkeep: { obstacle: upkeepObstacle && short(upkeepObstacle) },
     failure: extra.failure && short(extra.failure),
     denial: extra.denial && short(extra.denial),
   };
@@ -37,6 +40,8 @@ export class Reporter {
   /** What of the last heartbeat can be said again without looking again. */
   #lasting: Partial<Heartbeat> | undefined;
   #repeatTimer: NodeJS.Timeout | undefined;
+  /** The steps of upkeep that the service has not had yet. */
+  #steps: string[] = [];
   readonly #pulses = new PulseSender();
 
   /** Tells the service of the last decision. Without one, as in a dry run, it only looks. A failure is part of the answer. */
@@ -51,12 +56,14 @@ export class Reporter {
       const { cluster, origin, mark, vitals, register, ...lasting } = extra;
       this.#lasting = { ...lasting, isServing: lasting.isServing ?? false };
       this.#repeatWhileBusy(node, last, mostRepeats[extra.isRunning ? "running" : "stopped"]);
-      const beat = beatOf(node, last, extra);
+      const steps = this.#steps;
+      const beat = beatOf(node, last, { ...extra, ...(steps.length > 0 && { steps }) });
       const view =
         this.isAtRest && this.lastView?.stamp !== undefined
           ? await this.#pulses.send(node, beat, this.lastView)
           : await client.sendHeartbeat(beat);
       this.lastView = view;
+      this.#steps = this.#steps.filter((step) => !steps.includes(step));
       if (register !== undefined) this.refusal = view.refusal;
       return { view, failure: null };
     } catch (error) {
@@ -64,6 +71,19 @@ export class Reporter {
       const isShutOut = hasCode(error, "unauthorized");
       return { view: null, failure: { isMissing, isShutOut, message: (error as Error).message } };
     }
+  }
+
+  /** Keeps a step for the next heartbeat. Returns whether it is news: under a fast writer, one step repeats many times a second. */
+  noteStep(step: string): boolean {
+    if (this.#steps.includes(step)) return false;
+    this.#steps = [...this.#steps, step].slice(-limits.upkeepSteps);
+    return true;
+  }
+
+  /** For a long step, which has its own time-out: the node is there, does not serve, and is not to be taken for dead. */
+  tellUntilNext(node: NodeSettings, step: Decision): void {
+    this.#lasting = { ...this.#lasting, isServing: false };
+    this.#repeatWhileBusy(node, step, Infinity);
   }
 
   /** Tells at once that etcd no longer runs. Nothing waits for the answer. */

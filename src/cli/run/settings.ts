@@ -164,7 +164,9 @@ function readSnapshotSettings(flags: NodeFlags, dataDir: string): NodeSettings["
 
 /** A retention of 0 counts too: it says that nothing is to be compacted. */
 function compactsItself(settings: ReadonlyMap<string, string>): boolean {
-  return settings.has("auto-compaction-retention");
+  return (
+    settings.has("auto-compaction-retention") || settings.get("auto-compaction-mode") === "revision"
+  );
 }
 
 /** Whether other machines reach a node without a certificate, although no flag, URL or certificate shows that someone has thought of that. */

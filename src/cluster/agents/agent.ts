@@ -15,6 +15,7 @@ export type SnapshotStatus = NonNullable<Heartbeat["snapshots"]> & { takenAt?: n
 /** What a heartbeat says of its data and its cluster, which is not stored with the agent. */
 type NotOfAgent =
   | "mark"
+  | "steps"
   | "secret"
   | "agentKeys"
   | "life"
@@ -72,7 +73,7 @@ export interface HighWaterMark extends Position {
 }
 
 /** Whether a db is close to the size at which it takes no more writes. */
-export function isNearQuota({ dbSize, dbQuota }: Vitals): boolean {
+export function isNearQuota({ dbSize, dbQuota }: Pick<Vitals, "dbSize" | "dbQuota">): boolean {
   return dbQuota > 0 && dbSize >= 0.8 * dbQuota;
 }
 

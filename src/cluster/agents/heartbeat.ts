@@ -3,6 +3,7 @@ import { relateLife } from "../../discovery/life-id.ts";
 import { limits } from "../../discovery/limits.ts";
 import { livesOf } from "../../discovery/lives.ts";
 import type { Moment } from "../../discovery/policy.ts";
+import { record } from "../../discovery/timeline.ts";
 import type { Token } from "../../discovery/token.ts";
 import type { TokenAndCluster } from "../cluster.ts";
 import { withoutOldInquiries } from "../recovery/inquiries.ts";
@@ -22,6 +23,16 @@ function noteAdoptedLife(token: Token, { lifeId, isServing, clusterId }: Heartbe
   if (lifeId === undefined || known.includes(lifeId) || known.length >= limits.ancestors)
     return token;
   return { ...token, founding: { ...founding, adoptedLifeIds: [...known, lifeId] } };
+}
+
+function noteSteps(token: Token, { steps, name }: Heartbeat, at: number): Token {
+  if (!steps || !token.founding) return token;
+  const timeline = steps.reduce(
+    (events, step) =>
+      record(events, { at, kind: "upkeep", message: `${name} ${step}`, node: name }),
+    token.timeline,
+  );
+  return { ...token, timeline };
 }
 
 function isForeign(token: Token, beat: Heartbeat): boolean {
@@ -48,7 +59,7 @@ export function applyHeartbeat(
   if (token.tombstone || isForeign(token, beat))
     return { token: stored.token, cluster: noteStray(stored, beat, now), result: null };
   const heard = {
-    token: isUseStale(token, moment) ? { ...token, usedAt: now } : token,
+    token: noteSteps(isUseStale(token, moment) ? { ...token, usedAt: now } : token, beat, now),
     cluster: {
       ...noteAgent({ token, cluster: withoutOldInquiries(learnt.cluster, now) }, beat, now),
       lineageKey: learnt.cluster.lineageKey ?? freshKey,

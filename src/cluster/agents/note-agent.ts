@@ -40,6 +40,7 @@ function agentFrom(beat: Heartbeat, before: StoredAgent | undefined, now: number
     ...{ name, peerUrls, clientUrls, activity, detail, deadAfter, memberId, runId },
     ...{ canJoin, crash, certificate, obstacle, failure, denial, snapshots, isServing },
     metricsUrl,
+    upkeep: beat.upkeep,
     secretId,
     newestSecretId: newestKey && hashKey(newestKey),
     seenAt: now,

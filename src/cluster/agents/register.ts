@@ -101,7 +101,11 @@ export function registerAgent(
   if (result instanceof Refusal) return { token: next, cluster, result: result.message };
   // Unlike etcd, an agent asks again, so it can be kept from filling the token around a ghost.
   const ghost = next.founding && findSuperseded({ token: next, cluster }, moment.now);
-  const joined = { ...forgetReplaced(cluster, token, next), secretId: beat.secretId };
+  const joined = {
+    ...forgetReplaced(cluster, token, next),
+    secretId: beat.secretId,
+    limitsHistory: beat.upkeep && true,
+  };
   if (!ghost) return { token: next, cluster: joined, result: null };
   const refusal = `the entry of ${JSON.stringify(ghost.name)} may be left from before a restart, so the token does not fill until that is settled: nothing needs to be done`;
   return { token, cluster, result: refusal };

@@ -21,7 +21,7 @@ export function allowRepeat({ token, cluster }: TokenAndCluster, beat: Heartbeat
   const { cluster: report, vitals, isRunning } = beat;
   // A report that differs from the roster may come to replace it.
   const agrees = !report || isDeepStrictEqual(report.members, cluster.roster?.members);
-  if (!agrees || stateOf(token) !== "complete") return cluster;
+  if (!agrees || beat.steps || stateOf(token) !== "complete") return cluster;
   const mark = markOf(beat);
   const repeat: Repeat = {
     fingerprint: fingerprintOf(token.id, shortenBeat(beat)),

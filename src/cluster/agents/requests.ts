@@ -83,6 +83,15 @@ export const heartbeatSchema = peerSchema.extend({
     .optional()
     .describe("With a store: its cluster's newest snapshot there, and why the last try failed"),
   shared: sharedSettingsSchema.optional().describe("It counts only with its member's mark"),
+  upkeep: z
+    .object({ obstacle: sentence.optional().describe("Why it does not make its db smaller") })
+    .optional()
+    .describe("Present if it compacts and defragments"),
+  steps: z
+    .array(sentence)
+    .max(limits.upkeepSteps)
+    .optional()
+    .describe("What it has done to its db since its last heartbeat, for the timeline"),
   mark: z
     .object({ term: z.int().nonnegative(), index: z.int().nonnegative(), secret: text.min(16) })
     .optional()

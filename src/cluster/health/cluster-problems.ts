@@ -15,7 +15,7 @@ import { quote } from "../../text/shell.ts";
 import { isHeard, type StoredAgent } from "../agents/agent.ts";
 import type { Cluster } from "../cluster.ts";
 import { isPending, isUnderWay, nodesInCharge } from "../recovery/recovery.ts";
-import { isWorking } from "./members.ts";
+import { isDefragmenting, isWorking } from "./members.ts";
 import {
   askDoctor,
   type Problem,
@@ -36,6 +36,9 @@ export function findLostQuorum({ members, probed, now }: Situation): Problem[] {
   const voters = votersOf(members);
   const inDoubt = voters.filter(({ state }) => state === "unknown");
   if (voters.some(isWorking) || voters.length === 0 || isQuorum(inDoubt.length, members)) return [];
+  const paused = voters.find(({ agent }) => isDefragmenting(agent, now));
+  if (paused)
+    return problem(`The cluster takes no writes until ${paused.name} has been defragmented`);
   const moved = voters.filter((voter) => voter.moved);
   const heard = voters.filter(({ agents }) => agents.some((agent) => isHeard(agent, now)));
   if (moved.length > 1 && isQuorum(heard.length, members))
@@ -75,15 +78,23 @@ function explainAlarm(kind: AlarmKind, cluster: LiveCluster): string {
     : `${raised}. That does not show which member is wrong: compare \`etcdctl endpoint hashkv --cluster\`, replace any that differs from the majority with \`muster plan replace\`, and then run \`etcdctl alarm disarm\``;
 }
 
+/** What the agents do about NOSPACE. One that only waits for its turn tells the least. */
+function explainUpkeep(situation: Situation): string | undefined {
+  const agents = reporting(situation).flatMap(({ agent }) => (agent?.upkeep ? agent : []));
+  const held = agents.filter(({ upkeep }) => upkeep?.obstacle);
+  const told = held.find(({ upkeep }) => !upkeep?.obstacle?.startsWith("it waits")) ?? held[0];
+  if (told) return `On ${told.name}, ${told.upkeep?.obstacle}`;
+  return agents.length > 0 ? "The agents compact, defragment and clear it" : undefined;
+}
+
 function findAlarms(situation: Situation): Problem[] {
   const live = situation.probed?.cluster;
   const kinds = new Set(reporting(situation).flatMap(({ vitals }) => vitals.alarms));
-  return [...kinds].sort().map((alarm) => ({
-    code: "alarm",
-    message: `etcd has raised its ${alarm} alarm, and takes no writes${live ? `. ${explainAlarm(alarm, live)}` : ""}`,
-    alarm,
-    next: askDoctor,
-  }));
+  return [...kinds].sort().map((alarm) => {
+    const more = live ? explainAlarm(alarm, live) : alarm === "NOSPACE" && explainUpkeep(situation);
+    const message = `etcd has raised its ${alarm} alarm, and takes no writes${more ? `. ${more}` : ""}`;
+    return { code: "alarm", message, alarm, next: askDoctor };
+  });
 }
 
 /** The agents whose etcd leads, by their last word. */

@@ -1,3 +1,4 @@
+import { adviseLargerQuota } from "../../etcd/alarms.ts";
 import { formatBytes } from "../../text/bytes.ts";
 import { quote } from "../../text/shell.ts";
 import { iso } from "../../text/time.ts";
@@ -5,9 +6,10 @@ import { isHeard, isNearQuota, type StoredAgent } from "../agents/agent.ts";
 import { activeDrain } from "../agents/drain.ts";
 import type { Cluster } from "../cluster.ts";
 import { findLostQuorum } from "./cluster-problems.ts";
-import { type JudgedMember, nameOf } from "./members.ts";
+import { isDefragmenting, type JudgedMember, nameOf } from "./members.ts";
 import {
   aboutNode,
+  askDoctor,
   hasSecret,
   type Problem,
   reporting,
@@ -26,6 +28,7 @@ function explainMove({ peerUrls, detail }: StoredAgent): string {
 function explainAbsence({ agent, moved, name }: JudgedMember, { cluster, now }: Situation): string {
   if (moved) return explainMove(moved);
   if (!agent) return "it was added and has never started";
+  if (isDefragmenting(agent, now)) return agent.detail;
   const sign =
     agent.runningAt === null
       ? "its etcd does not answer"
@@ -109,17 +112,21 @@ function findFullDbs(situation: Situation): Problem[] {
   if (live && findOverQuota(live).length > 0) return [];
   return reporting(situation)
     .filter(({ vitals }) => isNearQuota(vitals))
-    .map(({ name, clientUrls, vitals }) =>
-      aboutNode(
-        "db-near-quota",
-        name,
-        `has a db of ${formatBytes(vitals.dbSize)}, and takes no writes from ${formatBytes(vitals.dbQuota)}`,
-        withNote(
-          `${hasSecret(situation) ? "muster " : ""}etcdctl --endpoints=${quote(clientUrls[0] ?? "")} defrag`,
-          "after a compaction; or raise --quota-backend-bytes",
-        ),
-      ),
-    );
+    .map(({ name, clientUrls, vitals, agent }) => {
+      const sizes = `has a db of ${formatBytes(vitals.dbSize)}, and takes no writes from ${formatBytes(vitals.dbQuota)}`;
+      if (!agent?.upkeep) {
+        const defrag = `${hasSecret(situation) ? "muster " : ""}etcdctl --endpoints=${quote(clientUrls[0] ?? "")} defrag`;
+        const note = "after a compaction; or raise --quota-backend-bytes";
+        return aboutNode("db-near-quota", name, sizes, withNote(defrag, note));
+      }
+      // Defragmenting by hand would pass by the agent's care for old patches.
+      const { obstacle } = agent.upkeep;
+      const more = obstacle
+        ? `Its agent says that ${obstacle}`
+        : `If its agent cannot make it smaller, the keys need more room. ${adviseLargerQuota(vitals.dbSize)}`;
+      const drain = withNote(`muster drain "$URL" --name ${quote(name)}`, "before each restart");
+      return aboutNode("db-near-quota", name, `${sizes}. ${more}`, obstacle ? askDoctor : drain);
+    });
 }
 
 /** What is wrong with single members. */

@@ -64,10 +64,16 @@ function findAgent(
   )[0];
 }
 
+/** Whether a member does not serve only because its agent defragments it. */
+export function isDefragmenting(agent: StoredAgent | undefined, now: number): boolean {
+  return agent?.activity === "defragment" && !agent.isServing && isHeard(agent, now);
+}
+
 function stateOf(agent: StoredAgent, isOverdue: boolean, clock: HealthClock): MemberState {
   const { now, listeningSince = 0 } = clock;
   const heard = isHeard(agent, now);
   if (heard && agent.crash !== undefined) return "crash-looping";
+  if (isDefragmenting(agent, now)) return "late";
   if (heard && agent.runningAt === agent.seenAt)
     return agent.isServing ? "up" : agent.denial ? "unknown" : "no-leader";
   if (isOverdue) return "dead";

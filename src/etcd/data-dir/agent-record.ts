@@ -28,6 +28,8 @@ const recordSchema = z.object({
   secret: z.string().optional(),
   /** Names the cluster's secret, once this member has served only under that. It never serves in plain text again. */
   secretId: z.string().optional(),
+  /** Its cluster has compacted by age from its founding, so no application counts on older history. */
+  limitsHistory: z.boolean().optional(),
   /** Where the log ended when etcd was started without the service, until that is compared with the mark. */
   uncheckedFrom: z.object({ term: z.int(), index: z.int() }).optional(),
   /** The mark that it was found to be behind, which holds while the service cannot be asked. */

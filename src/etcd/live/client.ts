@@ -124,14 +124,16 @@ export class EtcdClient {
     });
   }
 
-  /** Drops every old revision. */
-  async compact(): Promise<void> {
-    const { revision } = await this.status();
-    await this.#connection
-      .call("KV", "Compact", { revision, physical: true })
-      .catch((error: Error) => {
+  /** Drops the revisions before one, or every old one. Resolves to false if they were gone already. */
+  async compact(before?: number): Promise<boolean> {
+    const revision = before ?? (await this.status()).revision;
+    return this.#connection.call("KV", "Compact", { revision, physical: true }).then(
+      () => true,
+      (error: Error) => {
         if (!/has been compacted/.test(error.message)) throw error;
-      });
+        return false;
+      },
+    );
   }
 
   /** Whether a compaction would free nothing: each revision made one key, or all but the last are gone. It only counts. */

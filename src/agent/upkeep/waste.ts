@@ -1,0 +1,19 @@
+import { isNearQuota } from "../../cluster/agents/agent.ts";
+import type { Usage } from "./history.ts";
+
+type Sizes = Pick<Usage, "dbSize" | "inUse" | "quota">;
+
+const worthwhileBytes = 100 * 1024 ** 2;
+
+/** Whether a db's file is close to its quota, whatever is in it. */
+export function isCrowded({ dbSize, quota }: Sizes): boolean {
+  return isNearQuota({ dbSize, dbQuota: quota });
+}
+
+/** Whether defragmenting frees enough to be worth the member's pause. */
+export function isWasteful(sizes: Sizes): boolean {
+  const { dbSize, inUse, quota } = sizes;
+  const waste = dbSize - inUse;
+  if (isCrowded(sizes)) return waste >= quota / 10;
+  return waste >= 0.45 * dbSize && waste >= Math.min(worthwhileBytes, quota / 8 || Infinity);
+}
