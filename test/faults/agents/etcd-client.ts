@@ -37,6 +37,8 @@ export function etcdClient(socket, { ca, key, cert }) {
     /** As the user whose token it is. The other calls are root's, by the certificate. */
     put: (key, token) =>
       call("KV", "Put", { key: Buffer.from(key), value: Buffer.from(key) }, 1000, { token }),
+    putAsRoot: (key, value) => send("KV", "Put", { key: Buffer.from(key), value }),
+    deleteAll: (prefix) => call("KV", "DeleteRange", keyRange(prefix, true)),
     /** Whether a call with this token gets neither an answer nor a refusal. */
     async hangsOn(token) {
       const { error } = await send("KV", "Range", { key: Buffer.from("any") }, 5000, { token });
@@ -44,7 +46,7 @@ export function etcdClient(socket, { ca, key, cert }) {
     },
     status: () => call("Maintenance", "Status"),
     members: async () => (await call("Cluster", "MemberList"))?.members,
-    hash: async (revision) => (await call("Maintenance", "HashKV", { revision }, 5000))?.hash,
+    hash: (revision) => call("Maintenance", "HashKV", { revision }, 5000),
     /** Read through a quorum. */
     async keys(prefix) {
       const answer = await call("KV", "Range", { ...keyRange(prefix, true), keysOnly: true }, 5000);

@@ -6,6 +6,7 @@ import { awaitWhole, Violated } from "./observe.ts";
 import { recoveries } from "./recoveries.ts";
 import { servicePort } from "./service.ts";
 import { awaitSnapshot, storedSnapshots } from "./snapshots.ts";
+import { upkeepFaults } from "./upkeep.ts";
 import { backUp } from "./world.ts";
 
 const etcdPorts = [clientPort, peerPort];
@@ -244,6 +245,7 @@ export const overlappable = {
   "empty disk": emptyDisk,
   "new address": ({ world, victim }) => move([victim], [world.network.newAddress()]),
   "renewed certificate": renewCertificate,
+  churn: upkeepFaults.churn,
 };
 
 /** Each resolves when it has ended. Old copies come alone, as only the service can tell them. */
@@ -270,5 +272,6 @@ export const faults = {
   drain,
   "new secret": replaceSecret,
   resize,
+  ...upkeepFaults,
   ...recoveries,
 };

@@ -52,7 +52,7 @@ function wrapEtcd(folder, version) {
 function runArgs(
   { name, dataDir, clientUrl, peerUrl, cert, key },
   etcd,
-  { url, authority, snapshots },
+  { url, authority, snapshots, quota },
 ) {
   const tls = (prefix) => [
     ...[`--${prefix}cert-file`, cert, `--${prefix}key-file`, key],
@@ -68,6 +68,7 @@ function runArgs(
       `${clientUrl},unixs://${socket}`,
       ...(authority.nextSecret ? [] : [...tls(""), ...tls("peer-")]),
     ],
+    `--quota-backend-bytes=${quota}`,
     // Low, so that data dirs come to hold snapshots.
     ...["--snapshot-count", "1000"],
     // Agents log in at every turn, ten times a second between them.
@@ -143,6 +144,15 @@ export async function createMachine(name, site) {
       const { size } = statSync(logFile);
       machine.start();
       return until(() => readFileSync(logFile).includes('"decision":', size), `${name} to decide`);
+    },
+    /** Resolves when the agent next logs this decision. */
+    decides(kind, within) {
+      const { size } = statSync(logFile);
+      return until(
+        () => readFileSync(logFile).includes(`"decision":"${kind}"`, size),
+        kind,
+        within,
+      );
     },
     kill: () => switchOff(() => agent?.kill()),
     stop: () => switchOff(() => agent?.stop()),

@@ -52,10 +52,12 @@ export async function readKeys(machines) {
   const revision = Math.min(...served.map((each) => each.revision));
   const readings = await Promise.all(
     served.map(async ({ machine: { name, client }, keys }) => {
-      return { node: name, start, keys, hash: await client.hash(revision) };
+      return { node: name, start, keys, ...(await client.hash(revision)) };
     }),
   );
-  return readings.filter(({ hash }) => hash !== undefined);
+  // A compaction between two of them changes the hash.
+  const hashed = readings.filter(({ hash }) => hash !== undefined);
+  return hashed.filter(({ compactRevision }) => compactRevision === hashed[0].compactRevision);
 }
 
 /** The member that says it leads. */

@@ -10,10 +10,11 @@ import { faults } from "./faults.ts";
 import { deadAfter } from "./machine.ts";
 import { awaitWhole, leaderOf, readKeys, Violated } from "./observe.ts";
 import { recoveries } from "./recoveries.ts";
+import { quotaFor } from "./upkeep.ts";
 import { createWorld, formCluster } from "./world.ts";
 
 const withoutVictim =
-  /^(power cut|all |first copy|everything lost|rollback|node clocks|service (crash|restore|clock step))/;
+  /^(power cut|churn|full quota|all |first copy|everything lost|rollback|node clocks|service (crash|restore|clock step))/;
 const inSeconds = (time) => (time / 1000).toFixed(1);
 
 /** The first fault hits a member, often the leader. One on top of it hits any other machine. */
@@ -93,7 +94,14 @@ export async function runAgentFaults({
   const logs = isQuiet ? scratchDir() : mkdtempSync(join(tmpdir(), "muster-agent-faults-"));
   print(`The logs are in ${logs}`);
   const size = steps.flat().includes("first copy") ? 1 : 3;
-  const world = await createWorld({ version, program, logs, size, wholeWithin });
+  const world = await createWorld({
+    version,
+    program,
+    logs,
+    size,
+    wholeWithin,
+    quota: quotaFor(steps),
+  });
   const note = (line) => {
     print(`etcd ${version}, ${inSeconds(performance.now() - start)} s: ${line}`);
     // In every log, to place its lines among the faults.

@@ -10,7 +10,7 @@ import { startWriter } from "./writer.ts";
 const formWithin = 60_000;
 
 /** The service, five machines that are switched off, and a writer. */
-export async function createWorld({ version, program, logs, size, wholeWithin }) {
+export async function createWorld({ version, program, logs, size, wholeWithin, quota }) {
   const [network, authority] = await Promise.all([createNetwork(), createAuthority()]);
   const service = await startService({ hub: network.hub, program, authority, size, logs });
   const site = {
@@ -19,6 +19,7 @@ export async function createWorld({ version, program, logs, size, wholeWithin })
     program,
     logs,
     version,
+    quota,
     url: service.url,
     snapshots: scratchDir(),
   };
@@ -33,6 +34,7 @@ export async function createWorld({ version, program, logs, size, wholeWithin })
     writer,
     size,
     wholeWithin,
+    quota,
     version,
     snapshots: site.snapshots,
     backups: [],
