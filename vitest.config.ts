@@ -21,7 +21,7 @@ const safety = [
   "test/doctor/{live-verdicts,machine,secret-node}.test.ts",
   "test/e2e/{agent-,plan-,recover}*.test.ts",
   "test/e2e/{alarms,archive-guards,durability,one-line,replicas,retoken}.test.ts",
-  "test/e2e/{snapshots,snippets,token-loss,url-holder}.test.ts",
+  "test/e2e/{snapshot-checks,snapshots,snippets,token-loss,url-holder}.test.ts",
   "test/release/rolling-upgrade.test.ts",
 ];
 
@@ -34,6 +34,7 @@ const long = [
   "test/e2e/{console-dialogs,console-health,console-teams,one-judge,plan-environment}.test.ts",
   "test/e2e/rewind-{kubernetes,matrix}.test.ts",
   "test/cli/teams.test.ts",
+  "test/e2e/snapshot-trials.test.ts",
   "test/safety/{agent-errors,agent-output,securing,upgrade-learners}.test.ts",
 ];
 

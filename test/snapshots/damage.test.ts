@@ -5,7 +5,7 @@ import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import pino from "pino";
 import { expect, test } from "vitest";
-import { SnapshotChecker } from "../../src/agent/act/snapshot-checker.ts";
+import { SnapshotChecker } from "../../src/agent/snapshots/checker.ts";
 import { restAfterCheck } from "../../src/snapshots/damage.ts";
 import { DirectoryStore } from "../../src/snapshots/directory-store.ts";
 import { nameOf, ownedBy } from "../../src/snapshots/label.ts";

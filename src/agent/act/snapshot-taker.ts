@@ -19,10 +19,10 @@ import type { Facts } from "../facts.ts";
 import { short } from "../report/short.ts";
 import { atFullSpeed } from "../settings/frugality.ts";
 import type { NodeSettings, SnapshotSettings } from "../settings/node.ts";
+import { SnapshotChecker } from "../snapshots/checker.ts";
 import { savePartingSnapshot } from "../snapshots/parting.ts";
 import { type Keeper, prepareToSave, pruneAfter, yieldRoom } from "../snapshots/tidy.ts";
 import { withOwnStore } from "./own-store.ts";
-import { SnapshotChecker } from "./snapshot-checker.ts";
 
 /** A voter that may take its cluster's snapshots. */
 interface EligibleVoter extends SnapshotSource {

@@ -6,10 +6,10 @@ import type { ClusterMember } from "../../etcd/member.ts";
 import { isSamePeer } from "../../etcd/peer.ts";
 import { keepTrying } from "../../operations/keep-trying.ts";
 import type { SnapshotTaker } from "../act/snapshot-taker.ts";
-import { SnapshotVerifier } from "../act/snapshot-verifier.ts";
 import type { Facts } from "../facts.ts";
 import { readHoldings } from "../recovery/holdings.ts";
 import { tokenClientOf } from "../settings/node.ts";
+import { SnapshotVerifier } from "../snapshots/verifier.ts";
 import { short } from "./short.ts";
 
 /** What answers are made with. */

@@ -51,7 +51,8 @@ async function readSizes({ dataDir, walDir, dbQuota }: Keeper["node"]): Promise<
 
 /** Nothing for a disk that a person has chosen, and that etcd does not use. */
 async function readRoom(
-  { node, settings }: Keeper,
+  node: Keeper["node"],
+  settings: Pick<SnapshotSettings, "location" | "isDefault">,
   sizes: EtcdSizes,
 ): Promise<(Room & { purpose: string }) | undefined> {
   const disk = await diskAt(settings.location);
@@ -68,6 +69,20 @@ async function readRoom(
     : undefined;
 }
 
+/** What must stay free on a folder's disk. A node without data may yet get a db of `dbBytes`. */
+export async function reservedBytesAt(
+  location: string,
+  node: Keeper["node"],
+  dbBytes: number,
+): Promise<number> {
+  const sizes = await readSizes(node).catch(() => ({
+    dbBytes,
+    walBytes: 0,
+    dbQuota: node.dbQuota,
+  }));
+  return (await readRoom(node, { location, isDefault: true }, sizes))?.reservedBytes ?? 0;
+}
+
 /** Removes what must go, and resolves to why a new snapshot of this size does not fit. */
 async function clearRoom(
   store: SnapshotStore,
@@ -76,7 +91,7 @@ async function clearRoom(
   newBytes: number,
 ): Promise<string | undefined> {
   const { owner, settings } = keeper;
-  const room = await readRoom(keeper, sizes);
+  const room = await readRoom(keeper.node, settings, sizes);
   if (!room) return undefined;
   const all = await store.list();
   const held = settings.isDefault

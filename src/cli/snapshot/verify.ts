@@ -40,7 +40,12 @@ async function verifyHere(location: string, name: string, etcd: string): Promise
   const interrupted = new AbortController();
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"])
     process.once(signal, () => interrupted.abort());
-  return verifySnapshot(location, { name, size }, { program, version, signal: interrupted.signal });
+  const { signal } = interrupted;
+  return verifySnapshot(location, { name, size }, { program, version, signal }).catch(
+    (error: unknown) => {
+      throw signal.aborted ? new Error("interrupted, with no verdict") : error;
+    },
+  );
 }
 
 /** Of the agents that have a snapshot and can restore it, the one with the most room. */

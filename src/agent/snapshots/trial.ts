@@ -16,17 +16,18 @@ import { bucketOf } from "../../snapshots/location.ts";
 import { withStore } from "../../snapshots/with-store.ts";
 import { formatBytes } from "../../text/bytes.ts";
 import type { Program } from "../act/etcd-process.ts";
+import { freeBytesAt } from "../recovery/disk.ts";
+import { removeCopies } from "../recovery/folders.ts";
+import { runCopy } from "../recovery/run-copy.ts";
 import { atFullSpeed } from "../settings/frugality.ts";
-import { freeBytesAt } from "./disk.ts";
-import { removeCopies } from "./folders.ts";
-import { runCopy } from "./run-copy.ts";
+import { type Keeper, reservedBytesAt } from "./tidy.ts";
 
 /** Who restores a snapshot on trial. */
 export interface Verifier {
   program: Program;
   version: string | null;
-  /** The node beside which it runs, and the room that this node's etcd may still need. */
-  beside?: { dataDir: string; reservedBytes: number };
+  /** The node beside which it runs, whose etcd keeps the room that it needs. */
+  beside?: Keeper["node"];
   signal: AbortSignal;
 }
 
@@ -50,10 +51,14 @@ async function requireRoom(
   beside: Verifier["beside"],
 ): Promise<void> {
   const free = await freeBytesAt(folder);
-  const needed = roomToJoin(size) + downloadBytes + (beside?.reservedBytes ?? 0);
+  const reserved = beside ? await reservedBytesAt(folder, beside, size) : 0;
+  const needed = roomToJoin(size) + downloadBytes + reserved;
+  const advice = beside
+    ? `, of which ${formatBytes(reserved)} are left to etcd or the system. Give its agent another TMPDIR, or verify a copy elsewhere`
+    : ". Name another folder in TMPDIR";
   if (free < needed)
     throw new Error(
-      `${folder} has ${formatBytes(free)} free, and a trial needs ${formatBytes(needed)}${beside ? " with the room that is kept for etcd" : ""}. TMPDIR names another folder`,
+      `${folder} has ${formatBytes(free)} free, and a trial needs ${formatBytes(needed)}${advice}`,
     );
   // etcd's index of many small keys is about as large as their db.
   if (beside && freemem() < size + etcdOwnMemory)

@@ -1,11 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Verdict } from "../../cluster/recovery/inquiry.ts";
-import { roomToJoin } from "../../operations/recovery/sources.ts";
 import { setMark } from "../../snapshots/damage.ts";
 import { withStore } from "../../snapshots/with-store.ts";
-import { verifySnapshot } from "../recovery/verify.ts";
+import { withOwnStore } from "../act/own-store.ts";
 import type { NodeSettings } from "../settings/node.ts";
-import { withOwnStore } from "./own-store.ts";
+import { verifySnapshot } from "./trial.ts";
 
 const restPerWork = 2;
 
@@ -22,7 +21,7 @@ export class SnapshotVerifier {
 
   /** It leaves the verdict in the store, for all agents to go by. */
   async verify(node: NodeSettings, name: string): Promise<Verdict> {
-    const { snapshots, dataDir, version, dbQuota } = node;
+    const { snapshots, dataDir, version } = node;
     if (!snapshots) throw new Error("it has no store");
     const { location } = snapshots;
     const signal = this.#signal;
@@ -34,7 +33,7 @@ export class SnapshotVerifier {
       if (!snapshot) throw new Error(`${name} is not in ${location}`);
       const verdict = await verifySnapshot(location, snapshot, {
         program: { path: this.#etcdPath, flags: [], env: process.env },
-        beside: { dataDir, reservedBytes: roomToJoin(dbQuota ?? 0) },
+        beside: node,
         version,
         signal,
       });
