@@ -47,6 +47,8 @@ export interface Cluster {
   left: (Peer & { at: number; until?: number | undefined })[];
   /** Of the spare ones, the last raised comes last. */
   marks: HighWaterMark[];
+  /** The members whose agents have a say in the flags of printed commands. */
+  vouchedIds?: string[] | undefined;
   drain?: Drain | undefined;
   strays: Stray[];
   inquiries: Inquiry[];

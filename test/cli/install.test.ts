@@ -33,6 +33,7 @@ test("it takes the place of a packaged etcd that is empty, and can be run again"
     stdout: expect.stringContaining("disabled etcd.service"),
   });
   await expectFormed(token, [node]);
+  await expect.poll(() => machine.sh("ls /var/lib/muster-etcd-snapshots")).toMatch(/\.db\n/);
   const unit = await machine.sh(`cat ${unitPath}`);
   expect(unit).toMatch(
     /^ExecStart=.* run --data-dir=.var.lib.etcd .* -- --quota-backend-bytes=100000000$/m,
@@ -121,9 +122,28 @@ test("the agent takes over a member in Debian's dir, with its name and address, 
     "rm -r /var/lib/etcd/copy.etcd; cd /var/lib/etcd; mv default any; ln -s any link",
   );
   expect((await preview()).node.dataDir).toBe("/var/lib/etcd/any");
+  await machine.sh("cd /var/lib/etcd; mkdir muster-any-snapshots; mv any ..; rm link");
+  expect((await preview()).node.dataDir).toBe("/var/lib/etcd/any");
+  await machine.sh("cd /var/lib/etcd; mv ../any .; ln -s any link");
 
   await machine.sh(`cd /var/lib; mv etcd/any disk; rm etcd/link; touch disk/notes
     echo ETCD_DATA_DIR=/var/lib/disk >> /etc/default/etcd; muster install ${token.url}`);
   expect(await node.keys()).toEqual(["probe"]);
   expect(await machine.sh("stat -c %U /var/lib/disk /var/lib/disk/notes")).toBe("root\nroot\n");
+});
+
+test("an agent that may not make its default folder stays healthy, and names the command that does", async () => {
+  const { token, node, machine, urls } = await packagedNode();
+  // Without that capability, root is a user like another.
+  await machine.sh(`systemctl disable --now etcd; mkdir /var/lib/own; chown nobody /var/lib
+    setpriv --bounding-set -dac_override muster run ${token.url} ${urls} --data-dir /var/lib/own --dead-after 3s > /var/log/agent 2>&1 &`);
+  await expectFormed(token, [node]);
+  const health = async () => (await token.show()).health;
+  await expect
+    .poll(health)
+    .toMatchObject({ status: "healthy", notices: [{ code: "snapshots-skipped" }] });
+  await machine.sh((await health()).notices[0].message.split("run: sudo ")[1]);
+  await expect
+    .poll(health)
+    .toMatchObject({ snapshot: {}, notices: [{ code: "snapshots-local-only" }] });
 });

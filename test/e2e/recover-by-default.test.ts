@@ -20,7 +20,7 @@ test.for(versionsOr("3.7"))(
   "on %s a cluster that was given no store loses every data dir, twice, and one command brings it back",
   { timeout: 300_000 },
   async (version) => {
-    const { token, nodes, command } = await operatedCluster(version);
+    const { token, nodes, command } = await operatedCluster(version, { deadAfter: "3s" });
     const loseDataAndRecover = async (keys) => {
       const { clusterId } = await token.show();
       for (const node of nodes) {
@@ -45,7 +45,7 @@ test.for(versionsOr("3.7"))(
     await until(async () => (await token.show()).health.snapshot, "the first snapshot");
     const { notices } = (await token.show()).health;
     expect(notices).toMatchObject([{ code: "snapshots-local-only" }]);
-    expect(notices[0].next).toContain("--dead-after 30s -- --heartbeat-interval 50");
+    expect(notices[0].next).toContain("--dead-after 3s -- --heartbeat-interval 50");
     await nodes[0].ctl("put", "k/1", "1");
     await Promise.all(nodes.map((node) => node.process.stop()));
     await loseDataAndRecover(["k/1"]);

@@ -59,7 +59,14 @@ test("only a member's own agent has a say in them", async () => {
   await cluster.beat("a", { shared });
   await cluster.beat("b", { shared, mark });
   await cluster.beat("e", { shared, mark, memberId: cluster.memberOf("c").id });
+  cluster.members.push(cluster.memberOf("f"));
+  for (let count = 0; count < 2; count++) await tell("f", shared);
+  expect((await cluster.token.show()).roster.members).toHaveLength(4);
   expect(JSON.stringify(await cluster.health())).not.toContain("elsewhere");
+  // Once a member has listed it, it is one.
+  await tell("a", {});
+  await tell("f", shared);
+  expect((await cluster.health()).nodeFlags).toEqual(["--snapshot-to", "s3://elsewhere"]);
   for (const odd of [{ snapshotTo: "--etcd=x" }, { snapshotTo: "/a\nb" }, { "max-txn-ops": "1;" }])
     await expect(tell("a", odd)).rejects.toThrow();
 });

@@ -12,7 +12,7 @@ import { freePort, scratchDir } from "./scratch.ts";
 import { hour, wrongClock } from "./wrong-clock.ts";
 
 /** Three members under agents, as an operator runs them with a secret. A plain one has none at first. */
-export async function operatedCluster(version, { isPlain = false } = {}) {
+export async function operatedCluster(version, { isPlain = false, deadAfter = "30s" } = {}) {
   const token = await (await serve()).newToken(3);
   const nodes = await etcdNodes(version, 3, { scheme: isPlain ? "http" : "https" });
   // While a cluster is secured, etcd 3.4 serves TLS on the port below.
@@ -26,7 +26,7 @@ export async function operatedCluster(version, { isPlain = false } = {}) {
     output(musterWords[0], [...musterWords.slice(1), ...words], { env: variables() });
   const run = (node) => {
     node.env = { ...clock.env, ...variables(), RUNTIME_DIRECTORY: folder };
-    startAgent(node, token.url, ["--dead-after", "30s"]);
+    startAgent(node, token.url, ["--dead-after", deadAfter]);
   };
   const rootFile = (name) => join(folder, "root", name);
   const servedSerial = async ({ clientUrl }) => {

@@ -3,13 +3,12 @@ import {
   sharedEtcdFlags,
   sharedSettingsSchema,
 } from "../../cluster/agents/shared-settings.ts";
-import type { NodeFlags } from "./settings.ts";
 
 const usual = { deadAfter: 5 * 60_000, snapshotEvery: 60 * 60_000 };
 
 /** What of a node's flags a new one needs too. Nothing if the service would refuse its store's name. */
 export function readSharedSettings(
-  flags: NodeFlags,
+  flags: SharedSettings,
   settings: ReadonlyMap<string, string>,
 ): SharedSettings | undefined {
   const { snapshotTo, snapshotKeep, keepHistory } = flags;

@@ -16,6 +16,7 @@ import {
 import { activeDrain, drainAfter } from "./drain.ts";
 import { hasMembersSecret, marksAfter } from "./marks.ts";
 import type { Heartbeat } from "./requests.ts";
+import { isVouchedFor, vouchedIdsAfter } from "./vouching.ts";
 
 /** For how long it has led. A heartbeat that is only repeated has no vitals, and proves nothing new. */
 function leadershipAfter(
@@ -59,9 +60,7 @@ export function noteAgent(records: TokenAndCluster, beat: Heartbeat, now: number
   const members = presentMembers(records);
   const isMember = members.some((member) => reportsFor(beat, member));
   const snapshots = isMember ? datedSnapshots(beat.snapshots, cluster, now) : undefined;
-  // Whoever has the URL can name a member, and these settings go into commands for a person to run.
-  const isProven =
-    isMember && hasMembersSecret(cluster.marks, { ...beat, secret: beat.mark?.secret });
+  const isProven = isVouchedFor(cluster, members, beat);
   const agent: StoredAgent = {
     ...agentFrom({ ...beat, snapshots }, before, now),
     shared: isProven ? beat.shared : before?.shared,
@@ -80,6 +79,7 @@ export function noteAgent(records: TokenAndCluster, beat: Heartbeat, now: number
     ...(isMember && {
       lastSnapshot: lastSnapshotAfter(cluster, agent, before, beat.snapshots?.age !== undefined),
     }),
+    ...(isProven && { vouchedIds: vouchedIdsAfter(cluster, members, beat) }),
     marks: marksAfter(records, beat),
     drain: drainAfter(activeDrain(cluster, now), beat, agent.isServing),
     strays: cluster.strays.filter((stray) => !isSamePeer(stray, beat)),
