@@ -7,6 +7,7 @@ import { start, until } from "../support/processes.ts";
 import { testWith } from "../support/programs.ts";
 import { clusterToRewind, runPrinted } from "../support/rewind.ts";
 import { undoFromHistory, undoFromSnapshots } from "../support/rewind-stories.ts";
+import { startS3 } from "../support/s3.ts";
 import { scratchDir } from "../support/scratch.ts";
 
 const long = { timeout: 900_000 };
@@ -98,6 +99,50 @@ for (const version of ["3.4", "3.7"]) {
     expect(await nodes[0].keys()).toEqual(["/a"]);
   });
 }
+
+testWith("etcd-3.7", "minio")("off a node, it says how to get at a snapshot", long, async () => {
+  const s3 = await startS3();
+  const cluster = await clusterToRewind("3.7", {
+    flags: ["--snapshot-to", s3.location],
+    env: s3.env,
+  });
+  const { put, remove, token, all } = cluster;
+  const revision = await put("/a", "1");
+  const { name } = JSON.parse((await muster(["snapshot", "save", token.url, "--json"])).stdout);
+  // No node here has the URL in this spelling.
+  const url = token.url.replace("127.0.0.1", "localhost");
+  const rewind = (...words) => muster(["rewind", url, "--prefix", "/", ...words], { env: s3.env });
+  for (const words of [
+    ["--from", `${s3.location}/${name}`],
+    ["--rev", revision, "--snapshot-to", s3.location],
+  ]) {
+    await remove("/a");
+    await cluster.compact();
+    for (const point of [
+      ["--from", name],
+      ["--rev", revision],
+    ])
+      expect(await rewind(...point)).toMatchObject(refusal(`Add --snapshot-to ${s3.location} `));
+    expect(await rewind(...words, "--yes")).toMatchObject({ code: 0 });
+    expect(await all()).toEqual({ "/a": "1" });
+  }
+});
+
+testWith("etcd-3.4")("30,000 deletions, one to a revision, are one line", long, async () => {
+  const { fill, put, remove, rewind } = await clusterToRewind("3.4");
+  const revision = await fill(30_000, (n) => `/app/rows/${n}`, String);
+  await remove("/app/rows/0");
+  for (let from = 1; from < 30_000; from += 100)
+    await Promise.all(
+      Array.from({ length: 120 }, (_, n) =>
+        n % 6 === 5 ? put("/app/beat", "1") : remove(`/app/rows/${from + n - Math.floor(n / 6)}`),
+      ),
+    );
+  expect((await rewind("/app/")).stdout).toMatch(
+    new RegExp(`30000 keys deleted at revisions ${revision + 1} to \\d+, under /app/rows/\n`),
+  );
+  expect((await rewind("/quiet/")).stdout).toContain("Nothing has changed under /quiet/ so far");
+});
 
 /** Has a command tell its peak memory and its time on the CPU. */
 const measuring = `--import=data:text/javascript,${encodeURIComponent(

@@ -153,7 +153,7 @@ describe("the last changes", () => {
     };
     expect(await searchHistory(client, "/", 1000, () => {})).toMatchObject({
       ...{ oldest: 22_000, searchedAfter: 22_000 },
-      bursts: [{ first: 25_001 }, { first: 22_001 }],
+      bursts: [{ first: 29_985 }, { first: 29_873 }, { first: 28_977 }, { first: 22_001 }],
     });
   });
 });

@@ -12,12 +12,20 @@ export const runPrinted = (line, options) =>
   run("sh", ["-c", `muster() { '${musterWords.join("' '")}' "$@"; }; ${line}`], options);
 
 /** A cluster under agents, with a client for its keys, which are given in Latin-1. */
-export async function clusterToRewind(version, { size = 1, flags = [], etcdFlags = [] } = {}) {
+export async function clusterToRewind(
+  version,
+  { size = 1, flags = [], etcdFlags = [], env = {} } = {},
+) {
   const service = await serve();
   const token = await service.newToken(size);
   const nodes = await etcdNodes(version, size);
   for (const node of nodes)
-    startAgent(node, token.url, ["--dead-after", "5m", ...flags], etcdFlags);
+    startAgent(
+      Object.assign(node, { env }),
+      token.url,
+      ["--dead-after", "5m", ...flags],
+      etcdFlags,
+    );
   await rosterIs(token, nodes);
   await until(async () => (await token.show()).health.status === "healthy", "health");
   const options = { "grpc.max_receive_message_length": -1 };

@@ -121,7 +121,7 @@ async function carryOut(
   const saved =
     flags.snapshotTo === "off"
       ? undefined
-      : formatReference(await saveThePresent({ ...target, cluster }, flags.snapshotTo));
+      : formatReference(await saveThePresent({ ...target, cluster }, flags.snapshotTo, plan));
   const undo = target.commandFor(plan.prefix, "--rev", String(before));
   tell(
     ...(saved ? [`Saved the present as ${saved}.`] : []),

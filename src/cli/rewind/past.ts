@@ -60,9 +60,14 @@ async function withSavedKeys<Result>(
       process.off("SIGINT", interrupt).off("SIGTERM", interrupt);
     });
   try {
-    const hasHash = endsInHash((await file.stat()).size);
+    const { size, mtimeMs } = await file.stat();
+    const hasHash = endsInHash(size);
     if (!hasHash && labelOf(name)) throw new Unreadable(`${name} has lost the hash at its end`);
-    return await work(new SavedKeys(file.fd), hasHash);
+    const result = await work(new SavedKeys(file.fd), hasHash);
+    // The db of a running etcd reuses its pages.
+    if ((await file.stat()).mtimeMs !== mtimeMs)
+      throw new Unreadable(`${name} changed while it was read`);
+    return result;
   } finally {
     await file.close();
   }

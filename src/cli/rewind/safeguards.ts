@@ -44,9 +44,11 @@ export function whyNoSnapshot({ view }: Target, location: string | undefined): s
 export async function saveThePresent(
   { token, cluster, access, owner }: Target,
   location: string | undefined,
+  { snapshot }: Plan,
 ): Promise<SnapshotReference> {
   try {
-    if (location === undefined) return { name: (await askForSnapshot(token, snapshotTime)).name };
+    if (location === undefined)
+      return { name: (await askForSnapshot(token, snapshotTime, snapshot?.name)).name };
     const url = endpointOf(snapshotOf(cluster, location).save.from);
     const { name } = await withStore(location, (store) =>
       saveSnapshot({ url, access, owner }, store, { isAsked: true }),

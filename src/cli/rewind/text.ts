@@ -53,9 +53,13 @@ function burstLines(burst: Burst, history: History, prefix: Key, commands: Comma
 export function historyLines(history: History, prefix: Key, commands: Commands): string[] {
   const { revision, oldest, searchedAfter, bursts, total } = history;
   const span = `${searchedAfter > 1 ? `after revision ${searchedAfter}` : "so far"}. The cluster is at revision ${revision}`;
+  const nothing =
+    searchedAfter === revision && oldest < revision
+      ? "etcd's history is too large, or too slow, to be searched."
+      : `Nothing has changed ${under(prefix)} ${span}.`;
   return [
     bursts.length === 0
-      ? `Nothing has changed ${under(prefix)} ${span}.`
+      ? nothing
       : `The ${total > bursts.length ? `largest and latest of ${total} ` : ""}changes ${under(prefix)} ${span}.`,
     ...(bursts.length > 0
       ? ["Each command goes back to just before one, and asks first.", ""]

@@ -13,7 +13,6 @@ interface WatchAnswer {
   canceled: boolean;
   cancelReason: string;
   compactRevision: string;
-  fragment: boolean;
   events: { type: number; kv: { key: Buffer; modRevision: string; version: string } }[];
 }
 
@@ -39,9 +38,10 @@ export async function replay(
 ): Promise<KeyEvent[] | undefined> {
   const done = new AbortController();
   const ended = AbortSignal.any([signal, done.signal]);
+  // It asks for no fragments, as the time that etcd takes to cut them grows with the square of the events.
   const watch = (startRevision: number): AsyncGenerator<WatchAnswer> =>
     connection.stream("Watch", "Watch", ended, {
-      createRequest: { ...rangeOf(prefix), startRevision, fragment: true },
+      createRequest: { ...rangeOf(prefix), startRevision },
     });
   // A new watch waits for the lock that etcd holds while it reads the history.
   const silence = async (stop: AbortSignal): Promise<undefined> => {
@@ -52,7 +52,6 @@ export async function replay(
   };
   const answers = watch(first);
   const events: KeyEvent[] = [];
-  const batch = new Set<number>();
   let missing = growth;
   try {
     for (;;) {
@@ -61,18 +60,18 @@ export async function replay(
       const next = await Promise.race(waits).finally(() => heard.abort());
       if (!next) return events;
       if (next.done) throw new Error("the watch timed out");
-      const { canceled, cancelReason, compactRevision, fragment } = next.value;
+      const { canceled, cancelReason, compactRevision } = next.value;
       if (compactRevision !== "0") throw new Error("that revision has been compacted");
       if (canceled) throw new Error(cancelReason);
+      const batch = new Set<number>();
       for (const event of next.value.events.map(eventOf)) {
         if (event.revision > last) return events;
         events.push(event);
         batch.add(event.revision);
         missing -= { created: 1, changed: 0, deleted: -1 }[event.kind];
       }
-      if (fragment || batch.size === 0) continue;
+      if (batch.size === 0) continue;
       if (batch.has(last) || (batch.size < fullBatch && missing === 0)) return events;
-      batch.clear();
     }
   } catch (error) {
     if (signal.aborted) return undefined;

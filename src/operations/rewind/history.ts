@@ -1,5 +1,5 @@
 import type { Key, KeyEvent } from "../../etcd/keys.ts";
-import { isCompacted, type KeyClient } from "../../etcd/live/key-client.ts";
+import { isCompacted, isTooLarge, type KeyClient } from "../../etcd/live/key-client.ts";
 import { type Burst, chooseBursts, findBursts } from "./bursts.ts";
 
 /** The last changes under a prefix. */
@@ -14,7 +14,6 @@ export interface History {
   total: number;
 }
 
-const firstSpan = 5000;
 const mostEvents = 200_000;
 const searchTime = 45_000;
 
@@ -24,7 +23,12 @@ const searchTime = 45_000;
  */
 export function longestSpan(revisions: number, dbBytes: number): number {
   const affordable = Math.floor((revisions * 256 * 1024 ** 2) / Math.max(dbBytes, 1));
-  return Math.min(Math.max(affordable, 2 * firstSpan), 500_000);
+  return Math.min(Math.max(affordable, 10_000), 500_000);
+}
+
+/** How far back to go next. It starts small, as a few revisions can hold more than one answer may. */
+function nextSpan(searched: number): number {
+  return Math.max(16, searched * (searched < 5000 ? 8 : 4));
 }
 
 /** Searches ever further back, within bounds of time, of memory and of etcd's work. */
@@ -42,14 +46,14 @@ export async function searchHistory(
   let events: KeyEvent[] = [];
   let searchedAfter = revision;
   while (searchedAfter > Math.max(oldest, furthest) && events.length < mostEvents) {
-    const span = Math.max(firstSpan, 3 * (revision - searchedAfter));
-    const after = Math.max(revision - span, oldest, furthest);
+    const after = Math.max(revision - nextSpan(revision - searchedAfter), oldest, furthest);
     try {
       const range = { prefix, first: after + 1, last: searchedAfter };
       const earlier = await client.readEvents(range, timeUp);
       if (!earlier) break;
       [events, searchedAfter] = [earlier.concat(events), after];
     } catch (error) {
+      if (isTooLarge(error)) break;
       if (!isCompacted(error)) throw error;
       oldest = Math.max(await client.oldestRevision(prefix), after + 1);
     }
