@@ -8,7 +8,7 @@ import type { Key } from "../../etcd/keys.ts";
 import { isCompacted } from "../../etcd/live/key-client.ts";
 import { revisionBump } from "../../etcd/snapshot-tool.ts";
 import { ownersOf } from "../../operations/recovery/lineage.ts";
-import { type Comparison, compare } from "../../operations/rewind/compare.ts";
+import { compare, type Plan } from "../../operations/rewind/compare.ts";
 import { candidatesFor, relateSnapshot } from "../../operations/rewind/snapshots.ts";
 import type { Spool } from "../../operations/rewind/spool.ts";
 import { labelOf } from "../../snapshots/label.ts";
@@ -20,17 +20,6 @@ import { tell } from "../output.ts";
 import { choicesAmong, listElsewhere, listHere, type Placed } from "./stores.ts";
 import type { Target } from "./target.ts";
 import { snapshotLines } from "./text.ts";
-
-/** A prefix as it was at one point, against the present. */
-export interface Plan extends Comparison {
-  prefix: Key;
-  revision: number;
-  /** None where etcd's own history was read. */
-  snapshot: SnapshotReference | undefined;
-  notes: string[];
-  /** What only a person can approve, and `--yes` does not. */
-  doubts: string[];
-}
 
 /** A snapshot that cannot be fetched or read. Another may do. */
 class Unreadable extends Error {}

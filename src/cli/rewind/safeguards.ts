@@ -4,12 +4,12 @@ import { nameOfNode } from "../../etcd/live/clusters.ts";
 import { endpointOf } from "../../operations/execute.ts";
 import { snapshotOf } from "../../operations/recipes/restore.ts";
 import { growthOf, memberWithoutRoom, writesOf } from "../../operations/rewind/changes.ts";
+import type { Plan } from "../../operations/rewind/compare.ts";
 import type { SnapshotReference } from "../../snapshots/reference.ts";
 import { saveSnapshot } from "../../snapshots/save.ts";
 import { withStore } from "../../snapshots/with-store.ts";
 import { formatBytes } from "../../text/bytes.ts";
 import { askForSnapshot } from "../remote/ask-agents.ts";
-import type { Plan } from "./past.ts";
 import type { Target } from "./target.ts";
 
 const snapshotTime = 30 * 60_000;

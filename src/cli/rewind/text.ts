@@ -2,12 +2,12 @@ import type { Key } from "../../etcd/keys.ts";
 import type { Outcome } from "../../operations/rewind/apply.ts";
 import { type Burst, prefixOf, widestGap } from "../../operations/rewind/bursts.ts";
 import { type Difference, type Fate, fates, writesOf } from "../../operations/rewind/changes.ts";
+import type { Plan } from "../../operations/rewind/compare.ts";
 import type { History } from "../../operations/rewind/history.ts";
 import { showKey } from "../../operations/rewind/key-text.ts";
 import { formatReference } from "../../snapshots/reference.ts";
 import { paragraph, table } from "../../text/layout.ts";
 import { toMinute } from "../../text/time.ts";
-import type { Plan } from "./past.ts";
 import type { Choice } from "./stores.ts";
 import type { Target } from "./target.ts";
 

@@ -1,5 +1,6 @@
 import type { Key, KeyState } from "../../etcd/keys.ts";
 import type { KeyClient } from "../../etcd/live/key-client.ts";
+import type { SnapshotReference } from "../../snapshots/reference.ts";
 import {
   type Changes,
   type Difference,
@@ -14,6 +15,17 @@ import type { Spool } from "./spool.ts";
 export interface Comparison {
   changes: Changes;
   unchanged: number;
+}
+
+/** A prefix as it was at one point, against the present. */
+export interface Plan extends Comparison {
+  prefix: Key;
+  revision: number;
+  /** None where etcd's own history was read. */
+  snapshot: SnapshotReference | undefined;
+  notes: string[];
+  /** What only a person can approve, and `--yes` does not. */
+  doubts: string[];
 }
 
 const leasesAtOnce = 64;
