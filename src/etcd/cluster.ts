@@ -173,7 +173,7 @@ export function restoreCommand(hasAgents: boolean): string {
 /** Why there is no leader to be had, and what to do about it. */
 export function explainQuorum(quorum: Quorum, remedy = restoreCommand(false)): string {
   if (quorum.state !== "unknown")
-    return `Quorum is lost: start the members that are down. If most are gone for good, see \`${remedy}\``;
+    return `Quorum is lost: start the members that are down. If most are gone for good, or have lost their data, see \`${remedy}\``;
   const advice = quorum.isShutOut
     ? ""
     : `. If you know that most members are gone for good, see \`${remedy}\``;

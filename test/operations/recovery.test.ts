@@ -242,6 +242,9 @@ test("an adopted cluster's snapshots from its earlier token count", () => {
   expect(() => plan(holders, { view: { isAdopted: true } })).toThrow("cannot trace");
   const view = { isAdopted: true, adoptedLifeIds: [lifeId(1, "f")] };
   expect(plan(holders, { view }).source.name).toBe(before.name);
+  // One that the cluster has gone beyond leaves no doubt.
+  const survivor = { ...holders[0], dir: dir(2, 901) };
+  expect(plan([survivor], { view: { isAdopted: true } }).source.kind).toBe("dir");
 });
 
 test("a store that one node cannot list refuses, unless another has listed that bucket", () => {

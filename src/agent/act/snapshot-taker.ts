@@ -126,9 +126,14 @@ export class SnapshotTaker {
     const isSameRun = facts.state === "running" && !facts.missedMark;
     this.#formerVoter = this.#voter ?? (isSameRun ? this.#formerVoter : undefined);
     if (facts.view) this.#spared = snapshotsInUse(facts.view);
-    if (this.#voter && this.#clusterId !== facts.clusterId) {
+    const isOtherCluster = this.#voter && this.#clusterId !== facts.clusterId;
+    if (isOtherCluster) {
       this.#clusterId = facts.clusterId;
-      this.#last = this.#failure = this.#checker.damaged = undefined;
+      this.#failure = this.#checker.damaged = undefined;
+    }
+    // etcd may come back in another cluster, whose first heartbeat must not claim this one's snapshot.
+    if (isOtherCluster || facts.state === "stopped") {
+      this.#last = undefined;
       this.#hasLooked = false;
     }
     if (this.#voter) void this.#yieldRoom(this.#voter);

@@ -49,7 +49,7 @@ export function findLostQuorum({ members, probed, now }: Situation): Problem[] {
     ? "The cluster has no quorum, and takes no writes"
     : "No member is known to serve. Unless they are only cut off from here, the cluster takes no writes";
   return problem(
-    `${cause}. If most members are gone for good, \`muster recover\` brings it back, or without agents \`muster plan restore\``,
+    `${cause}. If most members or their data dirs are gone for good, \`muster recover\` brings it back, or without agents \`muster plan restore\``,
   );
 }
 

@@ -3,10 +3,11 @@ import type { TokenView } from "../../api/token-view.ts";
 import type { HeldDir, Holdings } from "../../cluster/recovery/holdings.ts";
 import { outsideSchema } from "../../cluster/recovery/inquiry.ts";
 import { sourceOf } from "../../cluster/recovery/recovery.ts";
+import { tokenHalf } from "../../discovery/life-id.ts";
 import { isFull } from "../../etcd/alarms.ts";
 import { endsInHash } from "../../etcd/data-dir/db/db.ts";
 import type { Peer } from "../../etcd/peer.ts";
-import type { Position } from "../../etcd/position.ts";
+import { isBehind, type Position } from "../../etcd/position.ts";
 import { oldestOf } from "../../etcd/version.ts";
 import { isOlderThanData } from "../../etcd/version-rules.ts";
 import {
@@ -187,6 +188,21 @@ function newestFirst(a: Source, b: Source): number {
   return differences.find(Boolean) ?? a.holder.name.localeCompare(b.holder.name);
 }
 
+/** Whether a snapshot is of this cluster under another token, and holds nothing beyond the newest source. Members keep those when their cluster is adopted. */
+function isFromFormerToken(
+  { kind, owner, end }: Source,
+  newest: Source | undefined,
+  view: TokenView,
+): boolean {
+  if (kind !== "snapshot" || !owner || !end || newest?.age !== 0 || !newest.end) return false;
+  return (
+    view.isAdopted === true &&
+    owner.clusterId === view.clusterId &&
+    tokenHalf(owner.lifeId) !== tokenHalf(view.clusterLifeId ?? "") &&
+    !isBehind(newest.end, end)
+  );
+}
+
 /**
  * The token's own sources, the newest first, and then the others, whose order tells something only
  * within one history. A snapshot that several nodes see stands once, with the fittest of them.
@@ -202,11 +218,15 @@ export function sourcesOf(situation: RecoverySituation): Source[] {
       ].map((each) => fromSnapshot(holder, each, situation)),
     ])
     .sort(newestFirst);
-  return all.filter(
-    ({ kind, name }, place) =>
-      kind === "dir" ||
-      all.findIndex((other) => other.kind === kind && other.name === name) === place,
-  );
+  return all
+    .filter(
+      ({ kind, name }, place) =>
+        kind === "dir" ||
+        all.findIndex((other) => other.kind === kind && other.name === name) === place,
+    )
+    .map((source) =>
+      isFromFormerToken(source, all[0], view) ? { ...source, isUntraced: false } : source,
+    );
 }
 
 /** A source, for a person. */
