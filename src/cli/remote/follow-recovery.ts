@@ -91,9 +91,9 @@ export function explainDelay(view: TokenView, recovery: Recovery): string[] {
   const advice = isUnderWay(recovery) ? " If it is gone, run this again to do without it." : "";
   return awaited.map((node) => {
     const agent = agents.find((each) => isSamePeer(each, node));
-    return isSilent(view, node)
+    return !agent?.isLive || isSilent(view, node)
       ? `${node.name}'s agent is silent.${advice}`
-      : `${node.name}: ${agent?.detail}`;
+      : `${node.name}: ${agent.detail}`;
   });
 }
 
