@@ -165,6 +165,13 @@ test.for([
   ["a learner", "b", all, { members: [a, b, { ...c, isLearner: true }] }, "still joining"],
   ["a drain", "b", all, { view: { drain: { name: "c" } } }, "c is drained"],
   ["its own snapshot", "b", all, { isTakingSnapshot: true }, "taking a snapshot"],
+  [
+    "NOSPACE, and a store hangs",
+    "b",
+    all,
+    { isTakingSnapshot: true, space: inAlarm },
+    "defragment",
+  ],
   ["no service", "b", all, { view: null }, "gives no turns"],
   ["no service, and NOSPACE", "b", all, { view: null, space: inAlarm }, "defragment"],
   ["NOSPACE, and one has paused", "b", withoutC, { down: { c: 9 }, space: inAlarm }, "not serve"],
@@ -185,7 +192,9 @@ test.for([
     "take 2 GiB of a quota of 2 GiB. Restart the members one at a time with --quota-backend-bytes=4294967296",
   ],
 ])("%s", ([, me, dbs, changes, expected]) => {
-  expect(upkeepOf(me, dbs, changes)).toContain(expected);
+  const upkeep = upkeepOf(me, dbs, changes);
+  if (expected === "defragment") expect(upkeep).toBe(expected);
+  else expect(upkeep).toContain(expected);
 });
 
 test("a member that defragments is not dead, for as long as its agent says so", () => {

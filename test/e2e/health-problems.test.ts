@@ -22,8 +22,11 @@ const heartbeat = 1000;
 const threeHeartbeats = 3 * heartbeat + 500;
 
 const smallQuota = "--quota-backend-bytes=2000000";
-const big = { key: btoa("big"), value: btoa("x".repeat(50_000)) };
-const putBig = (node) => call(`${node.clientUrl}/v3/kv/put`, { method: "POST", json: big });
+const putBig = (node, key) =>
+  call(`${node.clientUrl}/v3/kv/put`, {
+    method: "POST",
+    json: { key: btoa(key), value: btoa("x".repeat(20_000)) },
+  });
 
 /** A healthy cluster under agents, with its page open. `prepare` may give each node etcd flags. */
 async function setUp(size, { spares = 0, version = "3.6", scheme, flags = slowly, prepare } = {}) {
@@ -185,16 +188,15 @@ test("db-near-quota and alarm", async () => {
     prepare: () => [smallQuota],
   });
   const [node] = nodes;
-  const put = () => putBig(node);
+  let count = 0;
+  const put = () => putBig(node, `big/${count++}`);
   const statusOf = async () =>
     JSON.parse(await node.ctl("endpoint", "status", "-w", "json"))[0].Status;
   await until(async () => (await put()) && (await statusOf()).dbSize > 1_600_000);
   await shows("db-near-quota", threeHeartbeats);
   await until(async () => /space exceeded/.test((await put()).text));
   expect((await shows("alarm", threeHeartbeats)).message).toContain("NOSPACE");
-  await node.ctl("compact", "--physical", String((await statusOf()).header.revision));
-  await node.ctl("defrag");
-  await node.ctl("alarm", "disarm");
+  await node.ctl("del", "--prefix", "big/");
   await watch.clears();
 });
 

@@ -50,10 +50,14 @@ test("users and roles stay, a NOSPACE alarm goes, and a WAL dir is kept apart", 
   for (const words of ["user add root:secret", "role add reader", "auth enable"])
     await n1.ctl(...words.split(" "));
   n1.ctlFlags = ["--user", "root:secret"];
+  await rosterIs(scene.token, [n1, n2]);
+  // Or they would make room.
+  for (const node of [n1, n2]) process.kill(node.process.pid, "SIGSTOP");
   await until(async () =>
     /space exceeded/.test((await n1.tryCtl("put", "big", "x".repeat(100_000))).stderr),
   );
   await n2.kill();
+  process.kill(n1.process.pid, "SIGCONT");
   await decides(n1, "no-quorum");
   await scene.mustRecover("--yes");
   await scene.expectRecovered([n1], ["k/1"]);

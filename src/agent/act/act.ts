@@ -1,22 +1,14 @@
 import { EtcdClient } from "../../etcd/live/client.ts";
 import { type Decision, type Facts, isChange } from "../facts.ts";
 import type { RecoverySteps } from "../recovery/steps.ts";
-import type { Reporter } from "../report/reporter.ts";
-import { defragment } from "../upkeep/defragment.ts";
-import type { SpaceWatch } from "../upkeep/space-watch.ts";
-import { type ChangeContext, makeChange, readdress } from "./changes.ts";
-import { type LocalNode, stopOrphan } from "./etcd-process.ts";
+import { defragment, type UpkeepContext } from "../upkeep/defragment.ts";
+import { makeChange, readdress } from "./changes.ts";
+import { stopOrphan } from "./etcd-process.ts";
 import { takeRestartTurn } from "./restart-turn.ts";
 
 /** What decisions are carried out with. */
-export interface ActContext extends ChangeContext {
-  local: LocalNode;
-  reporter: Reporter;
+export interface ActContext extends UpkeepContext {
   recovery: RecoverySteps;
-  space: SpaceWatch;
-  etcdPath: string;
-  /** Puts a step of upkeep into the log and the timeline. */
-  tell(step: string): void;
 }
 
 /** Carries out a decision. Resolves to whether the next turn should follow at once. */

@@ -37,11 +37,11 @@ function whyNotNow(
   { hasAlarm, dueFor = 0 }: SpaceFacts,
 ): string | undefined {
   const view = governingView(facts, cluster.clusterId);
-  // A cluster that takes no writes has less to lose, and waits neither for the service nor for the dead.
+  // A cluster that takes no writes has less to lose, and waits for no service, store or dead member.
   if (!view && !hasAlarm) return "the service gives no turns";
   if (view?.drain) return `${view.drain.name} is drained`;
   // Defragmenting waits for the stream's end, and blocks the member meanwhile.
-  if (facts.isTakingSnapshot) return "it is taking a snapshot";
+  if (facts.isTakingSnapshot && !hasAlarm) return "it is taking a snapshot";
   const seats = seatsOf(cluster)
     .filter(({ id }) => !(hasAlarm && isLongGone(id, facts)))
     .map((seat) => ({ ...seat, isUp: seat.isUp && !facts.failingFor.has(seat.id) }));

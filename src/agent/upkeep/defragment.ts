@@ -11,12 +11,24 @@ import { execute, upkeepTimeout } from "../../operations/execute.ts";
 import { keepTrying } from "../../operations/keep-trying.ts";
 import { handOver } from "../../operations/recipes/members.ts";
 import { formatBytes } from "../../text/bytes.ts";
-import type { ActContext } from "../act/act.ts";
-import { withLease } from "../act/changes.ts";
+import { type ChangeContext, withLease } from "../act/changes.ts";
+import type { LocalNode } from "../act/etcd-process.ts";
 import { decide } from "../decide/decide.ts";
 import { type Defragment, governingView, type RunningFacts } from "../facts.ts";
 import { freeBytesAt } from "../recovery/disk.ts";
+import type { Reporter } from "../report/reporter.ts";
 import { type NodeSettings, timingOf } from "../settings/node.ts";
+import type { SpaceWatch } from "./space-watch.ts";
+
+/** What upkeep is carried out with. */
+export interface UpkeepContext extends ChangeContext {
+  local: LocalNode;
+  reporter: Reporter;
+  space: SpaceWatch;
+  etcdPath: string;
+  /** Puts a step into the log and the timeline. */
+  tell(step: string): void;
+}
 
 /** For the WAL's next file, which etcd makes ahead. */
 const spareBytes = 64 * 1024 ** 2;
@@ -75,7 +87,7 @@ async function shrink(
   decision: Defragment,
   { node, memberId }: RunningFacts,
   cluster: LiveCluster,
-  { local, etcdPath, signal }: ActContext,
+  { local, etcdPath, signal }: UpkeepContext,
 ): Promise<string> {
   const { access, dataDir, clientUrls } = node;
   const url = clientUrls[0] ?? "";
@@ -107,7 +119,7 @@ async function shrink(
 }
 
 /** Defragments this member under the lease, which keeps every other member from doing so, and every change of membership. */
-export async function defragment(first: RunningFacts, context: ActContext): Promise<void> {
+export async function defragment(first: RunningFacts, context: UpkeepContext): Promise<void> {
   const { node } = first;
   const { reporter, space } = context;
   const { lease } = timingOf(node.deadAfter);

@@ -186,7 +186,7 @@ export const meanings: Record<LogSign["code"], Explain> = {
   ],
   "quota-exceeded": () => [
     "The db has reached its quota, so a NOSPACE alarm makes the cluster refuse writes",
-    "Compact and defragment it, or raise --quota-backend-bytes, and then run `etcdctl alarm disarm`. `etcdctl alarm list` shows whether it is still on",
+    "Compact and defragment it, or raise --quota-backend-bytes, and then run `muster upkeep disarm --only-nospace`. Agents do that by themselves if the live keys fit. `etcdctl alarm list` shows whether it is still on",
   ],
   "peer-unreachable": peerFault,
   "peer-certificate": peerFault,
