@@ -1,8 +1,12 @@
+import { randomBytes } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { defaultStoreOf } from "../../src/snapshots/location.ts";
+import { saveSnapshot } from "../../src/snapshots/save.ts";
+import { withStore } from "../../src/snapshots/with-store.ts";
 import { etcdPidOf } from "../support/agents.ts";
+import { call } from "../support/client.ts";
 import { grpcClient } from "../support/grpc.ts";
 import { muster, musterWords } from "../support/muster.ts";
 import { start, until } from "../support/processes.ts";
@@ -23,10 +27,9 @@ test("verify works with a cluster's secret, and not without", async () => {
   expect(await command("snapshot", "verify", token.url, name)).toMatch(
     /restores: 1 key at revision 2.*\nA trial etcd 3\.6\.\d+ on n\d has started/,
   );
-  expect(await muster(["snapshot", "verify", token.url])).toMatchObject({
-    code: 1,
-    stderr: expect.stringContaining("MUSTER_SECRET"),
-  });
+  const json = { named: name, to: { name: nodes[0].name, peerUrls: [nodes[0].peerUrl] } };
+  const { status } = await call(`${token.api}/inquiries/verify`, { method: "POST", json });
+  expect([401, 403]).toContain(status);
 });
 
 test("an agent does not take the room that its etcd may grow into", async () => {
@@ -95,4 +98,29 @@ test("a trial that is cut off or cannot be made leaves nothing, and calls nothin
   await n1.ctlEventually("get", "k");
   expect(await scene.snapshot("verify", name)).toMatchObject({ keys: 1 });
   expect(readdirSync(env.TMPDIR)).toEqual([]);
+});
+
+test.for([
+  ["SIGKILL", /^etcd at \S+ gives no snapshot: /],
+  ["SIGSTOP", /^etcd at \S+ gives no snapshot: nothing has moved/],
+])("an etcd that gets %s in a snapshot is blamed, and not the store", async ([signal, message]) => {
+  const scene = await recoverable("3.7", { size: 1, spares: 0, flags: ["--snapshot-to", "off"] });
+  const [n1] = scene.nodes;
+  const client = grpcClient(new URL(n1.clientUrl).host);
+  for (let count = 0; count < 40; count++) await client.put(`k/${count}`, randomBytes(1e6));
+  const [folder, pid] = [scratchDir(), etcdPidOf(n1)];
+  const owner = { clusterId: (await scene.token.show()).clusterId, lifeId: "a" };
+  async function* interrupting(chunks) {
+    let count = 0;
+    for await (const chunk of chunks) {
+      if (count++ === 0) process.kill(pid, signal);
+      yield chunk;
+    }
+  }
+  const saving = withStore(folder, (store) => {
+    const save = (name, bytes, ended) => store.save(name, interrupting(bytes), ended);
+    return saveSnapshot({ url: n1.clientUrl, access: {}, owner }, { save }, { isAsked: true });
+  });
+  await expect(saving).rejects.toThrow(message);
+  expect(readdirSync(folder)).toEqual([]);
 });
