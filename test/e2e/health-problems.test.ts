@@ -184,7 +184,7 @@ test("`muster status` ends although a member with TLS is frozen", async () => {
 });
 
 test("db-near-quota and alarm", async () => {
-  const { nodes, watch, shows } = await setUp(1, {
+  const { token, nodes, watch, shows } = await setUp(1, {
     prepare: () => [smallQuota],
   });
   const [node] = nodes;
@@ -194,7 +194,9 @@ test("db-near-quota and alarm", async () => {
     JSON.parse(await node.ctl("endpoint", "status", "-w", "json"))[0].Status;
   await until(async () => (await put()) && (await statusOf()).dbSize > 1_600_000);
   await shows("db-near-quota", threeHeartbeats);
-  await until(async () => /space exceeded/.test((await put()).text));
+  // The first alarms are cleared, as defragmenting packs the keys closer.
+  const problems = async () => JSON.stringify((await token.show()).health.problems);
+  await until(async () => (await put()) && /live keys alone/.test(await problems()));
   expect((await shows("alarm", threeHeartbeats)).message).toContain("NOSPACE");
   await node.ctl("del", "--prefix", "big/");
   await watch.clears();

@@ -6,6 +6,7 @@ import { type Case, isOwnCluster } from "../evidence.ts";
 import { selfIn } from "../judge/subjects.ts";
 import { dirAdvisers } from "./dir.ts";
 import { historyAdvisers } from "./history.ts";
+import { hasAgent } from "./host.ts";
 import { adviseLearner, adviseLostDisk, adviseSoundMember, adviseUnstarted } from "./member.ts";
 import { adviseMove, describeMove } from "./move.ts";
 import {
@@ -61,7 +62,7 @@ const advisers: Required<Advisers> = {
     steps: rejoinSteps(context, false),
   }),
   "out-of-space": (context) => ({
-    explanation: `It is a member of ${clusterOf(context)}, which refuses writes because a db has reached its quota (NOSPACE). A wipe would not help. Run these steps once, and not on every member.`,
+    explanation: `It is a member of ${clusterOf(context)}, which refuses writes because a db has reached its quota (NOSPACE). A wipe would not help. ${hasAgent(context) ? "Running agents clear that by themselves if the live keys fit, and `muster status` says what holds them up. Otherwise run" : "Run"} these steps once, and not on every member.`,
     steps: freeSpaceSteps(context),
   }),
   "learner-moved": (context) => ({

@@ -47,7 +47,8 @@ function settingsOf(context: Case, { kind }: Supervisor): OwnSettings {
   };
 }
 
-function hasAgent({
+/** Whether `muster run` runs the node. */
+export function hasAgent({
   subject: { config, record, name },
   evidence: { token, placement },
 }: Case): boolean {
