@@ -150,7 +150,7 @@ const measuring = `--import=data:text/javascript,${encodeURIComponent(
 )}`;
 
 testWith("etcd-3.7")("100,000 keys, through an interruption and a lost leader", long, async () => {
-  const cluster = await clusterToRewind("3.7", { size: 3 });
+  const cluster = await clusterToRewind("3.7", { size: 3, flags: ["--dead-after", "5m"] });
   const { nodes, token, remove, rewind } = cluster;
   const range = { key: Buffer.from("/many/"), rangeEnd: Buffer.from("/many0") };
   const count = async () =>

@@ -1,14 +1,25 @@
 import { copyFileSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
+import { DirectoryStore } from "../../src/snapshots/directory-store.ts";
 import { defaultStoreOf } from "../../src/snapshots/location.ts";
 import { muster } from "./muster.ts";
+import { until } from "./processes.ts";
 import { clusterToRewind, runPrinted } from "./rewind.ts";
 import { scratchDir } from "./scratch.ts";
 
+/** A cluster whose agent has taken its one periodic snapshot, so that only those which are asked for hold keys. */
+async function startCluster(version, etcdFlag) {
+  const options = { flags: ["--snapshot-every", "500h"], etcdFlags: [etcdFlag] };
+  const cluster = await clusterToRewind(version, options);
+  const store = new DirectoryStore(defaultStoreOf(cluster.nodes[0].dataDir));
+  await until(async () => (await store.list()).length > 0, "the first snapshot");
+  return cluster;
+}
+
 /** A mass delete among churn is listed, undone by the printed command, and that is undone too. */
 export async function undoFromHistory(version) {
-  const cluster = await clusterToRewind(version, { etcdFlags: ["--max-txn-ops=100"] });
+  const cluster = await startCluster(version, "--max-txn-ops=100");
   const { put, remove, rewind, all } = cluster;
   const [lives, ends, endsLater] = await Promise.all([1, 2, 3].map(cluster.grant));
   const folder = "/app/it's/";
@@ -69,7 +80,7 @@ export async function undoFromHistory(version) {
 
 /** A snapshot serves for the revisions that it holds and no others, and only if it is whole and the cluster's. */
 export async function undoFromSnapshots(version) {
-  const cluster = await clusterToRewind(version, { etcdFlags: ["--max-request-bytes=100000"] });
+  const cluster = await startCluster(version, "--max-request-bytes=100000");
   const { put, remove, rewind, all, token, nodes } = cluster;
   const tooOld = await put("\xff\xffa", "0");
   await put("\xff\xffa", "1");

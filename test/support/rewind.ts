@@ -19,13 +19,7 @@ export async function clusterToRewind(
   const service = await serve();
   const token = await service.newToken(size);
   const nodes = await etcdNodes(version, size);
-  for (const node of nodes)
-    startAgent(
-      Object.assign(node, { env }),
-      token.url,
-      ["--dead-after", "5m", ...flags],
-      etcdFlags,
-    );
+  for (const node of nodes) startAgent(Object.assign(node, { env }), token.url, flags, etcdFlags);
   await rosterIs(token, nodes);
   await until(async () => (await token.show()).health.status === "healthy", "health");
   const options = { "grpc.max_receive_message_length": -1 };
