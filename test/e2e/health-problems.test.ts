@@ -183,20 +183,23 @@ test("`muster status` ends although a member with TLS is frozen", async () => {
   expect((await status(token.url, ...flags)).code).toBe(1);
 });
 
-test("db-near-quota and alarm", async () => {
-  const { token, nodes, watch, shows } = await setUp(1, {
-    prepare: () => [smallQuota],
-  });
+test("db-near-quota and alarm, where upkeep cannot help", async () => {
+  const etcdFlags = [];
+  const { nodes, run, watch, shows } = await setUp(1, { prepare: () => etcdFlags });
   const [node] = nodes;
-  let count = 0;
-  const put = () => putBig(node, `big/${count++}`);
-  const statusOf = async () =>
-    JSON.parse(await node.ctl("endpoint", "status", "-w", "json"))[0].Status;
-  await until(async () => (await put()) && (await statusOf()).dbSize > 1_600_000);
-  await shows("db-near-quota", threeHeartbeats);
-  // The first alarms are cleared, as defragmenting packs the keys closer.
-  const problems = async () => JSON.stringify((await token.show()).health.problems);
-  await until(async () => (await put()) && /live keys alone/.test(await problems()));
+  for (let count = 0; count < 100; count++) await putBig(node, `big/${count}`);
+  await node.ctl("defrag");
+  const { dbSize } = JSON.parse(await node.ctl("endpoint", "status", "-w", "json"))[0].Status;
+  const restartWith = async (quota) => {
+    await node.process.stop();
+    etcdFlags[0] = `--quota-backend-bytes=${Math.round(quota)}`;
+    run(node);
+    await node.ctlEventually("get", "any");
+  };
+  await restartWith(dbSize / 0.85);
+  expect((await shows("db-near-quota", threeHeartbeats)).message).toContain("--quota-backend-bytes");
+  await restartWith(dbSize / 2);
+  await until(async () => /space exceeded/.test((await putBig(node, "more")).text));
   expect((await shows("alarm", threeHeartbeats)).message).toContain("NOSPACE");
   await node.ctl("del", "--prefix", "big/");
   await watch.clears();
