@@ -197,7 +197,9 @@ test("db-near-quota and alarm, where upkeep cannot help", async () => {
     await node.ctlEventually("get", "any");
   };
   await restartWith(dbSize / 0.85);
-  expect((await shows("db-near-quota", threeHeartbeats)).message).toContain("--quota-backend-bytes");
+  expect((await shows("db-near-quota", threeHeartbeats)).message).toContain(
+    "--quota-backend-bytes",
+  );
   await restartWith(dbSize / 2);
   await until(async () => /space exceeded/.test((await putBig(node, "more")).text));
   expect((await shows("alarm", threeHeartbeats)).message).toContain("NOSPACE");
