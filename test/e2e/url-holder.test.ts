@@ -169,7 +169,10 @@ const rows = {
       periodic,
       ...Array(2).fill(expect.stringContaining("_asked")),
     ]);
-    expect(JSON.stringify(await token.show())).not.toContain(store.location);
+    const { health, ...view } = await token.show();
+    expect(health.nodeFlags).toContain(store.location);
+    expect(JSON.stringify(view)).not.toContain(store.location);
+    expect(await (await fetch(`${view.readUrl}/health`)).text()).not.toContain(store.location);
   },
   async "Fake holdings"() {
     const { token, nodes, expectWhole } = await agentCluster("3.6", 1);
