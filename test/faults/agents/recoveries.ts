@@ -1,8 +1,10 @@
+import { copyFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { readDbStanding } from "../../../src/etcd/data-dir/db/db.ts";
 import { idToDecimal } from "../../../src/etcd/ids.ts";
 import { until } from "../../support/processes.ts";
+import { scratchDir } from "../../support/scratch.ts";
 import { noteRollback } from "./checker.ts";
 import { deadAfter, killAll, startAll } from "./machine.ts";
 import { awaitWhole, Violated } from "./observe.ts";
@@ -187,16 +189,19 @@ async function withRestoredService({ world, lost, backup, comeBack }) {
 /** The newest snapshot, once there are writes beyond it. It may hold more than its name says, so its own revision is read. */
 async function chooseTarget(world) {
   const snapshot = await awaitSnapshot(world, 0);
-  const { revision } = await readDbStanding(join(world.snapshots, snapshot.name));
+  // The store keeps it for only seconds here, which a busy machine needs to start the command.
+  const path = join(scratchDir(), snapshot.name);
+  copyFileSync(join(world.snapshots, snapshot.name), path);
+  const { revision } = await readDbStanding(path);
   await until(() => world.writer.writes.at(-1).revision > revision, "a later write");
-  return { ...snapshot, revision };
+  return { ...snapshot, revision, path };
 }
 
 /** A live cluster goes back. The snapshot that undoes this has every write from before the command. */
 async function rollBack({ world }) {
   const target = await chooseTarget(world);
   const last = world.writer.writes.at(-1);
-  await recover(world, ["--from", target.name, "--force"]);
+  await recover(world, ["--from", target.path, "--force"]);
   noteRollback(world.writer.writes, target);
   const { presentSnapshot } = (await world.service.show()).recovery;
   const { revision } = await readDbStanding(join(world.snapshots, presentSnapshot));
@@ -209,7 +214,7 @@ async function rollBackInterrupted({ world, victim, random }) {
   const { service, writer } = world;
   await awaitAgents(world);
   const target = await chooseTarget(world);
-  const command = service.recover("--yes", "--from", target.name, "--force");
+  const command = service.recover("--yes", "--from", target.path, "--force");
   await command.process.logged(/is restoring|are stopping|^muster: /m);
   await sleep(random.below(3000));
   await Promise.all([command.process.kill(), victim.kill()]);
