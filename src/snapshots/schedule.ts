@@ -7,6 +7,20 @@ import type { LabelledSnapshot, Progress } from "./label.ts";
 // The log says which is the newest, so a wrong date can delay one snapshot by a period at most.
 
 const longestTurn = 5 * 60_000;
+const firstPeriod = 30_000;
+const newClusterRevisions = 1000;
+
+/** The time in which one snapshot is taken. */
+export interface Period {
+  start: number;
+  every: number;
+}
+
+/** A new cluster's first snapshot is empty. So its periods are short until it has keys, and then double up to `every`. */
+export function nextPeriod(before: number | undefined, revision: number, every: number): number {
+  const isNew = before === undefined ? revision < newClusterRevisions : revision <= 1;
+  return Math.min(isNew ? firstPeriod : 2 * (before ?? every), every);
+}
 
 /** When a cluster's present period began. Its id shifts that, so that a fleet does not upload all at once. */
 export function periodStart(clusterId: string, every: number, now: number): number {
@@ -47,7 +61,7 @@ export function isDue(
   newest: LabelledSnapshot | undefined,
   isNew: boolean,
   progress: Progress,
-  { start, every }: { start: number; every: number },
+  { start, every }: Period,
 ): boolean {
   if (!newest) return true;
   if (newest.revision === progress.revision && newest.authVersion === progress.authVersion)

@@ -8,7 +8,7 @@ import { labelOf, nameOf, ownedBy } from "../../src/snapshots/label.ts";
 import { parseLocation } from "../../src/snapshots/location.ts";
 import { snapshotsToPrune } from "../../src/snapshots/retention.ts";
 import { withHashCheck } from "../../src/snapshots/save.ts";
-import { isDue, newestWithin, turnDelayOf } from "../../src/snapshots/schedule.ts";
+import { isDue, newestWithin, nextPeriod, turnDelayOf } from "../../src/snapshots/schedule.ts";
 import { shortlist } from "../../src/snapshots/shortlist.ts";
 import { scratchDir } from "../support/scratch.ts";
 
@@ -40,6 +40,19 @@ const due = (snapshots, change = {}, isNew = false) =>
     { ...progress, ...change },
     { start: 1000, every: 1000 },
   );
+
+test("a new cluster's periods are short until it has keys, and then double up to the usual one", () => {
+  const secondsAt = (revisions) => {
+    let period: number | undefined;
+    return revisions.map((revision) => {
+      period = nextPeriod(period, revision, 200_000);
+      return period / 1000;
+    });
+  };
+  expect(secondsAt([1, 1, 1, 2, 5000, 5000, 5000])).toEqual([30, 30, 30, 60, 120, 200, 200]);
+  expect(secondsAt([40, 40])).toEqual([30, 60]);
+  expect(secondsAt([5000, 5000])).toEqual([200, 200]);
+});
 
 test("a snapshot is due once in a period, if the newest whole one is behind", () => {
   expect(due([])).toBe(true);

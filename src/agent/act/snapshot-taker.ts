@@ -13,7 +13,14 @@ import {
   type StoredSnapshot,
 } from "../../snapshots/label.ts";
 import { readProgress, type SnapshotSource, saveSnapshot } from "../../snapshots/save.ts";
-import { isDue, newestWithin, periodStart, turnDelayOf } from "../../snapshots/schedule.ts";
+import {
+  isDue,
+  newestWithin,
+  nextPeriod,
+  type Period,
+  periodStart,
+  turnDelayOf,
+} from "../../snapshots/schedule.ts";
 import { longestStall, type SnapshotStore } from "../../snapshots/snapshot-store.ts";
 import type { Facts } from "../facts.ts";
 import { short } from "../report/short.ts";
@@ -30,6 +37,7 @@ interface EligibleVoter extends SnapshotSource {
   delay: number;
   node: NodeSettings;
   term: number;
+  revision: number;
 }
 
 /** The newest snapshot that a node knows of. */
@@ -51,11 +59,13 @@ function eligibleVoterOf(facts: Facts, { every }: SnapshotSettings): EligibleVot
   const voters = votersOf(cluster?.members ?? []);
   const self = voters.find(({ id }) => id === memberId);
   if (!cluster || !self || record?.clusterId !== cluster.clusterId) return undefined;
+  const status = cluster.nodes.find((each) => each.memberId === memberId);
   return {
     url: node.clientUrls[0] ?? "",
     access: node.access,
     node,
-    term: cluster.nodes.find((each) => each.memberId === memberId)?.raftTerm ?? 0,
+    term: status?.raftTerm ?? 0,
+    revision: status?.revision ?? 0,
     owner: ownerOf(cluster.clusterId, record.life, record.lifeId),
     delay: turnDelayOf(self.id, voters, cluster.leaderId, every),
   };
@@ -152,8 +162,9 @@ export class SnapshotTaker {
 
   /** Takes its turn now, as a snapshot has turned out to be damaged. */
   lookAgain(): void {
-    const start = periodStart(this.#clusterId ?? "0", this.#settings.every, Date.now());
-    this.#takeIfDue(start, true, () => true).catch(() => {});
+    const { every } = this.#settings;
+    const start = periodStart(this.#clusterId ?? "0", every, Date.now());
+    this.#takeIfDue({ start, every }, true, () => true).catch(() => {});
   }
 
   /** For when etcd has been stopped. Only the node's own folder is sure to be quick. */
@@ -186,16 +197,17 @@ export class SnapshotTaker {
 
   /** Takes a snapshot in each period that needs one, until the node no longer serves that cluster. */
   async #runLoop(clusterId: string): Promise<void> {
-    const { every } = this.#settings;
     const isEligible = (): boolean =>
       this.#voter?.owner.clusterId === clusterId && !this.#signal.aborted;
+    let every: number | undefined;
     for (let failures = 0; isEligible(); ) {
+      every = this.#periodAfter(every);
       const now = Date.now();
       const start = periodStart(clusterId, every, now);
       const end = performance.now() + start + every - now;
       const mayTake = (): boolean => isEligible() && performance.now() < end;
       try {
-        await this.#takeIfDue(start, failures > 0, mayTake);
+        await this.#takeIfDue({ start, every }, failures > 0, mayTake);
         failures = 0;
       } catch (error) {
         // One failure may be only an election.
@@ -206,14 +218,23 @@ export class SnapshotTaker {
     }
   }
 
-  async #takeIfDue(start: number, isRetry: boolean, mayTake: () => boolean): Promise<void> {
+  /** An operator's own period or store is taken at its word. */
+  #periodAfter(before: number | undefined): number {
+    const { every, isDefault } = this.#settings;
+    const voter = this.#voter;
+    const isUsual = voter && isDefault && voter.node.shared?.snapshotEvery === undefined;
+    return isUsual ? nextPeriod(before, voter.revision, every) : every;
+  }
+
+  async #takeIfDue(period: Period, isRetry: boolean, mayTake: () => boolean): Promise<void> {
     const voter = this.#voter;
     if (!voter) return;
     // Read first, or a write during the others' turns would fall to the leader.
     const progress = await readProgress(voter);
     // No other voter fills this node's own folder, so its first snapshot need not wait for long.
     const isSoon = isRetry || (this.#settings.isDefault && !this.#hasLooked);
-    await this.#pause(voter.delay * (isSoon ? retryDelayShare : 1), mayTake);
+    const delay = (voter.delay * period.every) / this.#settings.every;
+    await this.#pause(delay * (isSoon ? retryDelayShare : 1), mayTake);
     const current = this.#voter;
     if (!current || !mayTake()) return;
     await this.#useStore(current, async (store) => {
@@ -226,8 +247,7 @@ export class SnapshotTaker {
       if (!isKnown) this.#last = newest;
       this.#hasLooked = true;
       const isLost = this.#checker.needsReplacement(own, progress.index);
-      if (isLost || isDue(newest, isNew, progress, { start, every: this.#settings.every }))
-        await this.#take(store, current, false);
+      if (isLost || isDue(newest, isNew, progress, period)) await this.#take(store, current, false);
     });
   }
 
