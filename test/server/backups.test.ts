@@ -50,6 +50,23 @@ test("commands for a new node have the members' flags as text, also when all are
   expect(wordsOf(nextIn(body))).toEqual(["run", "u", ...flags.with(1, "/given")]);
 });
 
+test("the read URL tells that snapshots fail, and nothing of the store", async () => {
+  const { service, cluster, tell } = await scene();
+  const failure = "s3://hidden/etcd: getaddrinfo ENOTFOUND hidden.example.com";
+  await tell("a", { snapshotTo: "s3://hidden/etcd" }, { snapshots: { failure } });
+  await tell("b", {}, { snapshots: { isLocal: true, failure: "/hidden: there is no room" } });
+  const { readUrl, health } = await cluster.token.show();
+  expect(health.problems[0].message).toContain(failure);
+  const { body } = await call(`${readUrl.replace(/^.*?(?=\/api)/, service.origin)}/health`);
+  expect(JSON.stringify(body)).not.toContain("hidden");
+  expect([...body.problems, ...body.notices]).toEqual(
+    expect.arrayContaining([
+      expect.objectContaining({ code: "snapshot-failing", member: "a" }),
+      expect.objectContaining({ code: "snapshots-skipped", member: "b" }),
+    ]),
+  );
+});
+
 test("only a member's own agent has a say in them", async () => {
   const { cluster, tell } = await scene();
   for (const name of ["a", "b", "c"]) await tell(name, {});

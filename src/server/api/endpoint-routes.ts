@@ -43,13 +43,21 @@ function targetsOf(records: Records, { members }: HealthView): z.infer<typeof ta
   });
 }
 
-/** A health without the token, and with commands that leave the store to be filled in. */
+// A store's own errors may name its bucket, its server or its user.
+const storeFailures: readonly string[] = ["snapshot-failing", "snapshots-skipped"];
+
+/** A health without the token and the store, which commands leave to be filled in. */
 function forReaders({ nodeFlags = [], ...health }: HealthView, { token }: Records): HealthView {
   const [flag, store = "off"] = nodeFlags;
   const isNamed = flag === "--snapshot-to" && store !== "off";
   const safe = (problem: ProblemView): ProblemView => ({
     ...problem,
-    message: withoutTokens(problem.message, token),
+    message: withoutTokens(
+      storeFailures.includes(problem.code)
+        ? `${problem.member} cannot take a snapshot. \`muster status\` with the token's URL says why`
+        : problem.message,
+      token,
+    ),
     next: isNamed
       ? problem.next.replace(`${flag} ${quote(store)}`, () => storeFromShell)
       : problem.next,
