@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { namedPeer } from "../cluster/agents/requests.ts";
+import { noticeCodes } from "../cluster/health/problems.ts";
 import { logSignCodes } from "../etcd/log/report.ts";
 import { configFaultCodes } from "../node-config/node-config.ts";
 import type { Code } from "../text/shell.ts";
@@ -47,7 +48,7 @@ export const findingCodes = [
   "secret-missing",
   "secret-differs",
   "secret-invalid",
-  "unprotected",
+  ...noticeCodes,
   "second-cluster",
   "agent-crash-loop",
   "cluster-problem",

@@ -2,6 +2,7 @@ import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "n
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { needsAction } from "../../src/api/diagnosis.ts";
+import { noticeCodes } from "../../src/cluster/health/problems.ts";
 import { evidenceOfView, noEvidence } from "../../src/doctor/evidence.ts";
 import { examine } from "../../src/doctor/examine.ts";
 import { readSecretInSettings } from "../../src/doctor/gather/secret.ts";
@@ -120,13 +121,13 @@ test("a cluster that turns the doctor away is kept, although its token has given
   expect(report.nodes[0]).toMatchObject({ verdict: "keep", reason: "cluster-in-use" });
 });
 
-test("an open cluster is named, and asks for no action", () => {
-  const notices = [{ code: "unprotected", message: "It is open", next: 'muster secure "$URL"' }];
+test.for(noticeCodes)("the notice %s is named, and asks for no action", (code) => {
+  const notices = [{ code, message: "It is open", next: 'muster secure "$URL"' }];
   const token = evidenceOfView(tokenView({ health: { ...tokenView().health, notices } }));
   const report = judged(unit(undefined), "http", { token });
   expect(report.findings).toEqual([
     {
-      code: "unprotected",
+      code,
       severity: "info",
       message: "It is open",
       command: `muster secure ${url}`,

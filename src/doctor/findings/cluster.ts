@@ -8,7 +8,7 @@ import type { Survey } from "../../etcd/live/clusters.ts";
 import type { TlsNeed } from "../../etcd/live/failure.ts";
 import { asMember, type ClusterMember } from "../../etcd/member.ts";
 import { whyNotUpgrade } from "../../etcd/version-rules.ts";
-import { type Code, sh, variable } from "../../text/shell.ts";
+import { type Code, sh, variable, withUrl } from "../../text/shell.ts";
 import { type Evidence, restoreCommandOf, type Subject } from "../evidence.ts";
 import { explainProbedOnly } from "./probed-only.ts";
 
@@ -89,6 +89,17 @@ function explainReported(evidence: Evidence, probed: readonly ProbedHealth[]): F
   });
 }
 
+/** The notices of `muster status`, under their own codes. */
+function explainNotices({ token }: Evidence): Finding[] {
+  const url = token?.url ?? token?.view?.url ?? "";
+  return (token?.view?.health.notices ?? []).map(({ code, message, next }) => ({
+    code,
+    severity: "info",
+    message,
+    command: withUrl(next, url),
+  }));
+}
+
 /** A dir that was given may be one that nobody means to run, so only found nodes and bare tokens must answer. */
 function membersThatMustAnswer(evidence: Evidence, [node]: readonly Subject[]): ClusterMember[] {
   const { dirs, placement } = evidence;
@@ -138,6 +149,7 @@ export function explainClusters(evidence: Evidence, subjects: readonly Subject[]
       ? explainSilence(survey, membersThatMustAnswer(evidence, subjects), evidence)
       : []),
     ...explainReported(evidence, probed),
+    ...explainNotices(evidence),
   ];
 }
 

@@ -1,7 +1,6 @@
 import { type Finding, finding } from "../../api/diagnosis.ts";
 import { isDenied } from "../../etcd/live/failure.ts";
 import { whoseSecretLacks } from "../../secret/fit.ts";
-import { withUrl } from "../../text/shell.ts";
 import { type Evidence, isClosedBySecret } from "../evidence.ts";
 
 const elsewhere = "An installed node has it in /etc/default/muster-node";
@@ -48,15 +47,6 @@ function explainSettings(evidence: Evidence): Finding[] {
   ];
 }
 
-function explainNotices({ token }: Evidence): Finding[] {
-  const url = token?.url ?? token?.view?.url ?? "";
-  return (token?.view?.health.notices ?? []).flatMap(({ code, message, next }) =>
-    code === "unprotected"
-      ? finding("info", "unprotected", message, { code: withUrl(next, url) })
-      : [],
-  );
-}
-
 /** Why the doctor cannot see into a cluster with a secret, if its ports turn it away. */
 export function whyShutOut(evidence: Evidence): string | undefined {
   const { survey, holdsSecret } = evidence;
@@ -91,6 +81,5 @@ export function withSecretFindings(findings: readonly Finding[], evidence: Evide
     ...findings
       .filter((each) => !isEcho(each))
       .map(isClosedBySecret(evidence) ? withOwnEtcdctl : (each) => each),
-    ...explainNotices(evidence),
   ];
 }
