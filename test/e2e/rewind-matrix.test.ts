@@ -100,6 +100,25 @@ for (const version of ["3.4", "3.7"]) {
   });
 }
 
+testWith("etcd-3.7")(
+  "the commands for one key leave the keys that begin like it alone",
+  async () => {
+    const { put, remove, rewind, all } = await clusterToRewind("3.7");
+    await put("/s/app", "1");
+    await put("/s/app2", "1");
+    await remove("/s/app");
+    await put("/s/app2", "later");
+    await put("/s/app-new", "later");
+    const bad = await all();
+    const [, command] = /deleted.*\n {2}\$ (.*)/.exec((await rewind("/s/")).stdout);
+    const { stderr } = await runPrinted(`${command} --yes`);
+    expect(await all()).toEqual({ ...bad, "/s/app": "1" });
+    await put("/s/app3", "later");
+    await runPrinted(`${/\$ (.*)/.exec(stderr)[1]} --yes`);
+    expect(await all()).toEqual({ ...bad, "/s/app3": "later" });
+  },
+);
+
 testWith("etcd-3.7", "minio")("off a node, it says how to get at a snapshot", long, async () => {
   const s3 = await startS3();
   const cluster = await clusterToRewind("3.7", {

@@ -170,6 +170,7 @@ async function runRewind(
   const point = rev ?? from;
   if (yes && !point)
     throw new UsageError("--yes needs --rev or --from. Without the three, this lists the choices");
+  if (flags.exact && !point) throw new UsageError("--exact needs --rev or --from");
   if (yes && !dryRun && prefix === "")
     throw new UsageError(
       "an empty --prefix is every key, and may come from an unset variable. If you mean it, leave --yes out and answer y",
@@ -211,6 +212,7 @@ export function defineRewind(command: Command): void {
       "a store to read, and to save the present in from here; off saves none",
       parsedBy(parseStoreChoice),
     )
+    .option("--exact", "the prefix is one whole key; longer keys are left alone")
     .option("--dry-run", "only show what would change")
     .option("--yes", "do not ask")
     .option("--json", "print JSON")

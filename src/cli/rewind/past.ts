@@ -92,7 +92,7 @@ export async function planFromSnapshot(
     const relation = relateSnapshot(target, name, memberIds);
     return {
       ...{ prefix, revision, snapshot: { location, name } },
-      ...(await compare(target.client, prefix, saved.read(prefix, revision), spool)),
+      ...(await compare(target, prefix, saved.read(prefix, revision), spool)),
       notes: [
         ...(relation === "earlier" ? ["The snapshot is from before a recovery."] : []),
         ...(hasHash ? [] : ["The file ends in no hash, so damage to a value would not show."]),
@@ -126,7 +126,7 @@ async function planFromStores(
     const comparison = await withSavedKeys({ location, name }, async (saved) => {
       if (saved.oldest > revision) tooLate = Math.min(tooLate, saved.revision);
       if (saved.oldest > revision || saved.revision < revision) return undefined;
-      return compare(target.client, prefix, saved.read(prefix, revision), spool);
+      return compare(target, prefix, saved.read(prefix, revision), spool);
     }).catch((error: Error) => {
       if (!(error instanceof Unreadable)) throw error;
       tell(`warning: a snapshot is passed over: ${error.message}`);
@@ -163,7 +163,7 @@ export async function planFromRevision(
         "A recovery has set this cluster's revision back. A number that was noted before then may now stand for other changes.",
       ]
     : [];
-  const found = await compare(client, prefix, client.readPrefix(prefix, revision), spool).then(
+  const found = await compare(target, prefix, client.readPrefix(prefix, revision), spool).then(
     (comparison) => ({ prefix, revision, snapshot: undefined, ...comparison }),
     (error: Error) => {
       if (!isCompacted(error)) throw error;

@@ -25,6 +25,7 @@ import { showLiveToken } from "../remote/ask-agents.ts";
 /** The flags that say where a cluster and its snapshots are. */
 export interface TargetFlags extends ClusterFlags {
   snapshotTo?: string;
+  exact?: boolean;
 }
 
 /** The cluster that is to be rewound, and all that is needed to reach it. */
@@ -33,6 +34,8 @@ export interface Target extends Identity {
   cluster: ConfirmedCluster;
   access: Access;
   client: KeyClient;
+  /** The prefix is one whole key. */
+  isExact: boolean;
   /** Where snapshots are read. A place that only the service names is never among them. */
   stores: string[];
   /** Finds the cluster again, and throws if the token has come to stand for another. */
@@ -72,10 +75,14 @@ async function identify(
   }
 }
 
-function repeatedFlags(command: Command, { endpoints, snapshotTo, user }: TargetFlags): Word[] {
+function repeatedFlags(
+  command: Command,
+  { endpoints, snapshotTo, user, exact }: TargetFlags,
+): Word[] {
   const isTyped = (name: string): boolean => command.getOptionValueSource(name) === "cli";
   const needsPassword = isTyped("password") || (isTyped("user") && !!user?.includes(":"));
   return [
+    exact ? "--exact" : [],
     endpoints ? `--endpoints=${endpoints.join(",")}` : [],
     etcdctlFlagsOf(command),
     needsPassword ? ["--password", variable("ETCDCTL_PASSWORD")] : [],
@@ -109,6 +116,7 @@ export async function findTarget(
     ...{ token, view, owner, cluster, access },
     memberIds: cluster.members.map(({ id }) => id),
     client: new KeyClient(urls, owner.clusterId, access),
+    isExact: flags.exact ?? false,
     stores: [...new Set([...stores, ...nodes.flatMap(storeOf)])],
     async confirm(): Promise<ConfirmedCluster> {
       const now = view ? await identify(token, nodes) : { view, owner };

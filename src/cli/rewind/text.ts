@@ -34,7 +34,8 @@ function keyLines(heading: string, keys: readonly Key[]): string[] {
 
 /** The command that goes back to just before a burst. */
 export function commandBefore(burst: Burst, prefix: Key, { commandFor }: Commands): string {
-  return commandFor(prefixOf(burst, prefix), "--rev", String(burst.first - 1));
+  const exact = burst.keys.size === 1 ? "--exact" : [];
+  return commandFor(prefixOf(burst, prefix), "--rev", String(burst.first - 1), exact);
 }
 
 function burstLines(burst: Burst, history: History, prefix: Key, commands: Commands): string[] {
@@ -123,10 +124,10 @@ export function leaseChangesOf({ changes }: Plan): Record<"leaseKept" | "leaseDr
 }
 
 export function planLines(plan: Plan): string[] {
-  const { prefix, revision, snapshot, changes, unchanged, notes, doubts } = plan;
+  const { prefix, revision, snapshot, changes, unchanged, isExact, notes, doubts } = plan;
   const { leaseKept, leaseDropped } = leaseChangesOf(plan);
   return [
-    `The keys ${under(prefix)} go back to revision ${revision}, from ${snapshot ? formatReference(snapshot) : "etcd's history"}.`,
+    `${isExact ? `The key ${showKey(prefix)} goes` : `The keys ${under(prefix)} go`} back to revision ${revision}, from ${snapshot ? formatReference(snapshot) : "etcd's history"}.`,
     "",
     ...fates.flatMap((fate) => keyLines(headings[fate], keysOf(changes[fate]))),
     ...keyLines(

@@ -15,6 +15,8 @@ import type { Spool } from "./spool.ts";
 export interface Comparison {
   changes: Changes;
   unchanged: number;
+  /** Only the key that equals the prefix was compared. */
+  isExact: boolean;
 }
 
 /** A prefix as it was at one point, against the present. */
@@ -45,17 +47,19 @@ async function findLiveLeases(
 
 /** Compares the keys under a prefix with their past. Only the old values that differ are kept, and none in memory. */
 export async function compare(
-  client: KeyClient,
+  { client, isExact }: { client: KeyClient; isExact: boolean },
   prefix: Key,
   pastKeys: AsyncIterable<KeyState> | Iterable<KeyState>,
   spool: Spool,
 ): Promise<Comparison> {
+  const isWanted = ({ key }: KeyState): boolean => !isExact || key === prefix;
   const unmatched = new Map<Key, Fingerprint>();
   for await (const state of client.readPrefix(prefix))
-    unmatched.set(state.key, fingerprintOf(state));
+    if (isWanted(state)) unmatched.set(state.key, fingerprintOf(state));
   const differences: Difference[] = [];
   let unchanged = 0;
   for await (const state of pastKeys) {
+    if (!isWanted(state)) continue;
     const { key, value } = state;
     const [past, present] = [fingerprintOf(state), unmatched.get(key)];
     unmatched.delete(key);
@@ -64,5 +68,6 @@ export async function compare(
   }
   for (const [key, present] of unmatched)
     differences.push({ key, past: undefined, present, offset: 0, size: 0 });
-  return { changes: sortOut(differences, await findLiveLeases(client, differences)), unchanged };
+  const changes = sortOut(differences, await findLiveLeases(client, differences));
+  return { changes, unchanged, isExact };
 }
