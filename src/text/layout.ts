@@ -16,10 +16,12 @@ export function table(rows: readonly (readonly string[])[]): string[] {
   );
 }
 
-/** Lines of escaped, wrapped text behind a label. A quoted curl command stays whole, so that it can be pasted. */
+/** Lines of escaped, wrapped text behind a label. A quoted curl or install command stays whole, so that it can be pasted. */
 export function paragraph(label: string, text: string): string[] {
   // Escaped text holds no control character, so one can stand for the spaces that must not break.
-  const glued = printable(text).replace(/`curl [^`]*`/g, (code) => code.replaceAll(" ", "\0"));
+  const glued = printable(text).replace(/`(curl|sudo install) [^`]*`/g, (code) =>
+    code.replaceAll(" ", "\0"),
+  );
   const lines =
     glued.match(new RegExp(`\\S.{0,${width - label.length - 1}}(?= |$)|\\S+`, "g")) ?? [];
   return lines.map(

@@ -50,7 +50,7 @@ function fetchSnapshot(
   signal: AbortSignal,
 ): Promise<string> {
   const { location = node.snapshots?.location, name } = parseReference(source);
-  if (location === undefined) throw new Error("its agent has no --snapshot-to");
+  if (location === undefined) throw new Error("its agent has --snapshot-to off");
   return withStore(location, async (store) => {
     const { size } = await store.readPart(name, 0, 1);
     await requireRoom(node.dataDir, roomToRestore(size));

@@ -85,7 +85,7 @@ export class Answerer {
     }
     if (kind === "snapshot" || !view) {
       const snapshot = await snapshots?.takeNow();
-      return snapshot ? { snapshot } : { failure: "it does not serve, or has no --snapshot-to" };
+      return snapshot ? { snapshot } : { failure: "it does not serve, or has --snapshot-to off" };
     }
     const members = [...seen, ...survey.probes.flatMap((probe) => probe.members)];
     return {

@@ -118,7 +118,7 @@ async function requireWritable(folder: string): Promise<void> {
     );
   if (code === "EACCES")
     throw new Error(
-      `the agent's user may not write there. On that node, run: ${sh`sudo install -d -m 700 -o ${String(process.getuid?.())} ${folder}`.code}`,
+      `the agent's user may not write there. On that node, run \`${sh`sudo install -d -m 700 -o ${String(process.getuid?.())} ${folder}`.code}\``,
     );
 }
 

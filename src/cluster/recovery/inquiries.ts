@@ -57,7 +57,7 @@ function chooseSnapshotTaker(records: TokenAndCluster, clock: HealthClock): Peer
   if (taker) return { name: taker.agent.name, peerUrls: taker.agent.peerUrls };
   throw new Refusal(
     "conflict",
-    "no member that serves has an agent with --snapshot-to. Give that to the agents, or to this command",
+    "no member that serves has an agent that takes snapshots. Give --snapshot-to a place, on the agents or on this command",
   );
 }
 
