@@ -5,6 +5,7 @@ import { toMember, type WireMember } from "../member.ts";
 import { isAtLeast } from "../version.ts";
 import type { Access } from "./access.ts";
 import { Connection } from "./connection.ts";
+import { keysPerPage, pagesOf, type RangeRequest } from "./pages.ts";
 
 /** What a node says of itself. */
 export interface Status {
@@ -46,8 +47,6 @@ interface RangeAnswer {
   kvs: { key: Buffer; value: Buffer; createRevision: string }[];
   more: boolean;
 }
-
-const keysPerPage = 2000;
 
 /**
  * One node's client port, over gRPC as etcdctl speaks it. The JSON gateway would not do: a config
@@ -235,26 +234,17 @@ export class EtcdClient {
   /** The keys with a prefix that ends in a slash, a page at a time and all as of one revision. */
   async *readPages(prefix: string): AsyncGenerator<StoredKey[]> {
     const rangeEnd = Buffer.from(`${prefix.slice(0, -1)}0`);
-    const request = { key: Buffer.from(prefix), rangeEnd, limit: keysPerPage, revision: "0" };
-    for (;;) {
-      const page = await this.#connection
-        .call<RangeAnswer>("KV", "Range", request)
-        .catch((error: Error) => {
-          // A page of large values can exceed what one gRPC message may hold.
-          if (request.limit === 1 || !/larger than max/.test(error.message)) throw error;
-          request.limit = Math.ceil(request.limit / 4);
-        });
-      if (!page) continue;
+    const first = { key: Buffer.from(prefix), rangeEnd, limit: keysPerPage };
+    let revision = "0";
+    const read = (request: RangeRequest): Promise<RangeAnswer> =>
+      this.#connection.call("KV", "Range", { ...request, revision });
+    for await (const page of pagesOf(first, read)) {
+      if (revision === "0") revision = page.header.revision;
       yield page.kvs.map(({ key, value, createRevision }) => ({
         key: key.toString().slice(prefix.length),
         value: value.toString(),
         index: Number(createRevision),
       }));
-      const last = page.kvs.at(-1);
-      if (!page.more || !last) return;
-      request.key = Buffer.concat([last.key, Buffer.of(0)]);
-      request.limit = Math.min(2 * request.limit, keysPerPage);
-      if (request.revision === "0") request.revision = page.header.revision;
     }
   }
 

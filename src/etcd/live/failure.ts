@@ -31,6 +31,10 @@ export function isDenied(error: unknown): boolean {
   return /permission denied|user name is empty|authentication failed/.test(describeFailure(error));
 }
 
+/** Whether a request or its answer holds too many bytes or operations. */
+export const isTooLarge = (error: unknown): boolean =>
+  /too many operations|request is too large|larger than max/.test(describeFailure(error));
+
 /** What the caller lacks for a handshake, and the flags that give it. */
 export interface TlsNeed {
   lack: string;

@@ -14,6 +14,7 @@ import {
 import { type Access, withTimeout } from "./access.ts";
 import { Connection } from "./connection.ts";
 import { describeFailure } from "./failure.ts";
+import { pagesOf } from "./pages.ts";
 import { type ReplayRange, replay } from "./replay.ts";
 
 /** A put, or without a value a deletion, which holds only while the key has this revision. That of a missing key is 0. */
@@ -32,7 +33,7 @@ interface RangeAnswer {
 }
 
 const mebibyte = 1024 * 1024;
-const pages = { firstKeys: 16, mostKeys: 2000, bytes: 4 * mebibyte };
+const firstPageKeys = 16;
 // Above etcd's own time-out for a write, so that its answer comes first.
 const shortestTimeout = 10_000;
 const patience = 60_000;
@@ -40,10 +41,6 @@ const patience = 60_000;
 /** Whether a request failed because its revision is compacted. */
 export const isCompacted = (error: unknown): boolean =>
   /has been compacted/.test(describeFailure(error));
-
-/** Whether a request or its answer holds too many bytes or operations. */
-export const isTooLarge = (error: unknown): boolean =>
-  /too many operations|request is too large|larger than max/.test(describeFailure(error));
 
 /** An election, a member that has gone, a busy one, or a login that has run out. */
 function mayPass(error: Error): boolean {
@@ -113,21 +110,9 @@ export class KeyClient {
 
   /** The keys with a prefix at a revision. Without one, each is as its page found it, which no compaction can disturb. */
   async *readPrefix(prefix: Key, revision = 0): AsyncGenerator<KeyState> {
-    const request = { ...rangeOf(prefix), revision, limit: pages.firstKeys };
-    for (;;) {
-      const page = await this.#range(request).catch((error: Error) => {
-        if (request.limit === 1 || !isTooLarge(error)) throw error;
-        request.limit = Math.ceil(request.limit / 16);
-      });
-      if (!page) continue;
+    const first = { ...rangeOf(prefix), limit: firstPageKeys };
+    for await (const page of pagesOf(first, (request) => this.#range({ ...request, revision })))
       yield* page.kvs.map(stateOf);
-      const last = page.kvs.at(-1);
-      if (!page.more || !last) return;
-      const bytes = page.kvs.reduce((sum, { key, value }) => sum + key.length + value.length, 0);
-      const growth = Math.min(2, pages.bytes / bytes);
-      request.limit = Math.min(Math.ceil(request.limit * growth), pages.mostKeys);
-      request.key = Buffer.concat([last.key, Buffer.of(0)]);
-    }
   }
 
   /** What happened under a prefix in these revisions. Nothing if that takes until `signal`. */

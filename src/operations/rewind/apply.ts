@@ -1,6 +1,6 @@
 import type { Key } from "../../etcd/keys.ts";
-import { describeFailure } from "../../etcd/live/failure.ts";
-import { isTooLarge, type KeyClient } from "../../etcd/live/key-client.ts";
+import { describeFailure, isTooLarge } from "../../etcd/live/failure.ts";
+import type { KeyClient } from "../../etcd/live/key-client.ts";
 import { type Difference, fingerprintOf, standingOf } from "./changes.ts";
 import type { Spool } from "./spool.ts";
 
