@@ -189,7 +189,7 @@ export class Agent {
       healingFailure: lastingCause(this.#trouble, performance.now()),
       refusal: reporter.refusal,
       snapshots: this.#snapshots?.status,
-      isTakingSnapshot: this.#snapshots?.isBusy,
+      isTakingSnapshot: this.#snapshots?.isStreaming,
       space: this.#space.facts,
       restoring: this.#recovery.restoring,
     };

@@ -72,8 +72,10 @@ testWith("shellcheck")("every script passes shellcheck", async () => {
 });
 
 const agentSnippets = (view) =>
-  runnersOf({ ...sourceOf("a"), admission: admissionTo({ members: [], agents: [], ...view }) })[0]
-    .snippets;
+  runnersOf({
+    ...sourceOf("a"),
+    admission: admissionTo({ members: [], agents: [], health: {}, ...view }),
+  })[0].snippets;
 
 test("user-data has the secret only in a file that root alone reads", async () => {
   const { snippets } = runnersOf(sourceOf("a"))[0];

@@ -81,6 +81,8 @@ function snapshotsInUse({ inquiries, recovery }: TokenView): (string | undefined
 
 /** Takes a node's snapshots beside the agent's turns, which never wait for it. */
 export class SnapshotTaker {
+  /** etcd is sending it a snapshot. */
+  isStreaming = false;
   readonly #settings: SnapshotSettings;
   readonly #log: Logger;
   readonly #signal: AbortSignal;
@@ -124,10 +126,6 @@ export class SnapshotTaker {
       damaged: this.#checker.damaged?.name,
       age: last?.takenAt === undefined ? undefined : Math.round(performance.now() - last.takenAt),
     };
-  }
-
-  get isBusy(): boolean {
-    return this.#busySince !== undefined;
   }
 
   /** Learns from each turn whether this node may take snapshots. */
@@ -259,9 +257,12 @@ export class SnapshotTaker {
     const takenAt = performance.now();
     const keeper = this.#keeper(voter);
     await prepareToSave(store, keeper);
+    this.isStreaming = true;
     const saved = await atFullSpeed(() =>
       saveSnapshot(voter, store, { isAsked, signal: this.#signal }),
-    );
+    ).finally(() => {
+      this.isStreaming = false;
+    });
     const label = labelOf(saved.name);
     this.#last = label && { ...label, name: saved.name, takenAt };
     this.#log.info({ snapshot: saved.name, size: saved.size }, "saved a snapshot");

@@ -8,16 +8,16 @@ const { AGENT_FAULTS, AGENT_KINDS, AGENT_STEPS } = process.env;
 const version = process.env.AGENT_ETCD ?? "3.7";
 const seed = process.env.FAULT_SEED ?? "1";
 const shortForm = [
-  ["churn", "short kill"],
   ["kill until replaced", "service crash"],
   ["old copy"],
   ["all new addresses"],
   ["node clocks and snapshots"],
   ["service clock and death"],
-  ["kill while defragmenting"],
   ["rollback"],
   ["return without service"],
   ["restore and lost majority"],
+  ["churn", "short kill"],
+  ["kill while defragmenting"],
 ];
 
 function chooseSteps() {
