@@ -51,7 +51,7 @@ function findDamaged(situation: Situation): Notice[] {
   return [...finders].flatMap(([snapshot, { name }]): Notice[] => {
     if (snapshot === undefined) return [];
     const message = `${name} has the damaged snapshot ${snapshot} in its store, and does not count it. Look for a fault in that disk or bucket, and then delete the file`;
-    const next = withNote('muster snapshot verify "$URL"', "proves that the newest one restores");
+    const next = withNote('muster snapshot verify "$URL"', "to prove that the newest one restores");
     return [{ code: "snapshot-damaged", member: name, message, next }];
   });
 }
@@ -72,10 +72,15 @@ function findLocalOnly(situation: Situation): Notice[] {
     {
       code: "snapshots-local-only",
       message:
-        "Snapshots are kept only beside each member's data dir, and are lost with the machines or containers. Give the agents a store elsewhere: s3://BUCKET/PREFIX, or a shared folder",
-      next: startNode(situation, "on each node in turn", ` ${storeFromShell}`, {
-        snapshotTo: undefined,
-      }),
+        "Snapshots are kept only beside each member's data dir, and are lost with the machines or containers. Give the agents a store elsewhere: s3://BUCKET/PREFIX, or a shared folder. Where the agent is installed, give these flags to `muster install`",
+      next: startNode(
+        situation,
+        "on each node in turn, in place of its agent",
+        ` ${storeFromShell}`,
+        {
+          snapshotTo: undefined,
+        },
+      ),
     },
   ];
 }

@@ -92,12 +92,15 @@ function explainReported(evidence: Evidence, probed: readonly ProbedHealth[]): F
 /** The notices of `muster status`, under their own codes. */
 function explainNotices({ token }: Evidence): Finding[] {
   const url = token?.url ?? token?.view?.url ?? "";
-  return (token?.view?.health.notices ?? []).map(({ code, message, next }) => ({
-    code,
-    severity: "info",
-    message,
-    command: withUrl(next, url),
-  }));
+  return (token?.view?.health.notices ?? []).map(({ code, message, next }) => {
+    const [command = "", how] = next.split("  # ");
+    return {
+      code,
+      severity: "info",
+      command: withUrl(command, url),
+      message: how ? `${message}. Run this ${how}` : message,
+    };
+  });
 }
 
 /** A dir that was given may be one that nobody means to run, so only found nodes and bare tokens must answer. */
