@@ -124,6 +124,7 @@ const [a, b, c] = ["a", "b", "c"].map((name) => member(name));
 const tidy = { dbSize: 10 * MiB, dbInUse: 10 * MiB };
 const wasteful = { dbSize: 900 * MiB, dbInUse: 10 * MiB };
 const full = { dbSize: quota, dbInUse: quota };
+const packed = { dbSize: 0.9 * quota, dbInUse: 0.9 * quota };
 const nospace = (...ids) => ({ alarms: ids.map((memberId) => ({ kind: "NOSPACE", memberId })) });
 const inAlarm = { hasAlarm: true };
 
@@ -160,6 +161,8 @@ test.for([
   ["the leader waits", "a", { ...all, b: tidy }, {}, "c goes first"],
   ["the leader goes last", "a", { a: wasteful, b: tidy, c: tidy }, {}, "defragment"],
   ["nobody waits for ever", "a", all, { space: { dueFor: 600_000 } }, "defragment"],
+  ["NOSPACE, and the first is full", "c", { ...all, b: full }, { space: inAlarm }, "b goes first"],
+  ["NOSPACE, and the first is done", "c", { ...all, b: packed }, { space: inAlarm }, "defragment"],
   ["a member is down", "b", withoutC, { down: { c: 1e6 } }, "c does not serve"],
   ["a member is stalled", "b", all, { down: { c: 10 } }, "c does not serve"],
   ["a learner", "b", all, { members: [a, b, { ...c, isLearner: true }] }, "still joining"],

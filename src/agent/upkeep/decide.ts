@@ -5,7 +5,7 @@ import { nameOfNode } from "../../etcd/live/clusters.ts";
 import { mayDefragmentLive } from "../../etcd/version-rules.ts";
 import { formatBytes } from "../../text/bytes.ts";
 import { type Decision, governingView, type RunningFacts, type SpaceFacts } from "../facts.ts";
-import { isCrowded, isWasteful } from "./waste.ts";
+import { isWasteful, makesRoom } from "./waste.ts";
 
 /** A step of upkeep, or what keeps the agent from one. */
 export type Upkeep = Decision | { obstacle: string | undefined };
@@ -47,11 +47,12 @@ function whyNotNow(
     .map((seat) => ({ ...seat, isUp: seat.isUp && !facts.failingFor.has(seat.id) }));
   const unwell = whyNotAllServe(seats);
   if (unwell) return unwell;
-  const ahead = cluster.nodes.filter(
-    (other) =>
-      comesBefore(other, own, cluster) &&
-      (hasAlarm ? isCrowded : isWasteful)(sizesOf(other, facts)),
-  );
+  const ahead = cluster.nodes.filter((other) => {
+    const sizes = sizesOf(other, facts);
+    return (
+      comesBefore(other, own, cluster) && (hasAlarm ? makesRoom(sizes, true) : isWasteful(sizes))
+    );
+  });
   const each = hasAlarm ? patience.inAlarm : Math.max(facts.node.deadAfter, patience.least);
   return ahead[0] && dueFor < ahead.length * each
     ? `${nameOfNode(ahead[0], cluster)} goes first`

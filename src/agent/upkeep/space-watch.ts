@@ -13,7 +13,7 @@ import {
   safePause,
   type Usage,
 } from "./history.ts";
-import { isCrowded, isWasteful } from "./waste.ts";
+import { isCrowded, isWasteful, makesRoom } from "./waste.ts";
 
 /** What a space watch needs of its agent. */
 export interface SpaceWatchOptions {
@@ -37,7 +37,7 @@ export class SpaceWatch {
   #hasAlarm = false;
   /** The revision at which an alarm made it drop all history. */
   #emptiedAt: number | undefined;
-  /** Before 3.5, etcd counts what a compaction has freed only after the next write. */
+  /** It has dropped history since it last defragmented. */
   #mayHideWaste = false;
   #wastefulSince: number | undefined;
   #waitingSince: number | undefined;
@@ -56,7 +56,7 @@ export class SpaceWatch {
     const { tick } = timingOf(this.#node.deadAfter);
     const isUrgent = this.#hasAlarm && isCrowded(usage);
     const pays = isUrgent
-      ? this.#mayHideWaste || usage.dbSize - usage.inUse >= usage.quota / 50
+      ? makesRoom(usage, this.#mayHideWaste)
       : now - (this.#wastefulSince ?? now) >= ticks.toLast * tick;
     const rest = isUrgent ? ticks.inAlarm : isCrowded(usage) ? ticks.whenCrowded : ticks.usually;
     const isDue = pays && now - this.#triedAt >= rest * tick;

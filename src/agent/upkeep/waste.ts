@@ -1,4 +1,5 @@
 import { isNearQuota } from "../../cluster/agents/agent.ts";
+import { isAllButFull } from "../../etcd/alarms.ts";
 import type { Usage } from "./history.ts";
 
 type Sizes = Pick<Usage, "dbSize" | "inUse" | "quota">;
@@ -8,6 +9,15 @@ const worthwhileBytes = 100 * 1024 ** 2;
 /** Whether a db's file is close to its quota, whatever is in it. */
 export function isCrowded({ dbSize, quota }: Sizes): boolean {
   return isNearQuota({ dbSize, dbQuota: quota });
+}
+
+/** Whether defragmenting helps to end a NOSPACE alarm. Before 3.5, etcd counts what a compaction has freed only after the next write. */
+export function makesRoom(sizes: Sizes, mayHideWaste: boolean): boolean {
+  const { dbSize, inUse, quota } = sizes;
+  return (
+    (isCrowded(sizes) && dbSize - inUse >= quota / 50) ||
+    (mayHideWaste && isAllButFull(dbSize, quota))
+  );
 }
 
 /** Whether defragmenting frees enough to be worth the member's pause. */
