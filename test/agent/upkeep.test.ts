@@ -178,7 +178,7 @@ test.for([
   ["no service", "b", all, { view: null }, "gives no turns"],
   ["no service, and NOSPACE", "b", all, { view: null, space: inAlarm }, "defragment"],
   ["NOSPACE, and one has paused", "b", withoutC, { down: { c: 9 }, space: inAlarm }, "not serve"],
-  ["NOSPACE, and one is gone", "b", withoutC, { down: { c: 1e6 }, space: inAlarm }, "defragment"],
+  ["NOSPACE, and one is gone", "b", withoutC, { down: { c: 3e4 }, space: inAlarm }, "defragment"],
   ["CORRUPT", "b", { ...all, b: { ...wasteful, alarms: [{ kind: "CORRUPT" }] } }, {}, "nothing"],
   [
     "room again",

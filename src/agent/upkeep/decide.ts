@@ -21,8 +21,9 @@ function sizesOf(
   return { dbSize, inUse: dbInUse, quota: dbQuota || node.dbQuota };
 }
 
+/** For NOSPACE. An agent at rest probes no others, so their time counts only from the alarm. */
 function isLongGone(memberId: string, { failingFor, node }: RunningFacts): boolean {
-  return (failingFor.get(memberId) ?? 0) >= node.deadAfter;
+  return (failingFor.get(memberId) ?? 0) >= Math.min(node.deadAfter, patience.least);
 }
 
 /** Followers go by their ids, and the leader last. */
