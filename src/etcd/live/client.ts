@@ -25,7 +25,7 @@ export interface Status {
   dbSize: number;
   /** Without the pages that a compaction has freed. etcd tells it from 3.4. */
   dbInUse?: number;
-  /** 0 before etcd 3.6. */
+  /** 0 before etcd 3.6, and if there is none, which etcd tells as a negative one. */
   dbQuota: number;
 }
 
@@ -100,7 +100,7 @@ export class EtcdClient {
       alarms: parseAlarms(answer.errors),
       dbSize: Number(answer.dbSize),
       dbInUse: Number(answer.dbSizeInUse),
-      dbQuota: Number(answer.dbSizeQuota),
+      dbQuota: Math.max(Number(answer.dbSizeQuota), 0),
     };
   }
 
