@@ -1,5 +1,6 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { etcdPidOf, rosterIs, startAgent, tappedUrl } from "../support/agents.ts";
 import { muster } from "../support/muster.ts";
@@ -145,6 +146,36 @@ test("a rollback to another root password says so, and can be undone", slow, asy
   await scene.mustRecover(.../(--from \S+ --force)$/m.exec(stderr)[1].split(" "), "--yes");
   await scene.expectRecovered(nodes, ["k/later"]);
 });
+
+test(
+  "an agent with a wrong password is told so before a rollback, and seldom logs in",
+  slow,
+  async () => {
+    const scene = await recoverable("3.6", { spares: 0, size: 1 });
+    const [n1] = scene.nodes;
+    for (const words of ["user add root:right", "user grant-role root root", "auth enable"])
+      await n1.ctlEventually(...words.split(" "));
+    n1.ctlFlags = ["--user", "root:right"];
+    const file = join(scratchDir(), "backup.db");
+    await n1.ctlEventually("snapshot", "save", file);
+    await n1.process.stop();
+    n1.env = { ETCDCTL_USER: "root", ETCDCTL_PASSWORD: "wrong" };
+    startAgent(n1, scene.token.url, ["--dead-after", "5m"]);
+    await n1.ctlEventually("get", "k/");
+    const logins = async () =>
+      Number(
+        /grpc_server_started_total\{grpc_method="Authenticate".* (\d+)/.exec(
+          await (await fetch(`${n1.clientUrl}/metrics`)).text(),
+        )[1],
+      );
+    await sleep(2000);
+    const before = await logins();
+    await sleep(10_000);
+    expect((await logins()) - before).toBeLessThan(25);
+    const plan = await scene.mustRecover("--from", file, "--force", "--dry-run");
+    expect(plan.replace(/\s+/g, " ")).toContain("you need the root password");
+  },
+);
 
 test("a clone with another secret needs no password", slow, async () => {
   const production = await operatedCluster("3.7");

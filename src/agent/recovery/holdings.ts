@@ -122,14 +122,14 @@ async function readStore({ node, view, named }: HoldingsQuery): Promise<Holdings
 /** A bare name comes from whoever has the URL, so it counts only if the store lists it. */
 async function readNamed(
   { node, named, outside }: HoldingsQuery,
-  store: Holdings["store"],
+  { store, doubt }: Pick<Holdings, "store" | "doubt">,
 ): Promise<Pick<Holdings, "named" | "namedFailure">> {
   const listed = store?.snapshots.find(({ name }) => name === named);
   const { location, name } = outside
     ? parseReference(outside)
     : { location: node.snapshots?.location, name: listed?.name };
   if (location === undefined || name === undefined) return {};
-  const found = await inTime(location, readNamedSnapshot(node, location, name));
+  const found = await inTime(location, readNamedSnapshot(node, location, name, !!doubt));
   return found instanceof Error ? { namedFailure: short(found.message) } : { named: found };
 }
 
@@ -148,7 +148,7 @@ export async function readHoldings(query: HoldingsQuery): Promise<Holdings> {
       ? { toolFault: short(tool.message), canBump: false }
       : { canBump: tool.canBump }),
     ...{ keepsV2Keys: true, canRollBack: true, canVerify: true },
-    ...(await readNamed(query, store)),
+    ...(await readNamed(query, { store, ...signs })),
     ...(!signs.leader && (await readDir(node))),
   };
 }

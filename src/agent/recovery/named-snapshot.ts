@@ -13,7 +13,7 @@ import type { NodeSettings } from "../settings/node.ts";
  * Whether an agent is sure to get into a snapshot's cluster. Auth cannot be on without a root, and a
  * certificate needs no password. Any other login holds if its user is as in the node's `present` db.
  */
-export function isLoginSure(
+function isLoginSure(
   { user, cert }: Pick<Access, "user" | "cert">,
   logins: Logins,
   present: Logins,
@@ -31,10 +31,14 @@ export async function readNamedSnapshot(
   { access, clientUrls, dataDir }: NodeSettings,
   location: string,
   name: string,
+  isShutOut: boolean,
 ): Promise<NamedSnapshot> {
   const { logins, fault, ...peek } = await withStore(location, (store) => peekAt(store, name));
+  // A login that fails now is no better for being unchanged.
   const present =
-    logins && (await readDbLogins(join(dataDir, "member/snap/db")).catch(() => undefined));
+    logins && !isShutOut
+      ? await readDbLogins(join(dataDir, "member/snap/db")).catch(() => undefined)
+      : undefined;
   const cert = clientUrls[0]?.startsWith("https:") ? access.cert : undefined;
   const needsPassword = !isLoginSure({ user: access.user, cert }, logins, present);
   return { ...peek, fault: fault && short(fault), needsPassword };

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { EtcdClient, type Status } from "../../etcd/live/client.ts";
+import { isDenied } from "../../etcd/live/failure.ts";
 import { upkeepTimeout } from "../../operations/execute.ts";
 import { formatBytes } from "../../text/bytes.ts";
 import type { Facts, SpaceFacts } from "../facts.ts";
@@ -110,8 +111,8 @@ export class SpaceWatch {
             await pause(this.#hasAlarm ? busyTick : Math.min(safePause(usage), tick));
           }
         },
-        // The turns report an etcd that does not answer. One that is starting is soon written to.
-      ).catch(() => pause(busyTick / 4));
+        // The turns report failures. An etcd that is starting is soon written to, and each login costs it a hash.
+      ).catch((error) => pause(isDenied(error) ? tick : busyTick / 4));
     }
   }
 
