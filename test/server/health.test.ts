@@ -377,3 +377,14 @@ test("a rotated cluster whose nodes never came back is stuck, as a forming one i
   expect(await listed(service.origin, "search=b.example&state=unused")).toEqual([successor.name]);
   expect((await call(`${service.origin}/api/v1/tokens`, { key: adminKey })).body.stuck).toBe(2);
 });
+
+test("an alarm is left to the agents only if each member has one that does upkeep", async () => {
+  const { token, cluster } = await setUp();
+  const alarmWith = async (...upgraded) => {
+    for (const name of upgraded)
+      await cluster.beat(name, { upkeep: {}, vitals: { alarms: ["NOSPACE"] } });
+    return (await token.show()).health.problems.find(({ code }) => code === "alarm").message;
+  };
+  expect(await alarmWith("a", "b")).not.toContain("The agents");
+  expect(await alarmWith("c")).toContain("The agents compact");
+});

@@ -80,11 +80,15 @@ function explainAlarm(kind: AlarmKind, cluster: LiveCluster): string {
 
 /** What the agents do about NOSPACE. One that only waits for its turn tells the least. */
 function explainUpkeep(situation: Situation): string | undefined {
-  const agents = reporting(situation).flatMap(({ agent }) => (agent?.upkeep ? agent : []));
+  const members = reporting(situation);
+  const agents = members.flatMap(({ agent }) => (agent?.upkeep ? agent : []));
   const held = agents.filter(({ upkeep }) => upkeep?.obstacle);
   const told = held.find(({ upkeep }) => !upkeep?.obstacle?.startsWith("it waits")) ?? held[0];
   if (told) return `On ${told.name}, ${told.upkeep?.obstacle}`;
-  return agents.length > 0 ? "The agents compact, defragment and clear it" : undefined;
+  // Each member's db is left to its own agent.
+  return agents.length === members.length
+    ? "The agents compact, defragment and clear it"
+    : undefined;
 }
 
 function findAlarms(situation: Situation): Problem[] {
