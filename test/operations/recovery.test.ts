@@ -79,7 +79,7 @@ test("an older source is taken only by name, and the plan says what that costs",
   ]);
   expect(voters).toBe(1);
   expect(() => plan(holders, { from: "c" })).toThrow(
-    "no agent has a data dir or a snapshot named c",
+    /no agent has a data dir or a snapshot named c.*--from \.\/c$/,
   );
 });
 

@@ -18,7 +18,8 @@ export function holdLease(
   // An agent names no node, and holds the lease as `NAME at URL`.
   if (!ignoresDrain)
     refuseWhileDrained(cluster, (name) => name === node || holder.startsWith(`${name} at `), now);
-  if (isTaken) throw new Refusal("conflict", `${lease.holder} is changing the membership`);
+  if (isTaken)
+    throw new Refusal("conflict", `${lease.holder} is changing the membership, or defragmenting`);
   return { ...cluster, lease: { holder, until: now + duration } };
 }
 

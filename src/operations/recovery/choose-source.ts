@@ -36,7 +36,7 @@ export function findNamed(
   if (twin) throw new Unplannable(`more than one node is named ${from}: stop the agent of one`);
   if (!source)
     throw new Unplannable(
-      `no agent has a data dir or a snapshot named ${from}. \`muster snapshot list\` shows the snapshots`,
+      `no agent has a data dir or a snapshot named ${from}. \`muster snapshot list\` shows the snapshots. A file elsewhere needs its path, as in --from ${quote(`./${from}`)}`,
     );
   const copies = holders.filter(({ named }) => named && isOutside(from));
   if (new Set(copies.map(({ named }) => `${named?.size} ${named?.revision}`)).size > 1)
