@@ -346,6 +346,9 @@ test("a rollback needs agents that can stop the quorum", () => {
   const a = live("a", { store: store(snapshot(5)) });
   expect(() => rollBack([a])).toThrow("no agent would stop b, c");
   expect(() => rollBack([a, live("standby")])).toThrow("no agent would stop b, c");
+  expect(() => rollBack([a, live("b", { freeBytes: 1 }), live("c", { freeBytes: 1 })])).toThrow(
+    /^too few members can take part. b is left out: its data dir's disk/,
+  );
   expect(rollBack([a, live("b")]).notes).toEqual([
     expect.stringContaining("No agent answers for c"),
   ]);

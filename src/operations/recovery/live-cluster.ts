@@ -55,20 +55,25 @@ export function judgeLiveCluster(
   );
 }
 
-/** Why a live cluster cannot be rolled back by these nodes. */
+/** Why a live cluster cannot be rolled back by these nodes. `leftOut` tells why the other agents take no part. */
 export function whyNotRollBack(
   { view, holders }: RecoverySituation,
   source: Source,
   nodes: readonly Holder[],
+  leftOut: readonly string[],
 ): string | undefined {
   if (source.kind === "dir") return `--force needs a snapshot, and ${source.name} is a node`;
   const stranger = holders.find(({ leader }) => leader && leader.clusterId !== view.clusterId);
   if (stranger)
     return `${stranger.name} reaches a leader of cluster ${stranger.leader?.clusterId}, for which the token does not stand: see \`muster doctor\``;
   const old = holders.filter(({ canRollBack }) => !canRollBack);
-  return old.length > 0
-    ? `a rollback needs this release of Muster on every node and on the service. Upgrade ${namesOf(old)}, or else the service`
-    : whyTwoClusters(view.roster?.members ?? [], nodes);
+  if (old.length > 0)
+    return `a rollback needs this release of Muster on every node and on the service. Upgrade ${namesOf(old)}, or else the service`;
+  const members = view.roster?.members ?? [];
+  return (
+    whyTwoClusters(members, holders) ??
+    (whyTwoClusters(members, nodes) && ["too few members can take part.", ...leftOut].join(" "))
+  );
 }
 
 /** Says which members nobody stops. */

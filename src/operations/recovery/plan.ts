@@ -73,7 +73,10 @@ export function planRecovery(situation: RecoverySituation): RecoveryPlan {
   );
   const others = holders.filter((holder) => holder !== source.holder);
   const nodes = [source.holder, ...others.filter((holder) => !whyLeftOut(holder, source))];
-  if (isRollback) refuseIf(whyNotRollBack(situation, source, nodes));
+  const leftOut = others
+    .filter((holder) => !nodes.includes(holder))
+    .map((holder) => `${holder.name} is left out: ${whyLeftOut(holder, source)}.`);
+  if (isRollback) refuseIf(whyNotRollBack(situation, source, nodes, leftOut));
   const isLive = holders.some(({ leader }) => leader);
   return {
     source,
@@ -96,9 +99,7 @@ export function planRecovery(situation: RecoverySituation): RecoveryPlan {
     notes: [
       ...notesOf(source, sources, view, situation.holders, isRollback),
       ...(isRollback ? describeUnstopped(view, situation.holders) : []),
-      ...others
-        .filter((holder) => !nodes.includes(holder))
-        .map((holder) => `${holder.name} is left out: ${whyLeftOut(holder, source)}.`),
+      ...leftOut,
     ],
   };
 }
