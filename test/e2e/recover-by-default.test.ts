@@ -94,11 +94,12 @@ testWith(
   const token = await (await serve()).newToken(1);
   const node = await etcdNode("3.7", "n1");
   const disk = dirname(node.dataDir);
-  const { pid } = start("unshare", [
+  const agent = start("unshare", [
     ...["--mount", "sh", "-c", 'mount -t tmpfs -o size=700m none "$0" && exec "$@"', disk],
     ...musterWords,
     ...runArgs(node, token.url, ["--snapshot-every=1s"], [`--quota-backend-bytes=${32 * mib}`]),
   ]);
+  const { pid } = agent;
   const stored = () => namesIn(`/proc/${pid}/root${defaultStoreOf(node.dataDir)}`);
   const leaveFree = (bytes) => {
     const { blocks, bfree, bsize } = statfsSync(`/proc/${pid}/root${disk}`);
@@ -118,6 +119,7 @@ testWith(
 
   await leaveFree(100 * mib);
   await expect.poll(stored).toEqual([last]);
+  await agent.logged(/removed a snapshot early/);
   await client.put("k/2", "2");
   await expect
     .poll(problems)

@@ -181,7 +181,9 @@ export class SnapshotTaker {
   #keeper({ node, owner }: EligibleVoter): Keeper {
     const spared = this.#spared;
     const isSpared = (name: string): boolean => [...spared, ...this.#spared].includes(name);
-    return { node, owner, settings: this.#settings, isSpared };
+    const onCrowdedOut = (snapshot: string): void =>
+      this.#log.warn({ snapshot }, "removed a snapshot early, as the disk lacks room");
+    return { node, owner, settings: this.#settings, isSpared, onCrowdedOut };
   }
 
   /** It does not wait for its turn at the store, and leaves any failure to the next snapshot to tell. */

@@ -22,6 +22,8 @@ export interface Keeper {
   owner: SnapshotOwner;
   /** Whether a snapshot is in use, and must stay. */
   isSpared(name: string): boolean;
+  /** Told of each that goes before its time. */
+  onCrowdedOut(name: string): void;
 }
 
 interface Disk {
@@ -101,7 +103,10 @@ async function clearRoom(
     ({ name }) => !keeper.isSpared(name),
   );
   const { fits, toRemove } = planRoom(room, held, expendable, newBytes);
-  for (const { name } of toRemove) await store.remove(name);
+  for (const { name } of toRemove) {
+    await store.remove(name);
+    keeper.onCrowdedOut(name);
+  }
   return fits
     ? undefined
     : `there is no room for ${formatBytes(newBytes)}, as its disk has ${formatBytes(room.freeBytes)} free and ${formatBytes(room.reservedBytes)} are left to ${room.purpose}. Make room, or give --snapshot-to another place`;
