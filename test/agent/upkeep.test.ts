@@ -166,6 +166,14 @@ test.for([
   ["a member is down", "b", withoutC, { down: { c: 1e6 } }, "c does not serve"],
   ["a member is stalled", "b", all, { down: { c: 10 } }, "c does not serve"],
   ["a learner", "b", all, { members: [a, b, { ...c, isLearner: true }] }, "still joining"],
+  ["a place is free", "b", withoutC, { members: [a, b] }, "below its size"],
+  [
+    "NOSPACE, and a place is free",
+    "b",
+    withoutC,
+    { members: [a, b], space: inAlarm },
+    "defragment",
+  ],
   ["a drain", "b", all, { view: { drain: { name: "c" } } }, "c is drained"],
   ["its own snapshot", "b", all, { isTakingSnapshot: true }, "taking a snapshot"],
   [

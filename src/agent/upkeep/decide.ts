@@ -48,6 +48,8 @@ function whyNotNow(
     .map((seat) => ({ ...seat, isUp: seat.isUp && !facts.failingFor.has(seat.id) }));
   const unwell = whyNotAllServe(seats);
   if (unwell) return unwell;
+  if (view && !hasAlarm && votersOf(cluster.members).length < view.targetSize)
+    return "the cluster is below its size";
   const ahead = cluster.nodes.filter((other) => {
     const sizes = sizesOf(other, facts);
     return (
