@@ -35,7 +35,7 @@ const long = [
   "test/e2e/rewind-{kubernetes,matrix}.test.ts",
   "test/cli/teams.test.ts",
   "test/e2e/{first-snapshots,snapshot-trials,upkeep-cases}.test.ts",
-  "test/safety/{agent-errors,agent-output,securing,upgrade-learners}.test.ts",
+  "test/safety/agent-output.test.ts",
 ];
 
 // The service's suites run on both databases. CI runs these on SQLite only.
