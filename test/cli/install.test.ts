@@ -142,7 +142,7 @@ test("an agent that may not make its default folder stays healthy, and names the
   await expect
     .poll(health)
     .toMatchObject({ status: "healthy", notices: [{ code: "snapshots-skipped" }] });
-  await machine.sh((await health()).notices[0].message.split("run: sudo ")[1]);
+  await machine.sh(/run `sudo (.*?)`/.exec((await health()).notices[0].message)[1]);
   await expect
     .poll(health)
     .toMatchObject({ snapshot: {}, notices: [{ code: "snapshots-local-only" }] });
