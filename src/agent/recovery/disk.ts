@@ -1,15 +1,27 @@
-import { existsSync } from "node:fs";
 import { stat, statfs } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { listNames } from "../../etcd/data-dir/files.ts";
 import { snapDirOf } from "../../etcd/data-dir/layout.ts";
 import type { Layout } from "../../etcd/data-dir/report.ts";
 
-/** The room on the disk that has this path, or will have it. */
+/** A file system, with its sizes in bytes. */
+export interface Disk {
+  device: number;
+  size: number;
+  free: number;
+}
+
+/** The disk that has a path, or will have it. */
+export async function diskAt(path: string): Promise<Disk> {
+  const found = await stat(path).catch(() => null);
+  if (!found) return diskAt(dirname(path));
+  const { blocks, bavail, bsize } = await statfs(path);
+  return { device: found.dev, size: blocks * bsize, free: bavail * bsize };
+}
+
+/** The room on that disk. */
 export async function freeBytesAt(path: string): Promise<number> {
-  if (!existsSync(path)) return freeBytesAt(dirname(path));
-  const { bavail, bsize } = await statfs(path);
-  return Math.min(bavail * bsize, Number.MAX_SAFE_INTEGER);
+  return Math.min((await diskAt(path)).free, Number.MAX_SAFE_INTEGER);
 }
 
 async function bytesIn(folder: string): Promise<number> {

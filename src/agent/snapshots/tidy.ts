@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { access, constants, stat, statfs } from "node:fs/promises";
+import { access, constants } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { readDbSize } from "../../etcd/data-dir/db/db.ts";
 import { systemCodeOf } from "../../etcd/data-dir/faults.ts";
@@ -11,7 +11,7 @@ import { expendableOf, leftoversToPrune, snapshotsToPrune } from "../../snapshot
 import type { SnapshotStore } from "../../snapshots/snapshot-store.ts";
 import { formatBytes } from "../../text/bytes.ts";
 import { sh } from "../../text/shell.ts";
-import { freeBytesAt, sizesOf } from "../recovery/disk.ts";
+import { type Disk, diskAt, freeBytesAt, sizesOf } from "../recovery/disk.ts";
 import type { NodeSettings, SnapshotSettings } from "../settings/node.ts";
 import { type EtcdSizes, planRoom, type Room, roomForEtcd, roomForOthers } from "./room.ts";
 
@@ -24,20 +24,6 @@ export interface Keeper {
   isSpared(name: string): boolean;
   /** Told of each that goes before its time. */
   onCrowdedOut(name: string): void;
-}
-
-interface Disk {
-  device: number;
-  size: number;
-  free: number;
-}
-
-/** The disk that has a path, or will have it. */
-async function diskAt(path: string): Promise<Disk> {
-  const found = await stat(path).catch(() => null);
-  if (!found) return diskAt(dirname(path));
-  const { blocks, bavail, bsize } = await statfs(path);
-  return { device: found.dev, size: blocks * bsize, free: bavail * bsize };
 }
 
 /** Subvolumes, datasets and a container's layers are devices of their own, which show in having the same room. */

@@ -1,25 +1,16 @@
 import { adviseLargerQuota, isAllButFull } from "../../etcd/alarms.ts";
 import { seatsOf, votersOf, whyNotAllServe } from "../../etcd/cluster.ts";
-import type { LiveCluster, LiveNode } from "../../etcd/live/clusters.ts";
-import { nameOfNode } from "../../etcd/live/clusters.ts";
+import { type LiveCluster, type LiveNode, nameOfNode } from "../../etcd/live/clusters.ts";
 import { mayDefragmentLive } from "../../etcd/version-rules.ts";
 import { formatBytes } from "../../text/bytes.ts";
 import { type Decision, governingView, type RunningFacts, type SpaceFacts } from "../facts.ts";
-import { isWasteful, makesRoom } from "./waste.ts";
+import { isWasteful, makesRoom, sizesIn } from "./waste.ts";
 
 /** A step of upkeep, or what keeps the agent from one. */
 export type Upkeep = Decision | { obstacle: string | undefined };
 
 // How long a member waits for each that is before it, whose agent may be gone or of an older version.
 const patience = { inAlarm: 10_000, least: 30_000 };
-
-/** Before 3.6 etcd tells no quota, and the others' is taken for this node's. */
-function sizesOf(
-  { dbSize, dbInUse = dbSize, dbQuota }: LiveNode,
-  { node }: RunningFacts,
-): { dbSize: number; inUse: number; quota: number } {
-  return { dbSize, inUse: dbInUse, quota: dbQuota || node.dbQuota };
-}
 
 /** For NOSPACE. An agent at rest probes no others, so their time counts only from the alarm. */
 function isLongGone(memberId: string, { failingFor, node }: RunningFacts): boolean {
@@ -51,7 +42,7 @@ function whyNotNow(
   if (view && !hasAlarm && votersOf(cluster.members).length < view.targetSize)
     return "the cluster is below its size";
   const ahead = cluster.nodes.filter((other) => {
-    const sizes = sizesOf(other, facts);
+    const sizes = sizesIn(other, facts.node.dbQuota);
     return (
       comesBefore(other, own, cluster) && (hasAlarm ? makesRoom(sizes, true) : isWasteful(sizes))
     );
@@ -69,7 +60,7 @@ function decideOnAlarm(
   own: LiveNode,
   space: SpaceFacts,
 ): Upkeep {
-  const { dbSize, quota } = sizesOf(own, facts);
+  const { dbSize, quota } = sizesIn(own, facts.node.dbQuota);
   if (isAllButFull(dbSize, quota))
     return {
       obstacle: space.hasNoHistory

@@ -7,7 +7,7 @@ import { EtcdClient, isServingAt, type Status } from "../../etcd/live/client.ts"
 import type { LiveCluster } from "../../etcd/live/clusters.ts";
 import { labelOf } from "../../etcd/member.ts";
 import { defragmentDir, findSnapshotTool, type SnapshotTool } from "../../etcd/snapshot-tool.ts";
-import { execute, upkeepTimeout } from "../../operations/execute.ts";
+import { execute, executeUpkeep, upkeepTimeout } from "../../operations/execute.ts";
 import { keepTrying } from "../../operations/keep-trying.ts";
 import { handOver } from "../../operations/recipes/members.ts";
 import { formatBytes } from "../../text/bytes.ts";
@@ -102,10 +102,7 @@ async function shrink(
   const bounded = AbortSignal.any([signal, AbortSignal.timeout(upkeepTimeout)]);
   try {
     if (tool) await local.whileStopped(() => defragmentStopped(tool, dataDir, bounded));
-    else
-      await EtcdClient.use(url, { ...access, timeout: upkeepTimeout }, (client) =>
-        client.defragment(),
-      );
+    else await executeUpkeep([{ kind: "defragment", node }], access);
   } finally {
     // The lease keeps its place until it is back.
     const isBack = async (): Promise<void> => {

@@ -14,7 +14,7 @@ import {
   safePause,
   type Usage,
 } from "./history.ts";
-import { isCrowded, isWasteful, makesRoom } from "./waste.ts";
+import { isCrowded, isWasteful, makesRoom, sizesIn } from "./waste.ts";
 
 /** What a space watch needs of its agent. */
 export interface SpaceWatchOptions {
@@ -117,9 +117,9 @@ export class SpaceWatch {
   }
 
   async #look(client: EtcdClient, status: Status, givenQuota: number): Promise<Usage> {
-    const { revision, dbSize, dbInUse: inUse = dbSize, alarms } = status;
+    const { revision, alarms } = status;
     const at = performance.now();
-    const usage = { at, revision, dbSize, inUse, quota: status.dbQuota || givenQuota };
+    const usage = { at, revision, ...sizesIn(status, givenQuota) };
     const wasPressed = isPressed(this.#growth, usage);
     const hadAlarm = this.#hasAlarm;
     const hasAlarm = alarms.some(({ kind }) => kind === "NOSPACE");

@@ -1,10 +1,16 @@
 import { isNearQuota } from "../../cluster/agents/agent.ts";
 import { isAllButFull } from "../../etcd/alarms.ts";
+import type { Status } from "../../etcd/live/client.ts";
 import type { Usage } from "./history.ts";
 
 type Sizes = Pick<Usage, "dbSize" | "inUse" | "quota">;
 
 const worthwhileBytes = 100 * 1024 ** 2;
+
+/** A member's sizes. Before 3.6 etcd tells no quota, and it is taken for this node's own. */
+export function sizesIn({ dbSize, dbInUse = dbSize, dbQuota }: Status, ownQuota: number): Sizes {
+  return { dbSize, inUse: dbInUse, quota: dbQuota || ownQuota };
+}
 
 /** Whether a db's file is close to its quota, whatever is in it. */
 export function isCrowded({ dbSize, quota }: Sizes): boolean {

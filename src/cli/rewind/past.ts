@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { endsInHash, readDb } from "../../etcd/data-dir/db/db.ts";
 import { SavedKeys } from "../../etcd/data-dir/db/saved-keys.ts";
 import type { Key } from "../../etcd/keys.ts";
-import { isCompacted } from "../../etcd/live/key-client.ts";
+import { isCompacted } from "../../etcd/live/failure.ts";
 import { revisionBump } from "../../etcd/snapshot-tool.ts";
 import { ownersOf } from "../../operations/recovery/lineage.ts";
 import { compare, type Plan } from "../../operations/rewind/compare.ts";

@@ -4,10 +4,12 @@ import { bareHost } from "../../etcd/urls.ts";
 import { urlVariable } from "../../node-config/launch/programs.ts";
 import { parseLocation, parseStoreChoice } from "../../snapshots/location.ts";
 import { commaList } from "../../text/list.ts";
+import { formatPeriod } from "../../text/time.ts";
 import { credentialOptions } from "../flags/access.ts";
 import { parsedBy, pathArgument, periodOption, repeated } from "../flags/arguments.ts";
 import type { JsonFlag } from "../output.ts";
 import type { NodeFlags } from "./settings.ts";
+import { usualPeriods } from "./shared-settings.ts";
 
 /** The flags of `muster run`, which `muster install` passes on. */
 export interface RunFlags extends NodeFlags, JsonFlag {
@@ -64,7 +66,13 @@ export function addNodeOptions(command: Command): Command {
       repeated(hostArguments),
     )
     .option("--etcd <path>", "the etcd program, 3.4 or later", pathArgument, "etcd")
-    .addOption(periodOption("--dead-after", "when a silent member is replaced", "5m"))
+    .addOption(
+      periodOption(
+        "--dead-after",
+        "when a silent member is replaced",
+        formatPeriod(usualPeriods.deadAfter),
+      ),
+    )
     .addOption(
       periodOption(
         "--cert-warning",
@@ -89,7 +97,11 @@ export function addNodeOptions(command: Command): Command {
       parsedBy(parseStoreChoice),
     )
     .addOption(
-      periodOption("--snapshot-every", "how often one is taken, if anything changed", "1h"),
+      periodOption(
+        "--snapshot-every",
+        "how often one is taken, if anything changed",
+        formatPeriod(usualPeriods.snapshotEvery),
+      ),
     )
     .option(
       "--snapshot-keep <count>",

@@ -4,7 +4,8 @@ import {
   sharedSettingsSchema,
 } from "../../cluster/agents/shared-settings.ts";
 
-const usual = { deadAfter: 5 * 60_000, snapshotEvery: 60 * 60_000 };
+/** The defaults of `--dead-after` and `--snapshot-every`. */
+export const usualPeriods = { deadAfter: 5 * 60_000, snapshotEvery: 60 * 60_000 };
 
 /** What of a node's flags a new one needs too. Nothing if the service would refuse its store's name. */
 export function readSharedSettings(
@@ -12,8 +13,8 @@ export function readSharedSettings(
   settings: ReadonlyMap<string, string>,
 ): SharedSettings | undefined {
   const { snapshotTo, snapshotKeep, keepHistory } = flags;
-  const unlessUsual = (name: keyof typeof usual): number | undefined =>
-    flags[name] === usual[name] ? undefined : flags[name];
+  const unlessUsual = (name: keyof typeof usualPeriods): number | undefined =>
+    flags[name] === usualPeriods[name] ? undefined : flags[name];
   const ofEtcd = Object.entries(sharedEtcdFlags).map(([name, form]) => [
     name,
     form.safeParse(settings.get(name)).data,

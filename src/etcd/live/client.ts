@@ -5,6 +5,7 @@ import { toMember, type WireMember } from "../member.ts";
 import { isAtLeast } from "../version.ts";
 import type { Access } from "./access.ts";
 import { Connection } from "./connection.ts";
+import { isCompacted } from "./failure.ts";
 import { keysPerPage, pagesOf, type RangeRequest } from "./pages.ts";
 
 /** What a node says of itself. */
@@ -129,7 +130,7 @@ export class EtcdClient {
     return this.#connection.call("KV", "Compact", { revision, physical: true }).then(
       () => true,
       (error: Error) => {
-        if (!/has been compacted/.test(error.message)) throw error;
+        if (!isCompacted(error)) throw error;
         return false;
       },
     );
@@ -141,10 +142,9 @@ export class EtcdClient {
     const now = await this.#connection.call<{ header: Header; count: string }>("KV", "Range", all);
     const before = Number(now.header.revision) - 1;
     if (Number(now.count) === before) return true;
-    return this.#connection.call("KV", "Range", { ...all, revision: before }).then(
-      () => false,
-      (error: Error) => /has been compacted/.test(error.message),
-    );
+    return this.#connection
+      .call("KV", "Range", { ...all, revision: before })
+      .then(() => false, isCompacted);
   }
 
   async defragment(): Promise<void> {

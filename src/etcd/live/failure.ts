@@ -31,6 +31,10 @@ export function isDenied(error: unknown): boolean {
   return /permission denied|user name is empty|authentication failed/.test(describeFailure(error));
 }
 
+/** Whether a request failed because its revision is compacted. */
+export const isCompacted = (error: unknown): boolean =>
+  /has been compacted/.test(describeFailure(error));
+
 /** Whether a request or its answer holds too many bytes or operations. */
 export const isTooLarge = (error: unknown): boolean =>
   /too many operations|request is too large|larger than max/.test(describeFailure(error));

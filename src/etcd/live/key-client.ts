@@ -13,7 +13,7 @@ import {
 } from "../keys.ts";
 import { type Access, withTimeout } from "./access.ts";
 import { Connection } from "./connection.ts";
-import { describeFailure } from "./failure.ts";
+import { isCompacted } from "./failure.ts";
 import { pagesOf } from "./pages.ts";
 import { type ReplayRange, replay } from "./replay.ts";
 
@@ -37,10 +37,6 @@ const firstPageKeys = 16;
 // Above etcd's own time-out for a write, so that its answer comes first.
 const shortestTimeout = 10_000;
 const patience = 60_000;
-
-/** Whether a request failed because its revision is compacted. */
-export const isCompacted = (error: unknown): boolean =>
-  /has been compacted/.test(describeFailure(error));
 
 /** An election, a member that has gone, a busy one, or a login that has run out. */
 function mayPass(error: Error): boolean {

@@ -1,6 +1,6 @@
 import type { Key, KeyEvent } from "../../etcd/keys.ts";
-import { isTooLarge } from "../../etcd/live/failure.ts";
-import { isCompacted, type KeyClient } from "../../etcd/live/key-client.ts";
+import { isCompacted, isTooLarge } from "../../etcd/live/failure.ts";
+import type { KeyClient } from "../../etcd/live/key-client.ts";
 import { type Burst, chooseBursts, findBursts } from "./bursts.ts";
 
 /** The last changes under a prefix. */

@@ -91,6 +91,11 @@ export class BoltTree {
     return this.walkPage(this.meta.root, 0);
   }
 
+  /** The same, by name. */
+  namedBuckets(): Map<string, Item> {
+    return new Map([...this.buckets()].map((item) => [this.load(item.key).toString(), item]));
+  }
+
   /** The items in a bucket, which can be walked once. With `isLastOnly`, only the last page's. */
   itemsOf({ value, isBucket }: Item, isLastOnly = false): Generator<Item> {
     if (!isBucket || value.end - value.start < headerBytes) throw new Error("a bucket is damaged");

@@ -72,9 +72,9 @@ export type Logins = ReadonlyMap<string, Buffer> | undefined;
 
 /** Reads who can log in. */
 export function readLogins(tree: BoltTree): Logins {
-  const buckets = [...tree.buckets()];
+  const buckets = tree.namedBuckets();
   const load = (name: string): Map<string, Buffer> | undefined => {
-    const bucket = buckets.find(({ key }) => tree.load(key).toString() === name);
+    const bucket = buckets.get(name);
     return bucket && loadBucket(tree, bucket);
   };
   return isAuthOn(load("auth")) ? load("authUsers") : undefined;
@@ -90,9 +90,7 @@ export interface DbStanding {
 
 /** Reads the revision and the corrupt members. The `key` bucket is sorted by revision, and an alarm is all in its key. */
 export function readStanding(tree: BoltTree): DbStanding {
-  const buckets = new Map(
-    [...tree.buckets()].map((item) => [tree.load(item.key).toString(), item]),
-  );
+  const buckets = tree.namedBuckets();
   const keysIn = (name: string, isLastOnly: boolean): Buffer[] => {
     const bucket = buckets.get(name);
     return bucket ? [...tree.itemsOf(bucket, isLastOnly)].map(({ key }) => tree.load(key)) : [];

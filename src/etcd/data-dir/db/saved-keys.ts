@@ -65,7 +65,7 @@ export class SavedKeys {
 
   #itemsIn(name: string, isLastOnly = false): Iterable<Item> {
     const tree = new BoltTree(this.#read, readMeta(this.#read), Number.POSITIVE_INFINITY);
-    const bucket = [...tree.buckets()].find(({ key }) => tree.load(key).toString() === name);
+    const bucket = tree.namedBuckets().get(name);
     return bucket ? tree.itemsOf(bucket, isLastOnly) : [];
   }
 
