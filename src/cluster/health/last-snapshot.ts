@@ -20,7 +20,7 @@ function newestOf(snapshots: readonly LastSnapshot[]): LastSnapshot | undefined 
   return snapshots.toSorted((a, b) => b.revision - a.revision || b.takenAt - a.takenAt)[0];
 }
 
-/** A cluster's last snapshot. One that the first release stored has it only with its agents. */
+/** A cluster's last snapshot. One that was stored in format 2 has it only with its agents. */
 export function lastSnapshotOf({ lastSnapshot, agents }: Cluster): LastSnapshot | undefined {
   return lastSnapshot ?? newestOf(agents.flatMap(reportOf));
 }

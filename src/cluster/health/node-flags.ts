@@ -2,16 +2,17 @@ import { formatPeriod } from "../../text/time.ts";
 import { type SharedSettings, sharedEtcdFlags } from "../agents/shared-settings.ts";
 import type { JudgedMember } from "./members.ts";
 
-/** A member's settings. An agent that has not proven its member's secret has none, and nor has one of the first release. */
+/** A member's settings. An agent that has not proven its member's secret has none, and nor has one of an earlier release. */
 export function settingsOf({ agent, agents }: JudgedMember): SharedSettings | undefined {
   return agent?.shared ?? agents.find(({ shared }) => shared)?.shared;
 }
 
 function commonest<Value>(values: readonly Value[]): Value | undefined {
-  const countOf = (value: Value): number => values.filter((other) => other === value).length;
-  const most = Math.max(...values.map(countOf));
+  const counts = new Map<Value, number>();
+  for (const value of values) counts.set(value, (counts.get(value) ?? 0) + 1);
+  const most = Math.max(...counts.values());
   // A tie goes to a flag that was given.
-  return values.find((value) => value !== undefined && countOf(value) === most);
+  return values.find((value) => value !== undefined && counts.get(value) === most);
 }
 
 /** Each setting as most members have it. A store that any of them names goes first, so that no new node ends the backups. */
