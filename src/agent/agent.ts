@@ -7,7 +7,6 @@ import { writeRecord } from "../etcd/data-dir/agent-record.ts";
 import { planWipe, wipe } from "../etcd/data-dir/change/move-aside.ts";
 import { act } from "./act/act.ts";
 import type { LocalNode, Program } from "./act/etcd-process.ts";
-import { SnapshotTaker } from "./act/snapshot-taker.ts";
 import { Supervisor } from "./act/supervisor.ts";
 import { isAtRest, isIdle } from "./decide/idle.ts";
 import { MountWait } from "./decide/mount-wait.ts";
@@ -24,6 +23,7 @@ import { type HealingTrouble, lastingCause, troubleAfter } from "./report/healin
 import { Reporter } from "./report/reporter.ts";
 import { type NodeSettings, type Timing, timingOf } from "./settings/node.ts";
 import { anyPeerAddressFlag } from "./settings/secret-settings.ts";
+import { SnapshotTaker } from "./snapshots/taker.ts";
 import { removeWorkDir } from "./upkeep/defragment.ts";
 import { historyFlags } from "./upkeep/history.ts";
 import { SpaceWatch } from "./upkeep/space-watch.ts";

@@ -5,10 +5,10 @@ import { type Answer, inquiryKinds } from "../../cluster/recovery/inquiry.ts";
 import type { ClusterMember } from "../../etcd/member.ts";
 import { isSamePeer } from "../../etcd/peer.ts";
 import { keepTrying } from "../../operations/keep-trying.ts";
-import type { SnapshotTaker } from "../act/snapshot-taker.ts";
 import type { Facts } from "../facts.ts";
 import { readHoldings } from "../recovery/holdings.ts";
 import { tokenClientOf } from "../settings/node.ts";
+import type { SnapshotTaker } from "../snapshots/taker.ts";
 import { SnapshotVerifier } from "../snapshots/verifier.ts";
 import { short } from "./short.ts";
 

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Verdict } from "../../cluster/recovery/inquiry.ts";
 import { setMark } from "../../snapshots/damage.ts";
 import { withStore } from "../../snapshots/with-store.ts";
-import { withOwnStore } from "../act/own-store.ts";
 import type { NodeSettings } from "../settings/node.ts";
+import { withOwnStore } from "./own-store.ts";
 import { verifySnapshot } from "./trial.ts";
 
 const restPerWork = 2;

@@ -1,44 +1,25 @@
-import { basename } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
-import type { TokenView } from "../../api/token-view.ts";
 import type { SnapshotStatus } from "../../cluster/agents/agent.ts";
-import { sourceOf } from "../../cluster/recovery/recovery.ts";
-import { votersOf } from "../../etcd/cluster.ts";
-import {
-  type Label,
-  labelOf,
-  ownedBy,
-  ownerOf,
-  type StoredSnapshot,
-} from "../../snapshots/label.ts";
-import { readProgress, type SnapshotSource, saveSnapshot } from "../../snapshots/save.ts";
+import { type Label, labelOf, ownedBy, type StoredSnapshot } from "../../snapshots/label.ts";
+import { readProgress, saveSnapshot } from "../../snapshots/save.ts";
 import {
   isDue,
   newestWithin,
   nextPeriod,
   type Period,
   periodStart,
-  turnDelayOf,
 } from "../../snapshots/schedule.ts";
 import { longestStall, type SnapshotStore } from "../../snapshots/snapshot-store.ts";
 import type { Facts } from "../facts.ts";
 import { short } from "../report/short.ts";
 import { atFullSpeed } from "../settings/frugality.ts";
-import type { NodeSettings, SnapshotSettings } from "../settings/node.ts";
-import { SnapshotChecker } from "../snapshots/checker.ts";
-import { savePartingSnapshot } from "../snapshots/parting.ts";
-import { type Keeper, prepareToSave, pruneAfter, yieldRoom } from "../snapshots/tidy.ts";
+import type { SnapshotSettings } from "../settings/node.ts";
+import { SnapshotChecker } from "./checker.ts";
+import { type EligibleVoter, eligibleVoterOf, snapshotsInUse } from "./duty.ts";
 import { withOwnStore } from "./own-store.ts";
-
-/** A voter that may take its cluster's snapshots. */
-interface EligibleVoter extends SnapshotSource {
-  /** How long it waits in each period, so that the voters before it can take the snapshot. */
-  delay: number;
-  node: NodeSettings;
-  term: number;
-  revision: number;
-}
+import { savePartingSnapshot } from "./parting.ts";
+import { type Keeper, prepareToSave, pruneAfter, yieldRoom } from "./tidy.ts";
 
 /** The newest snapshot that a node knows of. */
 interface KnownSnapshot extends Label {
@@ -51,33 +32,6 @@ const longestRetryPause = 30_000;
 const roomInterval = 30_000;
 // After a failure each voter waits only this share of its delay, so their order stays.
 const retryDelayShare = 1 / 20;
-
-/** None for a member that does not serve, or that may be on an old copy of its data. */
-function eligibleVoterOf(facts: Facts, { every }: SnapshotSettings): EligibleVoter | undefined {
-  if (facts.state !== "running" || !facts.isServing || facts.missedMark) return undefined;
-  const { cluster, record, memberId, node } = facts;
-  const voters = votersOf(cluster?.members ?? []);
-  const self = voters.find(({ id }) => id === memberId);
-  if (!cluster || !self || record?.clusterId !== cluster.clusterId) return undefined;
-  const status = cluster.nodes.find((each) => each.memberId === memberId);
-  return {
-    url: node.clientUrls[0] ?? "",
-    access: node.access,
-    node,
-    term: status?.raftTerm ?? 0,
-    revision: status?.revision ?? 0,
-    owner: ownerOf(cluster.clusterId, record.life, record.lifeId),
-    delay: turnDelayOf(self.id, voters, cluster.leaderId, every),
-  };
-}
-
-function snapshotsInUse({ inquiries, recovery }: TokenView): (string | undefined)[] {
-  const ordered = recovery ? [sourceOf(recovery), recovery.presentSnapshot] : [];
-  // A path may lead into the store.
-  return [...inquiries.map(({ named, outside }) => named ?? outside), ...ordered].map(
-    (each) => each && basename(each),
-  );
-}
 
 /** Takes a node's snapshots beside the agent's turns, which never wait for it. */
 export class SnapshotTaker {
