@@ -1,6 +1,6 @@
 import { setFlagsFromString } from "node:v8";
 import { Command, CommanderError } from "commander";
-import { readOwnFile } from "../program/own-files.ts";
+import { ownVersion } from "../program/own-files.ts";
 import { withoutSecrets } from "../secret/secret.ts";
 import { exitCodes, UsageError } from "./exit.ts";
 import { tell } from "./output.ts";
@@ -42,7 +42,7 @@ const commands: Record<string, () => Promise<(command: Command) => void>> = {
 async function makeProgram(name: string): Promise<Command> {
   const program = new Command("muster")
     .description("Start an etcd cluster, and keep it whole.")
-    .version(JSON.parse(readOwnFile("package.json")).version)
+    .version(ownVersion())
     .showHelpAfterError("(--help shows the usage)")
     .configureOutput({ outputError: (text, write) => write(withoutSecrets(text)) })
     .exitOverride();

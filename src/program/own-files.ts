@@ -27,6 +27,14 @@ export function readOwnFile(path: string): string {
   return isSea() ? getAsset(path, "utf8") : readFileSync(ownPath(path), "utf8");
 }
 
+let version: string | undefined;
+
+/** Muster's version. It is read once, as an upgrade replaces the file under a running program. */
+export function ownVersion(): string {
+  version ??= String(JSON.parse(readOwnFile("package.json")).version);
+  return version;
+}
+
 /** The names in a folder that ships with the program. */
 export function listOwnFiles(folder: (typeof ownFolders)[number]): string[] {
   return isSea() ? JSON.parse(readOwnFile(indexName))[folder] : readdirSync(ownPath(folder));

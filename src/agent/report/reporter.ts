@@ -3,6 +3,7 @@ import type { HeartbeatAnswer } from "../../api/token-view.ts";
 import { lateAfter } from "../../cluster/agents/agent.ts";
 import type { Heartbeat } from "../../cluster/agents/requests.ts";
 import { limits } from "../../discovery/limits.ts";
+import { ownVersion } from "../../program/own-files.ts";
 import { type Decision, type ServiceAnswer, upkeepObstacleOf } from "../facts.ts";
 import { type NodeSettings, tokenClientOf } from "../settings/node.ts";
 import { PulseSender } from "./pulse-sender.ts";
@@ -17,6 +18,8 @@ function beatOf(node: NodeSettings, last: Decision, extra: Partial<Heartbeat>): 
   return {
     ...{ name, peerUrls, clientUrls, deadAfter, certificate, secretId, isRunning: false },
     metricsUrl: node.metricsUrl,
+    zone: node.zone,
+    agentVersion: ownVersion(),
     shared: node.shared,
     agentKeys: node.serviceAccess.service?.agentKeys.slice(),
     ...extra,

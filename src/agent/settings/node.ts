@@ -22,6 +22,7 @@ export interface NodeSettings extends Peer {
   clientUrls: string[];
   /** The port that its etcd opens for `/metrics`, as others reach it. */
   metricsUrl?: string | undefined;
+  zone?: string | undefined;
   dataDir: string;
   walDir: string | undefined;
   /** How long a member must be dead before it is replaced, in milliseconds. */

@@ -1,12 +1,13 @@
 import { isIP } from "node:net";
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { zoneSchema } from "../../cluster/agents/requests.ts";
 import { bareHost } from "../../etcd/urls.ts";
 import { urlVariable } from "../../node-config/launch/programs.ts";
 import { parseLocation, parseStoreChoice } from "../../snapshots/location.ts";
 import { commaList } from "../../text/list.ts";
 import { formatPeriod } from "../../text/time.ts";
 import { credentialOptions } from "../flags/access.ts";
-import { parsedBy, pathArgument, periodOption, repeated } from "../flags/arguments.ts";
+import { checkedBy, parsedBy, pathArgument, periodOption, repeated } from "../flags/arguments.ts";
 import type { JsonFlag } from "../output.ts";
 import type { NodeFlags } from "./settings.ts";
 import { usualPeriods } from "./shared-settings.ts";
@@ -28,6 +29,14 @@ function hostArguments(text: string): string[] {
     isIP(host) !== 0 || /^(\*\.)?[\w-]+(\.[\w-]+)*$/.test(host);
   if (hosts.length > 0 && hosts.every(isHost)) return hosts;
   throw new InvalidArgumentError("Give a host name or an address, with no scheme and no port.");
+}
+
+/** `A` and `a` are one zone. An empty one comes from an unset variable, and would quietly spread nothing. */
+function zoneArgument(text: string): string {
+  const zone = text.trim().toLowerCase();
+  if (zone === "")
+    throw new InvalidArgumentError("The zone is empty: name it, or leave the flag out.");
+  return checkedBy(zoneSchema)(zone);
 }
 
 /** `--snapshot-to` */
@@ -59,6 +68,7 @@ export function addNodeOptions(command: Command): Command {
       "where clients and other agents reach it (default: port 2379 there)",
       repeated(commaList),
     )
+    .option("--zone <zone>", "its zone, rack or room: voters are spread over them", zoneArgument)
     .option("--insecure", "without a secret, found a cluster in plain text that is open to all")
     .option(
       "--san <name>",

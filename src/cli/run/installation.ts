@@ -56,6 +56,7 @@ function agentFlags(flags: InstallFlags, dataDir: string, command: Command): str
     "peer-url": flags.peerUrl?.join(","),
     "client-url": flags.clientUrl?.join(","),
     san: flags.san?.join(","),
+    zone: flags.zone,
     etcd: findProgram(flags.etcd),
     "dead-after": isTyped("deadAfter") && `${flags.deadAfter}ms`,
     "cert-warning": isTyped("certWarning") && `${flags.certWarning}ms`,

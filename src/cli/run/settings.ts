@@ -47,6 +47,7 @@ export interface NodeFlags extends Omit<AccessFlags, "commandTimeout">, Partial<
   snapshotKeep?: number;
   insecure?: boolean;
   san?: string[];
+  zone?: string;
 }
 
 type Variables = Record<string, string | undefined>;
@@ -206,6 +207,7 @@ export function readRunSettings(
       { peerUrls: identity.peerUrl, clientUrls: identity.clientUrl },
       settings,
     ),
+    zone: flags.zone,
     dataDir: resolve(identity.dataDir),
     walDir: walDir && resolve(walDir),
     deadAfter: flags.deadAfter,

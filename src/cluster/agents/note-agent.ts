@@ -41,6 +41,8 @@ function agentFrom(beat: Heartbeat, before: StoredAgent | undefined, now: number
     ...{ name, peerUrls, clientUrls, activity, detail, deadAfter, memberId, runId },
     ...{ canJoin, crash, certificate, obstacle, failure, denial, snapshots, isServing },
     metricsUrl,
+    zone: beat.zone,
+    agentVersion: beat.agentVersion,
     upkeep: beat.upkeep,
     secretId,
     newestSecretId: newestKey && hashKey(newestKey),

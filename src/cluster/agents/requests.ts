@@ -19,6 +19,14 @@ const span = z
 /** The public name of a cluster's secret. */
 export const secretIdSchema = z.string().regex(/^[\w-]{43}$/);
 
+/** A zone's name. It ends up in commands and in labels, so it has a narrow form. */
+export const zoneSchema = z
+  .string()
+  .regex(
+    /^[a-z0-9][a-z0-9._-]{0,62}$/,
+    "must be up to 63 letters, digits, dots, hyphens and underscores, such as eu-west-1a",
+  );
+
 /** A node, by name and address. */
 export const peerSchema = z.object({ name: text.min(1), peerUrls: urls.min(1) });
 
@@ -38,6 +46,12 @@ export const clusterReportSchema = z.object({
 export const heartbeatSchema = peerSchema.extend({
   clientUrls: urls,
   metricsUrl: text.optional().describe("The port that its etcd opens for `/metrics`, if any"),
+  zone: zoneSchema.optional().describe("Nodes of one zone may fail together"),
+  agentVersion: z
+    .string()
+    .regex(/^\d[\w.+-]{0,63}$/)
+    .optional()
+    .describe("Muster's own version"),
   activity: text,
   detail: z.string().max(1024),
   deadAfter: span.describe("Milliseconds of silence after which it counts as gone"),
