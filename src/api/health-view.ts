@@ -23,6 +23,7 @@ const memberHealthSchema = z
     metricsUrl: z.string().optional().describe("The port that its etcd opens for `/metrics`"),
     role: openCode(["leader", "follower", "learner", "standby"]),
     state: openCode(memberStates),
+    drained: z.boolean().optional().describe("It may be stopped at any moment"),
     version: z.string().nullable(),
     dbSize: z.int().nullable().describe("In bytes"),
     lastSignAt: z.iso

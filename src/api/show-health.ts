@@ -24,7 +24,7 @@ function viewStandby({ name, peerUrls, clientUrls, seenAt, crash }: StoredAgent)
 
 /** Shows a cluster's health. */
 export function viewHealth(health: Health): HealthView {
-  const { members, standbys, snapshot, judgedAt, nodeFlags, ...summary } = health;
+  const { members, standbys, snapshot, judgedAt, nodeFlags, drained, ...summary } = health;
   const leaderId = findLeaderId(members);
   const viewMember = (member: JudgedMember): MemberHealthView => {
     const { id, name, isLearner, state, agent, vitals, lastSignAt } = member;
@@ -37,6 +37,7 @@ export function viewHealth(health: Health): HealthView {
       metricsUrl: agent?.metricsUrl,
       role: isLearner ? "learner" : id === leaderId && isWorking(member) ? "leader" : "follower",
       state,
+      ...(name === drained && { drained: true }),
       version: vitals?.version ?? null,
       dbSize: vitals?.dbSize ?? null,
       lastSignAt: isoOrNull(lastSignAt),

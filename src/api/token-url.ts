@@ -19,6 +19,12 @@ export function parseTokenUrl(url: string): TokenAddress | undefined {
     : undefined;
 }
 
+/** The same for a read URL. */
+export function parseReadUrl(url: string): TokenAddress | undefined {
+  const [, baseUrl, apiPath] = /^(https?:\/\/\S+)\/api\/v1(\/read\/[^/]+)\/*$/i.exec(url) ?? [];
+  return baseUrl && apiPath && URL.canParse(url) ? { baseUrl, apiPath } : undefined;
+}
+
 /** A token's name in its URL, whatever host or slashes that has. */
 export function tokenNameOf(url: string): string {
   return parseTokenUrl(url)?.apiPath.replace(/^\/tokens\/(%2F_etcd%2Fregistry%2F)?/, "") ?? url;

@@ -3,6 +3,7 @@ import { accessForService, ServiceClient } from "../../api/client.ts";
 import { type HealthView, healthSchema } from "../../api/health-view.ts";
 import { readAnyToken } from "../../api/read-token.ts";
 import { endpointsOf, viewHealth } from "../../api/show-health.ts";
+import { parseReadUrl } from "../../api/token-url.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import { assessProbes } from "../../cluster/health/probed.ts";
 import { restoreCommand } from "../../etcd/cluster.ts";
@@ -63,10 +64,10 @@ export async function readHealth(
   flags: ClusterFlags,
 ): Promise<HealthReading> {
   const { endpoints, access } = readReach(flags);
-  const [, baseUrl, path] = /^(.+)\/api\/v1(\/read\/[^/]+)\/*$/.exec(url) ?? [];
-  if (baseUrl && path) {
-    const service = new ServiceClient(baseUrl, accessForService(access));
-    const health = await service.call("GET", `${path}/health`, healthSchema);
+  const read = parseReadUrl(url);
+  if (read) {
+    const service = new ServiceClient(read.baseUrl, accessForService(access));
+    const health = await service.call("GET", `${read.apiPath}/health`, healthSchema);
     const doubt = health.status === "unknown" ? explainUnknown(health) : null;
     return { health, source: "agents", view: null, doubt };
   }

@@ -5,6 +5,7 @@ import type { ClusterMember } from "../../etcd/member.ts";
 import { asMember } from "../../etcd/member.ts";
 import { isSamePeer } from "../../etcd/peer.ts";
 import { isHeard, lateAfter, type SnapshotStatus, type StoredAgent } from "../agents/agent.ts";
+import { activeDrain } from "../agents/drain.ts";
 import { type Cluster, leftNodes, noCluster, type TokenAndCluster } from "../cluster.ts";
 import { findAgentProblems } from "./agent-problems.ts";
 import { findClusterProblems } from "./cluster-problems.ts";
@@ -27,6 +28,8 @@ export interface Health extends Pick<Situation, "members" | "standbys"> {
   /** What a new node needs after its URL. */
   nodeFlags: string[];
   snapshot: SnapshotStatus["last"];
+  /** The name of the node that is drained. */
+  drained: string | undefined;
   judgedAt: number;
 }
 
@@ -54,6 +57,7 @@ export function judgeSituation(situation: Situation): Health {
     notices: findNotices(situation),
     nodeFlags: flagsOf(clusterSettings(members)),
     snapshot: last && { revision: last.revision, at: Math.min(last.takenAt, now) },
+    drained: activeDrain(cluster, now)?.name,
     judgedAt: now,
     members,
     standbys,
