@@ -20,6 +20,7 @@ import { RecoverySteps } from "./recovery/steps.ts";
 import { Answerer } from "./report/answerer.ts";
 import { DecisionLog } from "./report/decision-log.ts";
 import { type HealingTrouble, lastingCause, troubleAfter } from "./report/healing-trouble.ts";
+import { sharing, whyKeepAway, whyNoRead } from "./report/readiness.ts";
 import { Reporter } from "./report/reporter.ts";
 import { type NodeSettings, type Timing, timingOf } from "./settings/node.ts";
 import { anyPeerAddressFlag } from "./settings/secret-settings.ts";
@@ -48,6 +49,8 @@ type AfterTurn = number | "end" | "read-again";
 
 // Each step of a recovery waits for another node's, while the cluster is down.
 const recoveryTick = 250;
+// However many ask whether the node is ready, etcd is read about twice a second.
+const readLifetime = 500;
 
 /** Looks after one node: observes, decides and acts, turn after turn. Only a decision or a signal stops its etcd. */
 export class Agent {
@@ -71,6 +74,8 @@ export class Agent {
   #pauseEnd = new AbortController();
   readonly #memory: Pick<Memory, "completeLife" | "failedKind"> = {};
   #trouble: HealingTrouble | undefined;
+  #facts: Facts | undefined;
+  readonly #whyNoRead = sharing(readLifetime, whyNoRead);
 
   constructor(options: AgentOptions) {
     const { log, program } = options;
@@ -120,6 +125,24 @@ export class Agent {
     return next === "read-again" ? undefined : last;
   }
 
+  /** Why clients should not be sent to this node now. A turn may be 10 s old, so etcd is asked too. */
+  async whyNotReady(): Promise<string | undefined> {
+    const known = this.#whyKeepAway();
+    if (known || !this.#facts) return known;
+    const cause = await this.#whyNoRead(this.#facts.node);
+    return this.#whyKeepAway() ?? cause;
+  }
+
+  #whyKeepAway(): string | undefined {
+    if (!this.#facts) return "the agent is starting";
+    return whyKeepAway({
+      facts: this.#facts,
+      decision: this.#decisions.last,
+      etcd: this.#supervisor.running?.etcd.state ?? "ended",
+      isDefragmenting: this.#instruments.reporter.isInLongStep,
+    });
+  }
+
   async #turn(): Promise<AfterTurn> {
     const { reporter, watch } = this.#instruments;
     const exit = await this.#supervisor.reap();
@@ -136,6 +159,7 @@ export class Agent {
     if (this.#mounts.hasAppeared(facts))
       return this.#startOver({ kind: "wait", reason: "data has appeared in the data dir" });
     const decision = await this.#mounts.decide(facts);
+    this.#facts = facts;
     this.#decisions.announce(decision);
     this.#ignoringFailure(() => this.#options.onTurn?.(decision, facts));
     await this.#keepRecord(decision, facts);

@@ -1,4 +1,5 @@
 import { isIP } from "node:net";
+import { commaList } from "../text/list.ts";
 import type { EtcdNode } from "./member.ts";
 import { naturalOrder } from "./natural-order.ts";
 import { hostOf, splitUrl, withScheme } from "./urls.ts";
@@ -29,6 +30,18 @@ export function listenSettings(
       .filter(([name]) => !given.has(name))
       .map(([name, urls]) => [name, [...new Set(urls.map(listenUrl))].join(",")]),
   );
+}
+
+/** The URL among etcd's settings that it could not listen at, if another program had this address first. */
+export function findListener(
+  settings: ReadonlyMap<string, string>,
+  { host = "::", port }: { host?: string | undefined; port: number },
+): string | undefined {
+  const isOneAddress = (each: string): boolean => isIP(each) !== 0 && !/^[0.:]+$/.test(each);
+  const areApart = (other: string): boolean => other !== host && [host, other].every(isOneAddress);
+  return [...settings]
+    .flatMap(([name, urls]) => (/^listen-.*urls$/.test(name) ? commaList(urls) : []))
+    .find((url) => Number(splitUrl(url).port) === port && !areApart(hostOf(url)));
 }
 
 /**

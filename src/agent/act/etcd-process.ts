@@ -89,6 +89,11 @@ export class EtcdProcess {
     return this.exit.aborted;
   }
 
+  get state(): "running" | "stopping" | "ended" {
+    if (this.hasEnded) return "ended";
+    return this.#child.killed ? "stopping" : "running";
+  }
+
   /** Passes a signal on, and waits for the end. */
   async stop(signal: NodeJS.Signals): Promise<void> {
     const timer = setTimeout(() => this.#child.kill("SIGKILL"), stopTimeout);

@@ -40,6 +40,8 @@ export class Reporter {
   isAtRest = false;
   /** Why the last registration was refused. */
   refusal: string | null = null;
+  /** From `tellUntilNext` to the next heartbeat. */
+  isInLongStep = false;
   /** What of the last heartbeat can be said again without looking again. */
   #lasting: Partial<Heartbeat> | undefined;
   #repeatTimer: NodeJS.Timeout | undefined;
@@ -56,6 +58,7 @@ export class Reporter {
     const client = tokenClientOf(node);
     try {
       if (!last) return { view: await client.show(), failure: null };
+      this.isInLongStep = false;
       const { cluster, origin, mark, vitals, register, ...lasting } = extra;
       this.#lasting = { ...lasting, isServing: lasting.isServing ?? false };
       this.#repeatWhileBusy(node, last, mostRepeats[extra.isRunning ? "running" : "stopped"]);
@@ -85,6 +88,7 @@ export class Reporter {
 
   /** For a long step, which has its own time-out: the node is there, does not serve, and is not to be taken for dead. */
   tellUntilNext(node: NodeSettings, step: Decision): void {
+    this.isInLongStep = true;
     this.#lasting = { ...this.#lasting, isServing: false };
     this.#repeatWhileBusy(node, step, Infinity);
   }

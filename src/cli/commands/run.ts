@@ -13,15 +13,18 @@ import {
   systemdNotifier,
   tokenClientOf,
 } from "../../agent/index.ts";
+import { inspectDataDir } from "../../etcd/data-dir/inspect.ts";
 import { findSnapshotTool } from "../../etcd/snapshot-tool.ts";
 import { isLocalOnly } from "../../etcd/urls.ts";
 import { exitCodes } from "../exit.ts";
 import { givenSecrets } from "../flags/secret.ts";
 import { createLog } from "../log.ts";
 import { print } from "../output.ts";
+import { findDataDir } from "../run/data-dir.ts";
 import { addNodeOptions, type RunFlags } from "../run/flags.ts";
-import { completeIdentity, requireSameTls, watchAddress } from "../run/identity.ts";
+import { completeIdentity, givenIdentity, requireSameTls, watchAddress } from "../run/identity.ts";
 import { NotYet, type PreparedRun, prepareRun } from "../run/prepare.ts";
+import { ProbePort } from "../run/probe-port.ts";
 import { throwIfRefused, verdictText } from "../run/refusal.ts";
 import { readEtcdSettings } from "../run/settings.ts";
 import { Stopper } from "../run/stopper.ts";
@@ -81,6 +84,7 @@ function logChoice(
 
 /** Resolves to the agent if the node's settings must be read again. */
 async function superviseNode(
+  agent: Agent,
   options: AgentOptions,
   flags: RunFlags,
   stopper: Stopper,
@@ -92,7 +96,6 @@ async function superviseNode(
     findSnapshotTool(program.path, readNode().version).catch(({ message }: Error) =>
       log.warn(message),
     );
-  const agent = new Agent(options);
   stopper.leave = () =>
     flags.leaveOnStop && agent.memberId !== null
       ? leaveBeforeStop(readNode(), agent.memberId, log, signal)
@@ -111,6 +114,12 @@ async function superviseNode(
   return undefined;
 }
 
+async function hasData(flags: RunFlags, settings: ReadonlyMap<string, string>): Promise<boolean> {
+  const { name, dataDir } = givenIdentity(flags, settings);
+  const path = dataDir ?? (await findDataDir(name, settings));
+  return (await inspectDataDir(path, settings.get("wal-dir"))).hasWal;
+}
+
 async function runAgent(word: string | undefined, words: string[], flags: RunFlags): Promise<void> {
   const secrets = givenSecrets();
   const request = { ...readOperands(word, words, process.env), flags, secrets, env: process.env };
@@ -126,22 +135,40 @@ async function runAgent(word: string | undefined, words: string[], flags: RunFla
   const { signal } = stopper;
   stopper.listen();
   let agent: Agent | undefined;
-  do {
-    const run = await prepareWhenPossible(() => prepareRun(request, agent?.secretId), log, signal);
-    if (!run || signal.aborted) return;
-    const { identity, readNode, program, dropped, certificates } = run;
-    requireSameTls(identity);
-    beFrugal();
-    if (dropped.length > 0)
-      log.warn({ variables: dropped }, "these are not passed on to etcd: flags take their place");
-    const findNewUrls = watchAddress(identity, () =>
-      completeIdentity(request.url, flags, settings),
-    );
-    const renewCertificates = certificates && (() => certificates.keepFresh());
-    await renewCertificates?.();
-    const options = { readNode, findNewUrls, renewCertificates, program, log, signal, onTurn };
-    agent = await superviseNode(options, flags, stopper).finally(() => certificates?.remove());
-  } while (agent);
+  const whyNotReady = async (): Promise<string | undefined> => {
+    if (stopper.leaving) return "the member is leaving";
+    if (signal.aborted) return "the agent is stopping";
+    return agent ? agent.whyNotReady() : "the agent is starting";
+  };
+  const probes = flags.probeAddr && new ProbePort(flags.probeAddr, whyNotReady);
+  try {
+    await probes?.open(() => hasData(flags, settings), log);
+    do {
+      const run = await prepareWhenPossible(
+        () => prepareRun(request, agent?.secretId),
+        log,
+        signal,
+      );
+      if (!run || signal.aborted) return;
+      const { identity, readNode, program, dropped, certificates } = run;
+      requireSameTls(identity);
+      beFrugal();
+      if (dropped.length > 0)
+        log.warn({ variables: dropped }, "these are not passed on to etcd: flags take their place");
+      const findNewUrls = watchAddress(identity, () =>
+        completeIdentity(request.url, flags, settings),
+      );
+      const renewCertificates = certificates && (() => certificates.keepFresh());
+      await renewCertificates?.();
+      const options = { readNode, findNewUrls, renewCertificates, program, log, signal, onTurn };
+      agent = new Agent(options);
+      agent = await superviseNode(agent, options, flags, stopper).finally(() =>
+        certificates?.remove(),
+      );
+    } while (agent);
+  } finally {
+    probes?.close();
+  }
 }
 
 /** `muster run` */

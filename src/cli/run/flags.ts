@@ -3,10 +3,12 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { zoneSchema } from "../../cluster/agents/requests.ts";
 import { bareHost } from "../../etcd/urls.ts";
 import { urlVariable } from "../../node-config/launch/programs.ts";
+import type { Address } from "../../server/service.ts";
 import { parseLocation, parseStoreChoice } from "../../snapshots/location.ts";
 import { commaList } from "../../text/list.ts";
 import { formatPeriod } from "../../text/time.ts";
 import { credentialOptions } from "../flags/access.ts";
+import { parseAddress } from "../flags/address.ts";
 import { checkedBy, parsedBy, pathArgument, periodOption, repeated } from "../flags/arguments.ts";
 import type { JsonFlag } from "../output.ts";
 import type { NodeFlags } from "./settings.ts";
@@ -21,6 +23,12 @@ export interface RunFlags extends NodeFlags, JsonFlag {
 function keepArgument(text: string): number {
   if (/^[1-9]\d{0,5}$/.test(text.trim())) return Number(text);
   throw new InvalidArgumentError("Give a whole number of at least 1.");
+}
+
+function addressArgument(text: string): Address {
+  const address = parseAddress(text);
+  if (address?.port) return address;
+  throw new InvalidArgumentError("Give an address such as :2381, 10.0.0.1:2381 or [::]:2381.");
 }
 
 function hostArguments(text: string): string[] {
@@ -74,6 +82,11 @@ export function addNodeOptions(command: Command): Command {
       "--san <name>",
       "one more name or address for the node's certificates",
       repeated(hostArguments),
+    )
+    .option(
+      "--probe-addr <address>",
+      "where to answer /livez and /readyz, in plain HTTP, such as :2381",
+      addressArgument,
     )
     .option("--etcd <path>", "the etcd program, 3.4 or later", pathArgument, "etcd")
     .addOption(

@@ -19,6 +19,7 @@ import { readSecrets } from "../../secret/read.ts";
 import { type Secrets, secretVariables } from "../../secret/secret.ts";
 import { bucketOf } from "../../snapshots/location.ts";
 import { UsageError } from "../exit.ts";
+import { formatAddress } from "../flags/address.ts";
 import { givenSecrets } from "../flags/secret.ts";
 import type { RunFlags } from "./flags.ts";
 import { requireSameTls } from "./identity.ts";
@@ -57,6 +58,7 @@ function agentFlags(flags: InstallFlags, dataDir: string, command: Command): str
     "client-url": flags.clientUrl?.join(","),
     san: flags.san?.join(","),
     zone: flags.zone,
+    "probe-addr": flags.probeAddr && formatAddress(flags.probeAddr),
     etcd: findProgram(flags.etcd),
     "dead-after": isTyped("deadAfter") && `${flags.deadAfter}ms`,
     "cert-warning": isTyped("certWarning") && `${flags.certWarning}ms`,

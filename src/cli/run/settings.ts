@@ -19,7 +19,7 @@ import {
   variableOf,
   withoutFlags,
 } from "../../etcd/command-line.ts";
-import { listenSettings } from "../../etcd/listen.ts";
+import { findListener, listenSettings } from "../../etcd/listen.ts";
 import { metricsUrlOf } from "../../etcd/metrics-url.ts";
 import { isLocalOnly, isOpenToOthers, splitUrl, urlAt } from "../../etcd/urls.ts";
 import { isAtLeast } from "../../etcd/version.ts";
@@ -27,6 +27,7 @@ import { isDecidedByAgent, isTlsSetting } from "../../node-config/launch/agent.t
 import { urlVariable } from "../../node-config/launch/programs.ts";
 import { ownLifetime } from "../../secret/access.ts";
 import type { Secrets } from "../../secret/secret.ts";
+import type { Address } from "../../server/service.ts";
 import { defaultStoreOf } from "../../snapshots/location.ts";
 import { commaList } from "../../text/list.ts";
 import { UsageError } from "../exit.ts";
@@ -47,6 +48,7 @@ export interface NodeFlags extends Omit<AccessFlags, "commandTimeout">, Partial<
   snapshotKeep?: number;
   insecure?: boolean;
   san?: string[];
+  probeAddr?: Address;
   zone?: string;
 }
 
@@ -235,6 +237,10 @@ export function readRunSettings(
     ...toFlags({ ...nodeSettings(node, { dataDir: node.dataDir }), ...listening, ...ofSecret }),
     ...withoutFlags(etcdFlags, Object.keys(ofSecret)),
   ];
+  const rival =
+    flags.probeAddr &&
+    findListener(new Map([...settings, ...parseFlags(allFlags)]), flags.probeAddr);
+  if (rival) throw new UsageError(`etcd listens at ${rival}: give --probe-addr another port`);
   const withheld = Object.keys(env).filter(
     (name) =>
       name.startsWith("ETCD_") &&

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import type { Address } from "../../server/service.ts";
 import { UsageError } from "../exit.ts";
+import { parseAddress } from "../flags/address.ts";
 import { parseDuration } from "../flags/duration.ts";
 
 /** A setting that a function reads, or else rejects with a hint. */
@@ -20,13 +20,6 @@ function orOff<Value>(schema: z.ZodType<Value, string>): z.ZodType<Value | undef
     .string()
     .transform((text): string | undefined => (text.toLowerCase() === "off" ? undefined : text))
     .pipe(schema.optional());
-}
-
-function parseAddress(text: string): Address | undefined {
-  const [, bracketed, plain, port] = /^(?:(?:\[(.+)\]|([\w.-]*)):)?(\d{1,5})$/.exec(text) ?? [];
-  return Number(port) <= 65_535
-    ? { host: bracketed ?? (plain || undefined), port: Number(port) }
-    : undefined;
 }
 
 function parseBaseUrl(text: string): string | undefined {
