@@ -14,6 +14,7 @@ const mayImport = {
   service: ["store", ...rules],
   api: ["node-config", ...rules],
   import: ["api", ...rules],
+  proxy: ["api", "etcd"],
   operations: ["api", "snapshots", "node-config", "program", ...rules],
   doctor: ["operations", "api", "node-config", ...rules],
   agent: ["doctor", "operations", "api", "snapshots", ...rules],

@@ -27,6 +27,7 @@ const commands: Record<string, () => Promise<(command: Command) => void>> = {
   install: async () => (await import("./commands/install.ts")).defineInstall,
   secret: async () => (await import("./commands/secret.ts")).defineSecret,
   cert: async () => (await import("./commands/cert.ts")).defineCert,
+  proxy: async () => (await import("./commands/proxy.ts")).defineProxy,
   etcdctl: async () => (await import("./commands/etcdctl.ts")).defineEtcdctl,
   secure: async () => (await import("./commands/secure.ts")).defineSecure,
   drain: async () => (await import("./commands/drain.ts")).defineDrain,
@@ -70,8 +71,8 @@ async function main(name = ""): Promise<void> {
       process.exitCode = isUsage ? exitCodes.wrongUsage : exitCodes.actionNeeded;
     }
   }
-  // Output that nobody reads must not keep a stopped service or agent alive.
-  if (name === "serve" || name === "run") setTimeout(() => process.exit(), 500).unref();
+  // Output that nobody reads must not keep a stopped service, agent or proxy alive.
+  if (["serve", "run", "proxy"].includes(name)) setTimeout(() => process.exit(), 500).unref();
 }
 
 void main(process.argv[2]);

@@ -62,6 +62,8 @@ const known = {
       yaml({
         etcd3: {
           ...{ hosts: addresses, protocol: "https", cacert: ca, cert, key },
+          // Otherwise it leaves that one address for those that the members advertise.
+          ...(addresses.length === 1 && { use_proxies: true }),
           ...{ username: login?.user, password: login?.password },
         },
       }),

@@ -23,7 +23,7 @@ interface CertFlags {
 }
 
 const day = 86_400_000;
-const ownNode = "127.0.0.1:2379";
+const proxyAddress = "127.0.0.1:2379";
 const somePassword = "PASSWORD";
 
 function lifetimeArgument(text: string): number {
@@ -48,6 +48,14 @@ function describeAccess(actsAs: string | undefined, { user }: CertFlags): string
       ? `the application logs in as ${user}`
       : "it needs a password too, or a --user here";
   return `Without etcd's users, this certificate has full access: it can read and change every key, and remove members. With them, ${withUsers}. Only a new secret for the cluster revokes it.`;
+}
+
+function describeReach(addresses: readonly string[], flags: CertFlags): string {
+  if (flags.for === "prometheus")
+    return "To follow replaced members, put http_sd_configs with READ_URL/prometheus in place of static_configs.";
+  return addresses.length === 1
+    ? `The application gets one address, ${addresses[0]}. \`muster proxy READ_URL\` on its host, or a load balancer, must answer there.`
+    : "A list is read once, so the application loses each member that is replaced. Leave --endpoints out, and run `muster proxy READ_URL` on its host.";
 }
 
 function tellNotes({ ca, cert, key }: CertificatePaths, endsAt: Date, access: string): void {
@@ -81,13 +89,10 @@ async function runCert(name: string, flags: CertFlags): Promise<void> {
   writeCertificate(paths, issued);
   tellNotes(paths, endsAt, describeAccess(actsAs, flags));
   if (!application) return;
-  if (!endpoints)
-    tell(
-      `These settings reach only ${ownNode}. For all members, add --endpoints "$(muster endpoints "$URL")".`,
-    );
+  const addresses = [...new Set(endpoints ?? [proxyAddress])];
+  tell(...paragraph("", describeReach(addresses, flags)));
   const hasGap = logsIn && password === undefined;
   tell(`${application.place}${hasGap ? `, with that user's password for ${somePassword}` : ""}:`);
-  const addresses = [...new Set(endpoints ?? [ownNode])];
   const login = logsIn ? { user, password: password ?? somePassword } : undefined;
   printLines(application.settings({ ...paths, addresses, login }));
 }
@@ -110,7 +115,7 @@ export function defineCert(command: Command): void {
     )
     .option(
       "--endpoints <urls>",
-      `the client URLs in those settings (default: ${ownNode})`,
+      `the address in those settings (default: the proxy's, ${proxyAddress})`,
       repeated(addressesArgument),
     )
     .option(
@@ -135,7 +140,7 @@ The secret is in ${secretVariables.text} or ${secretVariables.file}. On a node, 
 Without etcd's users a certificate has full access. Only a new secret revokes one.
 
 Example:
-  muster cert patroni --out /etc/patroni/etcd --for patroni --endpoints "$(muster endpoints "$URL")"`,
+  muster cert patroni --out /etc/patroni/etcd --for patroni`,
     )
     .action(runCert);
 }
