@@ -7,6 +7,9 @@ import type { TokenView } from "./token-view.ts";
 /** Stands for a secret that is not at hand. The command stops, and names the variable, until that is set. */
 export const secretFromShell: Code = variable(secretVariables.text);
 
+/** The flag with which install.sh brings etcd too, with a release that is known to work. */
+export const etcdVersionFlag = "--etcd-version 3.6.14";
+
 /**
  * The line that makes a host a node of the token's cluster. `secret` is the secret, code that gives it,
  * or nothing for a cluster without one. `flags` are those of `muster run`.

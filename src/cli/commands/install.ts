@@ -1,5 +1,6 @@
-import type { Command } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
 import { UnitHoldsData } from "../../install/conflicting-units.ts";
+import { whyWrongForUnits } from "../../install/etcd-program.ts";
 import { install } from "../../install/install.ts";
 import { StoreRefuses } from "../../install/try-store.ts";
 import { foldersToMount, unitText } from "../../install/unit.ts";
@@ -10,12 +11,22 @@ import { addNodeOptions } from "../run/flags.ts";
 import { type InstallFlags, planInstallation } from "../run/installation.ts";
 import { readOperands } from "../run/url.ts";
 
+function versionArgument(text: string): string {
+  if (/^v?3\.\d+\.\d+$/.test(text)) return text.replace("v", "");
+  throw new InvalidArgumentError("Give a release of etcd 3, such as 3.6.5.");
+}
+
 async function runInstall(
   word: string | undefined,
   words: string[],
   flags: InstallFlags,
   command: Command,
 ): Promise<void> {
+  if (flags.checkEtcd !== undefined) {
+    const obstacle = await whyWrongForUnits(flags.checkEtcd, flags.etcd);
+    if (obstacle) throw new UsageError(obstacle);
+    return;
+  }
   const { url, etcdFlags } = readOperands(word, words, process.env);
   try {
     const installation = await planInstallation(url, etcdFlags, command);
@@ -36,6 +47,11 @@ export function defineInstall(command: Command): void {
     .description("write and start the agent's systemd unit; takes the flags of `muster run`")
     .option("--unit-dir <dir>", "where the unit goes", pathArgument, "/etc/systemd/system")
     .option("--dry-run", "check the host and print the unit, and change nothing")
+    .option(
+      "--check-etcd <version>",
+      "only check that this host's member can run that etcd",
+      versionArgument,
+    )
     .addHelpText(
       "after",
       '\nExample:\n  MUSTER_SECRET_FILE=secret muster install "$URL" --on-stale archive',

@@ -1,10 +1,11 @@
-import { accessSync, constants, realpathSync } from "node:fs";
+import { accessSync, constants, existsSync, realpathSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { isSea } from "node:sea";
 import { isDeepStrictEqual } from "node:util";
 import type { Command } from "commander";
 import { parseFlags, toFlags } from "../../etcd/command-line.ts";
 import { findConflictingUnits } from "../../install/conflicting-units.ts";
+import { findInstalledEtcd } from "../../install/etcd-program.ts";
 import type { Installation } from "../../install/install.ts";
 import { canSystemdStart, unitName, variablesPath } from "../../install/unit.ts";
 import {
@@ -30,6 +31,7 @@ import { readEtcdSettings, readVersion } from "./settings.ts";
 /** The flags of `muster install`. */
 export interface InstallFlags extends RunFlags {
   unitDir: string;
+  checkEtcd?: string;
 }
 
 const holdsPath = /-(?:file|dir)$/;
@@ -102,6 +104,8 @@ export async function planInstallation(
   command: Command,
 ): Promise<Installation> {
   const flags = command.opts<InstallFlags>();
+  const installed = command.getOptionValueSource("etcd") !== "cli" && (await findInstalledEtcd());
+  if (installed && existsSync(installed)) flags.etcd = installed;
   const stored = await readStoredVariables();
   // A password goes into the file that only root reads, and never onto the command line.
   const login = { ETCDCTL_USER: flags.user, ETCDCTL_PASSWORD: flags.password };

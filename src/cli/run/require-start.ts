@@ -3,6 +3,7 @@ import { type NodeSettings, preview } from "../../agent/index.ts";
 import { TokenClient } from "../../api/token-client.ts";
 import { inspectDataDir } from "../../etcd/data-dir/inspect.ts";
 import { isFirstBootLeftover } from "../../etcd/data-dir/usual.ts";
+import { whyWrongVersion } from "../../install/etcd-program.ts";
 import { whoseSecretLacks } from "../../secret/fit.ts";
 import { UsageError } from "../exit.ts";
 import { throwIfRefused } from "./refusal.ts";
@@ -15,7 +16,12 @@ export async function requireStart(node: NodeSettings, hasNewSecret: boolean): P
     const blank = { ...node, dataDir: join(node.dataDir, "blank"), walDir: undefined };
     const decision = await preview(blank);
     if (decision.kind === "refuse" && decision.lacks) throwIfRefused(decision, node.url);
-  } else if (!dir.holder.isHeld) throwIfRefused(await preview(node), node.url);
+  } else {
+    const decision = dir.holder.isHeld ? undefined : await preview(node);
+    if (decision) throwIfRefused(decision, node.url);
+    const obstacle = decision?.kind !== "archive" && whyWrongVersion(node.version, dir);
+    if (obstacle) throw new UsageError(obstacle);
+  }
   if (!hasNewSecret) return;
   const view = await new TokenClient(node.url, node.serviceAccess).show().catch(() => undefined);
   const mayArchive = !dir.holder.isHeld && node.onStale === "archive" && view !== undefined;

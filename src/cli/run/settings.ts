@@ -9,6 +9,7 @@ import {
   secretSettings,
   timingOf,
 } from "../../agent/index.ts";
+import { etcdVersionFlag } from "../../api/install-line.ts";
 import { quotaOf } from "../../etcd/alarms.ts";
 import {
   conflictingVariables,
@@ -77,6 +78,8 @@ export interface RunSettings {
   dropped: string[];
 }
 
+const howToGetEtcd = `Install etcd 3.4 or later, as install.sh does if you add ${etcdVersionFlag}, or give its path with --etcd`;
+
 /** The version of an etcd program, if it tells. */
 export function askVersion({ path, env }: Pick<Program, "path" | "env">): string | null {
   const { stdout, error } = spawnSync(path, ["--version"], {
@@ -84,10 +87,7 @@ export function askVersion({ path, env }: Pick<Program, "path" | "env">): string
     env,
     timeout: 20_000,
   });
-  if (error)
-    throw new UsageError(
-      `cannot run ${path}: ${error.message}. Install etcd 3.4 or later, or give its path with --etcd`,
-    );
+  if (error) throw new UsageError(`cannot run ${path}: ${error.message}. ${howToGetEtcd}`);
   return /Version: (\d+\.\d+(?:\.\d+)?)/.exec(stdout)?.[1] ?? null;
 }
 
@@ -95,7 +95,7 @@ export function askVersion({ path, env }: Pick<Program, "path" | "env">): string
 export function readVersion(program: Pick<Program, "path" | "env">): string | null {
   const version = askVersion(program);
   if (!isAtLeast(version, 4))
-    throw new UsageError(`${program.path} is etcd ${version}, and the agent needs 3.4 or later`);
+    throw new UsageError(`${program.path} is etcd ${version}, which is too old. ${howToGetEtcd}`);
   return version;
 }
 

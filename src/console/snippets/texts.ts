@@ -1,4 +1,4 @@
-import { type Admission, installLine } from "../../api/install-line.ts";
+import { type Admission, etcdVersionFlag, installLine } from "../../api/install-line.ts";
 import { parseTokenUrl } from "../../api/token-url.ts";
 import type { ShownToken } from "../../api/token-view.ts";
 import { secretVariables } from "../../secret/secret.ts";
@@ -100,6 +100,8 @@ const placeholder = "PUT-THE-SECRET-HERE";
 // cloud-init makes a file before it sets the mode, and only root enters this folder.
 const secretPath = "/root/muster-secret";
 
+const withoutEtcd = `If it has no etcd, add ${etcdVersionFlag} after the URL, which installs that release.`;
+
 function agentRunner(service: string, url: string, admission: Admission): Runner {
   const { secret, flags = [] } = admission;
   const isMissing = typeof secret === "object";
@@ -135,16 +137,16 @@ function agentRunner(service: string, url: string, admission: Admission): Runner
     note: "The same on every host, for the cluster's whole life: it founds, joins, stands by and heals. For etcd 3.4 to 3.7.",
     snippets: {
       Shell: {
-        note: `${isMissing ? `Set ${secretVariables.text} first. ` : ""}Run it as root, on a host with systemd, curl and etcd. As user-data it needs a first line of #!/bin/sh.`,
+        note: `${isMissing ? `Set ${secretVariables.text} first. ` : ""}Run it as root, on a host with systemd and curl. ${withoutEtcd} As user-data it needs a first line of #!/bin/sh.`,
         text: installLine(url, secret, flags),
       },
       "cloud-init": {
-        note: `${fillIn}For an image with systemd, curl and etcd.${exposure}`,
+        note: `${fillIn}For an image with systemd and curl. ${withoutEtcd}${exposure}`,
         // All of runcmd is one script, in which an earlier entry may have begun to log commands.
         text: cloudConfig(secretFiles, ["set +x", installLine(url, fromFile, flags)]),
       },
       Butane: {
-        note: `${fillIn}For Flatcar, and untried there. Flatcar has no etcd on the host: add a file that puts one at /opt/bin/etcd.${exposure}`,
+        note: `${fillIn}For Flatcar, and untried there. Flatcar has no etcd on the host: put ${etcdVersionFlag} in place of --etcd /opt/bin/etcd, or add a file that puts one there.${exposure}`,
         text: butane([...secretFiles, script], unit),
       },
       Flags: {
