@@ -4,6 +4,7 @@ import { noticeCodes } from "../cluster/health/problems.ts";
 import { logSignCodes } from "../etcd/log/report.ts";
 import { configFaultCodes } from "../node-config/node-config.ts";
 import type { Code } from "../text/shell.ts";
+import { nodeFacts } from "./health-view.ts";
 import { codeOr, openCode } from "./open-code.ts";
 import { shownTokenSchema } from "./token-view.ts";
 import { isKnownVerdict, type Reason, verdictOfReason, verdicts } from "./verdicts.ts";
@@ -89,6 +90,8 @@ const nodeSchema = z
     clusterId: z.string().nullable(),
     dataDir: z.string().nullable(),
     running: z.boolean().nullable().describe("Null if the evidence cannot tell"),
+    ...nodeFacts,
+    etcdVersion: z.string().optional(),
     verdict: codeOr(verdicts, "unknown"),
     reason: openCode(Object.keys(verdictOfReason) as Reason[]),
     explanation: z.string(),

@@ -15,6 +15,15 @@ const problemSchema = z
   })
   .meta({ id: "HealthProblem" });
 
+/** What an agent tells of its node, wherever the node is shown. */
+export const nodeFacts = {
+  zone: z.string().optional(),
+  agentVersion: z
+    .string()
+    .optional()
+    .describe("Muster's version on it, or `<0.2.0` if that is too old to tell"),
+};
+
 const memberHealthSchema = z
   .object({
     id: z.string().nullable(),
@@ -24,7 +33,8 @@ const memberHealthSchema = z
     role: openCode(["leader", "follower", "learner", "standby"]),
     state: openCode(memberStates),
     drained: z.boolean().optional().describe("It may be stopped at any moment"),
-    version: z.string().nullable(),
+    version: z.string().nullable().describe("etcd's, as it last ran; of a standby, as installed"),
+    ...nodeFacts,
     dbSize: z.int().nullable().describe("In bytes"),
     lastSignAt: z.iso
       .datetime()
@@ -56,6 +66,10 @@ export const healthSchema = z
       .datetime()
       .optional()
       .describe("The service's time, from which to count the age of the other times here"),
+    versions: z
+      .object({ etcd: z.array(z.string()), agent: z.array(z.string()) })
+      .optional()
+      .describe("Those of its standbys and of the members that are not dead, the oldest first"),
     members: z.array(memberHealthSchema).describe("The members, and then the standbys"),
   })
   .meta({ id: "Health" });

@@ -5,6 +5,7 @@ import { naturalOrder } from "../etcd/natural-order.ts";
 import { isLocalOnly } from "../etcd/urls.ts";
 import { iso, isoOrNull } from "../text/time.ts";
 import type { HealthView, MemberHealthView } from "./health-view.ts";
+import { unreportedAgentVersion, versionsOf } from "./versions.ts";
 
 /** The leader by the newest word of a member that serves. */
 function findLeaderId(members: readonly JudgedMember[]): string | null | undefined {
@@ -14,9 +15,20 @@ function findLeaderId(members: readonly JudgedMember[]): string | null | undefin
     .sort((a, b) => b.term - a.term)[0]?.leaderId;
 }
 
-function viewStandby({ name, peerUrls, clientUrls, seenAt, crash }: StoredAgent): MemberHealthView {
+/** A node's zone and its agent's version. */
+export function viewNodeFacts({
+  zone,
+  agentVersion = unreportedAgentVersion,
+}: StoredAgent): Pick<MemberHealthView, "zone" | "agentVersion"> {
+  return { zone, agentVersion };
+}
+
+function viewStandby(agent: StoredAgent): MemberHealthView {
+  const { name, peerUrls, clientUrls, seenAt, crash, etcdVersion } = agent;
   return {
-    ...{ id: null, name, peerUrls, clientUrls, role: "standby", version: null, dbSize: null },
+    ...{ id: null, name, peerUrls, clientUrls, role: "standby", dbSize: null },
+    version: etcdVersion ?? null,
+    ...viewNodeFacts(agent),
     state: crash === undefined ? "up" : "crash-looping",
     lastSignAt: iso(seenAt),
   };
@@ -38,12 +50,15 @@ export function viewHealth(health: Health): HealthView {
       role: isLearner ? "learner" : id === leaderId && isWorking(member) ? "leader" : "follower",
       state,
       ...(name === drained && { drained: true }),
-      version: vitals?.version ?? null,
+      version: vitals?.version ?? agent?.etcdVersion ?? null,
+      ...(agent && viewNodeFacts(agent)),
       dbSize: vitals?.dbSize ?? null,
       lastSignAt: isoOrNull(lastSignAt),
     };
   };
   const byName = (a: MemberHealthView, b: MemberHealthView): number => naturalOrder(a.name, b.name);
+  const nodes = [...members.map(viewMember).sort(byName), ...standbys.map(viewStandby)];
+  const versions = versionsOf(nodes);
   return {
     ...summary,
     ...(nodeFlags.length > 0 && { nodeFlags }),
@@ -51,7 +66,8 @@ export function viewHealth(health: Health): HealthView {
     ...((standbys.length > 0 || members.some(({ agent, vitals }) => agent ?? vitals)) && {
       judgedAt: iso(judgedAt),
     }),
-    members: [...members.map(viewMember).sort(byName), ...standbys.map(viewStandby)],
+    ...(versions && { versions }),
+    members: nodes,
   };
 }
 

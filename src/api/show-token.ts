@@ -27,7 +27,7 @@ import { sameUrls } from "../etcd/peer.ts";
 import { readUrlOf } from "../fleet/read-url.ts";
 import type { Records } from "../fleet/records.ts";
 import { iso, isoOrNull } from "../text/time.ts";
-import { viewHealth } from "./show-health.ts";
+import { viewHealth, viewNodeFacts } from "./show-health.ts";
 import type { EventView, MemberView, TokenView } from "./token-view.ts";
 
 function viewMember({ at, ...member }: Member): MemberView {
@@ -74,6 +74,8 @@ function viewLiveness(
         peerUrls,
         clientUrls,
         metricsUrl: agent.metricsUrl,
+        ...viewNodeFacts(agent),
+        etcdVersion: (memberId && agent.vitals?.version) ?? agent.etcdVersion,
         activity,
         detail,
         memberId,

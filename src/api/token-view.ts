@@ -5,7 +5,7 @@ import { recoverySchema } from "../cluster/recovery/recovery.ts";
 import { tokenStates } from "../discovery/states.ts";
 import { timelineKinds } from "../discovery/timeline.ts";
 import { signedLineageSchema } from "../etcd/data-dir/signed-lineage.ts";
-import { healthSchema } from "./health-view.ts";
+import { healthSchema, nodeFacts } from "./health-view.ts";
 import { openCode } from "./open-code.ts";
 import { openInquirySchema } from "./recovery-view.ts";
 
@@ -57,6 +57,8 @@ const agentSchema = z
     ...namedPeer,
     clientUrls: z.array(z.string()),
     metricsUrl: z.string().optional().describe("The port that its etcd opens for `/metrics`"),
+    ...nodeFacts,
+    etcdVersion: z.string().optional().describe("A member's as it last ran, or else as installed"),
     activity: z.string().describe("Its last decision"),
     detail: z.string().describe("The reason for it"),
     seenAt: time,

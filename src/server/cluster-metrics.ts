@@ -1,8 +1,11 @@
 import { Gauge, Registry as MetricRegistry } from "prom-client";
+import { viewHealth } from "../api/show-health.ts";
+import { livingNodes, nodePrograms, shortVersion } from "../api/versions.ts";
 import { healthOf } from "../cluster/health/health.ts";
 import { isWorking } from "../cluster/health/members.ts";
 import { healthStatuses } from "../cluster/health/status.ts";
 import { logLabel } from "../discovery/paths.ts";
+import { releaseNumber } from "../etcd/version.ts";
 import type { Records } from "../fleet/records.ts";
 import { clustersWithAgents } from "../service/list.ts";
 import { callerOf } from "./caller.ts";
@@ -56,6 +59,16 @@ export async function serveClusterMetrics({ request, response, service }: Exchan
     "When the first of its certificates ends.",
     "member",
   );
+  const nodeInfo = gauge(
+    "node_info",
+    "1 for each standby, and each member that is not dead.",
+    ...["member", "role", "zone", "etcd_version", "agent_version"],
+  );
+  const oldestVersion = gauge(
+    "cluster_oldest_version",
+    "The oldest version on those nodes, as 3006010 for 3.6.10.",
+    "program",
+  );
 
   for await (const records of clustersWithAgents(registry.store, registry.moment().now, team)) {
     const [labels, health] = [clusterLabels(records), healthOf(records, registry.moment())];
@@ -72,6 +85,22 @@ export async function serveClusterMetrics({ request, response, service }: Exchan
       if (member.state !== "unknown") memberUp.set(own, Number(isWorking(member)));
       if (vitals) dbBytes.set(own, vitals.dbSize);
       if (certificate) certificateEnd.set(own, certificate.endsAt / 1000);
+    }
+    const { members: nodes, versions } = viewHealth(health);
+    for (const node of livingNodes(nodes)) {
+      const facts = {
+        member: node.name || (node.id ?? ""),
+        // An election must not start a new series.
+        role: node.role === "standby" ? "standby" : "member",
+        zone: node.zone ?? "",
+        etcd_version: shortVersion(node.version) ?? "",
+        agent_version: shortVersion(node.agentVersion) ?? "",
+      };
+      nodeInfo.set({ ...labels, ...facts }, 1);
+    }
+    for (const program of nodePrograms) {
+      const [oldest] = versions?.[program] ?? [];
+      if (oldest) oldestVersion.set({ ...labels, program }, releaseNumber(oldest));
     }
   }
   send(response, 200, await register.metrics(), { "Content-Type": register.contentType });

@@ -16,6 +16,28 @@ export function table(rows: readonly (readonly string[])[]): string[] {
   );
 }
 
+/** A heading and its rows, less the columns in which no row has a value. Other gaps get `blank`. */
+export function filledColumns<Cell>(
+  heading: readonly string[],
+  rows: readonly (readonly (Cell | null | undefined)[])[],
+  blank: Cell,
+): [heading: string[], ...rows: Cell[][]] {
+  const hasValue = heading.map((_, column) => rows.some((row) => row[column]));
+  const isKept = (_: unknown, column: number): boolean => hasValue[column] === true;
+  return [
+    heading.filter(isKept),
+    ...rows.map((row) => row.filter(isKept).map((cell) => cell ?? blank)),
+  ];
+}
+
+/** A table under a heading, without its empty columns. Without rows it has no lines. */
+export function headedTable(
+  heading: readonly string[],
+  rows: readonly (readonly (string | null | undefined)[])[],
+): string[] {
+  return rows.length > 0 ? table(filledColumns(heading, rows, "-")) : [];
+}
+
 /** Lines of escaped, wrapped text behind a label. A quoted curl or install command stays whole, so that it can be pasted. */
 export function paragraph(label: string, text: string): string[] {
   // Escaped text holds no control character, so one can stand for the spaces that must not break.

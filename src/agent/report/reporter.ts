@@ -20,6 +20,7 @@ function beatOf(node: NodeSettings, last: Decision, extra: Partial<Heartbeat>): 
     metricsUrl: node.metricsUrl,
     zone: node.zone,
     agentVersion: ownVersion(),
+    etcdVersion: node.version ?? undefined,
     shared: node.shared,
     agentKeys: node.serviceAccess.service?.agentKeys.slice(),
     ...extra,

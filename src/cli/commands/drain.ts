@@ -8,7 +8,7 @@ import {
   readReach,
 } from "../flags/access.ts";
 import { periodOption, type TokenArgument } from "../flags/arguments.ts";
-import { addTokenArgument } from "../flags/named-token.ts";
+import { addTokenArgument, findOwnToken } from "../flags/named-token.ts";
 import { reasonOption } from "../flags/service.ts";
 import { print, tell } from "../output.ts";
 
@@ -29,7 +29,12 @@ async function undo({ url, key }: TokenArgument, flags: DrainFlags): Promise<voi
   print(flags, { name, isDrained: false }, () => `${name} is not drained.`);
 }
 
-async function runDrain(token: TokenArgument, flags: DrainFlags): Promise<void> {
+async function runDrain(
+  given: TokenArgument | undefined,
+  flags: DrainFlags,
+  command: Command,
+): Promise<void> {
+  const token = given ?? (await findOwnToken(command));
   if (flags.undo) return undo(token, flags);
   const { drain } = await import("../../operations/maintenance/drain.ts");
   const { name, wait } = flags;
@@ -62,8 +67,8 @@ export function defineDrain(command: Command): void {
     .option("--json", "print JSON")
     .addHelpText(
       "after",
-      '\nExample, on each node in turn or all at once:\n  muster drain "$URL" --name "$(hostname)" && systemctl restart muster-node',
+      '\nOn a node, root needs no URL.\n\nExample, on each node in turn or all at once:\n  muster drain --name "$(hostname)" && systemctl restart muster-node',
     )
     .action(runDrain);
-  addTokenArgument(addAccessOptions(command));
+  addTokenArgument(addAccessOptions(command), undefined, "[url]");
 }

@@ -1,6 +1,7 @@
 import type { HealthView } from "../../api/health-view.ts";
+import { shortVersion } from "../../api/versions.ts";
 import { formatBytes } from "../../text/bytes.ts";
-import { paragraph, table } from "../../text/layout.ts";
+import { headedTable, paragraph } from "../../text/layout.ts";
 import { withUrl } from "../../text/shell.ts";
 
 const units = [
@@ -9,28 +10,33 @@ const units = [
   ["m", 60],
 ] as const;
 
-function ago(at: string, now: number): string {
+/** How long ago a time was, such as `5m ago`. */
+export function ago(at: string, now: number): string {
   const seconds = Math.max(0, Math.round((now - Date.parse(at)) / 1000));
   const [unit, length] = units.find(([, each]) => seconds >= 2 * each) ?? ["s", 1];
   return `${Math.floor(seconds / length)}${unit} ago`;
 }
 
+/** The time from which to count ages. The clock here may disagree with the service's. */
+export function timeOf({ judgedAt }: HealthView): number {
+  return judgedAt ? Date.parse(judgedAt) : Date.now();
+}
+
 /** A cluster's members, for a person. */
 export function memberLines({ members }: HealthView, now: number): string[] {
-  const rows = members.map(
-    ({ name, role, state, version, dbSize, lastSignAt, clientUrls, peerUrls }) => [
-      name || "-",
-      role,
-      state,
-      version ?? "-",
-      dbSize === null ? "-" : formatBytes(dbSize),
-      lastSignAt ? ago(lastSignAt, now) : "-",
-      (clientUrls.length > 0 ? clientUrls : peerUrls).join(","),
-    ],
-  );
-  return rows.length > 0
-    ? ["", ...table([["NAME", "ROLE", "STATE", "VERSION", "DB", "LAST SIGN", "URL"], ...rows])]
-    : [];
+  const rows = members.map((member) => [
+    member.name || "-",
+    member.zone,
+    member.role,
+    member.state,
+    shortVersion(member.version),
+    shortVersion(member.agentVersion),
+    member.dbSize === null ? null : formatBytes(member.dbSize),
+    member.lastSignAt && ago(member.lastSignAt, now),
+    (member.clientUrls.length > 0 ? member.clientUrls : member.peerUrls).join(","),
+  ]);
+  const heading = ["NAME", "ZONE", "ROLE", "STATE", "ETCD", "AGENT", "DB", "LAST SIGN", "URL"];
+  return rows.length > 0 ? ["", ...headedTable(heading, rows)] : [];
 }
 
 /** Its last snapshot, if it has one. */

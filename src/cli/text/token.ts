@@ -1,8 +1,10 @@
 import { type Admission, installLine } from "../../api/install-line.ts";
 import type { EventView, MemberView, Setup, Snippets, TokenView } from "../../api/token-view.ts";
 import { type AncestorView, endOfLife } from "../../api/token-view.ts";
+import { behindMeans, listVersions, newestVersions, shortVersion } from "../../api/versions.ts";
 import { labelPairs } from "../../fleet/tags.ts";
-import { table } from "../../text/layout.ts";
+import { headedTable, table } from "../../text/layout.ts";
+import { ago, timeOf } from "./health.ts";
 
 function memberRows(members: readonly MemberView[], note: string): string[][] {
   return members.map(({ name, id, peerUrls, source }) => [
@@ -41,16 +43,25 @@ export function tokenLines(view: TokenView): string[] {
   const members = [...memberRows(view.members, ""), ...memberRows(view.overflow, "overflow")];
   const roster = (view.roster?.members ?? []).map(({ name, id, peerUrls, isLearner }) => [
     name || "-",
+    view.health.members.find((member) => member.id === id)?.zone,
     id,
     peerUrls.join(","),
     isLearner ? "learner" : "",
   ]);
-  const agents = view.agents.map(({ name, activity, seenAt, isLive, detail, crash }) => [
-    name,
-    isLive ? (crash ? "crash-loop" : activity) : "silent",
-    seenAt,
-    crash ?? detail,
+  const agents = view.agents.map((agent) => [
+    agent.name,
+    agent.zone,
+    shortVersion(agent.agentVersion),
+    shortVersion(agent.etcdVersion),
+    agent.isLive ? (agent.crash ? "crash-loop" : agent.activity) : "silent",
+    ago(agent.seenAt, timeOf(view.health)),
+    agent.crash ?? agent.detail,
   ]);
+  const tables = [
+    headedTable(["NAME", "ID", "PEER URLS", "FROM", ""], members),
+    headedTable(["MEMBER NOW", "ZONE", "ID", "PEER URLS", ""], roster),
+    headedTable(["AGENT", "ZONE", "VERSION", "ETCD", "DOING", "LAST HEARD", ""], agents),
+  ];
   return [
     ...table([
       ...(view.name ? [["Name", view.name]] : []),
@@ -70,34 +81,31 @@ export function tokenLines(view: TokenView): string[] {
       ...view.left.map(({ name, until }) => ["Left", until ? `${name}, until ${until}` : name]),
       ...view.lineage.map(earlierLifeRow),
     ]),
-    ...(members.length > 0
-      ? ["", ...table([["NAME", "ID", "PEER URLS", "FROM", ""], ...members])]
-      : []),
-    ...(roster.length > 0
-      ? ["", ...table([["MEMBER NOW", "ID", "PEER URLS", ""], ...roster])]
-      : []),
-    ...(agents.length > 0 ? ["", ...table([["AGENT", "DOING", "LAST HEARD", ""], ...agents])] : []),
+    ...tables.flatMap((lines) => (lines.length > 0 ? ["", ...lines] : [])),
   ];
 }
 
-/** A list of tokens for a person. */
-export function listLines(views: readonly TokenView[]): string[] {
-  if (views.length === 0) return ["No tokens."];
-  const hasTags = views.some(
-    (view) => view.name || view.owner || labelPairs(view.labels).length > 0,
-  );
-  const rows = views.map((view) => [
+/** A list of tokens for a person, and a note on the mark of those that are behind, if any is. */
+export function listLines(views: readonly TokenView[]): { lines: string[]; note?: string } {
+  if (views.length === 0) return { lines: ["No tokens."] };
+  const newest = newestVersions(views);
+  const versions = views.map(({ health }) => listVersions(health, newest));
+  const rows = views.map((view, index) => [
     view.url,
     view.state,
     countOf(view),
-    view.changedAt,
+    ago(view.changedAt, timeOf(view.health)),
     healthOf(view),
-    ...(hasTags ? [view.name ?? "-", view.owner ?? "-", labelPairs(view.labels).join(",")] : []),
+    ...(versions[index] ?? []).map((cell) => cell && cell.text + (cell.isBehind ? "*" : "")),
+    view.name,
+    view.owner,
+    labelPairs(view.labels).join(","),
   ]);
-  return table([
-    ["URL", "STATE", "MEMBERS", "SINCE", "HEALTH", ...(hasTags ? ["NAME", "OWNER", "LABELS"] : [])],
-    ...rows,
-  ]);
+  const heading = ["URL", "STATE", "MEMBERS", "SINCE", "HEALTH", "ETCD", "AGENT"];
+  return {
+    lines: headedTable([...heading, "NAME", "OWNER", "LABELS"], rows),
+    ...(versions.flat().some((cell) => cell?.isBehind) && { note: `* ${behindMeans}` }),
+  };
 }
 
 /** A timeline for a person. */

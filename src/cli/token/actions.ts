@@ -81,7 +81,9 @@ export async function list(service: string | undefined, flags: ListFlags): Promi
   const { state, health, stuck, search, label, owner, cursor, limit } = flags;
   const query = queryOf({ state, health, stuck, search, label, owner, cursor, limit });
   const page = await connect(service, flags).call("GET", `/tokens${query}`, tokenPageSchema);
-  print(flags, page, () => listLines(page.tokens));
+  const { lines, note } = listLines(page.tokens);
+  print(flags, page, () => lines);
+  if (note && !flags.json) tell(note);
   if (page.next && !flags.json) tell(`For the next page, add --cursor ${page.next}`);
 }
 

@@ -43,6 +43,7 @@ function agentFrom(beat: Heartbeat, before: StoredAgent | undefined, now: number
     metricsUrl,
     zone: beat.zone,
     agentVersion: beat.agentVersion,
+    etcdVersion: beat.etcdVersion,
     upkeep: beat.upkeep,
     secretId,
     newestSecretId: newestKey && hashKey(newestKey),

@@ -52,6 +52,7 @@ export const heartbeatSchema = peerSchema.extend({
     .regex(/^\d[\w.+-]{0,63}$/)
     .optional()
     .describe("Muster's own version"),
+  etcdVersion: text.optional().describe("Of the etcd program that it would start now"),
   activity: text,
   detail: z.string().max(1024),
   deadAfter: span.describe("Milliseconds of silence after which it counts as gone"),

@@ -5,7 +5,7 @@ import { loading, outOfDateAlert } from "../parts/widgets.ts";
 import { listPageOf } from "../routes.ts";
 import { isKeyRefused } from "../service/call.ts";
 import { countOf, fleetInterval, readFleet, troubles } from "../service/fleet.ts";
-import { rowOf, type TokenRow, tokenTable, troubleCounts, troubleLinks } from "./token-table.ts";
+import { rowsOf, type TokenRow, tokenTable, troubleCounts, troubleLinks } from "./token-table.ts";
 
 const rowsOfEachKind = 5;
 
@@ -22,7 +22,10 @@ function summarise(pages: readonly TokenPage[], isCurrent: boolean): Summary | n
   if (!page || (!isCurrent && troubleCounts(page).length === 0)) return null;
   return {
     counts: troubleCounts(page),
-    rows: pages.flatMap(({ tokens }) => tokens.map((view) => rowOf(view, isCurrent))),
+    rows: rowsOf(
+      pages.flatMap(({ tokens }) => tokens),
+      isCurrent,
+    ),
     healthy: countOf("healthy", page),
     unknown: countOf("unknown", page),
   };

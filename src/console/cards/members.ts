@@ -1,41 +1,56 @@
 import type { MemberHealthView } from "../../api/health-view.ts";
 import type { AgentView, TokenView } from "../../api/token-view.ts";
+import { shortVersion } from "../../api/versions.ts";
 import { sharesUrl } from "../../etcd/peer.ts";
 import { formatBytes } from "../../text/bytes.ts";
 import { type Child, h, region } from "../parts/dom.ts";
-import { badge, card, mono, prose, table, urlList } from "../parts/widgets.ts";
+import { badge, card, filledTable, mono, prose, urlList } from "../parts/widgets.ts";
 import { ago } from "../parts/words.ts";
 import type { Tone } from "./standing.ts";
 
-type AgentRow = Pick<AgentView, "name" | "peerUrls" | "activity" | "detail">;
-type MemberRow = Omit<MemberHealthView, "dbSize" | "lastSignAt"> & { db: string; doing: string };
+type AgentRow = Pick<
+  AgentView,
+  "name" | "zone" | "etcdVersion" | "agentVersion" | "peerUrls" | "activity" | "detail"
+>;
+type MemberRow = Omit<MemberHealthView, "dbSize" | "lastSignAt"> & {
+  db: string | null;
+  doing: string;
+};
 
 const stateTones: Record<string, Tone> = { up: "info", unknown: "plain", dead: "bad" };
 
 function drawMembers(members: readonly MemberRow[]): Child {
-  const rows = members.map(({ name, id, role, state, doing, version, db, peerUrls }) => [
+  const rows = members.map(({ name, id, zone, role, state, doing, db, peerUrls, ...node }) => [
     [h("strong", {}, name || "(not started)"), id && h("div", { class: "muted" }, mono(id))],
+    zone,
     role,
     [
       badge(state, stateTones[state] ?? "warn"),
       doing && h("div", {}, h("small", {}, prose(doing))),
     ],
-    version ?? "–",
+    shortVersion(node.version),
+    shortVersion(node.agentVersion),
     db,
     h("span", { class: "last-sign" }),
     urlList(peerUrls),
   ]);
-  const columns = ["Name", "Role", "State", "Version", "DB", "Last sign", "Peer"];
-  return rows.length > 0 && card("Members", table(columns, rows));
+  const columns = ["Name", "Zone", "Role", "State", "etcd", "Agent", "DB", "Last sign", "Peer"];
+  return rows.length > 0 && card("Members", filledTable(columns, rows));
 }
 
 function drawOthers(agents: readonly AgentRow[]): Child {
-  const rows = agents.map(({ name, peerUrls, activity, detail }) => [
-    h("strong", {}, name),
-    urlList(peerUrls),
-    [badge(activity), h("p", { class: "muted" }, prose(detail))],
-  ]);
-  return rows.length > 0 && card("Agents", table(["Name", "Peer", "Doing"], rows));
+  const rows = agents.map(
+    ({ name, zone, etcdVersion, agentVersion, peerUrls, activity, detail }) => [
+      h("strong", {}, name),
+      zone,
+      shortVersion(etcdVersion),
+      shortVersion(agentVersion),
+      urlList(peerUrls),
+      [badge(activity), h("p", { class: "muted" }, prose(detail))],
+    ],
+  );
+  const columns = ["Name", "Zone", "etcd", "Agent", "Peer", "Doing"];
+  return rows.length > 0 && card("Agents", filledTable(columns, rows));
 }
 
 /** The members and standbys of a cluster that has agents, and the agents that are neither. */
@@ -55,7 +70,7 @@ export function membersCard(): {
         return {
           ...row,
           state: isCurrent ? row.state : "unknown",
-          db: dbSize === null ? "–" : formatBytes(dbSize),
+          db: dbSize === null ? null : formatBytes(dbSize),
           doing: agent && agent.activity !== "supervise" ? agent.detail : "",
         };
       };
@@ -68,7 +83,10 @@ export function membersCard(): {
       others.update(
         live
           .filter((agent) => !members.some((member) => sharesUrl(agent, member)))
-          .map(({ name, peerUrls, activity, detail }) => ({ name, peerUrls, activity, detail })),
+          .map(({ name, zone, etcdVersion, agentVersion, peerUrls, activity, detail }) => ({
+            ...{ name, zone, etcdVersion, agentVersion },
+            ...{ peerUrls, activity, detail },
+          })),
       );
     },
   };

@@ -1,8 +1,15 @@
 import { presentMembers } from "../../api/present-members.ts";
 import type { TokenPage, TokenView } from "../../api/token-view.ts";
+import {
+  behindMeans,
+  type ListedVersions,
+  listVersions,
+  type NewestVersions,
+  newestVersions,
+} from "../../api/versions.ts";
 import { labelPairs } from "../../fleet/tags.ts";
 import { type Child, h } from "../parts/dom.ts";
-import { mono, standingBadge, table } from "../parts/widgets.ts";
+import { badge, filledTable, mono, standingBadge } from "../parts/widgets.ts";
 import { ago, listOf } from "../parts/words.ts";
 import { listPageOf, pageOf } from "../routes.ts";
 import { countOf, troubles } from "../service/fleet.ts";
@@ -20,6 +27,7 @@ export interface TokenRow {
   standing: Standing;
   problems: string[];
   members: string;
+  versions: (ListedVersions | undefined)[];
   changed: string;
 }
 
@@ -28,8 +36,7 @@ function namesOf(nodes: readonly { name: string }[]): string {
   return listOf([...nodes.slice(0, mostNames), ...(more > 0 ? [{ name: `${more} more` }] : [])]);
 }
 
-/** A token's row. */
-export function rowOf(view: TokenView, isCurrent: boolean): TokenRow {
+function rowOf(view: TokenView, newest: NewestVersions, isCurrent: boolean): TokenRow {
   const awaited = awaitedNodes(view);
   return {
     token: view.token,
@@ -39,15 +46,29 @@ export function rowOf(view: TokenView, isCurrent: boolean): TokenRow {
     standing: standingOf(view, isCurrent),
     problems: [...new Set(view.health.problems.map(({ code }) => code))],
     members: awaited.length > 0 ? `Not back: ${namesOf(awaited)}` : namesOf(presentMembers(view)),
+    versions: listVersions(view.health, newest),
     changed: ago(view.changedAt).replace(/^\d+ seconds? ago/, "just now"),
   };
 }
 
+/** The rows of a list of tokens. */
+export function rowsOf(views: readonly TokenView[], isCurrent: boolean): TokenRow[] {
+  const newest = newestVersions(views);
+  return views.map((view) => rowOf(view, newest, isCurrent));
+}
+
+function drawVersions({ text, isBehind }: ListedVersions): Child {
+  return [
+    h("div", {}, text),
+    isBehind && h("span", { title: behindMeans }, badge("behind", "warn")),
+  ];
+}
+
 /** Tokens, one a row. */
 export function tokenTable(rows: readonly TokenRow[]): HTMLElement {
-  return table(
-    ["Token", "Status", "Members", "Changed"],
-    rows.map(({ token, name, tags, standing, problems, members, changed }) => [
+  return filledTable(
+    ["Token", "Status", "Members", "etcd", "Agent", "Changed"],
+    rows.map(({ token, name, tags, standing, problems, members, versions, changed }) => [
       [
         h("a", { class: name ? "name" : false, href: pageOf(token) }, name ?? mono(token)),
         name && h("div", {}, h("small", {}, mono(token))),
@@ -55,6 +76,7 @@ export function tokenTable(rows: readonly TokenRow[]): HTMLElement {
       ],
       [standingBadge(standing), h("div", {}, h("small", {}, problems.join(", ")))],
       [members, h("div", {}, h("small", {}, standing.count))],
+      ...versions.map((each) => each && drawVersions(each)),
       changed,
     ]),
   );

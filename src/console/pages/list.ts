@@ -1,6 +1,6 @@
 import type { TokenPage } from "../../api/token-view.ts";
 import {
-  rowOf,
+  rowsOf,
   type TokenRow,
   tokenTable,
   troubleCounts,
@@ -74,7 +74,7 @@ function showList(main: HTMLElement, { head, forget, signal }: KeyedView): void 
 
   function drawRows(page: TokenPage, isCurrent: boolean): void {
     results.update({
-      rows: page.tokens.map((view) => rowOf(view, isCurrent)),
+      rows: rowsOf(page.tokens, isCurrent),
       isFleetEmpty: countOf("", page) === 0,
       hasMore: page.next !== null,
     });

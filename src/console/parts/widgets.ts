@@ -1,4 +1,5 @@
 import { limits } from "../../discovery/limits.ts";
+import { filledColumns } from "../../text/layout.ts";
 import type { Standing, Tone } from "../cards/standing.ts";
 import { tokenIn } from "../pasted.ts";
 import { type Attributes, type Child, fill, h } from "./dom.ts";
@@ -175,6 +176,15 @@ export function table(
       ),
     ),
   );
+}
+
+/** The same, without the columns that are empty in every row. */
+export function filledTable(
+  columns: readonly string[],
+  rows: readonly (readonly Child[])[],
+): HTMLElement {
+  const [heading, ...cells] = filledColumns(columns, rows, "–");
+  return table(heading, cells);
 }
 
 /** A time in the viewer's zone. */

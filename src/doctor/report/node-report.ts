@@ -43,6 +43,25 @@ function describeDisk(dir: DataDirReport): NodeReport["disk"] {
   };
 }
 
+/** Its zone and versions, by its etcd's own word or its agent's. A member of another cluster is not the token's namesake. */
+function findNodeFacts({
+  subject: { name, memberId, clusterId },
+  evidence: { token },
+  cluster,
+}: Case): Pick<NodeReport, "zone" | "agentVersion" | "etcdVersion"> {
+  const listed = token?.view?.health.members.find((node) =>
+    memberId === null
+      ? node.role === "standby" && node.name === name
+      : node.id === memberId && clusterId === token.view?.clusterId,
+  );
+  const live =
+    cluster?.clusterId === clusterId
+      ? cluster.nodes.find((node) => node.memberId === memberId)
+      : undefined;
+  const { zone, agentVersion, version } = listed ?? {};
+  return { zone, agentVersion, etcdVersion: live?.version ?? version ?? undefined };
+}
+
 /** A node's verdict with its explanation and steps. */
 export function reportNode(reason: Reason, context: Case): NodeReport {
   const { name, memberId, clusterId, running, dir, kind, config, log } = context.subject;
@@ -63,6 +82,7 @@ export function reportNode(reason: Reason, context: Case): NodeReport {
     clusterId,
     dataDir: dir?.path ?? null,
     running,
+    ...findNodeFacts(context),
     verdict,
     reason,
     explanation: [explanation, ...notes].filter(Boolean).join(" "),

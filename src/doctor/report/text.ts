@@ -1,5 +1,6 @@
 import type { Finding, Report, Step } from "../../api/diagnosis.ts";
-import { paragraph, table } from "../../text/layout.ts";
+import { shortVersion } from "../../api/versions.ts";
+import { headedTable, paragraph, table } from "../../text/layout.ts";
 import { printable } from "../../text/printable.ts";
 import { labelOf } from "./all-clear.ts";
 import { findingsBeside, type NodeDetails, nodesBeside, proofsOf, type Way } from "./details.ts";
@@ -75,15 +76,19 @@ function verdictTable({ nodes }: Report): string[] {
     .filter((node) => !isPlaceholder(node))
     .map((node) => [
       labelOf(node),
+      node.zone,
       node.verdict,
       node.reason,
-      node.memberId ?? "-",
-      node.clusterId ?? "-",
+      node.memberId,
+      node.clusterId,
       node.running === null ? "?" : node.running ? "yes" : "no",
+      shortVersion(node.etcdVersion),
+      shortVersion(node.agentVersion),
     ]);
-  return rows.length > 0
-    ? table([["NODE", "VERDICT", "REASON", "MEMBER", "CLUSTER", "RUNNING"], ...rows])
-    : [];
+  return headedTable(
+    ["NODE", "ZONE", "VERDICT", "REASON", "MEMBER", "CLUSTER", "RUNNING", "ETCD", "AGENT"],
+    rows,
+  );
 }
 
 function evidenceTable({ config, found = [] }: Report): string[] {

@@ -24,7 +24,7 @@ function targetsOf(records: Records, { members }: HealthView): z.infer<typeof ta
     value,
   ]);
   return members.flatMap((member) => {
-    const { role, name, metricsUrl } = member;
+    const { role, name, metricsUrl, zone } = member;
     const [, scheme, address] =
       [metricsUrl ?? "", ...outwardUrlsOf(member)]
         .map((url) => /^(https?):\/\/([^/@\s]+)$/.exec(url))
@@ -35,6 +35,7 @@ function targetsOf(records: Records, { members }: HealthView): z.infer<typeof ta
       labels: {
         ...clusterLabels(records),
         member: name,
+        ...(zone && { zone }),
         __scheme__: scheme,
         __meta_muster_role: role,
         ...Object.fromEntries(labels),
