@@ -1,4 +1,4 @@
-import { compareVersions } from "../etcd/version.ts";
+import { compareVersions, shortVersion } from "../etcd/version.ts";
 import type { HealthView, MemberHealthView } from "./health-view.ts";
 
 /** Stands for the version of an agent that is too old to report one. It sorts before every other. */
@@ -10,8 +10,6 @@ export type NodeProgram = (typeof nodePrograms)[number];
 
 /** The versions that are in use, the oldest first. */
 export type Versions = Record<NodeProgram, string[]>;
-
-const longestVersion = 24;
 
 function inOrder(versions: readonly (string | null | undefined)[]): string[] {
   return [...new Set(versions.flatMap((version) => version || []))].sort(compareVersions);
@@ -28,12 +26,6 @@ export function versionsOf(nodes: readonly MemberHealthView[]): Versions | undef
   const etcd = inOrder(living.map(({ version }) => version));
   const agent = inOrder(living.map(({ agentVersion }) => agentVersion));
   return etcd.length + agent.length > 0 ? { etcd, agent } : undefined;
-}
-
-/** A version that fits a table. A node may report any text. */
-export function shortVersion(version: string | null | undefined): string | undefined {
-  if (!version) return undefined;
-  return version.length > longestVersion ? `${version.slice(0, longestVersion - 3)}...` : version;
 }
 
 /** The newest version of each program among some clusters. */

@@ -36,3 +36,11 @@ export function compareVersions(a: string, b: string): number {
 export function oldestOf(versions: readonly string[]): string | undefined {
   return versions.toSorted(compareVersions)[0];
 }
+
+const longestVersion = 24;
+
+/** A version that fits a table or a sentence. A node may report any text. */
+export function shortVersion(version: string | null | undefined): string | undefined {
+  if (!version) return undefined;
+  return version.length > longestVersion ? `${version.slice(0, longestVersion - 3)}...` : version;
+}

@@ -1,11 +1,11 @@
 import { Gauge, Registry as MetricRegistry } from "prom-client";
 import { viewHealth } from "../api/show-health.ts";
-import { livingNodes, nodePrograms, shortVersion } from "../api/versions.ts";
+import { livingNodes, nodePrograms } from "../api/versions.ts";
 import { healthOf } from "../cluster/health/health.ts";
 import { isWorking } from "../cluster/health/members.ts";
 import { healthStatuses } from "../cluster/health/status.ts";
 import { logLabel } from "../discovery/paths.ts";
-import { releaseNumber } from "../etcd/version.ts";
+import { releaseNumber, shortVersion } from "../etcd/version.ts";
 import type { Records } from "../fleet/records.ts";
 import { clustersWithAgents } from "../service/list.ts";
 import { callerOf } from "./caller.ts";

@@ -46,10 +46,12 @@ test("a cluster is green only while it is healthy, and the service answers", asy
   await sees("2 of 3 voters up");
   await page.locator('[data-problem="member-dead"]').waitFor();
   await health(page, "degraded");
-  expect((await cellsOf(page, "n1")).slice(1, 6).join()).toBe(
-    "leader,up,3.6.1,23.8 MiB,3 seconds ago",
+  expect((await cellsOf(page, "n1")).slice(1, 7).join()).toBe(
+    "leader,up,3.6.1,<0.2.0,23.8 MiB,3 seconds ago",
   );
-  expect((await cellsOf(page, "n3")).slice(2, 6).join()).toBe("dead,3.6.1,23.8 MiB,5 minutes ago");
+  expect((await cellsOf(page, "n3")).slice(2, 7).join()).toBe(
+    "dead,3.6.1,<0.2.0,23.8 MiB,5 minutes ago",
+  );
   expect(await copy("the command for member-dead")).toContain(`muster run ${token.url} `);
   expect(await green(page)).toBe(0);
   await inspect("degraded");
@@ -234,4 +236,35 @@ test("a pasted line or file opens its token", async () => {
     expect(await copy("the URL")).toBe(token.url);
     await page.goBack();
   }
+});
+
+test("nodes show their zones and versions, and the list which clusters are behind", async () => {
+  const service = await startService();
+  const [behind, ahead] = [await service.newToken(), await service.newToken()];
+  const current = { agentVersion: "0.2.0", vitals: { version: "3.6.10" } };
+  const [old, upgraded] = [await madeUpCluster(behind), await madeUpCluster(ahead)];
+  for (const name of ["a", "b", "c"]) await upgraded.beat(name, current);
+  await old.beat("a", { ...current, zone: "eu-west-1a" });
+  const { page, errors, sees, enterKey, inspect } = await openPage(pageOf(service, behind));
+  await old.standBy("s", { zone: "eu-west-1b", agentVersion: "0.2.0", etcdVersion: "<b>3</b>" });
+  await sees("eu-west-1b");
+  expect((await cellsOf(page, "eu-west-1a")).slice(1, 6).join()).toBe(
+    "eu-west-1a,leader,up,3.6.10,0.2.0",
+  );
+  expect((await cellsOf(page, "s"))[4]).toBe("<b>3</b>");
+  await inspect("zones");
+
+  await old.standBy("s", { agentVersion: "0.2.0", etcdVersion: "3.6.10" });
+  await page.goto(`${service.origin}/#/tokens`);
+  await enterKey();
+  await sees("3.6.1,3.6.10");
+  expect((await cellsOf(page, behind.name)).slice(3, 5)).toEqual([
+    "3.6.1,3.6.10behind",
+    "<0.2.0,0.2.0behind",
+  ]);
+  expect([(await cellsOf(page, ahead.name)).slice(3, 5), errors]).toEqual([
+    ["3.6.10", "0.2.0"],
+    [],
+  ]);
+  await inspect("behind");
 });

@@ -1,15 +1,19 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect } from "vitest";
 import { EtcdClient } from "../../src/etcd/live/client.ts";
 import { askBytesReceived } from "../../src/etcd/live/traffic.ts";
 import { issueCredentials, withCredentials } from "../../src/secret/access.ts";
 import { newSecret } from "../../src/secret/secret.ts";
 import { rosterIs, startAgent } from "../support/agents.ts";
-import { call } from "../support/client.ts";
+import { adminKey, call } from "../support/client.ts";
 import { etcdNodes } from "../support/etcd.ts";
-import { serve } from "../support/muster.ts";
+import { madeUpCluster } from "../support/fleet.ts";
+import { root, serve } from "../support/muster.ts";
 import { testWith } from "../support/programs.ts";
 import { runPrometheus } from "../support/prometheus.ts";
 import { freePort } from "../support/scratch.ts";
+import { startService } from "../support/service.ts";
 
 testWith("etcd-3.6", "prometheus")(
   "Prometheus needs no certificate at a port that is opened for it",
@@ -22,7 +26,7 @@ testWith("etcd-3.6", "prometheus")(
     startAgent(
       Object.assign(n1, { env }),
       token.url,
-      [],
+      ["--zone", "eu-1a"],
       [`--listen-metrics-urls=http://${metrics}`],
     );
     n2.env = { ...env, ETCD_LISTEN_CLIENT_HTTP_URLS: `http://${http}` };
@@ -40,6 +44,7 @@ scrape_configs:
       .poll(() => ask("etcd_server_has_leader", "instance"))
       .toEqual([metrics, http].sort());
     await expect.poll(() => ask("up == 0", "instance")).toEqual([new URL(n3.clientUrl).host]);
+    expect(await ask(`up{instance="${metrics}"}`, "zone")).toEqual(["eu-1a"]);
     // A metrics port gives no keys.
     const request = { method: "POST", json: { key: "AA==" } };
     expect((await call(`http://${metrics}/v3/kv/range`, request)).status).toBe(404);
@@ -62,3 +67,38 @@ scrape_configs:
     expect(await askBytesReceived(cluster, access)).toBeNull();
   },
 );
+
+testWith("prometheus")("the manual's query finds the clusters that are behind", async () => {
+  const service = await startService();
+  const clusterWith = async (version, agentVersion) => {
+    const { beat, clusterId } = await madeUpCluster(await service.newToken(3));
+    for (const name of ["a", "b"])
+      await beat(name, { agentVersion: "0.10.0", vitals: { version: "3.6.10" } });
+    await beat("c", { agentVersion, vitals: { version }, zone: "z" });
+    return clusterId;
+  };
+  await clusterWith("3.6.10", "0.10.0");
+  const odd = '3.6.10+"\n\\';
+  const ofOddEtcd = await clusterWith(odd, "0.10.0");
+  const ofOldEtcd = await clusterWith("3.6.9", "0.10.0");
+  const ofOldAgents = [
+    await clusterWith("3.6.10", "0.9.0"),
+    await clusterWith("3.6.10", undefined),
+  ];
+  const ask = await runPrometheus(`
+global: { scrape_interval: 500ms }
+scrape_configs:
+  - job_name: muster-clusters
+    metrics_path: /metrics/clusters
+    authorization: { credentials: "${adminKey}" }
+    static_configs: [{ targets: ["${new URL(service.origin).host}"] }]`);
+  const manual = readFileSync(join(root, "docs/monitoring.md"), "utf8");
+  const [, behind] = /```promql\n(.*)/.exec(manual);
+  await expect.poll(() => ask(behind, "cluster_id")).toEqual([ofOldEtcd, ...ofOldAgents].sort());
+  expect(await ask(/`(muster_cluster_oldest\S+ < \d+)`/.exec(manual)[1], "cluster_id")).toEqual([
+    ofOldEtcd,
+  ]);
+  expect(await ask(`muster_node_info{cluster_id="${ofOddEtcd}",zone="z"}`, "etcd_version")).toEqual(
+    [odd],
+  );
+});

@@ -1,5 +1,5 @@
 import type { HealthView } from "../../api/health-view.ts";
-import { shortVersion } from "../../api/versions.ts";
+import { shortVersion } from "../../etcd/version.ts";
 import { formatBytes } from "../../text/bytes.ts";
 import { headedTable, paragraph } from "../../text/layout.ts";
 import { withUrl } from "../../text/shell.ts";

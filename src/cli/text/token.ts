@@ -1,7 +1,8 @@
 import { type Admission, installLine } from "../../api/install-line.ts";
 import type { EventView, MemberView, Setup, Snippets, TokenView } from "../../api/token-view.ts";
 import { type AncestorView, endOfLife } from "../../api/token-view.ts";
-import { behindMeans, listVersions, newestVersions, shortVersion } from "../../api/versions.ts";
+import { behindMeans, listVersions, newestVersions } from "../../api/versions.ts";
+import { shortVersion } from "../../etcd/version.ts";
 import { labelPairs } from "../../fleet/tags.ts";
 import { headedTable, table } from "../../text/layout.ts";
 import { ago, timeOf } from "./health.ts";

@@ -1,7 +1,7 @@
 import type { MemberHealthView } from "../../api/health-view.ts";
 import type { AgentView, TokenView } from "../../api/token-view.ts";
-import { shortVersion } from "../../api/versions.ts";
 import { sharesUrl } from "../../etcd/peer.ts";
+import { shortVersion } from "../../etcd/version.ts";
 import { formatBytes } from "../../text/bytes.ts";
 import { type Child, h, region } from "../parts/dom.ts";
 import { badge, card, filledTable, mono, prose, urlList } from "../parts/widgets.ts";

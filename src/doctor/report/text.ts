@@ -1,5 +1,5 @@
 import type { Finding, Report, Step } from "../../api/diagnosis.ts";
-import { shortVersion } from "../../api/versions.ts";
+import { shortVersion } from "../../etcd/version.ts";
 import { headedTable, paragraph, table } from "../../text/layout.ts";
 import { printable } from "../../text/printable.ts";
 import { labelOf } from "./all-clear.ts";
