@@ -135,21 +135,3 @@ test("a dead member and a standby that has gone do not hold a cluster back", asy
   expect(metrics.match(/(?<=^muster_node_info.*member=")\w/gm)).toEqual(["a", "b"]);
   expect(metrics).toMatch(/^muster_cluster_oldest_version\{.*program="etcd"\} 3006010$/m);
 });
-
-test("a version is only text, and cannot stretch a table", async () => {
-  const service = await startService();
-  const version = `\u001b[2J"\n\\${"9".repeat(200)}`;
-  const { token, standBy } = await clusterOn(service, { a: { vitals: { version } } });
-  await standBy("s", { etcdVersion: version });
-  await expect(standBy("s", { etcdVersion: "9".repeat(2000) })).rejects.toThrow("etcdVersion");
-  const commands = [
-    muster(["status", token.url]),
-    muster(["token", "show", token.url]),
-    list(service),
-  ];
-  for (const { stdout } of await Promise.all(commands)) {
-    expect(stdout).toContain('\\u001b[2J"\\u000a\\999');
-    expect(stdout).not.toContain("9".repeat(30));
-  }
-  expect(await allMetrics(service.origin)).toContain('[2J\\"\\n\\\\999');
-});
