@@ -35,7 +35,8 @@ export async function wordsOf(pid: number): Promise<string[]> {
 
 async function lineageOf(pid: number): Promise<number[]> {
   const { parent } = parseStatus(await quietly(`/proc/${pid}/status`));
-  return parent > 1 ? [pid, ...(await lineageOf(parent))] : [pid];
+  // In a container, process 1 may be the agent.
+  return parent > 0 ? [pid, ...(await lineageOf(parent))] : [pid];
 }
 
 async function hasOwnRoot(folder: string): Promise<boolean> {
