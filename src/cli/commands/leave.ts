@@ -9,7 +9,7 @@ import {
   readReach,
 } from "../flags/access.ts";
 import { periodOption, type TokenArgument } from "../flags/arguments.ts";
-import { addTokenArgument } from "../flags/named-token.ts";
+import { addTokenArgument, tokenInVariable } from "../flags/named-token.ts";
 import { reasonOption } from "../flags/service.ts";
 import { print, tell } from "../output.ts";
 
@@ -38,7 +38,13 @@ async function undo(token: TokenArgument | undefined, flags: LeaveFlags): Promis
   );
 }
 
-async function runLeave(token: TokenArgument | undefined, flags: LeaveFlags): Promise<void> {
+async function runLeave(
+  given: TokenArgument | undefined,
+  flags: LeaveFlags,
+  command: Command,
+): Promise<void> {
+  // Endpoints may be those of another cluster.
+  const token = given ?? (flags.endpoints ? undefined : await tokenInVariable(command));
   if (flags.undo) return undo(token, flags);
   if (!token && !flags.endpoints)
     throw new UsageError("give the token's URL, or for a cluster without agents --endpoints");

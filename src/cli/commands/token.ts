@@ -79,8 +79,13 @@ export function defineToken(token: Command): void {
       "even if it has formed a cluster, whose old data dirs can then corrupt the new one",
     )
     .action(actions.restart("reset"));
-  order("resize", "set the size of an unused token, or the target size of a complete one")
+  addTokenArgument(
+    add("resize", "set the size of an unused token, or the target size of a complete one"),
+    "the token's URL",
+    "<url>",
+  )
     .argument("<size>", "members", sizeArgument)
+    .addOption(reasonOption())
     .action(actions.resize);
   const onCluster = (name: string, description: string): Command =>
     addAccessOptions(

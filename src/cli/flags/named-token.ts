@@ -3,6 +3,7 @@ import { parseTokenUrl } from "../../api/token-url.ts";
 import { tokenPageSchema } from "../../api/token-view.ts";
 import { nameSchema } from "../../fleet/tag-schemas.ts";
 import { isSameName } from "../../fleet/tags.ts";
+import { urlVariable } from "../../node-config/launch/programs.ts";
 import { UsageError } from "../exit.ts";
 import { connect, queryOf, readKey } from "../remote/service-client.ts";
 import { type TokenArgument, tokenArgument } from "./arguments.ts";
@@ -79,25 +80,44 @@ function serviceKeyOf(command: Command): { flag: string; key: string | undefined
   return { flag: `--${option.name()}`, key: command.getOptionValue(option.attributeName()) };
 }
 
-/** Adds the argument of a token, by its URL or its name. The action gets the token, with the key that was given. */
+/** The token in `MUSTER_URL`, with the key that was given. */
+export async function tokenInVariable(command: Command): Promise<TokenArgument | undefined> {
+  const url = process.env[urlVariable]?.trim();
+  if (!url) return undefined;
+  if (!parseTokenUrl(url))
+    throw new UsageError(`${urlVariable} is no token's URL, such as http://HOST:8087/TOKEN`);
+  await takeOwnCredentials(command, url);
+  return { ...tokenArgument(url), key: serviceKeyOf(command).key?.trim() };
+}
+
+/**
+ * Adds the argument of a token, by its URL or its name. The action gets the token, with the key that was given.
+ * `MUSTER_URL` stands in for it, unless `argument` makes it required, or leaves its lack to the action.
+ */
 export function addTokenArgument(
   command: Command,
   help = "the cluster's token",
-  argument: "<url>" | "[url]" = "<url>",
+  argument?: "<url>" | "[url]",
 ): Command {
+  const usual = argument ? "" : ` (default: ${urlVariable})`;
   return command
-    .argument(argument, `${help}; or with a key, its name`, tokenOrName)
+    .argument(argument ?? "[url]", `${help}; or with a key, its name${usual}`, tokenOrName)
     .addOption(serviceOption())
     .hook("preAction", async () => {
       const [given] = command.processedArgs as [TokenArgument | TokenName | undefined];
-      if (given === undefined) return;
-      const token = "url" in given ? given : await findNamed(given, command);
-      command.processedArgs[0] = { ...token, key: serviceKeyOf(command).key?.trim() };
+      if (given === undefined && argument) return;
+      const token = given && !("url" in given) ? await findNamed(given, command) : given;
+      const found = token ?? (await tokenInVariable(command));
+      if (!found)
+        throw new UsageError(`give the token's URL, as the first argument or in ${urlVariable}`);
+      command.processedArgs[0] = { ...found, key: serviceKeyOf(command).key?.trim() };
     });
 }
 
-/** The token of this machine's agent. */
+/** The token in `MUSTER_URL`, or else that of this machine's agent. */
 export async function findOwnToken(command: Command): Promise<TokenArgument> {
+  const given = await tokenInVariable(command);
+  if (given) return given;
   const agents = (await findOwnConfigs()).filter(({ agentFlags }) => agentFlags);
   const [url, other] = new Set(agents.flatMap(({ discovery }) => discovery ?? []));
   if (!url || other || !parseTokenUrl(url))
