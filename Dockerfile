@@ -1,3 +1,8 @@
+# `docker build .` gives the service, and `--target node` etcd under the agent: see docs/containers.md.
+ARG ETCD_VERSION=3.7.4
+
+FROM gcr.io/etcd-development/etcd:v${ETCD_VERSION} AS etcd
+
 FROM node:24-bookworm AS build
 WORKDIR /app
 COPY package.json package-lock.json tsconfig.json ./
@@ -8,7 +13,24 @@ COPY public ./public
 # Installing also builds dist/. The executable is what /install.sh hands out.
 RUN npm ci && node dist/program/pack.js && npm prune --omit=dev --ignore-scripts
 
-FROM node:24-bookworm-slim
+FROM debian:bookworm-slim AS node
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates curl libstdc++6 \
+  && rm -rf /var/lib/apt/lists/* \
+  && useradd --uid 1000 --user-group etcd && install -d -o etcd -g etcd /var/lib/etcd
+# etcd, etcdctl and, from 3.5, etcdutl
+COPY --from=etcd /usr/local/bin/etcd* /usr/local/bin/
+COPY --from=build /app/build/muster /usr/local/bin/
+# Snapshots go beside the data dir, so that is a folder in the volume.
+# etcd's keys go to memory, which is writable under a read-only root too.
+ENV ETCD_DATA_DIR=/var/lib/etcd/data RUNTIME_DIRECTORY=/dev/shm TMPDIR=/tmp
+# By number, or Kubernetes cannot tell that it is not root.
+USER 1000:1000
+VOLUME /var/lib/etcd
+EXPOSE 2379 2380
+CMD ["muster", "run"]
+
+# The last stage is the one that is built by default.
+FROM node:24-bookworm-slim AS service
 WORKDIR /app
 COPY --from=build /app/package.json ./
 COPY --from=build /app/node_modules ./node_modules

@@ -124,6 +124,10 @@ const sources = {
     "install micromamba",
     () => fromConda("minio-server", "2025.01.20.14.49.07", "bin/minio"),
   ],
+  "docker-compose": [
+    "install micromamba",
+    () => fromConda("docker-compose", "5.5.1", "bin/docker-compose"),
+  ],
   wrk: [apt("wrk"), () => onPath("wrk")],
   prlimit: [apt("util-linux"), () => onPath("prlimit")],
   unshare: [apt("util-linux"), () => onPath("unshare")],

@@ -7,9 +7,10 @@ const encode = (name) =>
     `${name}.`.split(".").map((label) => Buffer.from([label.length, ...Buffer.from(label)])),
   );
 
-/** A name server on a loopback address of its own. A name maps to an IPv4 address, to HOST:PORT of SRV records, or to "fail". */
-export async function nameServer(zone) {
-  const socket = createSocket("udp4").on("message", (query, { port, address }) => {
+/** Answers on a socket. A name maps to an IPv4 address, to HOST:PORT of SRV records, or to "fail". */
+export function serveZone(socket, zone) {
+  onTestFinished(() => void socket.close());
+  return socket.on("message", (query, { port, address }) => {
     const labels = [];
     let at = 12;
     for (; query[at]; at += query[at] + 1)
@@ -29,8 +30,12 @@ export async function nameServer(zone) {
     ];
     socket.send(Buffer.from(answer), port, address);
   });
+}
+
+/** A name server on a loopback address of its own. */
+export async function nameServer(zone) {
+  const socket = serveZone(createSocket("udp4"), zone);
   const address = `127.53.${(process.pid >> 8) & 255}.${process.pid & 255}`;
   await once(socket.bind(53, address), "listening");
-  onTestFinished(() => void socket.close());
   return address;
 }

@@ -1,0 +1,47 @@
+import { expect, test } from "vitest";
+import { defaultStoreOf } from "../../src/snapshots/location.ts";
+import { composeConfig, imageOf, readManifests } from "../support/container-files.ts";
+import { muster, serve } from "../support/muster.ts";
+import { testWith } from "../support/programs.ts";
+
+test("a plain build gives the service, and a node keeps its snapshots in its volume", () => {
+  expect(imageOf()).toMatchObject({ entrypoint: ["muster"], command: ["serve"] });
+  const { env, volume, user } = imageOf("node");
+  expect(defaultStoreOf(env.ETCD_DATA_DIR)).toBe(`${volume}/muster-data-snapshots`);
+  const { containers, securityContext } = readManifests().at(-1).spec.template.spec;
+  expect(containers[0].volumeMounts).toContainEqual({ name: "data", mountPath: volume });
+  expect(`${securityContext.runAsUser}:${securityContext.runAsGroup}`).toBe(user);
+});
+
+testWith("docker-compose")("compose takes the example, and only with a secret", async () => {
+  const { stdout, stderr } = await composeConfig("0".repeat(64));
+  expect(stderr).toBe("");
+  const holders = Object.entries(JSON.parse(stdout).services)
+    .filter(([, { environment }]) => environment?.MUSTER_SECRET)
+    .map(([name]) => name);
+  expect(holders).toEqual(["cert", "etcd1", "etcd2", "etcd3"]);
+  expect(await composeConfig("")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("openssl rand -hex 32"),
+  });
+});
+
+test("MUSTER_URL stands for the token's URL, and an argument goes before it", async () => {
+  const service = await serve();
+  const [token, other] = [await service.newToken(3), await service.newToken(5)];
+  const withUrl = (MUSTER_URL, ...words) => muster(words, { env: { MUSTER_URL } });
+  const sizeBy = async (...words) =>
+    JSON.parse((await withUrl(`${token.url}\r\n`, "token", "show", "--json", ...words)).stdout)
+      .size;
+  expect([await sizeBy(), await sizeBy(other.url)]).toEqual([3, 5]);
+  expect((await withUrl(token.url, "status")).stdout).toContain("0 of 3 registered");
+  expect((await withUrl(token.url, "leave", "--name=a", "--undo")).stderr).toContain("named a");
+  for (const [value, cause] of [
+    ["", "or in MUSTER_URL"],
+    ["prod", "MUSTER_URL is no token's URL"],
+  ])
+    expect(await withUrl(value, "recover", "--dry-run")).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining(cause),
+    });
+});
