@@ -11,6 +11,10 @@ const problemSchema = z
     message: z.string(),
     member: z.string().optional().describe("The node that it concerns"),
     alarm: z.string().optional().describe("Of an `alarm`: NOSPACE or CORRUPT"),
+    isNothingLeft: z
+      .boolean()
+      .optional()
+      .describe("Of `no-quorum`: no running agent has data or a snapshot"),
     next: z.string().describe(`The command to run, in which "$URL" stands for the token's URL`),
   })
   .meta({ id: "HealthProblem" });

@@ -9,6 +9,9 @@ export type Vitals = NonNullable<Heartbeat["vitals"]>;
 /** Of a node's certificates, the one that ends first. */
 export type CertificateEnd = NonNullable<Heartbeat["certificate"]>;
 
+/** What may still hold data, on a node that finds none. */
+export type Emptiness = NonNullable<Heartbeat["empty"]>;
+
 /** How an agent's snapshots stand. Once stored, it has when the last was taken by the service's time, in place of its age. */
 export type SnapshotStatus = NonNullable<Heartbeat["snapshots"]> & { takenAt?: number | undefined };
 

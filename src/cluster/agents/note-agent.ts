@@ -45,6 +45,7 @@ function agentFrom(beat: Heartbeat, before: StoredAgent | undefined, now: number
     agentVersion: beat.agentVersion,
     etcdVersion: beat.etcdVersion,
     upkeep: beat.upkeep,
+    empty: beat.empty,
     secretId,
     newestSecretId: newestKey && hashKey(newestKey),
     seenAt: now,

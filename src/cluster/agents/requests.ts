@@ -61,6 +61,13 @@ export const heartbeatSchema = peerSchema.extend({
   memberId: id.optional(),
   runId: text.optional().describe("Differs at each start of its etcd"),
   canJoin: z.boolean().optional().describe("It has no data, and nothing keeps it from joining"),
+  empty: z
+    .object({
+      hasStore: z.boolean().describe("Besides the default folder"),
+      hasWipedData: z.boolean().describe("A wipe has left a folder in or beside its data dir"),
+    })
+    .optional()
+    .describe("Present if it reaches no leader, and has neither data nor a snapshot"),
   crash: z
     .string()
     .max(1024)

@@ -1,7 +1,8 @@
 import { type Finding, finding } from "../../api/diagnosis.ts";
 import type { Reason } from "../../api/verdicts.ts";
+import { askDoctor } from "../../cluster/health/problems.ts";
 import { sameUrls } from "../../etcd/peer.ts";
-import { sh } from "../../text/shell.ts";
+import { sh, withUrl } from "../../text/shell.ts";
 import type { Evidence, Subject } from "../evidence.ts";
 import { judge } from "../judge/judge.ts";
 import { findMovedUrls } from "../judge/listed-peers.ts";
@@ -29,12 +30,40 @@ function findReportedMove({ token }: Evidence): Finding | undefined {
     : undefined;
 }
 
-/** Leaves out the findings that only repeat a node's cause, where that is a new token or a new address. */
+/** What the loss of all data leaves in agents' words and logs. */
+const echoesOfLoss: readonly Finding["code"][] = [
+  "no-leader",
+  "agent-without-quorum",
+  "log-agent-no-quorum",
+  "cluster-problem",
+];
+
+/** What the service says of a cluster whose agents have nothing left, unless the doctor sees data or a member. */
+function findReportedLoss({ token, dirs, survey, placement }: Evidence): Finding | undefined {
+  const problem = token?.view?.health.problems.find(({ isNothingLeft }) => isNothingLeft);
+  const seesData =
+    dirs.some(({ mayHoldData }) => mayHoldData) ||
+    survey?.probes.some(({ clusterId }) => clusterId) ||
+    placement?.unusedDirs?.length;
+  if (!problem || seesData) return undefined;
+  const [command = ""] = problem.next.split("  # ");
+  const code = withUrl(command, token?.url ?? token?.view?.url ?? "");
+  return finding(
+    "error",
+    "no-leader",
+    problem.message,
+    command === askDoctor ? undefined : { code },
+  );
+}
+
+/** Leaves out the findings that only repeat a cause, where that is a new token, a new address or the loss of all data. */
 export function foldIntoCause(
   findings: readonly Finding[],
   subjects: readonly Subject[],
   evidence: Evidence,
 ): Finding[] {
+  const loss = findReportedLoss(evidence);
+  if (loss) return [loss, ...findings.filter(({ code }) => !echoesOfLoss.includes(code))];
   const subject = subjects.find(({ dir, config }) => dir && (config || evidence.dirs.length === 1));
   const reportedMove = findReportedMove(evidence);
   if (!subject && reportedMove && findings.some(({ code }) => code === "no-leader")) {

@@ -117,6 +117,10 @@ export function findNewest(
   );
   const refusal = (...lines: string[]): Unplannable =>
     new Unplannable([...lines, ...remarks].join("\n"));
+  const nothingLeft = view.health.problems.find(({ isNothingLeft }) => isNothingLeft);
+  // The agents' answers are newer than their heartbeats.
+  if (nothingLeft && sources.length === 0 && remarks.length === 0)
+    throw refusal(`there is nothing to recover from. ${nothingLeft.message}`);
   if (!newest)
     throw refusal(
       "no agent has a usable data dir or snapshot. Start the agent of each machine that is left, with the --data-dir that it had, or one with the --snapshot-to that the cluster had",

@@ -220,7 +220,9 @@ export const meanings: Record<LogSign["code"], Explain> = {
   ],
   "agent-no-quorum": ({ decision, reason }) => [
     `The agent's etcd is not in touch with a quorum (\`${decision}\`): ${withoutStop(reason)}`,
-    "Bring the other members back, and check the peer ports. If they are gone for good, see `muster recover`",
+    reason?.includes("no data and no snapshot")
+      ? "`muster status` tells what the other nodes have, and what to do"
+      : "Bring the other members back, and check the peer ports. If they are gone for good, see `muster recover`",
   ],
   "agent-unfit": ({ reason }) => [
     `The agent stands by, because ${withoutStop(reason)}`,
