@@ -160,6 +160,7 @@ export class Agent {
       return this.#startOver({ kind: "wait", reason: "data has appeared in the data dir" });
     const decision = await this.#mounts.decide(facts);
     this.#facts = facts;
+    const isNewStandby = decision.kind === "stand-by" && this.#decisions.last.kind !== "stand-by";
     this.#decisions.announce(decision);
     this.#ignoringFailure(() => this.#options.onTurn?.(decision, facts));
     await this.#keepRecord(decision, facts);
@@ -174,6 +175,8 @@ export class Agent {
       return this.#startOver(decision);
     }
     const { tick, busyTick } = this.#timing;
+    // The others count on it only once a heartbeat has said that it can join.
+    if (isNewStandby) return 0;
     if (isIdle(decision, facts)) return tick;
     return isAwaited(decision, facts.view) ? Math.min(busyTick, recoveryTick) : busyTick;
   }

@@ -85,6 +85,8 @@ export interface StoppedFacts extends SharedFacts {
   recoveryFolders: RecoveryFolder[];
   /** For how long the service has answered every heartbeat since etcd last ran or a recovered successor was seen, in milliseconds. */
   serviceHeardFor: number;
+  /** If a place is free: for how long this node could have taken it, in milliseconds. */
+  vacantFor: number;
 }
 
 /** While it does. */

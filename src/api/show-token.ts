@@ -74,6 +74,7 @@ function viewLiveness(
         peerUrls,
         clientUrls,
         metricsUrl: agent.metricsUrl,
+        zone: agent.zone,
         ...viewNodeFacts(agent),
         etcdVersion: (memberId && agent.vitals?.version) ?? agent.etcdVersion,
         activity,

@@ -59,6 +59,7 @@ const agentSchema = z
     metricsUrl: z.string().optional().describe("The port that its etcd opens for `/metrics`"),
     ...nodeFacts,
     etcdVersion: z.string().optional().describe("A member's as it last ran, or else as installed"),
+    zone: z.string().optional(),
     activity: z.string().describe("Its last decision"),
     detail: z.string().describe("The reason for it"),
     seenAt: time,

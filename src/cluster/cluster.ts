@@ -49,6 +49,8 @@ export interface Cluster {
   marks: HighWaterMark[];
   /** The members whose agents have a say in the flags of printed commands. */
   vouchedIds?: string[] | undefined;
+  /** The zones whose last voter to go was not told to leave for good. They outlast the records of its agent. */
+  lostZones?: string[] | undefined;
   drain?: Drain | undefined;
   strays: Stray[];
   inquiries: Inquiry[];

@@ -27,6 +27,8 @@ export const limits = {
   spareMarks: 64,
   /** Agents of other clusters that a token remembers. */
   strays: 16,
+  /** Zones that a cluster remembers after their voters have gone. */
+  lostZones: 8,
   /** Agents whose answers to one question are kept, and so the nodes of one recovery. */
   answers: 32,
   /** In one agent's answer. */

@@ -5,10 +5,11 @@ import type { LiveCluster } from "../../etcd/live/clusters.ts";
 import { type ClusterMember, hasStarted, labelOf } from "../../etcd/member.ts";
 import { isSamePeer, sameUrls, sharesUrl } from "../../etcd/peer.ts";
 import { whyNotJoin } from "../../etcd/version-rules.ts";
-import { stayingVoters } from "../../operations/maintenance/leave.ts";
+import { stayingVoters } from "../../operations/maintenance/standbys.ts";
 import { addLearner, removeMember } from "../../operations/recipes/members.ts";
-import { changeBy, type Decision, denialIn, type StoppedFacts } from "../facts.ts";
+import { changeBy, type Decision, denialIn, isChange, type StoppedFacts } from "../facts.ts";
 import { isDead } from "./dead.ts";
+import { giveWay } from "./give-way.ts";
 import { withoutQuorum } from "./no-quorum.ts";
 
 /**
@@ -105,7 +106,8 @@ function decideOnCluster(facts: StoppedFacts, view: TokenView, cluster: LiveClus
   )
     return replace(member, `${labelOf(member)} is dead, by its heartbeats and by direct probes`);
   if (voters.length >= view.targetSize) return { kind: "stand-by", reason: count };
-  return changeBy(() => addLearner(seats, node), { kind: "add-learner", reason: count });
+  const join = changeBy(() => addLearner(seats, node), { kind: "add-learner", reason: count });
+  return (isChange(join) && giveWay(facts, view, members)) || join;
 }
 
 /** What a node with no data does. */

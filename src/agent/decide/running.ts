@@ -4,7 +4,7 @@ import { isLeftBehind, leaderIndexOf, seatsOf } from "../../etcd/cluster.ts";
 import type { LiveCluster } from "../../etcd/live/clusters.ts";
 import { labelOf, namesOf } from "../../etcd/member.ts";
 import { isSamePeer, sameUrls } from "../../etcd/peer.ts";
-import { stayingVoters } from "../../operations/maintenance/leave.ts";
+import { stayingVoters } from "../../operations/maintenance/standbys.ts";
 import { promoteLearner, removeMember } from "../../operations/recipes/members.ts";
 import { changeBy, type Decision, governingView, type RunningFacts } from "../facts.ts";
 import { decideOnUpkeep } from "../upkeep/decide.ts";

@@ -33,6 +33,7 @@ export class StoppedObserver {
   readonly #inspect: () => Promise<DataDirReport>;
   #role = { denial: null as string | null, validUntil: 0 };
   #hasSeenCluster = false;
+  #vacancy = { seats: "", since: 0 };
   readonly #catchUp = new CatchUpClock();
 
   constructor({ dataDir, walDir }: NodeSettings, instruments: Instruments) {
@@ -92,11 +93,25 @@ export class StoppedObserver {
     const facts: StoppedFacts = {
       ...{ ...memory, ...answer, ...located, state: "stopped", node, record, dir, recoveryFolders },
       serviceHeardFor,
+      vacantFor: this.#timeVacancy(located.cluster, last),
       orphanPid: holder.pid !== null && (await isOrphan(holder.pid)) ? holder.pid : null,
       denial: target ? await this.#findDenial(node, target) : null,
     };
     this.#catchUp.noteSurvey(facts);
     return facts;
+  }
+
+  /** Each free place has its own time. A turn that saw nothing does not start that again, or a bad link could keep it from ending. */
+  #timeVacancy(cluster: LiveCluster | undefined, last: Decision | null): number {
+    const now = performance.now();
+    const seats =
+      cluster?.members
+        .map(({ id, isLearner }) => `${id} ${isLearner}`)
+        .sort()
+        .join() ?? this.#vacancy.seats;
+    const wasClosed = !last || last.kind === "stand-by" || "isBlocked" in last;
+    if (wasClosed || seats !== this.#vacancy.seats) this.#vacancy = { seats, since: now };
+    return now - this.#vacancy.since;
   }
 
   async #findDenial(

@@ -1,7 +1,7 @@
 import { votersOf } from "../../etcd/cluster.ts";
 import { withTimeout } from "../../etcd/live/access.ts";
 import { EtcdClient } from "../../etcd/live/client.ts";
-import { stayingVoters } from "../../operations/maintenance/leave.ts";
+import { stayingVoters } from "../../operations/maintenance/standbys.ts";
 import { type Decision, type Facts, governingView, type RunningFacts } from "../facts.ts";
 import type { NodeSettings } from "../settings/node.ts";
 import { statusCodeOf } from "./systemd.ts";

@@ -3,7 +3,6 @@ import type { HeartbeatAnswer } from "../../api/token-view.ts";
 import { lateAfter } from "../../cluster/agents/agent.ts";
 import type { Heartbeat } from "../../cluster/agents/requests.ts";
 import { limits } from "../../discovery/limits.ts";
-import { ownVersion } from "../../program/own-files.ts";
 import { type Decision, type ServiceAnswer, upkeepObstacleOf } from "../facts.ts";
 import { type NodeSettings, tokenClientOf } from "../settings/node.ts";
 import { PulseSender } from "./pulse-sender.ts";
@@ -19,7 +18,7 @@ function beatOf(node: NodeSettings, last: Decision, extra: Partial<Heartbeat>): 
     ...{ name, peerUrls, clientUrls, deadAfter, certificate, secretId, isRunning: false },
     metricsUrl: node.metricsUrl,
     zone: node.zone,
-    agentVersion: ownVersion(),
+    agentVersion: node.agentVersion,
     etcdVersion: node.version ?? undefined,
     shared: node.shared,
     agentKeys: node.serviceAccess.service?.agentKeys.slice(),

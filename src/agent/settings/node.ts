@@ -23,6 +23,8 @@ export interface NodeSettings extends Peer {
   /** The port that its etcd opens for `/metrics`, as others reach it. */
   metricsUrl?: string | undefined;
   zone?: string | undefined;
+  /** Muster's own version. */
+  agentVersion?: string;
   dataDir: string;
   walDir: string | undefined;
   /** How long a member must be dead before it is replaced, in milliseconds. */

@@ -26,6 +26,7 @@ import { isLocalOnly, isOpenToOthers, splitUrl, urlAt } from "../../etcd/urls.ts
 import { isAtLeast } from "../../etcd/version.ts";
 import { isDecidedByAgent, isTlsSetting } from "../../node-config/launch/agent.ts";
 import { urlVariable } from "../../node-config/launch/programs.ts";
+import { ownVersion } from "../../program/own-files.ts";
 import { ownLifetime } from "../../secret/access.ts";
 import type { Secrets } from "../../secret/secret.ts";
 import type { Address } from "../../server/service.ts";
@@ -210,6 +211,7 @@ export function readRunSettings(
       settings,
     ),
     zone: flags.zone,
+    agentVersion: ownVersion(),
     dataDir: resolve(identity.dataDir),
     walDir: walDir && resolve(walDir),
     deadAfter: flags.deadAfter,

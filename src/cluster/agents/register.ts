@@ -9,12 +9,13 @@ import type { Moment } from "../../discovery/policy.ts";
 import { Refusal } from "../../discovery/refusal.ts";
 import { memberEntries, type Token } from "../../discovery/token.ts";
 import { deriveMemberId } from "../../etcd/ids.ts";
-import { formatPeers, sharesUrl } from "../../etcd/peer.ts";
+import { formatPeers, isSamePeer, sharesUrl } from "../../etcd/peer.ts";
 import type { Cluster, TokenAndCluster } from "../cluster.ts";
 import { agentOf, withAgents } from "../waiting.ts";
 import { isHeard, isLive, type StoredAgent } from "./agent.ts";
 import type { Heartbeat } from "./requests.ts";
 import { whyOtherSecret } from "./secret.ts";
+import { betterThan, costsQuorum, crowding } from "./zones.ts";
 
 /** The records after a heartbeat. */
 export interface HeartbeatOutcome extends TokenAndCluster {
@@ -68,6 +69,27 @@ function forgetReplaced(cluster: Cluster, before: Token, after: Token): Cluster 
   return { ...cluster, agents: cluster.agents.filter((agent) => !replaced.includes(agent)) };
 }
 
+// How far apart nodes that are started together may come.
+const gatheringTime = 10_000;
+// So many are all the choice that is needed. Far more would evict each other's records, and never have waited.
+const fullPool = 32;
+
+/** Why a node that has just come leaves a founder's place to those of other zones. */
+function whyGiveWay(records: TokenAndCluster, beat: Heartbeat, now: number): string | undefined {
+  const { token, cluster } = records;
+  const since = cluster.agents.find((agent) => isSamePeer(agent, beat))?.firstSeenAt ?? 0;
+  if (beat.zone === undefined || now - since >= gatheringTime) return undefined;
+  const registered = registeredAgents(records);
+  // An entry with its name or address is its own, from before a restart.
+  const founders = registered.filter((old) => old.name !== beat.name && !sharesUrl(old, beat));
+  const count = crowding(beat, founders);
+  const others = cluster.agents.filter((each) => isHeard(each, now) && !registered.includes(each));
+  const isTooMany = count > 0 && costsQuorum(count + 1, token.size);
+  return (isTooMany && others.length < fullPool) || betterThan(beat, others, founders).length > 0
+    ? `zone ${beat.zone} has ${count} of the ${token.size} founders already, so nodes of other zones go first for ${gatheringTime / 1000}s: nothing needs to be done`
+    : undefined;
+}
+
 /** Registers under the id that etcd would derive, in the spelling of whoever came first. */
 export function registerAgent(
   records: TokenAndCluster,
@@ -99,6 +121,8 @@ export function registerAgent(
   const excess = findExcess(next, token);
   if (excess) return { token, cluster, result: excess.message };
   if (result instanceof Refusal) return { token: next, cluster, result: result.message };
+  const crowded = whyGiveWay({ token, cluster }, beat, moment.now);
+  if (crowded) return { token, cluster, result: crowded };
   // Unlike etcd, an agent asks again, so it can be kept from filling the token around a ghost.
   const ghost = next.founding && findSuperseded({ token: next, cluster }, moment.now);
   const joined = {

@@ -1,20 +1,35 @@
+import { limits } from "../../discovery/limits.ts";
 import { record } from "../../discovery/timeline.ts";
 import { votersOf } from "../../etcd/cluster.ts";
 import { type ClusterMember, labelOf } from "../../etcd/member.ts";
-import type { Roster, TokenAndCluster } from "../cluster.ts";
+import { isSamePeer } from "../../etcd/peer.ts";
+import type { Cluster, Roster, TokenAndCluster } from "../cluster.ts";
+import { membersAgents } from "./agent.ts";
 import type { ClusterReport, Heartbeat } from "./requests.ts";
+
+function missingFrom(
+  list: readonly ClusterMember[],
+  others: readonly ClusterMember[],
+): ClusterMember[] {
+  const ids = new Set(votersOf(others).map(({ id }) => id));
+  return votersOf(list).filter(({ id }) => !ids.has(id));
+}
+
+/** A zone that has lost a voter is still one to spread over. One that a person has emptied is not. */
+function lostZonesAfter(cluster: Cluster, gone: readonly ClusterMember[]): Cluster["lostZones"] {
+  return gone.reduce((zones, member) => {
+    const [{ zone } = {}] = membersAgents([member], cluster.agents);
+    if (zone === undefined) return zones;
+    const isMeant = cluster.left.some((peer) => !peer.until && isSamePeer(peer, member));
+    const others = zones?.filter((other) => other !== zone) ?? [];
+    return isMeant ? others : [...others, zone].slice(-limits.lostZones);
+  }, cluster.lostZones);
+}
 
 function describeChanges(
   before: readonly ClusterMember[],
   after: readonly ClusterMember[],
 ): string[] {
-  const missingFrom = (
-    list: readonly ClusterMember[],
-    others: readonly ClusterMember[],
-  ): ClusterMember[] => {
-    const ids = new Set(votersOf(others).map(({ id }) => id));
-    return votersOf(list).filter(({ id }) => !ids.has(id));
-  };
   return [
     ...missingFrom(before, after).map((member) => `${labelOf(member)} is no longer a member`),
     ...missingFrom(after, before).map((member) => `${labelOf(member)} became a member`),
@@ -53,8 +68,13 @@ export function noteRoster(
       .filter(({ isLearner }) => isLearner)
       .map(({ id }) => [id, roster?.learnersSince?.[id] ?? now]),
   );
+  const lostZones = lostZonesAfter(cluster, missingFrom(roster?.members ?? [], members));
   return {
     token: timeline === token.timeline ? token : { ...token, timeline },
-    cluster: { ...cluster, roster: { members, raftIndex, at: now, learnersSince } },
+    cluster: {
+      ...cluster,
+      ...(lostZones && { lostZones }),
+      roster: { members, raftIndex, at: now, learnersSince },
+    },
   };
 }

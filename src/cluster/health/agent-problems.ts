@@ -42,7 +42,7 @@ function findNodesApart(situation: Situation): Problem[] {
 }
 
 function findFailedHealing(situation: Situation): Problem[] {
-  return heardAgents(situation).flatMap(({ name, failure, denial }) => {
+  return heardAgents(situation).flatMap(({ name, zone, failure, denial }) => {
     if (denial) {
       const message = `has an agent that its etcd refuses, and that so can neither watch nor heal it: ${denial}`;
       return aboutNode(
@@ -52,7 +52,7 @@ function findFailedHealing(situation: Situation): Problem[] {
         startNode(
           situation,
           `on ${name}, with ETCDCTL_PASSWORD set; or give it root's client certificate in --cert, and never as etcd's own`,
-          " --user root",
+          { zone, flags: "--user root" },
         ),
       );
     }

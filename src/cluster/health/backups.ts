@@ -73,14 +73,10 @@ function findLocalOnly(situation: Situation): Notice[] {
       code: "snapshots-local-only",
       message:
         "Snapshots are kept only beside each member's data dir, and are lost with the machines or containers. Give the agents a store elsewhere: s3://BUCKET/PREFIX, or a shared folder. Where the agent is installed, give these flags to `muster install`",
-      next: startNode(
-        situation,
-        "on each node in turn, in place of its agent",
-        ` ${storeFromShell}`,
-        {
-          snapshotTo: undefined,
-        },
-      ),
+      next: startNode(situation, "on each node in turn, in place of its agent", {
+        flags: storeFromShell,
+        settings: { snapshotTo: undefined },
+      }),
     },
   ];
 }

@@ -25,6 +25,7 @@ import {
   withNote,
 } from "./problems.ts";
 import { explainNoSpace } from "./space.ts";
+import { emptiestZone } from "./zones.ts";
 
 // The problems of a cluster as a whole.
 
@@ -138,9 +139,11 @@ function findShortfall(situation: Situation): Problem[] {
   const { members, targetSize, cluster, probed } = situation;
   const { length } = votersOf(members);
   if (!(cluster.roster || probed) || length >= targetSize) return [];
+  const zone = targetSize - length === 1 ? emptiestZone(situation) : undefined;
   const next = startNode(
     situation,
-    `on ${targetSize - length} more; or lower the size with muster token resize`,
+    `on ${targetSize - length} more${zone ? ` in zone ${zone}` : ""}; or lower the size with muster token resize`,
+    { zone },
   );
   return [
     { code: "below-size", message: `The cluster has ${length} of ${targetSize} voters`, next },

@@ -47,10 +47,9 @@ function howToRevive(member: JudgedMember, situation: Situation): string | undef
   const name = nameOf(member);
   if (member.moved || (agent && isHeard(agent, now))) return undefined;
   const canHeal = findLostQuorum(situation).length === 0 && !activeDrain(cluster, now);
-  return startNode(
-    situation,
-    `on ${name} again${canHeal ? ", or on a new machine that replaces it" : ""}`,
-  );
+  const zone = agent?.zone;
+  const instead = `, or on a new machine${zone ? " in its zone" : ""} that replaces it`;
+  return startNode(situation, `on ${name} again${canHeal ? instead : ""}`, { zone });
 }
 
 function findStateProblems(situation: Situation): Problem[] {

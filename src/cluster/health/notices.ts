@@ -1,6 +1,7 @@
 import { isOpenToOthers } from "../../etcd/urls.ts";
 import { findSnapshotNotices } from "./backups.ts";
 import type { Notice, Situation } from "./problems.ts";
+import { findUnevenZones } from "./zones.ts";
 
 const secure = 'muster secure "$URL" --key "$KEY"';
 
@@ -28,6 +29,6 @@ function whyUnprotected({ members, cluster }: Situation): Omit<Notice, "code"> |
 /** A cluster's notices. */
 export function findNotices(situation: Situation): Notice[] {
   const unprotected = whyUnprotected(situation);
-  const others = findSnapshotNotices(situation);
+  const others = [...findUnevenZones(situation), ...findSnapshotNotices(situation)];
   return unprotected ? [{ code: "unprotected", ...unprotected }, ...others] : others;
 }

@@ -50,6 +50,7 @@ export interface Problem {
 /** What an operator should know, and what does not make a cluster degraded. */
 export const noticeCodes = [
   "unprotected",
+  "zones-uneven",
   "snapshot-damaged",
   "snapshots-skipped",
   "snapshot-stores-differ",
@@ -92,18 +93,26 @@ export function hasSecret({ cluster }: Situation): boolean {
   return !!cluster.secretId || cluster.agents.some(({ newestSecretId }) => newestSecretId);
 }
 
-/** The command that starts a node with the cluster's settings, less any `changes`, and where to run it. */
+/** How one node differs from the cluster's settings. `flags` are shell code. */
+interface NodeChanges {
+  zone?: string | undefined;
+  flags?: string;
+  settings?: SharedSettings;
+}
+
+/** The command that starts a node with the cluster's settings, and where to run it. */
 export function startNode(
   situation: Situation,
   where: string,
-  flags = "",
-  changes: SharedSettings = {},
+  { zone, flags = "", settings: changes }: NodeChanges = {},
 ): string {
   const settings = { ...clusterSettings(situation.members), ...changes };
-  const command = `muster run "$URL"${flags} ${sh`${flagsOf(settings)}`.code}`.trimEnd();
+  const words = [zone === undefined ? [] : ["--zone", zone], { code: flags }, flagsOf(settings)];
+  const command = sh`muster run "$URL" ${words}`.code.trimEnd();
   const aws = settings.snapshotTo?.startsWith("s3:") ? ", with the others' AWS_* variables" : "";
   const secret = hasSecret(situation) ? "with the cluster's secret in MUSTER_SECRET, " : "";
-  return withNote(command, secret + where + aws);
+  const lacksZone = zone === undefined && situation.members.some(({ agent }) => agent?.zone);
+  return withNote(command, `${secret}${lacksZone ? "with its own --zone, " : ""}${where}${aws}`);
 }
 
 /** A problem whose message starts with the node's name. */

@@ -1,13 +1,15 @@
-import type { AgentView, TokenView } from "../../api/token-view.ts";
+import type { AgentView } from "../../api/token-view.ts";
+import { bySpread } from "../../cluster/agents/zones.ts";
 import { seatsOf, votersOf, workingVoters } from "../../etcd/cluster.ts";
 import type { LiveCluster } from "../../etcd/live/clusters.ts";
 import { type ClusterMember, hasStarted } from "../../etcd/member.ts";
-import { isSamePeer, type Peer, sharesUrl } from "../../etcd/peer.ts";
+import { type Peer, sharesUrl } from "../../etcd/peer.ts";
 import { execute } from "../execute.ts";
 import { keepTrying } from "../keep-trying.ts";
 import { type ClusterOperation, refuseIf } from "../operation.ts";
 import { findMember, removeMember, without } from "../recipes/members.ts";
 import { ClusterSession, type ClusterTarget, findNamed, type Look } from "./cluster-session.ts";
+import { readyStandbys, stayingVoters, stayingZones } from "./standbys.ts";
 
 /** Who leaves which cluster. Times are in milliseconds. */
 export interface LeaveOptions extends ClusterTarget {
@@ -38,14 +40,6 @@ export interface Departed extends Departure {
   warnings: string[];
 }
 
-/** The voters that are not marked as leaving. */
-export function stayingVoters<Listed extends ClusterMember>(
-  members: readonly Listed[],
-  { left }: TokenView,
-): Listed[] {
-  return votersOf(members).filter((member) => !left.some((peer) => isSamePeer(peer, member)));
-}
-
 /** Plans a removal, or refuses one that is not safe. */
 export function planDeparture(
   cluster: LiveCluster,
@@ -63,15 +57,11 @@ export function planDeparture(
   };
 }
 
-/** A standby that can join beside the present members. */
-function findReadyStandby({ view, cluster: { members } }: Look): AgentView | undefined {
-  return view?.agents.find(
-    (agent) =>
-      agent.isLive &&
-      agent.canJoin &&
-      !view.left.some((peer) => isSamePeer(peer, agent)) &&
-      !members.some((member) => member.name === agent.name && !sharesUrl(member, agent)),
-  );
+/** The standby that would take a member's place. */
+function findSuccessor({ view, cluster }: Look, { id }: ClusterMember): AgentView | undefined {
+  if (!view) return undefined;
+  const rest = cluster.members.filter((member) => member.id !== id);
+  return bySpread(readyStandbys(view, cluster.members), stayingZones(view, rest))[0];
 }
 
 function isNew({ id }: ClusterMember, first: Look): boolean {
@@ -84,7 +74,7 @@ function isSuccessorComing(look: Look, member: ClusterMember, first: Look): bool
   const seats = without(seatsOf(cluster), member);
   if (!view || workingVoters(stayingVoters(seats, view)).length >= view.targetSize) return false;
   return (
-    findReadyStandby(look) !== undefined ||
+    findSuccessor(look, member) !== undefined ||
     seats.some((seat) => seat.isLearner || !hasStarted(seat) || (!seat.isUp && isNew(seat, first)))
   );
 }
@@ -109,7 +99,7 @@ export async function leave(options: LeaveOptions): Promise<Departed> {
   const mayGrow =
     member && !member.isLearner && votersOf(seatsOf(first.cluster)).every(({ isUp }) => isUp);
   const awaitsSuccessor = mayGrow && isSuccessorComing(first, member, first);
-  const successor = (awaitsSuccessor && findReadyStandby(first)?.name) || null;
+  const successor = (awaitsSuccessor && findSuccessor(first, member)?.name) || null;
   const plan = (look: Look): Departed & { operations: ClusterOperation[] } => {
     const departure = planDeparture(look.cluster, member?.id ?? name);
     const warnings = member && !member.isLearner ? warningsOf(look, departure.remaining) : [];
