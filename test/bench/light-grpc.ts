@@ -5,6 +5,7 @@ import { readOwnFile } from "../../src/program/own-files.ts";
 const types = { data: 0, headers: 1, reset: 3, settings: 4, ping: 6, goAway: 7, windowUpdate: 8 };
 const flags = { none: 0, endStream: 1, ack: 1, endHeaders: 4 };
 const cancelCode = 8;
+const initialWindowSetting = 4;
 const firstDynamicIndex = 62;
 
 const proto = protobuf.parse(readOwnFile("proto/etcd.proto")).root;
@@ -46,7 +47,8 @@ export class LightConnection {
   #unacknowledged = 0;
   #isPinging = false;
 
-  constructor(endpoint) {
+  /** Without a `window`, an answer must be well below 64 KiB. */
+  constructor(endpoint, window = 0) {
     const [host, port] = endpoint.split(":");
     this.#authority = endpoint;
     this.#socket = connect({ host, port: Number(port), noDelay: true })
@@ -54,7 +56,9 @@ export class LightConnection {
       .on("error", (error) => this.#failAll(error))
       .on("end", () => this.#failAll(new Error("the server closed the connection")));
     this.#write(Buffer.from("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"));
-    this.#send(types.settings, flags.none, 0);
+    const settings = window ? [Buffer.of(0, initialWindowSetting), uint32(window)] : [];
+    this.#send(types.settings, flags.none, 0, Buffer.concat(settings));
+    if (window) this.#send(types.windowUpdate, flags.none, 0, uint32(window));
   }
 
   /** A unary call. It resolves once the status has come. */

@@ -2,14 +2,15 @@ import { join } from "node:path";
 import { expect } from "vitest";
 import { parse } from "yaml";
 import { newSecret } from "../../src/secret/secret.ts";
-import { rosterIs } from "../support/agents.ts";
+import { decides, rosterIs } from "../support/agents.ts";
 import { keepWriting, kubeApiserver, patroni } from "../support/applications.ts";
 import { call } from "../support/client.ts";
-import { toolOf } from "../support/etcd.ts";
+import { etcdNode, toolOf } from "../support/etcd.ts";
 import { startNginx } from "../support/nginx.ts";
-import { run } from "../support/processes.ts";
+import { run, until } from "../support/processes.ts";
 import { testWith } from "../support/programs.ts";
 import { runPrometheus } from "../support/prometheus.ts";
+import { startProxy } from "../support/proxy.ts";
 import { scratchDir } from "../support/scratch.ts";
 import { operatedCluster } from "../support/secret-cluster.ts";
 
@@ -84,6 +85,65 @@ async function addUsers([node]) {
 
 const enableAuth = ([node]) => node.ctl("auth", "enable");
 
+/** Two of three machines are lost, and new ones take their addresses. */
+async function loseAndRecover({ token, nodes, command, run }) {
+  // The survivor must have every write that was acknowledged, which only the leader surely has.
+  const leader = await until(async () => {
+    const said = await Promise.all(nodes.map((node) => node.ctl("endpoint", "status")));
+    return nodes.find((_, index) => /, true, false, /.test(said[index]));
+  });
+  const lost = nodes.filter((node) => node !== leader);
+  await Promise.all(lost.map((node) => node.kill()));
+  const lostAt = performance.now();
+  await command("recover", token.url, "--key", token.key, "--yes");
+  console.log(`the recovery took ${Math.round(performance.now() - lostAt)} ms`);
+  for (const node of lost) run(Object.assign(node, { dataDir: join(scratchDir(), "data") }));
+  await rosterIs(token, nodes);
+}
+
+testWith("etcd-3.6", "etcd-3.7", "postgres")(
+  "on the proxy's address, both live through new machines, an upgrade and a recovery",
+  { timeout },
+  async () => {
+    // From here up, heartbeats and time-outs are those of the default.
+    const cluster = await operatedCluster("3.6", { deadAfter: "100s" });
+    const { token, nodes, command } = cluster;
+    await startProxy((await token.show()).readUrl, { flags: [] });
+    cluster.cert = (name, out, ...flags) => command("cert", name, "--out", out, ...flags);
+    const both = await applicationsOn(cluster);
+    const settings = await both.issue();
+    for (const each of settings) expect(each).toContain("127.0.0.1:2379");
+    await both.start(settings);
+    const staysUp = async (name, step) => expect(await both.through(name, step)).toBe(true);
+
+    const ends = {
+      leaves: async (old) => {
+        await command("leave", token.url, "--name", old.name);
+        await old.kill();
+      },
+      "is killed": (old) => old.kill(),
+      // Its connections stay open and silent, as after a power cut.
+      freezes: (old) => process.kill(-old.process.pid, "SIGSTOP"),
+    };
+    for (const [how, end] of Object.entries(ends))
+      await staysUp(`a machine ${how}, and is replaced`, async () => {
+        const old = nodes.shift();
+        const next = await etcdNode("3.6", `new-${old.name}`, { scheme: "https" });
+        nodes.push(Object.assign(next, { ctlFlags: old.ctlFlags }));
+        cluster.run(next);
+        await decides(next, "stand-by");
+        await end(old);
+        await until(() => next.process.log.includes('"promote"'), "a promotion", 180_000);
+        await rosterIs(token, nodes);
+      });
+
+    for (const node of nodes) node.version = "3.7";
+    await staysUp("a rolling upgrade", cluster.restartEach);
+    await both.through("a recovery", () => loseAndRecover(cluster));
+    await both.through("their own restart", () => both.start(settings));
+  },
+);
+
 for (const version of ["3.4", "3.7"]) {
   const test = testWith(`etcd-${version}`, "postgres");
 
@@ -103,19 +163,7 @@ for (const version of ["3.4", "3.7"]) {
       true,
     );
     const { clusterId } = await token.show();
-    await both.through(`${version} users, recovery`, async () => {
-      // The survivor must have every write that was acknowledged, which only the leader surely has.
-      const { members } = JSON.parse(await cluster.command("status", token.url, "--json"));
-      const leader = members.find(({ role }) => role === "leader");
-      const lost = nodes.filter(({ name }) => name !== leader.name);
-      await Promise.all(lost.map((node) => node.kill()));
-      const lostAt = performance.now();
-      await cluster.command("recover", token.url, "--key", token.key, "--yes");
-      console.log(`${version} the recovery took ${Math.round(performance.now() - lostAt)} ms`);
-      for (const node of lost)
-        cluster.run(Object.assign(node, { dataDir: join(scratchDir(), "data") }));
-      await rosterIs(token, nodes);
-    });
+    await both.through(`${version} users, recovery`, () => loseAndRecover(cluster));
     expect((await token.show()).clusterId).not.toBe(clusterId);
     expect(both.postgres.logins()).toBe(logins);
   });

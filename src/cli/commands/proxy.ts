@@ -3,6 +3,7 @@ import { mkdirSync } from "node:fs";
 import { createServer, type Server } from "node:net";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { setFlagsFromString } from "node:v8";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { parseReadUrl } from "../../api/token-url.ts";
 import { urlVariable } from "../../node-config/launch/programs.ts";
@@ -66,6 +67,8 @@ async function proxy(given: string | undefined, flags: ProxyFlags): Promise<void
     // Without a home it still serves, and says at each change that it cannot remember.
     if (flags.stateDir) throw new UsageError(`--state-dir: ${(error as Error).message}`);
   }
+  // V8 would grow its heap for new objects to 48 MB, though each chunk is garbage at once.
+  setFlagsFromString("--semi-space-growth-factor=1");
   const server = await listen(flags.listen);
   const log = createLog(process.stdout);
   const stop = new AbortController();
