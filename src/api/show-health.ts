@@ -77,12 +77,14 @@ export function outwardUrlsOf({ clientUrls }: MemberHealthView): string[] {
   return outward.length > 0 ? outward : clientUrls;
 }
 
+/** Whether a member votes. */
+export const isVoter = ({ role }: MemberHealthView): boolean =>
+  role === "leader" || role === "follower";
+
 /** The client URLs of the voters that work. One of which nothing is known gets the benefit of the doubt. */
 export function endpointsOf({ members, votersUp }: HealthView): string[] {
   const votersIn = (...states: string[]): MemberHealthView[] =>
-    members.filter(
-      ({ role, state }) => ["leader", "follower"].includes(role) && states.includes(state),
-    );
+    members.filter((member) => isVoter(member) && states.includes(member.state));
   // One that serves between crashes is better than none.
   const isLastResort = votersUp > 0 && votersIn("up").length === 0;
   return votersIn("unknown", isLastResort ? "crash-looping" : "up").flatMap(outwardUrlsOf);

@@ -1,5 +1,5 @@
 import type { HealthView, MemberHealthView } from "../api/health-view.ts";
-import { outwardUrlsOf } from "../api/show-health.ts";
+import { isVoter, outwardUrlsOf } from "../api/show-health.ts";
 import { splitUrl } from "../etcd/urls.ts";
 
 // Which members get connections. The service's word only orders them: it may be away, or hear no agent.
@@ -43,7 +43,7 @@ export const isDialable = (url: string): boolean =>
 /** The voters' client URLs, each once. */
 export function targetsOf(health: HealthView): Target[] {
   return health.members
-    .filter(({ role }) => role === "leader" || role === "follower")
+    .filter(isVoter)
     .flatMap((member) => {
       const { id, name } = member;
       return outwardUrlsOf(member).map((url) => ({ url, name, id, standing: standingOf(member) }));

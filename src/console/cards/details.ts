@@ -67,7 +67,7 @@ export function detailsCard(
         h(
           "p",
           { class: "muted" },
-          "It gives applications and Prometheus the endpoints that agents report, and can change nothing.",
+          "Give it to muster proxy, on an application’s host, and to Prometheus. It tells where the members are, and can change nothing.",
         ),
         button("read-url", "Replace the read URL"),
       ),
