@@ -42,7 +42,7 @@ function consequenceLines(view: TokenView, closes: "plain-text" | "old-secret"):
   return paragraph(
     "",
     closes === "plain-text"
-      ? `The members now take clients both in plain text and over TLS. Give each application a certificate from \`muster cert\`, and the endpoints ${[...new Set(endpoints)].join()}. Any that still uses plain text will be cut off. ${restarts}`
+      ? `The members now take clients both in plain text and over TLS. Give each application a certificate from \`muster cert\`, and the endpoints ${[...new Set(endpoints)].join()}. Such a list is read once, so afterwards put \`muster proxy\` in its place. Any that still uses plain text will be cut off. ${restarts}`
       : `The members now accept certificates from both secrets. Give each application new files from \`muster cert\`. Any that still has the old ones will be cut off. ${restarts}`,
   );
 }
