@@ -1,9 +1,11 @@
+import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { findUnitNodes } from "../doctor/index.ts";
 import { inspectDataDir } from "../etcd/data-dir/inspect.ts";
 import type { DataDirReport } from "../etcd/data-dir/report.ts";
 import { isFirstBootLeftover } from "../etcd/data-dir/usual.ts";
 import { whyVersionCannotReplay } from "../etcd/version-rules.ts";
+import type { NodeConfig } from "../node-config/node-config.ts";
 import { unitName } from "./unit.ts";
 
 /** Why a member could not go on with this version of etcd. A package's unused cluster is no member. */
@@ -27,7 +29,7 @@ export async function whyWrongForUnits(version: string, path: string): Promise<s
 }
 
 /** The etcd that the agent's unit runs, if install.sh put it beside this program. A package earlier on the PATH must not displace it. */
-export async function findInstalledEtcd(): Promise<string | undefined> {
-  const program = (await findUnitNodes()).find(({ unit }) => unit === unitName)?.config.program;
-  return program && dirname(program) === dirname(process.execPath) ? program : undefined;
+export function installedEtcdOf({ program }: NodeConfig): string | undefined {
+  const isOwn = program && dirname(program) === dirname(process.execPath) && existsSync(program);
+  return isOwn ? program : undefined;
 }

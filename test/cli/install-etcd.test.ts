@@ -13,9 +13,10 @@ import { etcdNode } from "../support/etcd.ts";
 import { addRelease, etcdMirror } from "../support/etcd-mirror.ts";
 import { debianMachine } from "../support/machine.ts";
 import { executable, serve } from "../support/muster.ts";
+import { expectReadiness } from "../support/probes.ts";
 import { output, run } from "../support/processes.ts";
 import { testWith } from "../support/programs.ts";
-import { scratchDir } from "../support/scratch.ts";
+import { freePort, scratchDir } from "../support/scratch.ts";
 
 /** A folder of small programs, each of which is a line of shell. */
 function standIns(lines) {
@@ -149,6 +150,7 @@ testWith(
   "nsenter",
 )(
   "a host with Debian's etcd gets the release, and its member only a version that it can run",
+  { timeout: 300_000 },
   async () => {
     const service = await serve();
     const [token, mirror] = [await service.newToken(1), await etcdMirror("3.5", "3.6")];
@@ -158,7 +160,8 @@ testWith(
     const bin = join(machine.home, "opt/bin");
     const env = { MUSTER_SECRET: newSecret() };
     const script = `curl -fsS ${service.origin}/install.sh | sh -s -- --prefix opt`;
-    const asNode = `${token.url} --peer-url ${node.peerUrl} --client-url ${node.clientUrl} --dead-after 3s`;
+    node.probePort = await freePort();
+    const asNode = `${token.url} --probe-addr 127.0.0.1:${node.probePort} --peer-url ${node.peerUrl} --client-url ${node.clientUrl} --dead-after 3s`;
     const release = (version) =>
       `--etcd-version ${mirror.versions[version] ?? version} --etcd-mirror ${mirror.url}`;
     const install = (words, options = { env }) => machine.trySh(`${script} ${words}`, options);
@@ -170,10 +173,14 @@ testWith(
     const state = () =>
       machine.sh(`ls -Ai ${bin}; systemctl show -p MainPID muster-node; systemctl cat muster-node`);
 
-    expect(await install(`${asNode} ${release("3.5")} --wrong`)).toMatchObject({ code: 2 });
+    const taken = `--probe-addr 127.0.0.1:${service.port}`;
+    expect(await install(`${asNode} ${release("3.5")} ${taken}`)).toMatchObject(
+      failure(2, /cannot listen for probes/),
+    );
     expect(readdirSync(machine.home)).not.toContain("opt");
     expect(await install(`${asNode} ${release("3.5")}`)).toMatchObject({ code: 0 });
     await runs("3.5");
+    await expectReadiness(node, "200 ok");
     const before = await state();
     expect(before).toContain(` --etcd=${bin}/etcd `);
     mirror.requests.length = 0;

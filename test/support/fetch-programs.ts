@@ -142,6 +142,17 @@ const applications = {
     "install micromamba",
     () => fromConda("kubernetes-server", "1.34.3", "bin/kube-apiserver"),
   ],
+  haproxy: [
+    apt("haproxy"),
+    () => onPath("haproxy"),
+    () =>
+      fromDebian("../sbin/haproxy", [
+        "haproxy",
+        "liblua5.3-0",
+        "libopentracing-c-wrapper0",
+        "libopentracing1",
+      ]),
+  ],
   patroni: [
     apt("python3-pip"),
     () => fromPypi("patroni", "4.1.6", "etcd3,psycopg2-binary", "idna"),

@@ -1,11 +1,12 @@
-import { accessSync, constants, existsSync, realpathSync } from "node:fs";
+import { accessSync, constants, realpathSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { isSea } from "node:sea";
 import { isDeepStrictEqual } from "node:util";
 import type { Command } from "commander";
+import { findUnitNodes } from "../../doctor/index.ts";
 import { parseFlags, toFlags } from "../../etcd/command-line.ts";
 import { findConflictingUnits } from "../../install/conflicting-units.ts";
-import { findInstalledEtcd } from "../../install/etcd-program.ts";
+import { installedEtcdOf } from "../../install/etcd-program.ts";
 import type { Installation } from "../../install/install.ts";
 import { canSystemdStart, unitName, variablesPath } from "../../install/unit.ts";
 import {
@@ -20,11 +21,12 @@ import { readSecrets } from "../../secret/read.ts";
 import { type Secrets, secretVariables } from "../../secret/secret.ts";
 import { bucketOf } from "../../snapshots/location.ts";
 import { UsageError } from "../exit.ts";
-import { formatAddress } from "../flags/address.ts";
+import { formatAddress, parseAddress } from "../flags/address.ts";
 import { givenSecrets } from "../flags/secret.ts";
 import type { RunFlags } from "./flags.ts";
 import { requireSameTls } from "./identity.ts";
 import { NotYet, prepareRun } from "./prepare.ts";
+import { requireFreePort } from "./probe-port.ts";
 import { requireStart } from "./require-start.ts";
 import { readEtcdSettings, readVersion } from "./settings.ts";
 
@@ -104,8 +106,9 @@ export async function planInstallation(
   command: Command,
 ): Promise<Installation> {
   const flags = command.opts<InstallFlags>();
-  const installed = command.getOptionValueSource("etcd") !== "cli" && (await findInstalledEtcd());
-  if (installed && existsSync(installed)) flags.etcd = installed;
+  const current = (await findUnitNodes()).find(({ unit }) => unit === unitName)?.config;
+  if (current && command.getOptionValueSource("etcd") !== "cli")
+    flags.etcd = installedEtcdOf(current) ?? flags.etcd;
   const stored = await readStoredVariables();
   // A password goes into the file that only root reads, and never onto the command line.
   const login = { ETCDCTL_USER: flags.user, ETCDCTL_PASSWORD: flags.password };
@@ -143,6 +146,8 @@ export async function planInstallation(
   const node = readNode();
   const conflicts = await findConflictingUnits(node);
   requireSameTls(identity);
+  const heldPort = parseAddress(current?.agentFlags?.["probe-addr"] ?? "")?.port;
+  if (flags.probeAddr && flags.probeAddr.port !== heldPort) await requireFreePort(flags.probeAddr);
   if (prepared) await requireStart(node, isNew(secretVariables.text));
 
   const self = isSea()

@@ -12,6 +12,26 @@ type Answer = [status: number, line: string];
 const patience = 5000;
 const retryPause = 1000;
 
+/** Resolves to why a server cannot listen. */
+function bind(server: Server, address: Address, signal?: AbortSignal): Promise<string | undefined> {
+  return once(server.listen(address), "listening", { signal }).then(
+    () => undefined,
+    ({ message }: Error) =>
+      `the agent cannot listen for probes at ${formatAddress(address)}: ${message}`,
+  );
+}
+
+const refusal = (failure: string): UsageError =>
+  new UsageError(`${failure}. Give another --probe-addr`);
+
+/** Throws unless an agent could listen there now. */
+export async function requireFreePort(address: Address): Promise<void> {
+  const server = createServer();
+  const failure = await bind(server, address);
+  if (failure) throw refusal(failure);
+  server.close().closeAllConnections();
+}
+
 /** `--probe-addr`: `/livez` and `/readyz`, for anyone, for as long as the command runs. */
 export class ProbePort {
   readonly #address: Address;
@@ -42,7 +62,7 @@ export class ProbePort {
   async open(hasData: () => Promise<boolean>, log: Logger): Promise<void> {
     const failure = await this.#bind();
     if (!failure) return;
-    if (!(await hasData())) throw new UsageError(`${failure}. Give another --probe-addr`);
+    if (!(await hasData())) throw refusal(failure);
     log.warn(`${failure}. The member runs without probes until it can`);
     void this.#keepTrying(log);
   }
@@ -59,14 +79,8 @@ export class ProbePort {
         return log.info(`probes are answered at ${formatAddress(this.#address)}`);
   }
 
-  /** Resolves to why it failed. */
   #bind(): Promise<string | undefined> {
-    const { signal } = this.#closing;
-    return once(this.#server.listen(this.#address), "listening", { signal }).then(
-      () => undefined,
-      ({ message }: Error) =>
-        `the agent cannot listen for probes at ${formatAddress(this.#address)}: ${message}`,
-    );
+    return bind(this.#server, this.#address, this.#closing.signal);
   }
 
   async #answer({ method, url = "" }: IncomingMessage): Promise<Answer> {

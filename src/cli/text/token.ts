@@ -1,4 +1,4 @@
-import { type Admission, installLine } from "../../api/install-line.ts";
+import { type Admission, etcdVersionFlag, installLine } from "../../api/install-line.ts";
 import type { EventView, MemberView, Setup, Snippets, TokenView } from "../../api/token-view.ts";
 import { type AncestorView, endOfLife } from "../../api/token-view.ts";
 import { behindMeans, listVersions, newestVersions } from "../../api/versions.ts";
@@ -134,7 +134,7 @@ export function installLines(url: string, { secret, flags, note }: Admission): s
   const advice = typeof secret === "object" ? " Set MUSTER_SECRET there first." : "";
   return [
     "",
-    `Run this as root on each node.${advice}`,
+    `Run this as root on each node.${advice} On a host without etcd, add ${etcdVersionFlag} after the URL.`,
     "",
     `  ${installLine(url, secret, flags)}`,
     "",
