@@ -1,6 +1,6 @@
 import type { NodeReport } from "../api/diagnosis.ts";
 import type { TokenView } from "../api/token-view.ts";
-import type { SnapshotStatus } from "../cluster/agents/agent.ts";
+import type { Emptiness, SnapshotStatus } from "../cluster/agents/agent.ts";
 import type { MissedMark } from "../cluster/agents/marks.ts";
 import type { Recovery, RecoveryFailure } from "../cluster/recovery/recovery.ts";
 import { relateLife } from "../discovery/life-id.ts";
@@ -83,6 +83,8 @@ export interface StoppedFacts extends SharedFacts {
   /** Why etcd would refuse this agent a membership change. */
   denial: string | null;
   recoveryFolders: RecoveryFolder[];
+  /** Present if its cluster has run, no member answers, and it has neither data nor a snapshot. */
+  empty?: Emptiness | undefined;
   /** For how long the service has answered every heartbeat since etcd last ran or a recovered successor was seen, in milliseconds. */
   serviceHeardFor: number;
   /** If a place is free: for how long this node could have taken it, in milliseconds. */

@@ -16,6 +16,7 @@ import { CatchUpClock } from "../recovery/successor.ts";
 import type { Reporter } from "../report/reporter.ts";
 import { atFullSpeed } from "../settings/frugality.ts";
 import { type NodeSettings, timingOf } from "../settings/node.ts";
+import { EmptyWatch } from "./empty-watch.ts";
 import type { MemberWatch } from "./member-watch.ts";
 
 /** What both observers work with. */
@@ -34,6 +35,8 @@ export class StoppedObserver {
   #role = { denial: null as string | null, validUntil: 0 };
   #hasSeenCluster = false;
   #vacancy = { seats: "", since: 0 };
+  /** Only while the node has no data, and no member of its cluster answers. */
+  #emptyWatch: EmptyWatch | undefined;
   readonly #catchUp = new CatchUpClock();
 
   constructor({ dataDir, walDir }: NodeSettings, instruments: Instruments) {
@@ -51,7 +54,9 @@ export class StoppedObserver {
       ({ id }) => id !== dir.unfinishedRebuild?.id,
     );
     const isInRecovery = recoveryFolders.length > 0 || last?.kind === "recover";
+    const isBlank = !dir.mayHoldData && !wal && !isInRecovery;
     const answer = await reporter.send(node, last, {
+      empty: isBlank && last?.kind === "no-quorum" ? this.#emptyWatch?.found : undefined,
       // In a recovery it counts as a node of the token, whichever cluster its dir is from.
       ...(wal && !isInRecovery
         ? {
@@ -90,9 +95,17 @@ export class StoppedObserver {
     });
     const target = survey.clusters.find((cluster) => cluster.clusterId === view?.clusterId);
     this.#hasSeenCluster = target !== undefined;
+    // A member that answers, or turns this node away, has data.
+    const seesMember = survey.probes.some(
+      (seen) => seen.state === "rejected" || seen.clusterId === clusterId,
+    );
+    const isLeftAlone = isBlank && !target && !seesMember && view?.roster;
+    this.#emptyWatch = isLeftAlone ? (this.#emptyWatch ?? new EmptyWatch()) : undefined;
+    await this.#emptyWatch?.look(node);
     const facts: StoppedFacts = {
       ...{ ...memory, ...answer, ...located, state: "stopped", node, record, dir, recoveryFolders },
       serviceHeardFor,
+      empty: this.#emptyWatch?.found,
       vacantFor: this.#timeVacancy(located.cluster, last),
       orphanPid: holder.pid !== null && (await isOrphan(holder.pid)) ? holder.pid : null,
       denial: target ? await this.#findDenial(node, target) : null,

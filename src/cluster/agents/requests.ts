@@ -67,7 +67,7 @@ export const heartbeatSchema = peerSchema.extend({
       hasWipedData: z.boolean().describe("A wipe has left a folder in or beside its data dir"),
     })
     .optional()
-    .describe("Present if it reaches no leader, and has neither data nor a snapshot"),
+    .describe("Present if it reaches no member, and has neither data nor a snapshot"),
   crash: z
     .string()
     .max(1024)

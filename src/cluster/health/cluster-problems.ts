@@ -16,6 +16,7 @@ import { isHeard, type StoredAgent } from "../agents/agent.ts";
 import type { Cluster } from "../cluster.ts";
 import { isPending, isUnderWay, nodesInCharge } from "../recovery/recovery.ts";
 import { isDefragmenting, isWorking } from "./members.ts";
+import { findNothingLeft } from "./nothing-left.ts";
 import {
   askDoctor,
   type Problem,
@@ -30,13 +31,16 @@ import { emptiestZone } from "./zones.ts";
 // The problems of a cluster as a whole.
 
 /** One voter that serves proves a quorum. Without one, it is lost if too few could have it. */
-export function findLostQuorum({ members, probed, now }: Situation): Problem[] {
+export function findLostQuorum(situation: Situation): Problem[] {
+  const { members, probed, now } = situation;
   const problem = (message: string): Problem[] => [{ code: "no-quorum", message, next: askDoctor }];
   // Probes go by `assessQuorum`, as plans and agents do.
   if (probed) return probed.lostQuorum ? problem(probed.lostQuorum) : [];
   const voters = votersOf(members);
   const inDoubt = voters.filter(({ state }) => state === "unknown");
   if (voters.some(isWorking) || voters.length === 0 || isQuorum(inDoubt.length, members)) return [];
+  const nothingLeft = findNothingLeft(situation);
+  if (nothingLeft) return [nothingLeft];
   const paused = voters.find(({ agent }) => isDefragmenting(agent, now));
   if (paused)
     return problem(`The cluster takes no writes until ${paused.name} has been defragmented`);

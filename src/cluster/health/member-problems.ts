@@ -29,6 +29,7 @@ function explainAbsence({ agent, moved, name }: JudgedMember, { cluster, now }: 
   if (moved) return explainMove(moved);
   if (!agent) return "it was added and has never started";
   if (isDefragmenting(agent, now)) return agent.detail;
+  if (agent.empty) return "its agent has found no data and no snapshot";
   const sign =
     agent.runningAt === null
       ? "its etcd does not answer"

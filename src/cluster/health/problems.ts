@@ -43,6 +43,8 @@ export interface Problem {
   /** The node that it concerns. */
   member?: string;
   alarm?: AlarmKind;
+  /** No running agent has anything to recover from. */
+  isNothingLeft?: true;
   /** The command to run, in which `"$URL"` stands for the token's URL. */
   next: string;
 }
