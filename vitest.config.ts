@@ -30,7 +30,7 @@ const long = [
   "test/faults/**/planted-bugs.test.ts",
   "test/doctor/{restores,secret}-matrix.test.ts",
   "test/e2e/agent-{at-rest,maintenance,moves,paused,scale}.test.ts",
-  "test/e2e/{applications,containers,health-problems,install,moves,rollbacks}.test.ts",
+  "test/e2e/{applications,balancer,containers,health-problems,install,moves,rollbacks}.test.ts",
   "test/e2e/{console-dialogs,console-health,console-teams,one-judge,plan-environment}.test.ts",
   "test/e2e/rewind-{kubernetes,matrix}.test.ts",
   "test/cli/teams.test.ts",
