@@ -43,8 +43,8 @@ export function nodesHaveSecret({ secretId, agents }: Nodes): boolean {
   return secretId !== undefined || agents.some(({ newestSecretId }) => newestSecretId);
 }
 
-/** For a token that exists. A secret that was made now might not be the one that its nodes have, or are about to get. */
-export function admissionTo(view: Nodes): Admission {
+/** A secret that was made now might not be the one that its nodes have, or are about to get. */
+function admissionBySecrets(view: Nodes): Admission {
   const { state, members } = view;
   const flags = view.health.nodeFlags;
   if (nodesHaveSecret(view))
@@ -68,4 +68,12 @@ export function admissionTo(view: Nodes): Admission {
         flags,
         note: "Its nodes have shown no secret. If they have certificates of your own, give a new one the same flags.",
       };
+}
+
+/** What lets the next node into a token that exists. Only the person knows that node's zone. */
+export function admissionTo(view: Nodes): Admission {
+  const admission = admissionBySecrets(view);
+  return view.agents.some(({ zone }) => zone)
+    ? { ...admission, note: `${admission.note} Add the new node's --zone.` }
+    : admission;
 }

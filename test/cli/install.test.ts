@@ -20,7 +20,8 @@ async function packagedNode(settings?) {
 
 test("it takes the place of a packaged etcd that is empty, and can be run again", async () => {
   const { token, node, machine, install } = await packagedNode();
-  const flags = "--dead-after 10s --user 'root:se$cret' -- --quota-backend-bytes 100000000";
+  const flags =
+    "--dead-after 10s --zone ' EU-1a' --user 'root:se$cret' -- --quota-backend-bytes 100000000";
   const options = { env: { ETCD_SNAPSHOT_COUNT: "777" } };
   expect(await install(`--dry-run ${flags}`)).toMatchObject({
     code: 0,
@@ -40,6 +41,8 @@ test("it takes the place of a packaged etcd that is empty, and can be run again"
   );
   expect(unit).toContain("\nRequiresMountsFor=/var/lib/etcd\n");
   expect(unit).not.toContain("cret");
+  expect(unit).toContain(" --zone=eu-1a ");
+  expect((await token.show()).agents).toMatchObject([{ zone: "eu-1a" }]);
   expect(
     await machine.sh("stat -c %a /etc/default/muster-node; grep ^ETCD /etc/default/muster-node"),
   ).toBe('600\nETCDCTL_USER="root:se\\$cret"\nETCD_SNAPSHOT_COUNT="777"\n');

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { admissionTo } from "../../src/api/install-line.ts";
 import { call } from "../support/client.ts";
 import { deadAfter, madeUpCluster } from "../support/fleet.ts";
 import { startService } from "../support/service.ts";
@@ -139,4 +140,12 @@ test.each([
   await beatAll();
   expect((await cluster.token.show()).agents.map(({ name }) => name)).toEqual(["a1", "a2", "c1"]);
   expect((await notice())?.next).toBe(next);
+});
+
+test.each([
+  ["a1 b1 c1", true],
+  ["x1 x2 x3", false],
+])("beside %s, the install line asks for a zone: %s", async (voters, asks) => {
+  const { cluster } = await scene(voters);
+  expect(admissionTo(await cluster.token.show()).note.includes("--zone")).toBe(asks);
 });
