@@ -36,7 +36,6 @@ async function adviceAfterLoss(containers) {
     await first.exec("muster", "recover", "--dry-run"),
   ];
   for (const { code, stdout, stderr } of told) {
-    console.log(stdout + stderr);
     expect(code).toBe(1);
     expect((stdout + stderr).replace(/\s+/g, " ")).toContain("muster token reset --force");
     expect((stdout + stderr).replace(/\s+/g, " ")).not.toContain("muster recover");
@@ -108,9 +107,10 @@ test.for(versionsOr("3.7"))(
     await becomesHealthy(nodes[0]);
     const before = await statusOf(nodes[0]);
     const muster = (...words) => nodes[0].ok("muster", ...words);
-    console.log(await muster("doctor"));
     const { nodes: judged } = JSON.parse(await muster("doctor", "--json"));
-    expect(judged[0]).toMatchObject({ name: "etcd1", verdict: "keep", reason: "live-member" });
+    expect(judged.map(({ name, reason }) => `${name} ${reason}`).sort()).toEqual(
+      names.map((name) => `${name} live-member`),
+    );
     expect(await muster("etcdctl", "get", "greeting")).toBe("greeting\nhello\n");
     expect(await muster("endpoints")).toBe(`${names.map((name) => `https://${name}:2379`)}\n`);
     const { name: saved } = JSON.parse(await muster("snapshot", "save", "--json"));
@@ -237,7 +237,7 @@ test.for(versionsOr("3.4", "3.7"))(
     await muster("etcdctl", "put", "greeting", "hello");
     await becomesHealthy(pods[0]);
     const before = idsIn(await statusOf(pods[0]));
-    console.log(await muster("doctor"));
+    expect(await muster("doctor")).toContain("Cause: None. etcd-0 is healthy");
 
     set.zone[`etcd.${set.domain}`] = pods[1].address;
     for (const name of ["etcd", "etcd.shop", "etcd.shop.svc", `etcd.${set.domain}`])

@@ -124,11 +124,13 @@ export async function findRunning(reader: MachineReader, only?: number): Promise
   const candidates = await findCandidates(reader);
   const agents = candidates.filter(({ isAgent }) => isAgent).map(({ pid }) => pid);
   const asked = only === undefined ? [] : await lineageOf(only);
+  // Process 1 is the parent of every orphan, too.
+  const starter = only === 1 ? null : only;
   const chosen = candidates
     .filter(({ lineage: [, ...parents] }) => !parents.some((parent) => agents.includes(parent)))
     .filter(
       ({ pid, isAgent, lineage: [, parent] }) =>
-        only === undefined || pid === only || parent === only || (isAgent && asked[1] === pid),
+        only === undefined || pid === only || parent === starter || (isAgent && asked[1] === pid),
     );
   return (
     await Promise.all(chosen.map(({ pid, words }) => readRunning(pid, words, reader)))
