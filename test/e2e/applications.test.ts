@@ -17,6 +17,18 @@ import { operatedCluster } from "../support/secret-cluster.ts";
 const timeout = 900_000;
 const password = "0123: #no";
 
+const kinds =
+  "endpoints limitranges pods podtemplates resourcequotas secrets serviceaccounts services".split(
+    " ",
+  );
+
+/** kube-apiserver has a connection for each kind of object, so a write alone could miss the member that fails. */
+async function usesEveryMember(kube) {
+  const read = (kind) => kube.ask(`/api/v1/namespaces/default/${kind}/none`);
+  const answers = await Promise.all(kinds.map(read));
+  return answers.every(({ text }) => text.includes('"NotFound"')) && kube.write();
+}
+
 /** kube-apiserver and Patroni on one cluster, each with only what `muster cert` prints. */
 async function applicationsOn(cluster) {
   const [kube, postgres, kubeFolder] = [await kubeApiserver(), await patroni(), scratchDir()];
@@ -47,7 +59,8 @@ async function applicationsOn(cluster) {
     },
     async start([ofKube, ofPatroni]) {
       await Promise.all([kube.start(ofKube), ofPatroni && postgres.start(ofPatroni)]);
-      if (writers.length === 0) writers = [kube.write, postgres.write].map(keepWriting);
+      if (writers.length === 0)
+        writers = [() => usesEveryMember(kube), postgres.write].map(keepWriting);
     },
     /** Takes a step, after which both must work. Gives the longest waits for a write, and whether PostgreSQL stayed up. */
     async through(name, step) {
