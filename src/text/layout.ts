@@ -1,6 +1,7 @@
 import { printable } from "./printable.ts";
 
-const width = 100;
+/** The columns of a screen. */
+export const width = 100;
 
 /** Lines of columns. Users' text is escaped here, so no caller can forget to. */
 export function table(rows: readonly (readonly string[])[]): string[] {

@@ -3,6 +3,7 @@ import { compareVersions } from "../../src/etcd/version.ts";
 import { adminKey, call } from "../support/client.ts";
 import { allMetrics, deadAfter, madeUpCluster, tick } from "../support/fleet.ts";
 import { muster } from "../support/muster.ts";
+import { freePort } from "../support/scratch.ts";
 import { startService } from "../support/service.ts";
 
 const current = { agentVersion: "0.10.0", vitals: { version: "3.6.10" } };
@@ -134,4 +135,38 @@ test("a dead member and a standby that has gone do not hold a cluster back", asy
   const metrics = await allMetrics(service.origin);
   expect(metrics.match(/(?<=^muster_node_info.*member=")\w/gm)).toEqual(["a", "b"]);
   expect(metrics).toMatch(/^muster_cluster_oldest_version\{.*program="etcd"\} 3006010$/m);
+});
+
+test("a version is only text, and cannot stretch a table", async () => {
+  const service = await startService();
+  const version = `\u001b[2J"\n\\${"9".repeat(200)}`;
+  const { token, standBy } = await clusterOn(service, { a: { vitals: { version } } });
+  await standBy("s", { etcdVersion: version });
+  await expect(standBy("s", { etcdVersion: "9".repeat(2000) })).rejects.toThrow("etcdVersion");
+  const commands = [
+    muster(["status", token.url]),
+    muster(["token", "show", token.url]),
+    list(service),
+  ];
+  for (const { stdout } of await Promise.all(commands)) {
+    expect(stdout).toContain('\\u001b[2J"\\u000a\\999');
+    expect(stdout).not.toContain("9".repeat(30));
+  }
+  expect(await allMetrics(service.origin)).toContain('[2J\\"\\n\\\\999');
+});
+
+test("the doctor's tables have zones and versions, within 100 columns", async () => {
+  const service = await startService();
+  const token = await service.newToken(1);
+  const { beat } = await madeUpCluster(token, ["a"], await freePort());
+  const report = async (zone) => {
+    await beat("a", { ...current, zone });
+    return (await muster(["doctor", token.url])).stdout;
+  };
+  expect(await report("b")).toMatch(
+    /^NODE +VERDICT .* ZONE +ETCD +AGENT\na .* b +3.6.10 +0.10.0$/m,
+  );
+  expect(await report("northamerica-northeast1-a")).toMatch(
+    /^NODE +VERDICT .* RUNNING\n.*\n\nNODE +ZONE +ETCD +AGENT\na +northamerica-northeast1-a +3.6.10 /m,
+  );
 });

@@ -9,7 +9,7 @@ import { periodOption, type TokenArgument } from "../flags/arguments.ts";
 import { addTokenArgument, findOwnToken } from "../flags/named-token.ts";
 import { print, tell } from "../output.ts";
 import { type HealthReading, readHealth } from "../remote/read-health.ts";
-import { memberLines, problemLines, snapshotLines } from "../text/health.ts";
+import { memberLines, problemLines, snapshotLines, timeOf } from "../text/health.ts";
 
 const pollInterval = 500;
 
@@ -19,8 +19,7 @@ function statusLines({ health, source, view, doubt }: HealthReading, url: string
   const id = view?.state === "complete" ? view.clusterId : null;
   const label = view?.name && id ? `${view.name} (${id})` : (view?.name ?? id);
   const cluster = label ? `Cluster ${label}` : "The cluster";
-  // The clock here may disagree with the service's.
-  const now = health.judgedAt ? Date.parse(health.judgedAt) : Date.now();
+  const now = timeOf(health);
   return [
     `${cluster} is ${health.status === "unknown" ? "of unknown health" : health.status}${count}${source === "probes" ? ", by probes from here" : ""}.`,
     ...memberLines(health, now),

@@ -9,8 +9,7 @@ import {
 } from "../../etcd/cluster.ts";
 import type { LiveCluster } from "../../etcd/live/clusters.ts";
 import { labelOf, namesOf } from "../../etcd/member.ts";
-import { naturalOrder } from "../../etcd/natural-order.ts";
-import { minorOf } from "../../etcd/version.ts";
+import { compareVersions, minorOf, shortVersion } from "../../etcd/version.ts";
 import { quote } from "../../text/shell.ts";
 import { isHeard, type StoredAgent } from "../agents/agent.ts";
 import type { Cluster } from "../cluster.ts";
@@ -157,7 +156,7 @@ function findShortfall(situation: Situation): Problem[] {
 /** Patches mix freely. */
 function findMixedVersions(situation: Situation): Problem[] {
   const members = reporting(situation).sort((a, b) =>
-    naturalOrder(a.vitals.version, b.vitals.version),
+    compareVersions(a.vitals.version, b.vitals.version),
   );
   const [oldest] = members;
   if (
@@ -165,7 +164,9 @@ function findMixedVersions(situation: Situation): Problem[] {
     members.every(({ vitals }) => minorOf(vitals.version) === minorOf(oldest.vitals.version))
   )
     return [];
-  const versions = members.map(({ name, vitals }) => `${name} ${vitals.version}`).join(", ");
+  const versions = members
+    .map(({ name, vitals }) => `${name} ${shortVersion(vitals.version)}`)
+    .join(", ");
   const next = withNote(
     `muster drain "$URL" --name ${quote(oldest.name)}`,
     "then upgrade etcd there",

@@ -1,6 +1,9 @@
 import type { NodeReport, Step } from "../../api/diagnosis.ts";
+import type { MemberHealthView } from "../../api/health-view.ts";
 import { type Reason, verdictOfReason } from "../../api/verdicts.ts";
 import type { DataDirReport } from "../../etcd/data-dir/report.ts";
+import { sharesUrl } from "../../etcd/peer.ts";
+import { hostOf } from "../../etcd/urls.ts";
 import { withMusterInstalled } from "../../operations/shell/get-muster.ts";
 import { advise } from "../advise/advice.ts";
 import { siteOf } from "../advise/site.ts";
@@ -43,16 +46,28 @@ function describeDisk(dir: DataDirReport): NodeReport["disk"] {
   };
 }
 
+/** A standby has no id, and its settings may leave its name and its address to the host. */
+function isOwnStandby(
+  node: MemberHealthView,
+  { subject: { name, config }, evidence }: Case,
+): boolean {
+  if (node.role !== "standby") return false;
+  if (name !== null) return node.name === name;
+  if (!config?.agentFlags) return false;
+  return config.peerUrls.length > 0
+    ? sharesUrl(config, node)
+    : node.peerUrls.some((url) => evidence.ownAddresses.includes(hostOf(url)));
+}
+
 /** Its zone and versions, by its etcd's own word or its agent's. A member of another cluster is not the token's namesake. */
-function findNodeFacts({
-  subject: { name, memberId, clusterId },
-  evidence: { token },
-  cluster,
-}: Case): Pick<NodeReport, "zone" | "agentVersion" | "etcdVersion"> {
-  const listed = token?.view?.health.members.find((node) =>
+function findNodeFacts(context: Case): Pick<NodeReport, "zone" | "agentVersion" | "etcdVersion"> {
+  const { subject, evidence, cluster } = context;
+  const { memberId, clusterId } = subject;
+  const view = evidence.token?.view;
+  const listed = view?.health.members.find((node) =>
     memberId === null
-      ? node.role === "standby" && node.name === name
-      : node.id === memberId && clusterId === token.view?.clusterId,
+      ? isOwnStandby(node, context)
+      : node.id === memberId && clusterId === view.clusterId,
   );
   const live =
     cluster?.clusterId === clusterId

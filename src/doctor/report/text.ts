@@ -1,6 +1,6 @@
-import type { Finding, Report, Step } from "../../api/diagnosis.ts";
+import type { Finding, NodeReport, Report, Step } from "../../api/diagnosis.ts";
 import { shortVersion } from "../../etcd/version.ts";
-import { headedTable, paragraph, table } from "../../text/layout.ts";
+import { headedTable, paragraph, table, width } from "../../text/layout.ts";
 import { printable } from "../../text/printable.ts";
 import { labelOf } from "./all-clear.ts";
 import { findingsBeside, type NodeDetails, nodesBeside, proofsOf, type Way } from "./details.ts";
@@ -71,24 +71,39 @@ function findingLines({ severity, message, command }: Finding): string[] {
   return [...paragraph(`${severity}: `, message), ...commandLines(command)];
 }
 
-function verdictTable({ nodes }: Report): string[] {
-  const rows = nodes
-    .filter((node) => !isPlaceholder(node))
-    .map((node) => [
-      labelOf(node),
-      node.zone,
-      node.verdict,
-      node.reason,
-      node.memberId,
-      node.clusterId,
-      node.running === null ? "?" : node.running ? "yes" : "no",
-      shortVersion(node.etcdVersion),
-      shortVersion(node.agentVersion),
-    ]);
+type Columns = Record<string, (node: NodeReport) => string | null | undefined>;
+
+// Scripts read these from the output of check.sh, so none is left out or moved.
+const verdictColumns: Columns = {
+  VERDICT: ({ verdict }) => verdict,
+  REASON: ({ reason }) => reason,
+  MEMBER: ({ memberId }) => memberId ?? "-",
+  CLUSTER: ({ clusterId }) => clusterId ?? "-",
+  RUNNING: ({ running }) => (running === null ? "?" : running ? "yes" : "no"),
+};
+
+const factColumns: Columns = {
+  ZONE: ({ zone }) => zone,
+  ETCD: ({ etcdVersion }) => shortVersion(etcdVersion),
+  AGENT: ({ agentVersion }) => shortVersion(agentVersion),
+};
+
+function nodeTable(nodes: readonly NodeReport[], columns: Columns): string[] {
   return headedTable(
-    ["NODE", "ZONE", "VERDICT", "REASON", "MEMBER", "CLUSTER", "RUNNING", "ETCD", "AGENT"],
-    rows,
+    ["NODE", ...Object.keys(columns)],
+    nodes.map((node) => [labelOf(node), ...Object.values(columns).map((cellOf) => cellOf(node))]),
   );
+}
+
+/** The verdicts. Zones and versions get a table of their own where one would be too wide. */
+function verdictTables(report: Report): string[][] {
+  const nodes = report.nodes.filter((node) => !isPlaceholder(node));
+  const whole = nodeTable(nodes, { ...verdictColumns, ...factColumns });
+  if (whole.every((line) => line.length <= width)) return [whole];
+  const withFacts = nodes.filter((node) =>
+    Object.values(factColumns).some((cellOf) => cellOf(node)),
+  );
+  return [nodeTable(nodes, verdictColumns), nodeTable(withFacts, factColumns)];
 }
 
 function evidenceTable({ config, found = [] }: Report): string[] {
@@ -109,7 +124,7 @@ export function renderReport(report: Report, style: AlternativesStyle = "titles"
   const headline = style === "omit" ? undefined : headlineOf(report);
   const blocks = [
     headline ? headlineLines(headline) : [],
-    verdictTable(report),
+    ...verdictTables(report),
     [
       ...proofsOf(headline, report).flatMap((proof) => paragraph("", proof)),
       ...findingsBeside(headline, report).flatMap(findingLines),
