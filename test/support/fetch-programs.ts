@@ -59,7 +59,7 @@ function fromDebian(command, packages) {
 /** The system's Python, which every user can run. */
 export const python = "/usr/bin/python3";
 
-function fromPypi(name, version, extras, ...others) {
+function fromPypi(name, version, extras = "", ...others) {
   return cached(`pypi-${name}-${version}`, (out) =>
     run(python, [
       "-m",
@@ -138,6 +138,7 @@ const sources = {
 
 /** These are large, and only the long tests need them, so each is fetched by the test that runs it. */
 const applications = {
+  ansible: [apt("python3-pip"), () => fromPypi("ansible-core", "2.19.15")],
   "kube-apiserver": [
     "install micromamba",
     () => fromConda("kubernetes-server", "1.34.3", "bin/kube-apiserver"),

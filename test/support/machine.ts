@@ -57,20 +57,24 @@ export async function bootMachine(version, name, host?) {
   );
   await holder.logged(/booted/);
   const init = readFileSync(`/proc/${holder.pid}/task/${holder.pid}/children`, "utf8").trim();
+  const entry = [...namespaces, ...(host ? ["--net"] : []), `--target=${init}`];
   const trySh = (command, options = {}) =>
-    run(
-      pathOf("nsenter"),
-      [...namespaces, ...(host ? ["--net"] : []), `--target=${init}`, "sh", "-c", `cd; ${command}`],
-      {
-        ...options,
-        env: { ...env, ...options.env },
-      },
-    );
+    run(pathOf("nsenter"), [...entry, "sh", "-c", `cd; ${command}`], {
+      ...options,
+      env: { ...env, ...options.env },
+    });
   let lastReport = "";
   onTestFailed(() => console.error(`--- the doctor on ${name}\n${lastReport.slice(0, 6000)}`));
   const machine = {
     home,
     trySh,
+    /** Writes a program that stands in for ssh to this machine, and returns its path. */
+    ssh() {
+      const enter = `env -i 'PATH=${env.PATH}' 'HOME=${home}' LANG=C.UTF-8 ${pathOf("nsenter")} ${entry.join(" ")}`;
+      const script = `#!/bin/sh\nfor command; do :; done\nexec ${enter} sh -c "cd; $command"\n`;
+      writeFileSync(join(home, "ssh"), script, { mode: 0o755 });
+      return join(home, "ssh");
+    },
     /** Runs a command that must succeed. */
     async sh(command, options?) {
       const { code, stdout, stderr } = await trySh(command, options);

@@ -19,3 +19,10 @@ export async function releasedCli() {
   await output(process.execPath, ["dist/program/bundle.js"], { cwd });
   return join(cwd, "dist/cli/main.js");
 }
+
+/** The same for its executable. */
+export async function releasedExecutable() {
+  const cwd = join(await releasedCli(), "../../..");
+  await output(process.execPath, ["dist/program/pack.js"], { cwd });
+  return join(cwd, "build/muster");
+}
