@@ -85,6 +85,13 @@ test.each([
   expect((await cluster.health()).status).toBe("healthy");
 });
 
+test("no member is told to leave for a standby whose etcd keeps crashing", async () => {
+  const { cluster, notice } = await scene("a1 a2 c1");
+  await cluster.standBy("b1", { zone: "b", crash: "address already in use" });
+  expect((await notice()).next).toBe(startIn("b"));
+  expect((await cluster.token.show()).agents.filter(({ canJoin }) => canJoin)).toEqual([]);
+});
+
 test("a cluster above its size only has to shrink", async () => {
   const { cluster, notice } = await scene("a1 a2 b1 c1");
   const { api, key } = cluster.token;

@@ -142,8 +142,7 @@ export function decideBlank(facts: StoppedFacts): Decision {
       };
     return {
       kind: "register",
-      reason:
-        refusal === null ? "the token is forming" : `the registration was refused: ${refusal}`,
+      reason: refusal === null ? "the token is forming" : `not registered yet: ${refusal}`,
     };
   }
   if (cluster) return decideOnCluster(facts, view, cluster);

@@ -35,11 +35,13 @@ function leadershipAfter(
 
 function agentFrom(beat: Heartbeat, before: StoredAgent | undefined, now: number): StoredAgent {
   const { name, peerUrls, clientUrls, activity, detail, deadAfter, memberId, runId } = beat;
-  const { canJoin, crash, certificate, obstacle, failure, denial, snapshots } = beat;
+  const { crash, certificate, obstacle, failure, denial, snapshots } = beat;
   const { isServing = false, metricsUrl, secretId, agentKeys: [newestKey] = [] } = beat;
   return {
     ...{ name, peerUrls, clientUrls, activity, detail, deadAfter, memberId, runId },
-    ...{ canJoin, crash, certificate, obstacle, failure, denial, snapshots, isServing },
+    ...{ crash, certificate, obstacle, failure, denial, snapshots, isServing },
+    // One whose etcd keeps crashing tries again, but nobody should wait or leave for it.
+    canJoin: beat.canJoin && crash === undefined,
     metricsUrl,
     zone: beat.zone,
     agentVersion: beat.agentVersion,
