@@ -8,10 +8,15 @@ import type { Finding } from "./targets.ts";
 export interface Probed {
   finding: Finding;
   cause?: string;
+  /** Where it answers. */
+  address?: string | undefined;
 }
 
 const answerTime = 1000;
 const readTime = 2000;
+
+/** These say nothing of a member: this host lacks DNS, a file descriptor or a port. */
+const ownFailures = /^getaddrinfo |\b(EMFILE|ENFILE|EADDRNOTAVAIL)\b/;
 
 /** Connects to a client URL. The socket times out if it is idle, from the moment that DNS has answered. */
 export function dial(url: string): Socket {
@@ -43,11 +48,12 @@ async function knock(url: string, own: AddressInfo): Promise<Probed> {
     await once(socket, "connect");
     if (endsAt(socket, own))
       return { finding: "stranger", cause: "that is the proxy's own address" };
+    const address = socket.remoteAddress;
     await once(socket.end().resume(), "end");
-    return { finding: "answers" };
+    return { finding: "answers", address };
   } catch (error) {
-    const isDns = (error as NodeJS.ErrnoException).syscall === "getaddrinfo";
-    return { finding: isDns ? "unresolved" : "silent", cause: describeFailure(error) };
+    const cause = describeFailure(error);
+    return { finding: ownFailures.test(cause) ? "unknown" : "silent", cause };
   } finally {
     socket.destroy();
   }
@@ -77,7 +83,8 @@ export async function probe(
 ): Promise<Probed> {
   const attempt = async (): Promise<Probed> => {
     const knocked = await knock(url, own);
-    return knocked.finding === "answers" && canAsk(url) ? ask(url, ids) : knocked;
+    if (knocked.finding !== "answers" || !canAsk(url)) return knocked;
+    return { ...knocked, ...(await ask(url, ids)) };
   };
   const first = await attempt();
   return first.finding === "answers" ? first : attempt();

@@ -19,11 +19,11 @@ export interface Target {
 /**
  * What the proxy has itself found at a URL.
  *
- * - `untried`, `unresolved`: nothing yet, or nothing for want of DNS.
+ * - `untried`, `unknown`: nothing yet, or nothing for want of DNS or of a socket.
  * - `silent`: it refuses connections, or takes none.
  * - `stranger`: what answers there is no voter of this cluster.
  */
-export type Finding = "answers" | "leaderless" | "untried" | "unresolved" | "silent" | "stranger";
+export type Finding = "answers" | "leaderless" | "untried" | "unknown" | "silent" | "stranger";
 
 /** `use`: it gets new connections. `keep`: it only keeps those that it has. `leave`: those are closed. */
 export type Use = "use" | "keep" | "leave";
@@ -68,6 +68,6 @@ export function useOf(target: Tried, all: readonly Tried[]): Use {
   if (finding === "stranger") return "leave";
   if (best === Infinity) return "keep";
   if (rankOf(target) === best) return "use";
-  const isOpen = finding === "untried" || finding === "unresolved";
+  const isOpen = finding === "untried" || finding === "unknown";
   return isOpen && placeOf(target) <= best ? "keep" : "leave";
 }

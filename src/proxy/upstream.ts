@@ -96,11 +96,18 @@ export class Upstream {
     this.#isProbing = true;
     this.#wasUsed = false;
     return probe(this.target.url).then((probed) => {
+      if (this.probed.finding !== "answers" && probed.address) this.#cutAllBut(probed.address);
       this.probed = probed;
       this.#isProbing = false;
       this.#unprobedFor = 0;
       this.#heard();
     });
+  }
+
+  /** A name that is back may stand for another machine, and nothing answers or refuses for the old one. */
+  #cutAllBut(address: string): void {
+    for (const link of this.#links)
+      if (!link.member.connecting && link.member.remoteAddress !== address) cut(link);
   }
 
   /** Closing is all that can move a connection. A quiet one loses no request by it, so a busy one gets a moment. */

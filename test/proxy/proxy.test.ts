@@ -9,6 +9,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { ownMemoryOf } from "../bench/meter.ts";
 import { muster } from "../support/muster.ts";
+import { testWith } from "../support/programs.ts";
 import { startProxy } from "../support/proxy.ts";
 import { freePort, scratchDir } from "../support/scratch.ts";
 
@@ -16,10 +17,10 @@ import { freePort, scratchDir } from "../support/scratch.ts";
 
 const readId = "0f3a".repeat(8);
 
-async function listening(server, port = 0) {
+async function listening(server, port = 0, host = "127.0.0.1") {
   const sockets = new Set();
   server.on("connection", (socket) => sockets.add(socket.on("error", () => {})));
-  await once(server.listen(port, "127.0.0.1"), "listening");
+  await once(server.listen(port, host), "listening");
   const close = () => {
     server.close();
     for (const socket of sockets) socket.destroy();
@@ -29,12 +30,13 @@ async function listening(server, port = 0) {
 }
 
 /** It answers a client's first bytes with its name. */
-async function echoing(name, at?) {
+async function echoing(name, at?, host?) {
   const { port, close } = await listening(
     createServer({ allowHalfOpen: true }, (socket) => {
       socket.once("data", () => socket.write(name)).pipe(socket);
     }),
     at,
+    host,
   );
   return {
     ...{ id: name, name, role: "follower", state: "up", port, close },
@@ -161,6 +163,47 @@ test("it starts on the members that it remembers, but not on another cluster's o
   const again = await startProxy(service.readUrl, { home });
   expect(await ask(again)).toBe("a?");
   expect(again.process.log).toContain("cannot be read");
+});
+
+testWith("unshare")("connections leave the old address of a name that comes back", async () => {
+  const a = await echoing("a");
+  await echoing("b", a.port, "127.0.0.2");
+  const [hosts, sources] = ["hosts", "nsswitch.conf"].map((name) => join(scratchDir(), name));
+  writeFileSync(sources, "hosts: files\n");
+  const script = `mount --bind ${hosts} /etc/hosts && mount --bind ${sources} /etc/nsswitch.conf && exec "$@"`;
+  const nameIs = (address) => writeFileSync(hosts, address ? `${address} a.test\n` : "");
+  nameIs("127.0.0.1");
+  const { readUrl } = await serviceOf({ ...a, clientUrls: [`https://a.test:${a.port}`] });
+  const proxy = await startProxy(readUrl, {
+    inside: (...words) => ["unshare", ["-rm", "sh", "-c", script, "sh", ...words]],
+  });
+  const socket = await open(proxy);
+  const comesBackAt = async (address) => {
+    nameIs(undefined);
+    const answer = ask(proxy);
+    await expect.poll(proxy.members).toEqual(["a unknown"]);
+    nameIs(address);
+    await expect.poll(proxy.members).toEqual(["a"]);
+    return answer;
+  };
+  expect([await comesBackAt("127.0.0.1"), socket.closed]).toEqual(["a?", false]);
+  expect(await comesBackAt("127.0.0.2")).toBe("b?");
+  await expect.poll(() => socket.closed).toBe(true);
+});
+
+test("running out of file descriptors costs no open connection", async () => {
+  const { readUrl } = await serviceOf(await echoing("a"), await echoing("b"));
+  const proxy = await startProxy(readUrl, {
+    inside: (...words) => ["sh", ["-c", 'ulimit -n 100 && exec "$@"', "sh", ...words]],
+  });
+  await expect.poll(proxy.members).toEqual(["a", "b"]);
+  const sockets = [await open(proxy), await open(proxy)];
+  const flood = Array.from({ length: 150 }, () => dial(proxy).on("error", () => {}));
+  await proxy.process.logged(/EMFILE/);
+  expect(proxy.members()).toEqual(["a unknown", "b unknown"]);
+  for (const socket of flood) socket.destroy();
+  await expect.poll(proxy.members).toEqual(["a", "b"]);
+  expect(sockets.map(({ closed }) => closed)).toEqual([false, false]);
 });
 
 test("without a home it serves all the same", async () => {

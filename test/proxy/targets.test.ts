@@ -59,8 +59,8 @@ test.each([
   ["working silent, working silent, working silent", "keep keep keep"],
   // Without a quorum, a member still serves stale reads and says what is wrong.
   ["leaderless answers, working leaderless, unheard silent", "use use leave"],
-  ["working unresolved, working untried, working answers", "keep keep use"],
-  ["unheard unresolved, working answers", "leave use"],
+  ["working unknown, working untried, working answers", "keep keep use"],
+  ["unheard unknown, working answers", "leave use"],
   ["working stranger, working silent", "leave keep"],
 ])("%s: %s", (given, wanted) => {
   const all = given.split(", ").map((each) => {
@@ -73,7 +73,7 @@ test.each([
 test("some member is used whenever one answers, and no client is sent away with nowhere to go", () => {
   const tried = fc.record({
     standing: fc.constantFrom("working", "drained", "unheard", "leaderless"),
-    finding: fc.constantFrom("answers", "leaderless", "untried", "unresolved", "silent"),
+    finding: fc.constantFrom("answers", "leaderless", "untried", "unknown", "silent"),
   });
   fc.assert(
     fc.property(fc.array(tried, { maxLength: 5 }), (all) => {
