@@ -1,6 +1,7 @@
 import { EventEmitter, once } from "node:events";
 import type { AddressInfo, Socket } from "node:net";
 import type { Logger } from "pino";
+import { naturalOrder } from "../etcd/natural-order.ts";
 import { probe } from "./probe.ts";
 import { type Target, useOf } from "./targets.ts";
 import { tickTime, Upstream } from "./upstream.ts";
@@ -87,6 +88,7 @@ export class Pool {
       const why = probed.finding === "answers" ? standing : probed.finding;
       return { name, url, ...(use !== "use" && { avoided: why, cause: probed.cause }) };
     });
+    members.sort((a, b) => naturalOrder(a.name, b.name));
     const summary = JSON.stringify(members.map(({ cause: _, ...member }) => member));
     if (summary === this.#told) return;
     this.#told = summary;

@@ -6,7 +6,7 @@ import { hasCode, type ServiceClient } from "../api/client.ts";
 import { healthSchema } from "../api/health-view.ts";
 import { Memory } from "./memory.ts";
 import { Pool } from "./pool.ts";
-import { targetsOf } from "./targets.ts";
+import { targetsAfter } from "./targets.ts";
 
 /** What `muster proxy` runs with. */
 export interface ProxyOptions {
@@ -51,7 +51,7 @@ async function followService(
       const health = await service.call("GET", `${readPath}/health`, healthSchema, undefined, {
         keepAlive: true,
       });
-      const targets = targetsOf(health);
+      const targets = targetsAfter(known, health);
       if (targets.length === 0)
         throw new Error(
           "the service knows no client URL: the cluster has not formed, or has no agents",

@@ -53,6 +53,22 @@ export function targetsOf(health: HealthView): Target[] {
     .filter(({ url }, index, all) => all.findIndex((each) => each.url === url) === index);
 }
 
+/** A service that hears no voter may have its list from an old backup, so that list drops nobody. */
+export function targetsAfter(known: readonly Target[], health: HealthView): Target[] {
+  const listed = targetsOf(health);
+  const [best] = listed;
+  const isHeard = health.members
+    .filter(isVoter)
+    .some(({ state }) => ["up", "no-leader", "crash-looping"].includes(state));
+  if (!best || isHeard) return listed;
+  const at = (targets: readonly Target[], url: string): Target | undefined =>
+    targets.find((target) => target.url === url);
+  return [
+    ...known.map((target) => ({ ...target, standing: (at(listed, target.url) ?? best).standing })),
+    ...listed.filter(({ url }) => !at(known, url)),
+  ];
+}
+
 /** A target with what was found there. */
 export type Tried = Target & { finding: Finding };
 

@@ -128,8 +128,13 @@ test("nothing that the service fails to say, and no pause of the proxy, costs a 
     service.answer = answer;
     await service.polled();
   }
-  [service.answer, service.members] = [undefined, []];
-  await service.polled();
+  // As from a backup of before both came.
+  const former = { ...(await echoing("c")), state: "unknown" };
+  former.close();
+  for (const members of [[], [former]]) {
+    [service.answer, service.members] = [undefined, members];
+    await service.polled();
+  }
   for (const socket of sockets) socket.write("!");
   process.kill(proxy.process.pid, "SIGSTOP");
   await sleep(2500);

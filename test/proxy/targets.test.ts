@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { targetsOf, useOf } from "../../src/proxy/targets.ts";
+import { targetsAfter, targetsOf, useOf } from "../../src/proxy/targets.ts";
 
 const member = (name, more = {}) => ({
   ...{ id: name, name, role: "follower", state: "up" },
@@ -42,6 +42,19 @@ test("a URL that members share stands as the best of them", () => {
   expect(
     standings(member("a", { clientUrls, state: "dead" }), member("b", { clientUrls })),
   ).toEqual(["https://balancer:2379 working"]);
+});
+
+test.each([
+  ["unknown", ["new working", "old working"]],
+  ["dead", ["new unheard", "old unheard"]],
+  ["up", ["old working"]],
+  ["no-leader", ["old leaderless"]],
+])("a list whose only voter is %s leaves %j", (state, wanted) => {
+  const known = targetsOf({ members: [member("new")] });
+  const members = [member("old", { state }), member("spare", { role: "standby" })];
+  expect(targetsAfter(known, { members }).map((each) => `${each.name} ${each.standing}`)).toEqual(
+    wanted,
+  );
 });
 
 const uses = (all) => all.map((each) => useOf(each, all));
