@@ -59,8 +59,8 @@ function note(
 ): Token {
   // What a script wrote in place of NAME=URL may be anything, even a secret.
   const node = value.includes("=") ? { node: nameOf(value) } : {};
-  const about = { at, source, key, ...node };
-  return { ...token, usedAt: at, timeline: record(token.timeline, { ...about, ...event }) };
+  const noted = { at, source, key, ...node, ...event };
+  return { ...token, usedAt: at, timeline: record(token.timeline, noted) };
 }
 
 function refuse(
@@ -292,5 +292,5 @@ export function putEntry(token: Token, request: PutRequest, moment: Moment): Tok
   }
   const seed = findSeed(token, request);
   const put = token.founding ? putWhenComplete : putWhileForming;
-  return put(token, seed === undefined ? entry : { ...entry, seed }, previous, request);
+  return put(token, seed === undefined ? entry : { seed, ...entry }, previous, request);
 }

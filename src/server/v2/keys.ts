@@ -127,17 +127,17 @@ async function write(exchange: Exchange, target: Target, options: KeyOptions): P
     throw new Refusal("invalid-request", "a token holds no directories: write to TOKEN/KEY");
   }
   const caller = callerOf(request, service.settings);
-  const change = { ...options.conditions, key, source: caller.source };
+  const change = { key, source: caller.source, ...options.conditions };
   const { entry, previous, revision }: Written =
     request.method === "DELETE"
       ? await service.operator.deleteEntry(id, caller, change)
       : await service.registry.put(id, {
-          ...change,
           value: options.value,
           protocol: "v2",
           spellings: { [Symbol.iterator]: () => spellingsOf(exchange, id) },
           sightings: service.attendance.of(id),
           removal: (other) => removalCommand(tokenUrlFor(exchange, token), other.key).code,
+          ...change,
         });
   if (entry.action === "create" && !token.founding && !isHidden(key))
     service.attendance.noteRegistration(id, change.source, entry.revision);

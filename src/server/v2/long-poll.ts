@@ -72,8 +72,8 @@ class LongPoll implements Watcher {
   #begin(token: Token): void {
     if (this.#response.headersSent) return;
     this.#response.writeHead(200, {
-      ...protocolHeaders(token.revision),
       "Cache-Control": "no-store",
+      ...protocolHeaders(token.revision),
     });
     this.#response.flushHeaders();
   }

@@ -41,8 +41,9 @@ const prefixes = [
 function isPrefixRange({ key, rangeEnd }: KeyRange): boolean {
   const last = key.length - 1;
   return (
+    last >= 0 &&
     rangeEnd.length === key.length &&
-    rangeEnd.subarray(0, last).equals(key.subarray(0, last)) &&
+    rangeEnd.compare(key, 0, last, 0, last) === 0 &&
     rangeEnd[last] === (key[last] ?? 0) + 1
   );
 }
