@@ -1,3 +1,4 @@
+import { pipeline } from "node:stream/promises";
 import { Gauge, Registry as MetricRegistry } from "prom-client";
 import { viewHealth } from "../api/show-health.ts";
 import { livingNodes, nodePrograms } from "../api/versions.ts";
@@ -5,11 +6,13 @@ import { healthOf } from "../cluster/health/health.ts";
 import { isWorking } from "../cluster/health/members.ts";
 import { healthStatuses } from "../cluster/health/status.ts";
 import { logLabel } from "../discovery/paths.ts";
+import type { Moment } from "../discovery/policy.ts";
 import { releaseNumber, shortVersion } from "../etcd/version.ts";
 import type { Records } from "../fleet/records.ts";
 import { clustersWithAgents } from "../service/list.ts";
+import { bodyOf } from "./backlog.ts";
 import { callerOf } from "./caller.ts";
-import { type Exchange, send } from "./exchange.ts";
+import type { Exchange } from "./exchange.ts";
 
 /** The labels that name a cluster, in metrics and in service discovery. None gives its token away. */
 export function clusterLabels({ token, tags }: Records): Record<string, string> {
@@ -20,13 +23,8 @@ export function clusterLabels({ token, tags }: Records): Record<string, string> 
   };
 }
 
-/** `/metrics/clusters`: the series of each cluster that has agents, and that the key may see. */
-export async function serveClusterMetrics({ request, response, service }: Exchange): Promise<void> {
-  const { registry, settings } = service;
-  const { team } = await service.keyring.require(
-    callerOf(request, settings),
-    "reading clusters' metrics",
-  );
+/** The series of some clusters, as text. */
+function seriesOf(page: readonly Records[], moment: Moment): Promise<string> {
   const register = new MetricRegistry();
   const gauge = (name: string, help: string, ...labels: string[]): Gauge =>
     new Gauge({
@@ -70,8 +68,8 @@ export async function serveClusterMetrics({ request, response, service }: Exchan
     "program",
   );
 
-  for await (const records of clustersWithAgents(registry.store, registry.moment().now, team)) {
-    const [labels, health] = [clusterLabels(records), healthOf(records, registry.moment())];
+  for (const records of page) {
+    const [labels, health] = [clusterLabels(records), healthOf(records, moment)];
     for (const each of healthStatuses)
       status.set({ ...labels, health: each }, Number(each === health.status));
     for (const { code } of health.problems) problems.inc({ ...labels, code });
@@ -103,5 +101,29 @@ export async function serveClusterMetrics({ request, response, service }: Exchan
       if (oldest) oldestVersion.set({ ...labels, program }, releaseNumber(oldest));
     }
   }
-  send(response, 200, await register.metrics(), { "Content-Type": register.contentType });
+  return register.metrics();
+}
+
+/** `/metrics/clusters`: the series of each cluster that has agents, and that the key may see. */
+export async function serveClusterMetrics({ request, response, service }: Exchange): Promise<void> {
+  const { registry, settings } = service;
+  const { team } = await service.keyring.require(
+    callerOf(request, settings),
+    "reading clusters' metrics",
+  );
+  let pages = 0;
+  const parts = clustersWithAgents(registry.store, registry.moment().now, team, async (page) => {
+    const text = await seriesOf(page, registry.moment());
+    // A metric is described only once.
+    return pages++ === 0 ? text : text.replace(/(?<=^|\n)#.*\n?/g, "");
+  });
+  const body = await bodyOf(response, parts);
+  response.writeHead(200, {
+    "Content-Type": MetricRegistry.PROMETHEUS_CONTENT_TYPE,
+    "Cache-Control": "no-store",
+  });
+  // A failure cuts the connection, so that no part passes for the whole. A reader may hang up.
+  await pipeline(body, response).catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== "ERR_STREAM_PREMATURE_CLOSE") throw error;
+  });
 }

@@ -2,6 +2,7 @@ import type { RequestListener } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { createApp } from "./api/app.ts";
 import { servePulse } from "./api/pulses.ts";
+import { noteUnread } from "./backlog.ts";
 import { serveClusterMetrics } from "./cluster-metrics.ts";
 import { consoleRoutes } from "./console-files.ts";
 import { type Exchange, sendText } from "./exchange.ts";
@@ -90,6 +91,8 @@ export function createRouter(service: Service): RequestListener {
           refusalHeaders(refusal),
         );
     }
+    if (response.writableLength > response.writableHighWaterMark)
+      noteUnread(response, response.writableLength);
     if (route.endpoint) {
       service.metrics.countRequest(route.endpoint, request.method ?? "", response.statusCode);
     }

@@ -1,10 +1,11 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
 import * as z from "zod";
+import { weightOf } from "../discovery/bounds.ts";
 import { Refusal } from "../discovery/refusal.ts";
 import { isFirstSight, type ListFilter, matches, rangesOf } from "../fleet/filter.ts";
 import type { Records } from "../fleet/records.ts";
 import { isSameName } from "../fleet/tags.ts";
-import type { ListPosition, Store } from "../store/store.ts";
+import { batchesOf } from "../store/finders.ts";
+import type { Store } from "../store/store.ts";
 
 /** Which tokens to list. */
 export interface ListQuery extends ListFilter {
@@ -30,6 +31,22 @@ type Cursor = z.infer<typeof cursorSchema>;
 const batchSize = 100;
 // Filters that few tokens pass together end a page early, and do not hold up the service.
 const longestScan = 2000;
+/** A page ends with the token that takes it past this, as stored. */
+const pageBytes = 4 * 1024 * 1024;
+
+// Two, so that one slow search holds up no other list.
+const readers = { free: 2, waiting: [] as (() => void)[] };
+
+/** However many pages are asked for at once, few are in memory. */
+async function asReader(read: () => Promise<Page>): Promise<Page> {
+  if (readers.free-- <= 0) await new Promise<void>((resolve) => readers.waiting.push(resolve));
+  try {
+    return await read();
+  } finally {
+    readers.free++;
+    readers.waiting.shift()?.();
+  }
+}
 
 function encodeCursor(cursor: Cursor): string {
   return Buffer.from(JSON.stringify(cursor)).toString("base64url");
@@ -43,59 +60,68 @@ function decodeCursor(text: string): Cursor {
   }
 }
 
-/** The tokens that may pass a filter, each with the cursor that follows it. Requests run between the batches. */
+/** The tokens that may pass a filter, each with the cursor that follows it. */
 async function* scan(
   store: Store,
   filter: ListFilter,
   now: number,
   start?: Cursor,
-): AsyncGenerator<{ records: Records; cursor: Cursor; isMatch: boolean }> {
+): AsyncGenerator<{ records: Records; cursor: Cursor; isMatch: boolean; bytes: number }> {
   // The tokens of no team have no index of their own.
   const team = isSameName("admin", filter.team) ? undefined : filter.team;
   for (const [place, range] of rangesOf(filter, now).entries()) {
     if (start && place < start.range) continue;
-    let after: ListPosition | undefined = start?.range === place ? start : undefined;
-    for (let isDone = false; !isDone; ) {
-      const hits = await store.find(range, { team, after, limit: batchSize });
-      for (const { records, position } of hits) {
-        after = position;
+    const after = start?.range === place ? start : undefined;
+    for await (const hits of batchesOf(store, range, { team, after, limit: batchSize }))
+      for (const { records, position, bytes } of hits) {
         const isMatch =
           matches(records, filter, now) && isFirstSight(records, position.key, filter);
-        yield { records, cursor: { range: place, ...position }, isMatch };
+        yield { records, cursor: { range: place, ...position }, isMatch, bytes };
       }
-      isDone = hits.length < batchSize;
-      if (!isDone) await nextTurn();
-    }
   }
 }
 
 /** A page of tokens. Each is a range of an index, so the last page is as quick as the first. */
-export async function listTokens(store: Store, query: ListQuery, now: number): Promise<Page> {
-  const deadline = performance.now() + longestScan;
-  const tokens: Records[] = [];
-  let last = query.cursor === undefined ? undefined : decodeCursor(query.cursor);
-  for await (const { records, cursor, isMatch } of scan(store, query, now, last)) {
-    if (last && isMatch && tokens.length === query.limit)
-      return { tokens, next: encodeCursor(last) };
-    if (isMatch) tokens.push(records);
-    last = cursor;
-    if (performance.now() > deadline) return { tokens, next: encodeCursor(last) };
-  }
-  return { tokens, next: null };
+export function listTokens(store: Store, query: ListQuery, now: number): Promise<Page> {
+  return asReader(async () => {
+    const deadline = performance.now() + longestScan;
+    const tokens: Records[] = [];
+    let room = pageBytes;
+    let last = query.cursor === undefined ? undefined : decodeCursor(query.cursor);
+    for await (const { records, cursor, isMatch, bytes } of scan(store, query, now, last)) {
+      if (last && isMatch && tokens.length === query.limit)
+        return { tokens, next: encodeCursor(last) };
+      if (isMatch) {
+        tokens.push(records);
+        // Each member is shown with its token's labels.
+        room -= bytes + (records.cluster.roster?.members.length ?? 0) * weightOf(records.tags);
+      }
+      last = cursor;
+      if (room < 0 || performance.now() > deadline) return { tokens, next: encodeCursor(last) };
+    }
+    return { tokens, next: null };
+  });
 }
 
-/** Every cluster that has had agents, once, although its health may change meanwhile. */
-export async function* clustersWithAgents(
+/**
+ * Every cluster that has had agents, once, although its health may change meanwhile. It gives what
+ * `digest` makes of each page, and holds no token while its caller waits.
+ */
+export async function* clustersWithAgents<Digest>(
   store: Store,
   now: number,
   team: string | undefined,
-): AsyncGenerator<Records> {
+  digest: (page: Records[]) => Digest | Promise<Digest>,
+): AsyncGenerator<Digest> {
   const seen = new Set<string>();
-  for await (const { records, isMatch } of scan(store, { hasAgents: true, team }, now)) {
-    if (!isMatch || seen.has(records.token.id)) continue;
-    seen.add(records.token.id);
-    yield records;
-  }
+  const query: ListQuery = { hasAgents: true, team, limit: Number.POSITIVE_INFINITY };
+  const digestNext = async (): Promise<Digest> => {
+    const { tokens, next } = await listTokens(store, query, now);
+    query.cursor = next ?? undefined;
+    return digest(tokens.filter(({ token }) => !seen.has(token.id) && seen.add(token.id)));
+  };
+  do yield digestNext();
+  while (query.cursor !== undefined);
 }
 
 /** The token of a read URL. */

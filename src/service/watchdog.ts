@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { leadOf } from "../cluster/set-back.ts";
+import type { Records } from "../fleet/records.ts";
 import { inBatches } from "./in-batches.ts";
 import { clustersWithAgents } from "./list.ts";
 import type { Registry } from "./registry.ts";
@@ -41,13 +42,14 @@ export class Watchdog {
   /** Writes the clusters that were stored under a later clock. One whose agents have all stopped would stay healthy until then. */
   async setAllBack(): Promise<void> {
     const registry = this.#registry;
-    for await (const { token, cluster } of clustersWithAgents(
-      registry.store,
-      registry.moment().now,
-      undefined,
-    )) {
+    const idsAhead = (page: Records[]): string[] =>
+      page.flatMap(({ token, cluster }) =>
+        leadOf(cluster, registry.moment().now) > 0 ? token.id : [],
+      );
+    const { now } = registry.moment();
+    for await (const ids of clustersWithAgents(registry.store, now, undefined, idsAhead)) {
+      for (const id of ids) if (!this.#signal.aborted) await this.#review(id);
       if (this.#signal.aborted) return;
-      if (leadOf(cluster, registry.moment().now) > 0) await this.#review(token.id);
     }
   }
 

@@ -1,11 +1,21 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { healthStatuses } from "../cluster/health/status.ts";
 import { tokenStates } from "../discovery/states.ts";
 import type { Range } from "../fleet/filter.ts";
 import type { Records } from "../fleet/records.ts";
 import { foldName } from "../fleet/tags.ts";
 import { type Documents, toRecords } from "./rows.ts";
-import { type Dialect, documentColumns, type Query, Values } from "./sql.ts";
+import {
+  batchBytes,
+  type Dialect,
+  documentColumns,
+  type Query,
+  sizeOf,
+  Values,
+  weightColumn,
+} from "./sql.ts";
 import type { Finders, Hit, PageRequest } from "./store.ts";
+import { heavyBytes, type Turns } from "./turns.ts";
 
 /** How a range is read from its index. */
 interface Plan {
@@ -66,8 +76,9 @@ function pageQuery(
   dialect: Dialect,
   range: Range,
   { team, after, limit }: PageRequest,
-  values: Values,
-): string {
+  columns: string,
+): Parameters<Query> {
+  const values = new Values();
   const { prefix } = dialect;
   const { bind } = values;
   const { through, conditions, key, at, isDescending, from } = planOf(range, values);
@@ -89,10 +100,36 @@ function pageQuery(
     );
   }
   // On SQLite a cross join keeps the order of the tables.
-  return `SELECT ${documentColumns(dialect)}, ${key ?? "''"} AS key, ${at ?? 0} AS at
+  const text = `SELECT ${columns}, ${key ?? "''"} AS key, ${at ?? 0} AS at
     FROM ${through ? `${prefix}${through} AS i CROSS JOIN ` : ""}${prefix}tokens AS t
     WHERE ${conditions.join(" AND ")}
     ORDER BY ${order.map((column) => (isDescending ? `${column} DESC` : column)).join()} LIMIT ${bind(limit)}`;
+  return [text, values.all];
+}
+
+/** The first of some tokens' sizes that make a batch. */
+function batchOf(sizes: readonly number[]): number[] {
+  let room = batchBytes;
+  return sizes.filter((bytes) => {
+    room -= bytes;
+    return room + bytes > 0;
+  });
+}
+
+/** A range from a place to its end, in batches. Requests run between them. */
+export async function* batchesOf(
+  finders: Pick<Finders, "find">,
+  range: Range,
+  page: PageRequest,
+): AsyncGenerator<Hit[]> {
+  for (let { after, limit } = page; ; await nextTurn()) {
+    const hits = await finders.find(range, { ...page, after, limit });
+    if (hits.length === 0) return;
+    after = hits.at(-1)?.position;
+    // Among heavy tokens, few are weighed in vain.
+    limit = Math.min(page.limit, 4 * hits.length);
+    yield hits;
+  }
 }
 
 /** Counts for every key, from rows for some. */
@@ -108,6 +145,7 @@ export function toCounts<Key extends string>(
 export function sqlFinders(
   dialect: Dialect,
   read: Query,
+  turns: Turns,
   recordsOf: (row: Documents) => Records = toRecords,
 ): Finders {
   const { prefix } = dialect;
@@ -131,13 +169,23 @@ export function sqlFinders(
   const withTokens = `${prefix}tokens CROSS JOIN ${clusters} AND state = 'complete' AND token = id`;
   return {
     async find(range, page): Promise<Hit[]> {
-      const values = new Values();
-      const text = pageQuery(dialect, range, page, values);
-      const rows = await read<Documents & { key: string; at: string | number }>(text, values.all);
-      return rows.map((row) => {
-        const records = recordsOf(row);
-        return { records, position: { key: row.key, at: Number(row.at), id: records.token.id } };
-      });
+      const weighed = await read<{ bytes: number }>(
+        ...pageQuery(dialect, range, page, weightColumn(dialect)),
+      );
+      const sizes = batchOf(weighed.map(({ bytes }) => bytes));
+      if (sizes.length === 0) return [];
+      const load = async (): Promise<Hit[]> => {
+        const rows = await read<Documents & { key: string; at: string | number }>(
+          ...pageQuery(dialect, range, { ...page, limit: sizes.length }, documentColumns(dialect)),
+        );
+        return rows.map((row) => {
+          const records = recordsOf(row);
+          const position = { key: row.key, at: Number(row.at), id: records.token.id };
+          return { records, position, bytes: sizeOf(row) };
+        });
+      };
+      const heaviest = Math.max(...sizes);
+      return heaviest < heavyBytes ? load() : turns.read(JSON.stringify(range), heaviest, load);
     },
     findIdle: (state, usedBy, limit) =>
       readIds(

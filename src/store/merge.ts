@@ -2,8 +2,9 @@ import { afterRestore } from "../discovery/entries/history.ts";
 import { logLabel } from "../discovery/paths.ts";
 import { Refusal } from "../discovery/refusal.ts";
 import type { Records } from "../fleet/records.ts";
+import { batchesOf } from "./finders.ts";
 import { batchSize } from "./sql.ts";
-import type { Hit, ListPosition, Store } from "./store.ts";
+import type { Store } from "./store.ts";
 
 /** How many tokens were added and how many were there already, and what could not be as it was. */
 export interface Merged {
@@ -46,13 +47,7 @@ export async function merge(source: Store, target: Store): Promise<Merged> {
     if (!(await target.keys.add(key)) && !(await target.keys.find(key.hash)))
       totals.warnings.push(`the key of ${key.name} was left out, as that team has another here`);
   }
-  const readAfter = (after?: ListPosition): Promise<Hit[]> =>
-    source.find({ by: "id", prefix: "" }, { after, limit: batchSize });
-  for (
-    let hits = await readAfter();
-    hits.length > 0;
-    hits = await readAfter(hits.at(-1)?.position)
-  ) {
+  for await (const hits of batchesOf(source, { by: "id", prefix: "" }, { limit: batchSize })) {
     const added = await addMissingTokens(
       target,
       hits.map(({ records }) => ({ ...records, token: afterRestore(records.token, Date.now()) })),

@@ -40,5 +40,22 @@ export function documentColumns({ prefix, jsonList }: Dialect): string {
     (SELECT ${jsonList(agent)} FROM ${prefix}agents AS own WHERE own.token = t.id) AS agents`;
 }
 
+/** The size of those columns, once read. */
+export function sizeOf(row: object): number {
+  let size = 0;
+  for (const value of Object.values(row)) if (typeof value === "string") size += value.length;
+  return size;
+}
+
+/** The bytes of those columns, which neither database reads them for. */
+export function weightColumn({ prefix }: Dialect): string {
+  const weightIn = (table: string): string =>
+    `(SELECT coalesce(sum(octet_length(own.document)), 0) FROM ${prefix}${table} AS own WHERE own.token = t.id)`;
+  return `CAST(octet_length(t.document) + octet_length(t.tags) + ${weightIn("clusters")} + ${weightIn("agents")} AS integer) AS bytes`;
+}
+
 /** How many rows are copied at a time. */
 export const batchSize = 500;
+
+/** A batch of tokens ends with the one that takes it past this. */
+export const batchBytes = 1024 * 1024;

@@ -27,6 +27,8 @@ export interface PageRequest {
 export interface Hit {
   records: Records;
   position: ListPosition;
+  /** Of its stored records. */
+  bytes: number;
 }
 
 /** What to store, and the answer that waits for it. */
@@ -65,6 +67,7 @@ export interface Replicas extends SharedClock {
 
 /** The queries over many tokens. Each reads a range of an index. */
 export interface Finders {
+  /** It stops short of the limit once it has `batchBytes`, so only an empty answer ends a range. */
   find(range: Range, page: PageRequest): Promise<Hit[]>;
   /** Ids of unpinned tokens in a state whose last use was at or before a time. */
   findIdle(state: TokenState, usedBy: number, limit: number): Promise<string[]>;

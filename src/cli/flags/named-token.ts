@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { parseTokenUrl } from "../../api/token-url.ts";
-import { tokenPageSchema } from "../../api/token-view.ts";
+import { type TokenPage, tokenPageSchema } from "../../api/token-view.ts";
 import { nameSchema } from "../../fleet/tag-schemas.ts";
 import { isSameName } from "../../fleet/tags.ts";
 import { urlVariable } from "../../node-config/launch/programs.ts";
@@ -46,9 +46,15 @@ async function findNamed({ name, owner }: TokenName, command: Command): Promise<
       `${name} is no URL. ${hint} with a team's key or the admin's in ${flag} or ${keyVariable}`,
     );
   const client = connect(service, { cacert, key });
-  const query = queryOf({ name, limit: "200" });
-  const page = await client.call("GET", `/tokens${query}`, tokenPageSchema);
-  const found = page.tokens.filter((token) => !owner || isSameName(token.owner ?? "admin", owner));
+  const named: TokenPage["tokens"] = [];
+  let cursor: string | undefined;
+  do {
+    const query = queryOf({ name, limit: "200", cursor });
+    const page = await client.call("GET", `/tokens${query}`, tokenPageSchema);
+    named.push(...page.tokens);
+    cursor = page.next ?? undefined;
+  } while (cursor);
+  const found = named.filter((token) => !owner || isSameName(token.owner ?? "admin", owner));
   const [first] = found;
   if (!first)
     throw new Error(

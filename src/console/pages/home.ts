@@ -18,7 +18,7 @@ async function findByName(text: string): Promise<string | undefined> {
   const [first, second] = (page?.tokens ?? []).filter(
     (view) => !owner || isSameName(owner, view.owner ?? "admin"),
   );
-  return second ? listPageOf({ search: name }) : first && pageOf(first.token);
+  return second || page?.next ? listPageOf({ search: name }) : first && pageOf(first.token);
 }
 
 /** Where pasted text leads. With the fleet key a name comes first, and what is no token is searched for. */

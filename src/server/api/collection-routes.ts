@@ -106,12 +106,12 @@ export function addCollectionRoutes({ api, service }: Routes): void {
       // Lists must work on a database that takes no writes.
       await watchdog.awaitReviews();
       const { now } = registry.moment();
+      const fleet = await countFleet(registry.store, now, holder.team);
       const { tokens, next } = await listTokens(
         registry.store,
         { ...query, team, labels: label },
         now,
       );
-      const fleet = await countFleet(registry.store, now, holder.team);
       return context.json(
         {
           tokens: tokens.map((records) =>

@@ -1,3 +1,4 @@
+import { ReadableStream } from "node:stream/web";
 import type { Context } from "hono";
 import * as z from "zod";
 import { type HealthView, healthSchema, type ProblemView } from "../../api/health-view.ts";
@@ -9,6 +10,7 @@ import { withoutTokens } from "../../fleet/read-url.ts";
 import type { Records } from "../../fleet/records.ts";
 import { clustersWithAgents, findByReadId } from "../../service/list.ts";
 import { quote } from "../../text/shell.ts";
+import { bodyOf } from "../backlog.ts";
 import { callerOf } from "../caller.ts";
 import { clusterLabels } from "../cluster-metrics.ts";
 import { type ApiEnv, json, problems, type Routes, security } from "./routing.ts";
@@ -42,6 +44,17 @@ function targetsOf(records: Records, { members }: HealthView): z.infer<typeof ta
       },
     };
   });
+}
+
+/** The parts of one JSON list, from the texts of many. */
+async function* joinLists(lists: AsyncIterable<string>): AsyncGenerator<string> {
+  let opening = "[";
+  for await (const list of lists) {
+    if (list === "[]") continue;
+    yield opening + list.slice(1, -1);
+    opening = ",";
+  }
+  yield opening === "[" ? "[]" : "]";
 }
 
 // A store's own errors may name its bucket, its server or its user.
@@ -134,10 +147,11 @@ export function addEndpointRoutes({ api, service }: Routes): void {
         callerOf(context.env.incoming, settings),
         "listing all members",
       );
-      const all: z.infer<typeof targetsSchema> = [];
-      for await (const records of clustersWithAgents(registry.store, registry.moment().now, team))
-        all.push(...targetsOf(records, health(records)));
-      return context.json(all, 200);
+      const parts = clustersWithAgents(registry.store, registry.moment().now, team, (page) =>
+        JSON.stringify(page.flatMap((records) => targetsOf(records, health(records)))),
+      );
+      const body = ReadableStream.from(await bodyOf(context.env.outgoing, joinLists(parts)));
+      return context.body(body, 200, { "Content-Type": "application/json" }) as never;
     },
   );
 }

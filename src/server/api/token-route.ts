@@ -3,12 +3,14 @@ import * as z from "zod";
 import { reasonSchema } from "../../api/audit-view.ts";
 import { agentKeyHeader } from "../../api/client.ts";
 import { type ShownToken, shownTokenSchema } from "../../api/token-view.ts";
+import { weightOf } from "../../discovery/bounds.ts";
 import type { Requester } from "../../discovery/policy.ts";
 import { requireToken } from "../../discovery/token.ts";
 import type { AuditKind } from "../../fleet/audit-event.ts";
 import type { Changes, Records } from "../../fleet/records.ts";
 import type { KeyedOrder, OrderRule } from "../../service/operator.ts";
 import { commaList } from "../../text/list.ts";
+import { holdingBody } from "../backlog.ts";
 import { baseUrlOf, callerOf } from "../caller.ts";
 import {
   type ApiEnv,
@@ -96,34 +98,38 @@ export function addTokenRoute<Body>(
     ...problems,
   };
   const path = `/api/v1/tokens/{token}${route.path}`;
+  const serve = async (context: Context<ApiEnv>, body: Body): Promise<never> => {
+    const { incoming } = context.env;
+    // A bad Host header must be refused before anything has changed.
+    const baseUrl = baseUrlOf(incoming, service.settings);
+    const found = await lookUpToken(service, context.req.param("token") ?? "");
+    if (!found && route.isDoneIfGone?.(body)) return context.body(null, 204) as never;
+    const records = requireToken(found);
+    const { lifeId, reason } = (body ?? {}) as OrderFields;
+    const order = { ...callerOf(incoming, service.settings), lifeId, reason };
+    if (route.needsSecret)
+      await service.operator.requireSecret(
+        records,
+        commaList(context.req.header(agentKeyHeader) ?? ""),
+        order,
+      );
+    const result = await handle({
+      id: records.token.id,
+      records,
+      body,
+      baseUrl,
+      context,
+      order,
+      show: (shown) => show(service, baseUrl, shown),
+    });
+    return (answer && result ? context.json(result, 200) : context.body(null, 204)) as never;
+  };
   api.openapi(
     { method, path, summary, request, responses, ...(needsKey && { security }) },
-    async (context) => {
-      const { incoming } = context.env;
-      // A bad Host header must be refused before anything has changed.
-      const baseUrl = baseUrlOf(incoming, service.settings);
+    (context) => {
       const body = context.req.valid((takesOrderInQuery ? "query" : "json") as never) as Body;
-      const found = await lookUpToken(service, context.req.param("token") ?? "");
-      if (!found && route.isDoneIfGone?.(body)) return context.body(null, 204) as never;
-      const records = requireToken(found);
-      const { lifeId, reason } = (body ?? {}) as OrderFields;
-      const order = { ...callerOf(incoming, service.settings), lifeId, reason };
-      if (route.needsSecret)
-        await service.operator.requireSecret(
-          records,
-          commaList(context.req.header(agentKeyHeader) ?? ""),
-          order,
-        );
-      const result = await handle({
-        id: records.token.id,
-        records,
-        body,
-        baseUrl,
-        context,
-        order,
-        show: (shown) => show(service, baseUrl, shown),
-      });
-      return (answer && result ? context.json(result, 200) : context.body(null, 204)) as never;
+      const bytes = Number(context.req.header("Content-Length") ?? weightOf(body));
+      return holdingBody(bytes, () => serve(context, body));
     },
   );
 }

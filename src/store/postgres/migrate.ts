@@ -2,12 +2,14 @@ import type pg from "pg";
 import { type Migration, pendingMigrations, readMigrations } from "../migrations.ts";
 import { formatOfRecords, type OldRow, readOldRow } from "../old-formats.ts";
 import { changesBetween } from "../rows.ts";
-import { batchSize, Values } from "../sql.ts";
+import { batchBytes, batchSize, sizeOf, Values } from "../sql.ts";
 import { begin, withClient } from "./pool.ts";
 import { upsertStatement } from "./writes.ts";
 
 // "MSTR", as the key of the advisory lock that migrations take.
 const migrationLock = 0x4d535452;
+// Each may take megabytes.
+const rowsPerFetch = 5;
 
 /** The database's format version. It must have been migrated at least once. */
 export async function readPostgresVersion(client: pg.Client): Promise<number> {
@@ -24,10 +26,15 @@ export async function copyRows<Item extends object>(
   add: (rows: Item[]) => unknown,
 ): Promise<void> {
   await client.query(`DECLARE copied NO SCROLL CURSOR FOR ${query}`);
-  for (let isDone = false; !isDone; ) {
-    const { rows } = await client.query<Item>(`FETCH ${batchSize} FROM copied`);
-    await add(rows);
-    isDone = rows.length < batchSize;
+  let batch: Item[] = [];
+  for (let isDone = false, bytes = 0; !isDone; ) {
+    const { rows } = await client.query<Item>(`FETCH ${rowsPerFetch} FROM copied`);
+    batch.push(...rows);
+    for (const row of rows) bytes += sizeOf(row);
+    isDone = rows.length < rowsPerFetch;
+    if (!isDone && batch.length < batchSize && bytes < batchBytes) continue;
+    await add(batch);
+    [batch, bytes] = [[], 0];
   }
   await client.query("CLOSE copied");
 }

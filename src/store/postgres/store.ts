@@ -6,8 +6,9 @@ import { storeFailure } from "../failure.ts";
 import { sqlFinders } from "../finders.ts";
 import { type Change, sqlAudit, sqlKeys } from "../keys-and-audit.ts";
 import { type Documents, toRecords } from "../rows.ts";
-import { documentColumns, postgresDialect, type Query, Values } from "../sql.ts";
+import { documentColumns, postgresDialect, type Query, sizeOf, Values } from "../sql.ts";
 import type { Replicas, SharedTime, Store } from "../store.ts";
+import { Turns } from "../turns.ts";
 import { reuseSlowCounts } from "./counts.ts";
 import { listenForChanges } from "./listener.ts";
 import { migratePostgres } from "./migrate.ts";
@@ -30,6 +31,7 @@ export async function openPostgresStore(url: string): Promise<Store> {
     sizeCalculation: () => 1,
   });
   const lastUpdates = new Map<string, Promise<unknown>>();
+  const turns = new Turns();
   let listening: Promise<void> | undefined;
 
   /** Never repeated, as a write whose answer was lost may have happened. */
@@ -60,6 +62,7 @@ export async function openPostgresStore(url: string): Promise<Store> {
       `SELECT row_id AS "rowId", version, ${documentColumns(postgresDialect)} FROM muster_tokens AS t WHERE id = $1`,
       [id],
     );
+    turns.weigh(id, row ? sizeOf(row) : 0);
     if (!row) return undefined;
     idsByRow.set(row.rowId, id);
     return { rowId: row.rowId, version: row.version, records: toRecords(row) };
@@ -142,7 +145,7 @@ export async function openPostgresStore(url: string): Promise<Store> {
     shareTime: (shared) => setSetting("time", JSON.stringify(shared)),
   };
 
-  const finders = sqlFinders(postgresDialect, read);
+  const finders = sqlFinders(postgresDialect, read, turns);
   const countAll = reuseSlowCounts(() => finders.countByState());
   return {
     ...finders,
@@ -155,9 +158,8 @@ export async function openPostgresStore(url: string): Promise<Store> {
     keys: sqlKeys(postgresDialect, read, change),
     audit: sqlAudit(postgresDialect, read, change),
     replicas,
-    update,
+    ...turns.around({ get: async (id) => (await load(id))?.records, update }),
     takePulse: gatherPulses(send),
-    get: async (id) => (await load(id))?.records,
     check: () => setSetting("probe", ""),
     async close(): Promise<void> {
       if (closing.signal.aborted) return;

@@ -8,8 +8,9 @@ import { storeFailure } from "../failure.ts";
 import { sqlFinders, toCounts } from "../finders.ts";
 import { type Change, sqlAudit, sqlKeys } from "../keys-and-audit.ts";
 import { changesOf, type Documents, toRecords } from "../rows.ts";
-import { documentColumns, type Query, sqliteDialect } from "../sql.ts";
+import { documentColumns, type Query, sizeOf, sqliteDialect } from "../sql.ts";
 import type { Store, Update } from "../store.ts";
+import { Turns } from "../turns.ts";
 import { openSqliteFile } from "./file.ts";
 import { SqlitePulses } from "./pulses.ts";
 import { prepareWrites, type Write } from "./writes.ts";
@@ -37,6 +38,7 @@ export function openSqliteStore(path: string): Store {
   const statements = new Map<string, Statement>();
   // No other process writes the file, and a commit is synchronous, so no reader sees this ahead of the disk.
   const cache = new LRUCache<string, Records>({ maxSize: cachedDocumentBytes });
+  const turns = new Turns();
   let queue: Job[] = [];
   let lastCommitFailed = false;
 
@@ -100,11 +102,11 @@ export function openSqliteStore(path: string): Store {
     const cached = cache.get(id);
     if (cached) return withLatestPulses(cached);
     const row = select.get(id);
+    const size = row ? sizeOf(row) : 0;
+    turns.weigh(id, size);
     if (!row) return undefined;
     const records = toRecords(row);
-    cache.set(id, records, {
-      size: row.document.length + (row.cluster?.length ?? 0) + (row.agents?.length ?? 0),
-    });
+    cache.set(id, records, { size });
     return withLatestPulses(records);
   }
 
@@ -114,9 +116,10 @@ export function openSqliteStore(path: string): Store {
     apply(changes);
     const size = changes[0]?.written[0]?.document?.toString().length;
     // A booting node reads its token right after each write. A cluster's size is not known here.
-    if (before && size && update.records?.cluster === noCluster)
+    if (before && size && update.records?.cluster === noCluster) {
       cache.set(id, update.records, { size });
-    else cache.delete(id);
+      turns.weigh(id, size);
+    } else cache.delete(id);
   }
 
   const update: Store["update"] = (id, rule) =>
@@ -146,7 +149,7 @@ export function openSqliteStore(path: string): Store {
       enqueue({ run: runRule, reject });
     });
 
-  const finders = sqlFinders(sqliteDialect, read, (row) => withLatestPulses(toRecords(row)));
+  const finders = sqlFinders(sqliteDialect, read, turns, (row) => withLatestPulses(toRecords(row)));
   return {
     ...finders,
     // Counting a million rows would stall every request, so triggers keep these.
@@ -161,9 +164,8 @@ export function openSqliteStore(path: string): Store {
     },
     keys: sqlKeys(sqliteDialect, read, change),
     audit: sqlAudit(sqliteDialect, read, change),
-    get: (id) => attempt(() => load(id)),
+    ...turns.around({ get: (id) => attempt(() => load(id)), update }),
     takePulse: async (id, pulse) => pulses.take(id, pulse),
-    update,
     async check(): Promise<void> {
       await write(() => probe.run(lastCommitFailed ? recoveryProbeBytes : 8));
       lastCommitFailed = false;
