@@ -17,14 +17,14 @@ x-image: &image
 x-member: &member
   <<: *image
   # A volume is never mounted late here, so a lost one need not be awaited for long.
-  command: muster run --probe-addr :2381 --dead-after 1m --on-stale archive
+  command: muster run --probe-addr :2390 --dead-after 1m --on-stale archive
   restart: unless-stopped
   # etcd may take 30 s to stop, and a last snapshot follows.
   stop_grace_period: 45s
   depends_on:
     token: { condition: service_completed_successfully }
   healthcheck:
-    test: [CMD, curl, -fsS, "http://127.0.0.1:2381/readyz"]
+    test: [CMD, curl, -fsS, "http://127.0.0.1:2390/readyz"]
     interval: 5s
     start_period: 3m
 

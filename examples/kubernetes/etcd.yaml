@@ -83,7 +83,7 @@ spec:
             - run
             - --peer-url=https://$(POD_NAME).etcd-peers.$(POD_NAMESPACE).svc:2380
             - --san=etcd,etcd.$(POD_NAMESPACE),etcd.$(POD_NAMESPACE).svc,etcd.$(POD_NAMESPACE).svc.cluster.local
-            - --probe-addr=:2381
+            - --probe-addr=:2390
             # A volume is never mounted late here, so a lost one need not be awaited for long.
             - --dead-after=1m
             # A pod that refuses its data keeps exiting, and nobody could run `muster wipe` in it.
@@ -98,7 +98,7 @@ spec:
           ports:
             - { name: client, containerPort: 2379 }
             - { name: peer, containerPort: 2380 }
-            - { name: probe, containerPort: 2381 }
+            - { name: probe, containerPort: 2390 }
           livenessProbe:
             httpGet: { path: /livez, port: probe }
             timeoutSeconds: 5

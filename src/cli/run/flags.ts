@@ -28,7 +28,7 @@ function keepArgument(text: string): number {
 function addressArgument(text: string): Address {
   const address = parseAddress(text);
   if (address?.port) return address;
-  throw new InvalidArgumentError("Give an address such as :2381, 10.0.0.1:2381 or [::]:2381.");
+  throw new InvalidArgumentError("Give an address such as :2390, 10.0.0.1:2390 or [::]:2390.");
 }
 
 function hostArguments(text: string): string[] {
@@ -85,7 +85,7 @@ export function addNodeOptions(command: Command): Command {
     )
     .option(
       "--probe-addr <address>",
-      "where to answer /livez and /readyz, in plain HTTP, such as :2381",
+      "where to answer /livez and /readyz, in plain HTTP, such as :2390",
       addressArgument,
     )
     .option("--etcd <path>", "the etcd program, 3.4 or later", pathArgument, "etcd")
