@@ -1,3 +1,4 @@
+import { constants } from "node:os";
 import { setFlagsFromString } from "node:v8";
 import { Command, CommanderError } from "commander";
 import { ownVersion } from "../program/own-files.ts";
@@ -53,9 +54,18 @@ async function makeProgram(name: string): Promise<Command> {
   return program;
 }
 
+/** The kernel drops a signal for which process 1 has no handler, so a container would not stop. */
+function endOnUnhandledSignals(): void {
+  for (const name of ["SIGTERM", "SIGINT"] as const)
+    process.on(name, () => {
+      if (process.listenerCount(name) === 1) process.exit(128 + constants.signals[name]);
+    });
+}
+
 async function main(name = ""): Promise<void> {
   // A reader that has gone, as with `| head`, or a full disk under a log, is no reason to crash.
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+  if (process.pid === 1) endOnUnhandledSignals();
   try {
     const program = await makeProgram(name);
     // Optimizing undici's parser, which is WebAssembly, would take 35 MB and gain nothing here.

@@ -1,7 +1,9 @@
+import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { defaultStoreOf } from "../../src/snapshots/location.ts";
 import { composeConfig, imageOf, readManifests } from "../support/container-files.ts";
-import { muster, serve } from "../support/muster.ts";
+import { muster, musterWords, serve } from "../support/muster.ts";
+import { start } from "../support/processes.ts";
 import { testWith } from "../support/programs.ts";
 
 test("a plain build gives the service, and a node keeps its snapshots in its volume", () => {
@@ -10,6 +12,8 @@ test("a plain build gives the service, and a node keeps its snapshots in its vol
   expect(defaultStoreOf(env.ETCD_DATA_DIR)).toBe(`${volume}/muster-data-snapshots`);
   const { containers, securityContext } = readManifests().at(-1).spec.template.spec;
   expect(containers[0].volumeMounts).toContainEqual({ name: "data", mountPath: volume });
+  // docs/monitoring.md gives 2381 to etcd's metrics.
+  expect(containers[0].ports.map(({ containerPort }) => containerPort)).not.toContain(2381);
   expect(`${securityContext.runAsUser}:${securityContext.runAsGroup}`).toBe(user);
 });
 
@@ -44,4 +48,14 @@ test("MUSTER_URL stands for the token's URL, and an argument goes before it", as
       code: 2,
       stderr: expect.stringContaining(cause),
     });
+});
+
+testWith("unshare")("as process 1, a command without a handler ends on SIGTERM", async () => {
+  const { url } = await (await serve()).newToken(3);
+  const asFirst = ["--map-root-user", "--pid", "--kill-child", ...musterWords];
+  const container = start("unshare", [...asFirst, "status", url, "--wait=10m"]);
+  await container.logged(/Waiting/);
+  const children = `/proc/${container.pid}/task/${container.pid}/children`;
+  process.kill(Number(readFileSync(children, "utf8")), "SIGTERM");
+  expect(await container.exited).toBe(143);
 });
