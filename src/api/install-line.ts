@@ -1,4 +1,5 @@
 import { isOpenToOthers } from "../etcd/urls.ts";
+import { compareVersions } from "../etcd/version.ts";
 import { type Secret, secretVariables } from "../secret/secret.ts";
 import { type Code, sh, variable, type Word } from "../text/shell.ts";
 import { parseTokenUrl } from "./token-url.ts";
@@ -7,8 +8,10 @@ import type { TokenView } from "./token-view.ts";
 /** Stands for a secret that is not at hand. The command stops, and names the variable, until that is set. */
 export const secretFromShell: Code = variable(secretVariables.text);
 
-/** The flag with which install.sh brings etcd too, with a release that is known to work. */
-export const etcdVersionFlag = "--etcd-version 3.6.14";
+/** The flag with which install.sh brings etcd too. By default, a release that is known to work. */
+export function etcdVersionFlag(release = "3.6.17"): string {
+  return `--etcd-version ${release}`;
+}
 
 /**
  * The line that makes a host a node of the token's cluster. `secret` is the secret, code that gives it,
@@ -25,6 +28,8 @@ export interface Admission {
   /** The secret, `secretFromShell` if it is not at hand, or nothing for a cluster without one. */
   secret?: Secret | Code;
   flags?: string[] | undefined;
+  /** The newest etcd among the members. Another minor version may be unable to join them. */
+  etcdRelease?: string | undefined;
   note: string;
 }
 
@@ -72,7 +77,11 @@ function admissionBySecrets(view: Nodes): Admission {
 
 /** What lets the next node into a token that exists. Only the person knows that node's zone. */
 export function admissionTo(view: Nodes): Admission {
-  const admission = admissionBySecrets(view);
+  const releases = view.health.members.flatMap(({ id, version }) =>
+    id && version && /^3\.\d+\.\d+$/.test(version) ? version : [],
+  );
+  const etcdRelease = releases.sort(compareVersions).at(-1);
+  const admission = { ...admissionBySecrets(view), etcdRelease };
   return view.agents.some(({ zone }) => zone)
     ? { ...admission, note: `${admission.note} Add the new node's --zone.` }
     : admission;

@@ -170,3 +170,13 @@ test("the doctor's tables have zones and versions, within 100 columns", async ()
     /^NODE +VERDICT .* RUNNING\n.*\n\nNODE +ZONE +ETCD +AGENT\na +northamerica-northeast1-a +3.6.10 /m,
   );
 });
+
+test("a host without etcd is told the members' release, also when they are all gone", async () => {
+  const service = await startService();
+  const { token, standBy } = await clusterOn(service, { a: { vitals: { version: "3.6.9" } } });
+  await standBy("s", { etcdVersion: "3.7.0" });
+  const shown = async () => (await muster(["token", "show", token.url])).stdout;
+  expect(await shown()).toContain("--etcd-version 3.6.10 ");
+  await service.pass(2 * deadAfter);
+  expect(await shown()).toContain("--etcd-version 3.6.10 ");
+});

@@ -79,7 +79,7 @@ export interface RunSettings {
   dropped: string[];
 }
 
-const howToGetEtcd = `Install etcd 3.4 or later, as install.sh does if you add ${etcdVersionFlag}, or give its path with --etcd`;
+const howToGetEtcd = `Install etcd 3.4 or later, as install.sh does if you add ${etcdVersionFlag()}, or give its path with --etcd`;
 
 /** The version of an etcd program, if it tells. */
 export function askVersion({ path, env }: Pick<Program, "path" | "env">): string | null {

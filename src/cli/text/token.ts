@@ -130,11 +130,14 @@ function snippetLines(title: string, { flags, env, yaml }: Snippets): string[] {
 }
 
 /** How to start a node under the agent, ready to paste. */
-export function installLines(url: string, { secret, flags, note }: Admission): string[] {
+export function installLines(
+  url: string,
+  { secret, flags, etcdRelease, note }: Admission,
+): string[] {
   const advice = typeof secret === "object" ? " Set MUSTER_SECRET there first." : "";
   return [
     "",
-    `Run this as root on each node.${advice} On a host without etcd, add ${etcdVersionFlag} after the URL.`,
+    `Run this as root on each node.${advice} On a host without etcd, add ${etcdVersionFlag(etcdRelease)} after the URL.`,
     "",
     `  ${installLine(url, secret, flags)}`,
     "",

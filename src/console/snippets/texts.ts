@@ -100,10 +100,10 @@ const placeholder = "PUT-THE-SECRET-HERE";
 // cloud-init makes a file before it sets the mode, and only root enters this folder.
 const secretPath = "/root/muster-secret";
 
-const withoutEtcd = `If it has no etcd, add ${etcdVersionFlag} after the URL, which installs that release.`;
-
 function agentRunner(service: string, url: string, admission: Admission): Runner {
   const { secret, flags = [] } = admission;
+  const etcdFlag = etcdVersionFlag(admission.etcdRelease);
+  const withoutEtcd = `If it has no etcd, add ${etcdFlag} after the URL, which installs that release.`;
   const isMissing = typeof secret === "object";
   const secretText = isMissing ? placeholder : secret;
   const secretFiles = secretText ? [{ path: secretPath, text: secretText, isPrivate: true }] : [];
@@ -146,7 +146,7 @@ function agentRunner(service: string, url: string, admission: Admission): Runner
         text: cloudConfig(secretFiles, ["set +x", installLine(url, fromFile, flags)]),
       },
       Butane: {
-        note: `${fillIn}For Flatcar, and untried there. Flatcar has no etcd on the host: put ${etcdVersionFlag} in place of --etcd /opt/bin/etcd, or add a file that puts one there.${exposure}`,
+        note: `${fillIn}For Flatcar, and untried there. Flatcar has no etcd on the host: put ${etcdFlag} in place of --etcd /opt/bin/etcd, or add a file that puts one there.${exposure}`,
         text: butane([...secretFiles, script], unit),
       },
       Flags: {
