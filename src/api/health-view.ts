@@ -16,6 +16,7 @@ const problemSchema = z
       .optional()
       .describe("Of `no-quorum`: no running agent has data or a snapshot"),
     next: z.string().describe(`The command to run, in which "$URL" stands for the token's URL`),
+    note: z.string().optional().describe('Where or when to run it. It follows "Run this"'),
   })
   .meta({ id: "HealthProblem" });
 

@@ -8,6 +8,7 @@ import { splitUrl } from "../etcd/urls.ts";
 import type { NodeConfig } from "../node-config/node-config.ts";
 import { runProgram } from "../program/run-program.ts";
 import { commaList } from "../text/list.ts";
+import { quote } from "../text/shell.ts";
 import { unitName } from "./unit.ts";
 
 /** The ports on which a node listens, with etcd's defaults. */
@@ -46,7 +47,7 @@ export class UnitHoldsData extends Error {
 
   constructor(unit: string, report: string) {
     super(
-      `${unit} has an etcd on this node's ports or data dir, and it is not provably empty, so nothing was changed. To hand that member to the agent, run \`systemctl disable --now ${unit}\` and this again, with any TLS flags that it has. To give up its data, also run \`muster wipe\` in between`,
+      `${unit} has an etcd on this node's ports or data dir, and it is not provably empty, so nothing was changed. To hand that member to the agent, run \`systemctl disable --now ${quote(unit)}\` and this again, with any TLS flags that it has. To give up its data, also run \`muster wipe\` in between`,
     );
     this.report = report;
   }

@@ -8,14 +8,15 @@ export interface Code {
 /** A part of a command: text is quoted, code is not, and a list is several words. */
 export type Word = string | Code | readonly Word[];
 
-/** One word that a POSIX shell reads as exactly this text, and that is safe to print. */
+/** One word that a POSIX shell or zsh reads as exactly this text, and that is safe to print. */
 export function quote(text: string): string {
-  if (/^[\w@%+=:,./-]+$/.test(text)) return text;
+  // zsh reads =ls as the path of that program.
+  if (/^[\w@%+=:,./-]+$/.test(text) && !/(^|:)=/.test(text)) return text;
   if (!unprintable.test(text)) return `'${text.replaceAll("'", `'\\''`)}'`;
   // Command substitution drops trailing newlines, so those stay outside it.
   const head = text.replace(/(?<!\n)\n+$/, "");
   const octal = (byte: number): string => `\\${byte.toString(8).padStart(3, "0")}`;
-  const format = head.replace(/[^\w ./:=]/gu, (character) =>
+  const format = head.replace(/^-|[^\w ./:=-]/gu, (character) =>
     [...new TextEncoder().encode(character)].map(octal).join(""),
   );
   return `"$(printf '${format}')"${head === text ? "" : `'${text.slice(head.length)}'`}`;
@@ -43,5 +44,6 @@ export function environmentLine(name: string, value: string): string {
 
 /** A command of the service's advice, with the token's URL in place of `"$URL"`. */
 export function withUrl(command: string, url: string): string {
-  return command.replace('"$URL"', () => quote(url));
+  // It comes before anything quoted. One that is inside quotes is part of someone's text.
+  return command.replace(/^([^']*?)"\$URL"/, (_, start: string) => start + quote(url));
 }

@@ -122,7 +122,7 @@ test("a cluster that turns the doctor away is kept, although its token has given
 });
 
 test.for(noticeCodes)("the notice %s is named, and asks for no action", (code) => {
-  const notices = [{ code, message: "It is open", next: 'muster secure "$URL"  # on n1' }];
+  const notices = [{ code, message: "It is open", next: 'muster secure "$URL"', note: "on n1" }];
   const token = evidenceOfView(tokenView({ health: { ...tokenView().health, notices } }));
   const report = judged(unit(undefined), "http", { token });
   expect(report.findings).toEqual([

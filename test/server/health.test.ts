@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { problemCodes } from "../../src/cluster/health/problems.ts";
 import { doctor } from "../../src/index.ts";
+import { causes, leaderless, start } from "../support/causes.ts";
 import { adminKey, call, peer, tokenAt } from "../support/client.ts";
 import { emptyDatabase } from "../support/database.ts";
 import { allMetrics, deadAfter, listed, madeUpCluster, tick } from "../support/fleet.ts";
@@ -26,79 +27,10 @@ async function passWith({ service, cluster }, time, ...names) {
   await service.review();
 }
 
-const start = Date.UTC(2030, 0, 1);
-const leaderless = { isServing: false, cluster: undefined, vitals: { leaderId: null } };
 const messages = async (token) =>
   (await token.timeline())
     .filter(({ kind }) => kind === "membership")
     .map(({ message }) => message);
-
-/** For each problem: its status, and what causes it. */
-const causes = {
-  recovering: [
-    "down",
-    async ({ cluster, token }) => {
-      await Promise.all(["a", "b", "c"].map((name) => cluster.beat(name, leaderless)));
-      const nodes = [{ name: "a", peerUrls: ["http://a.example:2380"] }];
-      await token.order("recovery", { id: "a".repeat(16), nodes, revisionFloor: 0 });
-    },
-  ],
-  "snapshot-failing": [
-    "degraded",
-    ({ cluster }) => cluster.beat("b", { snapshots: { failure: "Access Denied" } }),
-  ],
-  "no-quorum": [
-    "down",
-    ({ cluster }) => Promise.all(["a", "b", "c"].map((name) => cluster.beat(name, leaderless))),
-  ],
-  alarm: ["down", ({ cluster }) => cluster.beat("b", { vitals: { alarms: ["NOSPACE"] } })],
-  "second-cluster": [
-    "degraded",
-    ({ cluster }) => cluster.beat("x", { clusterId: "f00", cluster: undefined }),
-  ],
-  "member-dead": [
-    "degraded",
-    ({ service, cluster }) => service.pass(deadAfter).then(() => cluster.beatAll("a", "b")),
-  ],
-  "member-crash-looping": [
-    "degraded",
-    ({ cluster }) => cluster.beat("c", { ...leaderless, isRunning: false, crash: "panic" }),
-  ],
-  "member-silent": [
-    "degraded",
-    ({ service, cluster }) => service.pass(3 * tick).then(() => cluster.beatAll("a", "b")),
-  ],
-  "member-without-leader": ["degraded", ({ cluster }) => cluster.beat("c", leaderless)],
-  "below-size": ["degraded", ({ token }) => token.order("resize", { size: 5 })],
-  "healing-failing": [
-    "degraded",
-    ({ cluster }) => cluster.standBy("s", { failure: "etcdserver: unhealthy cluster" }),
-  ],
-  "learner-stuck": [
-    "degraded",
-    async ({ service, cluster }) => {
-      cluster.members.push(cluster.memberOf("d", { isLearner: true }));
-      await cluster.beatAll("a", "d");
-      await service.pass(deadAfter);
-      await cluster.beatAll("a", "b", "c", "d");
-      cluster.members.pop();
-    },
-  ],
-  "standby-cannot-join": [
-    "degraded",
-    ({ cluster }) => cluster.standBy("s", { obstacle: "it has etcd 3.4" }),
-  ],
-  "db-near-quota": ["degraded", ({ cluster }) => cluster.beat("a", { vitals: { dbSize: 8000 } })],
-  "certificate-expiring": [
-    "degraded",
-    ({ cluster }) =>
-      cluster.beat("a", { certificate: { file: "/a.pem", endsAt: start + day, warnAt: start } }),
-  ],
-  "mixed-versions": [
-    "degraded",
-    ({ cluster }) => cluster.beat("a", { vitals: { version: "3.5.9" } }),
-  ],
-};
 
 test.each(problemCodes)(
   "%s shows on the token, in lists and in metrics, and then clears",
@@ -197,13 +129,16 @@ test("a standby that has waited for long is not dead when it is added", async ()
 
 test("the command for a dead member is one that can help", async () => {
   const { service, token, cluster } = await setUp();
-  const next = async () => (await cluster.health()).problems[0].next;
+  const next = async () => {
+    const [{ next, note }] = (await cluster.health()).problems;
+    return `${next} | ${note}`;
+  };
   await passWith({ service, cluster }, deadAfter, "a", "b");
   expect(await next()).toMatch(/^muster run .* or on a new machine/);
   await token.order("drain", { name: "c", duration: 30 * minute });
   expect(await next()).toMatch(/^muster run .* on c again$/);
   await cluster.beat("c", { ...leaderless, isRunning: false });
-  expect(await next()).toBe("sudo muster doctor  # on c");
+  expect(await next()).toBe("sudo muster doctor | on c");
 });
 
 test("`muster status --wait` is not content with the heartbeats from before it began", async () => {

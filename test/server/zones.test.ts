@@ -61,7 +61,7 @@ async function scene(voters, standbys = "") {
 }
 
 const leave = (name) => `muster leave "$URL" --name ${name}`;
-const startIn = (zone) => `muster run "$URL" --zone ${zone}  # on a new machine in zone ${zone}`;
+const startIn = (zone) => `muster run "$URL" --zone ${zone}`;
 
 test.each([
   ["a1 a2 c1", "a3 b1", leave("a2")],
@@ -88,7 +88,7 @@ test.each([
 test("no member is told to leave for a standby whose etcd keeps crashing", async () => {
   const { cluster, notice } = await scene("a1 a2 c1");
   await cluster.standBy("b1", { zone: "b", crash: "address already in use" });
-  expect((await notice()).next).toBe(startIn("b"));
+  expect(await notice()).toMatchObject({ next: startIn("b"), note: "on a new machine in zone b" });
   expect((await cluster.token.show()).agents.filter(({ canJoin }) => canJoin)).toEqual([]);
 });
 
@@ -137,10 +137,10 @@ test.each([
   };
   await service.pass(20 * deadAfter);
   for (const name of others) await cluster.beat(name, { zone: name[0], cluster: report });
-  expect((await cluster.health()).problems[0].next).toMatch(/^muster run "\$URL" --zone b {2}#/);
+  expect((await cluster.health()).problems[0].next).toBe(startIn("b"));
   if (end !== "died") await post("leave", gone);
   await beatAll();
-  if (end === "died") expect((await cluster.health()).problems[0].next).toContain("--zone b ");
+  if (end === "died") expect((await cluster.health()).problems[0].next).toBe(startIn("b"));
   cluster.members.push(cluster.memberOf("a2"));
   await service.pass(24 * 3_600_000);
   await beatAll();

@@ -102,6 +102,7 @@ const sources = {
   git: [apt("git"), () => onPath("git")],
   openssl: [apt("openssl"), () => onPath("openssl")],
   shellcheck: [apt("shellcheck"), () => onPath("shellcheck")],
+  zsh: [apt("zsh"), () => onPath("zsh")],
   chromium: [
     apt("chromium"),
     () => onPath("chromium") ?? onPath("chromium-browser") ?? onPath("google-chrome"),

@@ -1,4 +1,5 @@
 import type { HealthView } from "../../api/health-view.ts";
+import { messageWithNote } from "../../cluster/health/problems.ts";
 import { shortVersion } from "../../etcd/version.ts";
 import { formatBytes } from "../../text/bytes.ts";
 import { headedTable, paragraph } from "../../text/layout.ts";
@@ -48,9 +49,9 @@ export function snapshotLines({ snapshot }: HealthView, now: number): string[] {
 
 /** Its problems and then its notices, each with the command to run next. */
 export function problemLines({ problems, notices }: HealthView, url: string | undefined): string[] {
-  return [...problems, ...notices].flatMap(({ code, message, next }) => [
+  return [...problems, ...notices].flatMap(({ code, next, ...words }) => [
     "",
-    ...paragraph(`${code}: `, message),
+    ...paragraph(`${code}: `, messageWithNote(words)),
     `  $ ${url === undefined ? next : withUrl(next, url)}`,
   ]);
 }

@@ -29,8 +29,7 @@ export const sharedSettingsSchema = z
     snapshotTo: z
       .string()
       .max(limits.sentenceLength)
-      // Two spaces and a hash begin a command's note.
-      .regex(/^(?!.* {2}#)(off$|\/|s3:\/\/).*$/)
+      .regex(/^(off$|\/|s3:\/\/).*$/)
       .optional(),
     snapshotEvery: milliseconds.optional(),
     snapshotKeep: z.int().positive().optional(),

@@ -3,14 +3,7 @@ import { iso } from "../../text/time.ts";
 import { isHeard, type StoredAgent } from "../agents/agent.ts";
 import { findFailedSnapshots } from "./backups.ts";
 import { isWorking } from "./members.ts";
-import {
-  aboutNode,
-  askDoctor,
-  type Problem,
-  type Situation,
-  startNode,
-  withNote,
-} from "./problems.ts";
+import { aboutNode, askDoctor, type Problem, type Situation, startNode } from "./problems.ts";
 
 // The problems that only a node's own agent can tell.
 
@@ -57,7 +50,7 @@ function findFailedHealing(situation: Situation): Problem[] {
       );
     }
     const message = `keeps failing to change the membership: ${failure}`;
-    return failure ? aboutNode("healing-failing", name, message, askDoctor) : [];
+    return failure ? aboutNode("healing-failing", name, message, { next: askDoctor }) : [];
   });
 }
 
@@ -81,11 +74,11 @@ function findEndingCertificates(situation: Situation): Problem[] {
     if (!certificate || now < certificate.warnAt) return [];
     const { file, endsAt } = certificate;
     const message = `has a certificate in ${file} that ${endsAt > now ? "ends" : "ended"} at ${iso(endsAt)}`;
-    const next = withNote(
-      `openssl x509 -noout -subject -enddate -in ${quote(file)}`,
-      `on ${name}, and renew it`,
-    );
-    return aboutNode("certificate-expiring", name, message, next);
+    const next = `openssl x509 -noout -subject -enddate -in ${quote(file)}`;
+    return aboutNode("certificate-expiring", name, message, {
+      next,
+      note: `on ${name}, and renew it`,
+    });
   });
 }
 

@@ -3,18 +3,11 @@ import { sh, variable } from "../../text/shell.ts";
 import { isHeard, type StoredAgent } from "../agents/agent.ts";
 import { type JudgedMember, nameOf } from "./members.ts";
 import { clusterSettings, settingsOf } from "./node-flags.ts";
-import {
-  aboutNode,
-  type Notice,
-  type Problem,
-  type Situation,
-  startNode,
-  withNote,
-} from "./problems.ts";
+import { aboutNode, type Notice, type Problem, type Situation, startNode } from "./problems.ts";
 
 // What is wrong with a cluster's snapshots, and what an operator should know of them.
 
-const saveAgain = withNote('muster snapshot save "$URL"', "once that is mended");
+const saveAgain = { next: 'muster snapshot save "$URL"', note: "once that is mended" };
 
 /** Stands for a store that the reader must fill in. */
 export const storeFromShell: string = sh`--snapshot-to ${variable("STORE")}`.code;
@@ -51,8 +44,8 @@ function findDamaged(situation: Situation): Notice[] {
   return [...finders].flatMap(([snapshot, { name }]): Notice[] => {
     if (snapshot === undefined) return [];
     const message = `${name} has the damaged snapshot ${snapshot} in its store, and does not count it. Look for a fault in that disk or bucket, and then delete the file`;
-    const next = withNote('muster snapshot verify "$URL"', "to prove that the newest one restores");
-    return [{ code: "snapshot-damaged", member: name, message, next }];
+    const [next, note] = ['muster snapshot verify "$URL"', "to prove that the newest one restores"];
+    return [{ code: "snapshot-damaged", member: name, message, next, note }];
   });
 }
 
@@ -61,7 +54,7 @@ function findSkipped(situation: Situation): Notice[] {
     const { name, snapshots: { failure } = {} } = agent;
     if (!failure || isProblem(agent, situation)) return [];
     const message = `${name} takes no snapshots: ${failure}`;
-    return [{ code: "snapshots-skipped", member: name, message, next: saveAgain }];
+    return [{ code: "snapshots-skipped", member: name, message, ...saveAgain }];
   });
 }
 
@@ -73,7 +66,7 @@ function findLocalOnly(situation: Situation): Notice[] {
       code: "snapshots-local-only",
       message:
         "Snapshots are kept only beside each member's data dir, and are lost with the machines or containers. Give the agents a store elsewhere: s3://BUCKET/PREFIX, or a shared folder. Where the agent is installed, give these flags to `muster install`",
-      next: startNode(situation, "on each node in turn, in place of its agent", {
+      ...startNode(situation, "on each node in turn, in place of its agent", {
         flags: storeFromShell,
         settings: { snapshotTo: undefined },
       }),
@@ -98,7 +91,7 @@ function findDisagreement(situation: Situation): Notice[] {
     {
       code: "snapshot-stores-differ",
       message: `The members disagree about where snapshots go, so they may end when one is replaced. Unlike ${spokenList(others)}, ${spokenList(odd.map(describe))}`,
-      next: startNode(situation, `on ${spokenList(odd.map(nameOf))}, in place of its agent`),
+      ...startNode(situation, `on ${spokenList(odd.map(nameOf))}, in place of its agent`),
     },
   ];
 }

@@ -16,14 +16,7 @@ import type { Cluster } from "../cluster.ts";
 import { isPending, isUnderWay, nodesInCharge } from "../recovery/recovery.ts";
 import { isDefragmenting, isWorking } from "./members.ts";
 import { findNothingLeft } from "./nothing-left.ts";
-import {
-  askDoctor,
-  type Problem,
-  reporting,
-  type Situation,
-  startNode,
-  withNote,
-} from "./problems.ts";
+import { askDoctor, type Problem, reporting, type Situation, startNode } from "./problems.ts";
 import { explainNoSpace } from "./space.ts";
 import { emptiestZone } from "./zones.ts";
 
@@ -60,10 +53,8 @@ export function findLostQuorum(situation: Situation): Problem[] {
 function findRecovery({ cluster: { recovery } }: Situation): Problem[] {
   if (!recovery || !isUnderWay(recovery)) return [];
   const message = `A recovery is ${recovery.state}, and waits for ${namesOf(nodesInCharge(recovery))}`;
-  const note = `follows it, or plans anew without a node that is gone${isPending(recovery) ? "; --cancel ends it" : ""}`;
-  return [
-    { code: "recovering", message, next: withNote('muster recover "$URL" --key "$KEY"', note) },
-  ];
+  const note = `to follow it, or to plan anew without a node that is gone${isPending(recovery) ? "; --cancel ends it" : ""}`;
+  return [{ code: "recovering", message, next: 'muster recover "$URL" --key "$KEY"', note }];
 }
 
 /** For which members an alarm is raised, and what ends it. Heartbeats tell only its kind. */
@@ -143,13 +134,13 @@ function findShortfall(situation: Situation): Problem[] {
   const { length } = votersOf(members);
   if (!(cluster.roster || probed) || length >= targetSize) return [];
   const zone = targetSize - length === 1 ? emptiestZone(situation) : undefined;
-  const next = startNode(
+  const advice = startNode(
     situation,
     `on ${targetSize - length} more${zone ? ` in zone ${zone}` : ""}; or lower the size with muster token resize`,
     { zone },
   );
   return [
-    { code: "below-size", message: `The cluster has ${length} of ${targetSize} voters`, next },
+    { code: "below-size", message: `The cluster has ${length} of ${targetSize} voters`, ...advice },
   ];
 }
 
@@ -167,15 +158,12 @@ function findMixedVersions(situation: Situation): Problem[] {
   const versions = members
     .map(({ name, vitals }) => `${name} ${shortVersion(vitals.version)}`)
     .join(", ");
-  const next = withNote(
-    `muster drain "$URL" --name ${quote(oldest.name)}`,
-    "then upgrade etcd there",
-  );
   return [
     {
       code: "mixed-versions",
       message: `The members run different versions of etcd: ${versions}`,
-      next,
+      next: `muster drain "$URL" --name ${quote(oldest.name)}`,
+      note: "first, and then upgrade etcd there",
     },
   ];
 }

@@ -8,6 +8,7 @@ import type { Cluster } from "../cluster.ts";
 import { findLostQuorum } from "./cluster-problems.ts";
 import { isDefragmenting, type JudgedMember, nameOf } from "./members.ts";
 import {
+  type Advice,
   aboutNode,
   askDoctor,
   hasSecret,
@@ -15,7 +16,6 @@ import {
   reporting,
   type Situation,
   startNode,
-  withNote,
 } from "./problems.ts";
 import { findOverQuota } from "./space.ts";
 
@@ -42,7 +42,7 @@ function explainAbsence({ agent, moved, name }: JudgedMember, { cluster, now }: 
 }
 
 /** Nothing where its agent runs already, so that the cause is on that machine. */
-function howToRevive(member: JudgedMember, situation: Situation): string | undefined {
+function howToRevive(member: JudgedMember, situation: Situation): Advice | undefined {
   const { cluster, now } = situation;
   const { agent } = member;
   const name = nameOf(member);
@@ -60,11 +60,11 @@ function findStateProblems(situation: Situation): Problem[] {
     const cause = (): string => absence?.cause ?? explainAbsence(member, situation);
     switch (state) {
       case "dead": {
-        const next = absence?.next ?? howToRevive(member, situation);
+        const next = absence?.advice ?? howToRevive(member, situation);
         return aboutNode("member-dead", name, `is dead: ${cause()}`, next);
       }
       case "late":
-        return aboutNode("member-silent", name, `is silent: ${cause()}`, absence?.next);
+        return aboutNode("member-silent", name, `is silent: ${cause()}`, absence?.advice);
       case "crash-looping":
         return aboutNode("member-crash-looping", name, `keeps crashing: ${agent?.crash}`);
       case "no-leader":
@@ -96,7 +96,10 @@ function findStuckLearners({ members, cluster, now }: Situation): Problem[] {
       const name = nameOf(member);
       const next = member.agent
         ? undefined
-        : withNote(`muster leave "$URL" --name ${member.id}`, "or start etcd there");
+        : {
+            next: `muster leave "$URL" --name ${quote(member.id)}`,
+            note: "to remove it, or start etcd there",
+          };
       return aboutNode(
         "learner-stuck",
         name,
@@ -117,15 +120,23 @@ function findFullDbs(situation: Situation): Problem[] {
       if (!agent?.upkeep) {
         const defrag = `${hasSecret(situation) ? "muster " : ""}etcdctl --endpoints=${quote(clientUrls[0] ?? "")} defrag`;
         const note = "after a compaction; or raise --quota-backend-bytes";
-        return aboutNode("db-near-quota", name, sizes, withNote(defrag, note));
+        return aboutNode("db-near-quota", name, sizes, { next: defrag, note });
       }
       // Defragmenting by hand would pass by the agent's care for old patches.
       const { obstacle } = agent.upkeep;
       const more = obstacle
         ? `Its agent says that ${obstacle}`
         : `If its agent cannot make it smaller, the keys need more room. ${adviseLargerQuota(vitals.dbSize)}`;
-      const drain = withNote(`muster drain "$URL" --name ${quote(name)}`, "before each restart");
-      return aboutNode("db-near-quota", name, `${sizes}. ${more}`, obstacle ? askDoctor : drain);
+      const drain = {
+        next: `muster drain "$URL" --name ${quote(name)}`,
+        note: "before each restart",
+      };
+      return aboutNode(
+        "db-near-quota",
+        name,
+        `${sizes}. ${more}`,
+        obstacle ? { next: askDoctor } : drain,
+      );
     });
 }
 

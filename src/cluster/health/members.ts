@@ -33,7 +33,7 @@ export interface JudgedMember extends ClusterMember {
   /** When its etcd last ran. */
   lastSignAt?: number | null;
   /** By probes: why it would not serve, and the command to run then. */
-  absence?: { cause: string; next: string };
+  absence?: { cause: string; advice: { next: string; note: string } };
   /** When it will count as dead, unless its etcd runs before. */
   deadAt?: number;
 }

@@ -3,7 +3,7 @@ import { spokenList } from "../../text/list.ts";
 import { isHeard } from "../agents/agent.ts";
 import { nameOf } from "./members.ts";
 import { clusterSettings } from "./node-flags.ts";
-import { askDoctor, type Problem, type Situation, withNote } from "./problems.ts";
+import { askDoctor, type Problem, type Situation } from "./problems.ts";
 
 const reset = "muster token reset --force";
 
@@ -47,11 +47,14 @@ export function findNothingLeft(situation: Situation): Problem | undefined {
     "A volume that is not mounted yet looks the same, as does a wrong --data-dir",
     `Only if every copy is gone for good, \`${reset}\` has the agents form an empty cluster`,
   ].join(". ");
-  const next = withNote(`${reset} "$URL" --key "$KEY"`, "only if every copy is gone for good");
+  const startOver = {
+    next: `${reset} "$URL" --key "$KEY"`,
+    note: "only if every copy is gone for good",
+  };
   return {
     code: "no-quorum",
     message,
     isNothingLeft: true,
-    next: doubts.length > 0 ? askDoctor : next,
+    ...(doubts.length > 0 ? { next: askDoctor } : startOver),
   };
 }

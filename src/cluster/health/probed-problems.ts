@@ -1,12 +1,10 @@
 import { type LiveCluster, nameOfNode } from "../../etcd/live/clusters.ts";
 import { labelOf } from "../../etcd/member.ts";
 import { findDuplicates } from "./duplicates.ts";
-import { type Problem, type Situation, withNote } from "./problems.ts";
+import { doctorOn, type Problem, type Situation } from "./problems.ts";
 import { findOverQuota } from "./space.ts";
 
 // The problems that only probes see. No heartbeat is answered with one, as older agents refuse codes that they do not know.
-
-const onNode = (name: string): string => withNote("sudo muster doctor", `on ${name}`);
 
 /** The cause and the fix, for a port whose certificate is turned down. */
 export function explainRejected(url: string, fault: string): string {
@@ -24,7 +22,7 @@ function findRejected({ members, probed }: Situation): Problem[] {
       code: "certificate-rejected",
       member,
       message: explainRejected(url, fault),
-      next: onNode(member),
+      ...doctorOn(member),
     };
   });
 }
@@ -38,7 +36,7 @@ function findFailingGateways({ probed }: Situation, cluster: LiveCluster): Probl
       ? "it dials etcd with the server's certificate, which lacks the usage clientAuth. Reissue that with serverAuth and clientAuth"
       : `it cannot dial its own etcd (${gateway.error}). etcd's --trusted-ca-file must accept the server's certificate as a client's, and NO_PROXY must have its listen address`;
     const message = `The JSON gateway of ${member} answers 503 while gRPC works, because ${why}. If no client uses HTTP, --enable-grpc-gateway=false will also do`;
-    return { code: "gateway-failing", member, message, next: onNode(member) };
+    return { code: "gateway-failing", member, message, ...doctorOn(member) };
   });
 }
 

@@ -17,7 +17,7 @@ import { vitalsOf } from "../agents/vitals.ts";
 import { noCluster } from "../cluster.ts";
 import { type Health, judgeSituation } from "./health.ts";
 import { isWorking, type JudgedMember, nameOf } from "./members.ts";
-import { isAboutState, withNote } from "./problems.ts";
+import { isAboutState } from "./problems.ts";
 
 // Turns probes into the facts that heartbeats otherwise give. The same rules then judge them.
 
@@ -97,7 +97,7 @@ function explainAbsence(member: ClusterMember, look: Look): Required<JudgedMembe
       : `${member.name ? "is listed" : "was added"} but has never started`;
   return {
     cause: `${isTaken ? "an etcd of another cluster runs" : `it ${silence}`} at ${address}`,
-    next: withNote(code.trim(), `on ${labelOf(member)}`),
+    advice: { next: code.trim(), note: `on ${labelOf(member)}` },
   };
 }
 

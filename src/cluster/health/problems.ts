@@ -1,6 +1,5 @@
 import type { AlarmKind } from "../../etcd/alarms.ts";
 import type { LiveCluster, Survey } from "../../etcd/live/clusters.ts";
-import { printable } from "../../text/printable.ts";
 import { sh } from "../../text/shell.ts";
 import type { StoredAgent, Vitals } from "../agents/agent.ts";
 import type { SharedSettings } from "../agents/shared-settings.ts";
@@ -36,8 +35,16 @@ export const everyProblemCode = [
 ] as const;
 export type ProblemCode = (typeof everyProblemCode)[number];
 
+/** What to do about a problem. */
+export interface Advice {
+  /** The command to run, in which `"$URL"` stands for the token's URL. */
+  next: string;
+  /** Where or when, to follow "Run this". It is no comment in the command, as an interactive zsh has none. */
+  note?: string | undefined;
+}
+
 /** One thing that is wrong with a cluster. */
-export interface Problem {
+export interface Problem extends Advice {
   code: ProblemCode;
   message: string;
   /** The node that it concerns. */
@@ -45,8 +52,6 @@ export interface Problem {
   alarm?: AlarmKind;
   /** No running agent has anything to recover from. */
   isNothingLeft?: true;
-  /** The command to run, in which `"$URL"` stands for the token's URL. */
-  next: string;
 }
 
 /** What an operator should know, and what does not make a cluster degraded. */
@@ -85,9 +90,10 @@ export function isAboutState(code: string): boolean {
   return code === "member-dead" || code === "member-silent" || code === "member-without-leader";
 }
 
-/** A command, and in a comment where or when to run it. */
-export const withNote = (command: string, note: string): string =>
-  `${command}  # ${printable(note)}`;
+/** A problem's message, and then where or when to run its command. */
+export const messageWithNote = ({ message, note }: Pick<Problem, "message" | "note">): string =>
+  note ? `${message.replace(/\.$/, "")}. Run this ${note}` : message;
+
 export const askDoctor = 'muster doctor "$URL"';
 
 /** Whether the cluster has a secret, or its agents hold one that it is to move to. */
@@ -107,28 +113,37 @@ export function startNode(
   situation: Situation,
   where: string,
   { zone, flags = "", settings: changes }: NodeChanges = {},
-): string {
+): Advice {
   const settings = { ...clusterSettings(situation.members), ...changes };
   const words = [zone === undefined ? [] : ["--zone", zone], { code: flags }, flagsOf(settings)];
   const command = sh`muster run "$URL" ${words}`.code.trimEnd();
   const aws = settings.snapshotTo?.startsWith("s3:") ? ", with the others' AWS_* variables" : "";
   const secret = hasSecret(situation) ? "with the cluster's secret in MUSTER_SECRET, " : "";
   const lacksZone = zone === undefined && situation.members.some(({ agent }) => agent?.zone);
-  return withNote(command, `${secret}${lacksZone ? "with its own --zone, " : ""}${where}${aws}`);
+  return {
+    next: command,
+    note: `${secret}${lacksZone ? "with its own --zone, " : ""}${where}${aws}`,
+  };
 }
+
+/** Has the doctor look at a node's own machine. */
+export const doctorOn = (name: string): Advice => ({
+  next: "sudo muster doctor",
+  note: `on ${name}`,
+});
 
 /** A problem whose message starts with the node's name. */
 export function aboutNode(
   code: ProblemCode,
   member: string,
   message: string,
-  next?: string,
+  advice: Advice = doctorOn(member),
 ): Problem {
   return {
     code,
     message: `${member} ${message}`,
     member,
-    next: next ?? withNote("sudo muster doctor", `on ${member}`),
+    ...advice,
   };
 }
 

@@ -7,7 +7,7 @@ import { activeDrain } from "../agents/drain.ts";
 import { betterThan, bySpread, costsQuorum, crowding, type Zoned } from "../agents/zones.ts";
 import { leftNodes } from "../cluster.ts";
 import { isWorking, type JudgedMember } from "./members.ts";
-import { hasSecret, type Notice, type Situation, startNode, withNote } from "./problems.ts";
+import { type Advice, hasSecret, type Notice, type Situation, startNode } from "./problems.ts";
 
 /** A voter, or a node that could be one. */
 interface Place extends Zoned {
@@ -87,15 +87,15 @@ function wordFor({ id, name }: JudgedMember, { members }: Situation): string {
   return isUnique && quote(name) === name ? name : id;
 }
 
-function leaveCommand(leaving: readonly JudgedMember[], situation: Situation): string {
+function leaveCommand(leaving: readonly JudgedMember[], situation: Situation): Advice {
   const words = leaving.map((member) => wordFor(member, situation));
   const command =
     words.length === 1
       ? `muster leave "$URL" --name ${words[0]}`
       : `for name in ${words.join(" ")}; do muster leave "$URL" --name "$name" || break; done`;
   return hasSecret(situation)
-    ? withNote(command, "with the cluster's secret in MUSTER_SECRET, or as root on a node")
-    : command;
+    ? { next: command, note: "with the cluster's secret in MUSTER_SECRET, or as root on a node" }
+    : { next: command };
 }
 
 /** The notice that one zone can cost the quorum, where the zones that the cluster knows allow better. */
@@ -104,9 +104,9 @@ export function findUnevenZones(situation: Situation): Notice[] {
   const fullest = swaps[0]?.goes;
   if (!fullest) return [];
   const voters = placesOf(situation);
-  const notice = (way: string, next: string): Notice[] => {
+  const notice = (way: string, advice: Advice): Notice[] => {
     const message = `Zone ${fullest.zone} has ${crowding(fullest, voters)} of the ${voters.length} voters, so the cluster takes no writes without it. ${way}`;
-    return [{ code: "zones-uneven", message, next }];
+    return [{ code: "zones-uneven", message, ...advice }];
   };
   const coming = swaps.flatMap(({ comes }) => comes ?? []);
   const lacking = coming.find(({ standby }) => standby === undefined)?.zone;

@@ -29,11 +29,12 @@ function commandOf(
     : command;
 }
 
-function problemNotice({ code, message }: ProblemView, command: string, tone: Tone): Child {
+function problemNotice({ code, message, note }: ProblemView, command: string, tone: Tone): Child {
   return h(
     "div",
     { class: "stack tight", "data-problem": code },
     h("p", { class: `notice ${tone}` }, badge(code, tone), " ", prose(message)),
+    note && h("p", {}, `Run this ${note}:`),
     copyable(command, `the command for ${code}`),
   );
 }

@@ -2,6 +2,7 @@ import type { Step } from "../../api/diagnosis.ts";
 import type { LiveCluster } from "../../etcd/live/clusters.ts";
 import { namesOf } from "../../etcd/member.ts";
 import { emptyNode } from "../../operations/recipes/members.ts";
+import { quote } from "../../text/shell.ts";
 import { type Case, isOwnCluster } from "../evidence.ts";
 import { findMovedUrls, isSolitary, listedPeers } from "../judge/listed-peers.ts";
 import { traceCluster } from "../judge/relation.ts";
@@ -46,7 +47,7 @@ function keepSteps(context: Case): Step[] {
     step("If this node's keys are the ones to keep, wipe nothing here, and have etcd run."),
     ...update,
     step(
-      `On each other node in turn, \`muster doctor --local --endpoints ${endpoint}\` then prints how it joins this one.`,
+      `On each other node in turn, \`muster doctor --local --endpoints ${quote(endpoint)}\` then prints how it joins this one.`,
     ),
   ];
 }

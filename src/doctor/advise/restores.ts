@@ -11,7 +11,7 @@ import { startOnData } from "../../operations/recipes/members.ts";
 import { rebuildAndJoin, requireSourceDir } from "../../operations/recipes/restore.ts";
 import { platformOf } from "../../operations/shell/platforms/index.ts";
 import { spokenList } from "../../text/list.ts";
-import { sh } from "../../text/shell.ts";
+import { quote, sh } from "../../text/shell.ts";
 import type { Case } from "../evidence.ts";
 import { listedPeers } from "../judge/listed-peers.ts";
 import { dirsRestoredAlone, unusedRestores } from "../judge/restores.ts";
@@ -47,7 +47,7 @@ function foundSteps(context: Case, source: DataDirReport): Step[] {
       rebuildAndJoin({ kind: "rebuild", node, source: requireSourceDir(source) }, []),
     ),
     step(
-      `On each other node in turn, \`muster doctor --local --endpoints ${endpointOf(node)}\` then prints how it joins this one.`,
+      `On each other node in turn, \`muster doctor --local --endpoints ${quote(endpointOf(node))}\` then prints how it joins this one.`,
     ),
   ];
 }

@@ -3,7 +3,7 @@ import type { ProblemView } from "../../api/health-view.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import { assessProbes, isSettledBy, type ProbedHealth } from "../../cluster/health/probed.ts";
 import { explainRejected } from "../../cluster/health/probed-problems.ts";
-import { isAboutState, type Problem } from "../../cluster/health/problems.ts";
+import { isAboutState, messageWithNote, type Problem } from "../../cluster/health/problems.ts";
 import type { Survey } from "../../etcd/live/clusters.ts";
 import type { TlsNeed } from "../../etcd/live/failure.ts";
 import { asMember, type ClusterMember } from "../../etcd/member.ts";
@@ -53,10 +53,7 @@ function explainProbed(probed: ProbedHealth, evidence: Evidence): Finding[] {
     if (code === "second-cluster") return finding("error", code, message);
     if (!isAboutState(code))
       return otherProblem(problem, clusterId === namedView(evidence)?.clusterId, evidence);
-    const [command = "", where] = next.split("  # ");
-    return finding("error", "member-down", `Member ${message}. Run this ${where}`, {
-      code: command,
-    });
+    return finding("error", "member-down", `Member ${messageWithNote(problem)}`, { code: next });
   };
   const whyNot = cluster && whyNotUpgrade(cluster);
   const needsUser = `Cluster ${clusterId} has auth on, and says only that it has a leader. Give --user to have its members and their keys compared`;
@@ -92,15 +89,12 @@ function explainReported(evidence: Evidence, probed: readonly ProbedHealth[]): F
 /** The notices of `muster status`, under their own codes. */
 function explainNotices({ token }: Evidence): Finding[] {
   const url = token?.url ?? token?.view?.url ?? "";
-  return (token?.view?.health.notices ?? []).map(({ code, message, next }) => {
-    const [command = "", how] = next.split("  # ");
-    return {
-      code,
-      severity: "info",
-      command: withUrl(command, url),
-      message: how ? `${message}. Run this ${how}` : message,
-    };
-  });
+  return (token?.view?.health.notices ?? []).map((notice) => ({
+    code: notice.code,
+    severity: "info",
+    command: withUrl(notice.next, url),
+    message: messageWithNote(notice),
+  }));
 }
 
 /** A dir that was given may be one that nobody means to run, so only found nodes and bare tokens must answer. */

@@ -46,13 +46,12 @@ function findReportedLoss({ token, dirs, survey, placement }: Evidence): Finding
     survey?.probes.some(({ clusterId }) => clusterId) ||
     placement?.unusedDirs?.length;
   if (!problem || seesData) return undefined;
-  const [command = ""] = problem.next.split("  # ");
-  const code = withUrl(command, token?.url ?? token?.view?.url ?? "");
+  const code = withUrl(problem.next, token?.url ?? token?.view?.url ?? "");
   return finding(
     "error",
     "no-leader",
     problem.message,
-    command === askDoctor ? undefined : { code },
+    problem.next === askDoctor ? undefined : { code },
   );
 }
 

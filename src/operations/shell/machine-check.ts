@@ -105,7 +105,9 @@ export function machineCheck(site: Site, node: EtcdNode, needs: readonly Need[])
     ...(needs.includes("data") ? [`its data is in ${host.dataDir}`] : []),
     settings ? "the plan drops none of its settings" : "it runs etcd as the plan takes it to",
   ];
-  const tests = demands.map(([test, fix]) => sh`${test} || { echo ${fix} >&2; exit 1; };`);
+  const tests = demands.map(
+    ([test, fix]) => sh`${test} || { printf '%s\\n' ${fix} >&2; exit 1; };`,
+  );
   return stepOn(
     node,
     `Make sure ${spokenList(facts.map((fact) => `that ${fact}`))}.`,

@@ -82,7 +82,7 @@ export function dataDirOf({ dataDir }: Host): Word {
 /** The flags that give a command of `muster` a node's dirs, or variables for them. */
 export function dirFlagsOf(host: Host): Word {
   const { dataDir, walDir } = host;
-  const unknownWal = dataDir ? [] : { code: `\${WAL_DIR:+--wal-dir "$WAL_DIR"}` };
+  const unknownWal = dataDir ? [] : { code: `\${WAL_DIR:+--wal-dir} \${WAL_DIR:+"$WAL_DIR"}` };
   return ["--data-dir", dataDirOf(host), walDir ? ["--wal-dir", walDir] : unknownWal];
 }
 
@@ -105,5 +105,5 @@ export function isUnlocked(host: Host): Code {
 /** Succeeds if the dirs hold a member's db and WAL. */
 export function holdsMember(host: Host): Code {
   const member = sh`${dataDirOf(host)}/member`;
-  return sh`test -s ${member}/snap/db && ls ${host.walDir ?? sh`${member}/wal`}/*.wal > /dev/null`;
+  return sh`test -s ${member}/snap/db && ls ${host.walDir ?? sh`${member}/wal`} | grep -q '[.]wal$'`;
 }

@@ -12,7 +12,7 @@ import { byDataDir, type Platform } from "./platform.ts";
 
 /** Only the etcd that has this db open, since a machine may run several. */
 function holdersOf(host: Host): Code {
-  return sh`$(for p in $(grep -ls '^etcd' /proc/[0-9]*/comm | cut -d/ -f3); do for f in /proc/$p/fd/*; do [ ! "$f" -ef ${dataDirOf(host)}/member/snap/db ] || echo $p; done; done | uniq)`;
+  return sh`$(for p in $(grep -ls '^etcd' /proc/[0-9]*/comm | cut -d/ -f3); do for f in $(ls /proc/$p/fd 2> /dev/null); do [ ! /proc/$p/fd/$f -ef ${dataDirOf(host)}/member/snap/db ] || echo $p; done; done | uniq)`;
 }
 
 function inBackground(host: Host, command: Word, log: string | null = null): Code {
@@ -24,7 +24,7 @@ export function underNohup(host: Host): Platform {
   const pids = holdersOf(host);
   return {
     ...byDataDir(host),
-    settings: sh`for e in ${pids}; do cat /proc/$e/cmdline; done; env | grep ^ETCD_`,
+    settings: sh`for e in ${pids}; do cat /proc/$e/cmdline; done; env | grep '^ETCD_'`,
     start: ({ node, how }) =>
       sh`(${inBackground(host, sh`sh -c ${launch(host, node, how).code}`)})`,
     stop: stopCommand(host),

@@ -16,7 +16,7 @@ function exists(unit: Word): Code {
 /** Succeeds if `muster run` is in the unit's command, in a script that this names, or in its process. */
 function runsAgent(unit: string): Code {
   const command = propertyOf(unit, "ExecStart");
-  const scripts = sh`grep -hIsv '^ *#' /dev/null $(${command} | tr ' =' '\\n\\n' | grep ^/)`;
+  const scripts = sh`grep -hIsv '^ *#' /dev/null $(${command} | tr ' =' '\\n\\n' | grep '^/')`;
   const running = sh`cat "/proc/$(${propertyOf(unit, "MainPID")})/cmdline" 2> /dev/null | tr '\\000' ' '`;
   return sh`{ ${command}; ${scripts}; ${running}; } | grep -qE ${`(muster|cli/main.js)["']? +run `}`;
 }
