@@ -6,6 +6,7 @@ DROP INDEX muster_tokens_by_use, muster_tokens_by_change;
 DROP FUNCTION muster_keep_terms, muster_refuse_format_1 CASCADE;
 DROP TABLE muster_terms;
 ALTER TABLE muster_listening DROP COLUMN outdated_at;
+ALTER TABLE muster_audit ADD COLUMN stranger_bytes bigint NOT NULL DEFAULT 0;
 
 -- /health writes here, so a replica of an earlier format fails it, and its load balancer drops it.
 ALTER TABLE muster_settings RENAME COLUMN name TO setting;
@@ -36,13 +37,17 @@ CREATE TABLE muster_tokens (
   owner text COLLATE "C",
   name text COLLATE "C",
   read_id text COLLATE "C",
+  -- A stranger's address, and the bytes of the strangers' room that the token takes. A mint must not pay for an index of these.
+  stranger text COLLATE "C",
+  stranger_bytes bigint NOT NULL,
+  monitored smallint NOT NULL,
   tags text NOT NULL,
   document text NOT NULL
 );
 
 CREATE INDEX muster_tokens_by_use ON muster_tokens (state, used_at) WHERE pinned = 0;
 CREATE INDEX muster_tokens_by_change ON muster_tokens (state, changed_at, id);
-CREATE INDEX muster_tokens_by_waiting ON muster_tokens (waiting_since, id) WHERE waiting_since IS NOT NULL;
+CREATE INDEX muster_tokens_by_waiting ON muster_tokens (waiting_since, id, monitored) WHERE waiting_since IS NOT NULL;
 CREATE INDEX muster_tokens_by_read_id ON muster_tokens (read_id) WHERE read_id IS NOT NULL;
 CREATE UNIQUE INDEX muster_tokens_by_name ON muster_tokens (name, coalesce(owner, '')) WHERE name IS NOT NULL;
 CREATE INDEX muster_tokens_by_owner ON muster_tokens (owner, id) WHERE owner IS NOT NULL;
@@ -64,13 +69,14 @@ CREATE INDEX muster_index_keys_by_owner ON muster_index_keys (owner, key, token)
 CREATE TABLE muster_clusters (
   token text COLLATE "C" PRIMARY KEY REFERENCES muster_tokens ON DELETE CASCADE,
   health text,
+  monitored smallint NOT NULL,
   review_at bigint,
   stamp text NOT NULL,
   pulses_until bigint NOT NULL,
   document text NOT NULL
 );
 
-CREATE INDEX muster_clusters_by_health ON muster_clusters (health, token) WHERE health IS NOT NULL;
+CREATE INDEX muster_clusters_by_health ON muster_clusters (health, token, monitored) WHERE health IS NOT NULL;
 CREATE INDEX muster_clusters_by_review ON muster_clusters (review_at) WHERE review_at IS NOT NULL;
 
 -- An agent's last whole heartbeat is JSON. What its pulses move on is in the columns from `at` to `db_size`.

@@ -14,6 +14,7 @@ DROP TABLE terms;
 ALTER TABLE tokens RENAME TO old_tokens;
 ALTER TABLE clusters RENAME TO old_clusters;
 ALTER TABLE pulses RENAME TO old_pulses;
+ALTER TABLE audit ADD COLUMN stranger_bytes INTEGER NOT NULL DEFAULT 0;
 
 CREATE VIEW old_rows AS
   SELECT id AS place, document, crew, sheet -> 'rows' AS pulses
@@ -31,13 +32,17 @@ CREATE TABLE tokens (
   owner TEXT,
   name TEXT,
   read_id TEXT,
+  -- A stranger's address, and the bytes of the strangers' room that the token takes. A mint must not pay for an index of these.
+  stranger TEXT,
+  stranger_bytes INTEGER NOT NULL,
+  monitored INTEGER NOT NULL,
   tags TEXT NOT NULL,
   document TEXT NOT NULL
 ) STRICT;
 
 CREATE INDEX tokens_by_use ON tokens (state, used_at) WHERE pinned = 0;
 CREATE INDEX tokens_by_change ON tokens (state, changed_at, id);
-CREATE INDEX tokens_by_waiting ON tokens (waiting_since, id) WHERE waiting_since IS NOT NULL;
+CREATE INDEX tokens_by_waiting ON tokens (waiting_since, id, monitored) WHERE waiting_since IS NOT NULL;
 CREATE INDEX tokens_by_read_id ON tokens (read_id) WHERE read_id IS NOT NULL;
 CREATE UNIQUE INDEX tokens_by_name ON tokens (name, coalesce(owner, '')) WHERE name IS NOT NULL;
 CREATE INDEX tokens_by_owner ON tokens (owner, id) WHERE owner IS NOT NULL;
@@ -74,13 +79,14 @@ CREATE INDEX index_keys_by_owner ON index_keys (owner, key, token) WHERE owner I
 CREATE TABLE clusters (
   token TEXT PRIMARY KEY REFERENCES tokens (id) ON DELETE CASCADE,
   health TEXT,
+  monitored INTEGER NOT NULL,
   review_at INTEGER,
   stamp TEXT NOT NULL,
   pulses_until INTEGER NOT NULL,
   document TEXT NOT NULL
 ) STRICT;
 
-CREATE INDEX clusters_by_health ON clusters (health, token) WHERE health IS NOT NULL;
+CREATE INDEX clusters_by_health ON clusters (health, token, monitored) WHERE health IS NOT NULL;
 CREATE INDEX clusters_by_review ON clusters (review_at) WHERE review_at IS NOT NULL;
 
 -- An agent's last whole heartbeat is JSON. What its pulses move on is in the columns from `at` to `db_size`.

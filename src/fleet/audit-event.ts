@@ -41,4 +41,6 @@ export interface AuditEvent {
   name?: string | undefined;
   /** The team that may see it, besides the admin. */
   owner?: string | undefined;
+  /** It is about a stranger's token, and takes the strangers' room. */
+  isStrangers?: true | undefined;
 }

@@ -57,7 +57,7 @@ function withoutSecrets(text: string, { key }: Author, token: Token | undefined)
 /** The record of an order about a token, or about a team's key. */
 export function auditEvent(
   kind: AuditKind,
-  { token, tags }: { token?: Token; tags: Pick<Tags, "name" | "owner"> },
+  { token, tags }: { token?: Token; tags: Pick<Tags, "name" | "owner" | "stranger"> },
   detail: string,
   author: Author,
   at: number,
@@ -71,6 +71,7 @@ export function auditEvent(
     detail: withoutSecrets(detail, author, token),
     ...(token && { token: logLabel(token), name: tags.name }),
     owner: tags.owner,
+    isStrangers: tags.stranger && true,
   };
 }
 

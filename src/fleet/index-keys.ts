@@ -58,7 +58,15 @@ export function searchKeysOf(records: Records): string[] {
   return [...new Set([...texts].map(searchKey))].slice(0, limits.searchKeys).sort();
 }
 
+// A write asks for those of the records before and after it, to weigh them and to store them.
+const knownKeys = new WeakMap<Records, readonly string[]>();
+
 /** Every key of a token. */
-export function indexKeysOf(records: Records): string[] {
-  return [...labelPairs(records.tags.labels).map(labelKey), ...searchKeysOf(records)];
+export function indexKeysOf(records: Records): readonly string[] {
+  const keys = knownKeys.get(records) ?? [
+    ...labelPairs(records.tags.labels).map(labelKey),
+    ...searchKeysOf(records),
+  ];
+  knownKeys.set(records, keys);
+  return keys;
 }

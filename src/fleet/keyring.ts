@@ -104,6 +104,11 @@ export class Keyring {
     throw new Refusal("invalid-request", `there is no team ${asked}: \`muster key new\` makes one`);
   }
 
+  /** Whether a name is a team's, or `admin`. */
+  async isOwner(name: string): Promise<boolean> {
+    return isSameName(name, "admin") || (await this.#keysOf(name)).length > 0;
+  }
+
   async list(caller: Caller): Promise<TeamKey[]> {
     await this.#requireAdmin(caller);
     return this.#options.store.list();

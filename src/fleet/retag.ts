@@ -13,15 +13,15 @@ export interface TagChanges {
   owner?: string | null | undefined;
 }
 
-function describe({ name, labels, owner }: Tags): string[] {
+function describe({ name, labels, owner, stranger }: Tags): string[] {
   return [
     name ? `name ${name}` : "no name",
     labelPairs(labels).length > 0 ? `labels ${labelPairs(labels).join(", ")}` : "no labels",
-    `owner ${owner ?? "admin"}`,
+    stranger ? "no owner" : `owner ${owner ?? "admin"}`,
   ];
 }
 
-/** Changes a token's name, labels or owner. An expired one can give its name up. */
+/** Changes a token's name, labels or owner. An expired one can give its name up. A name or an owner claims a stranger's. */
 export function retag(records: Records, changes: TagChanges, requester: Requester): Records {
   const token = requireUnrotated(records.token);
   if (changes.name && withoutTokens(changes.name, token) !== changes.name)
@@ -29,7 +29,7 @@ export function retag(records: Records, changes: TagChanges, requester: Requeste
       "invalid-request",
       "a name is not kept secret, so it must not hold the token",
     );
-  const { name, labels, owner } = records.tags;
+  const { name, labels, owner, stranger } = records.tags;
   const kept = Object.entries({ ...labels, ...changes.labels }).filter(
     (pair): pair is [string, string] => pair[1] !== null,
   );
@@ -40,6 +40,7 @@ export function retag(records: Records, changes: TagChanges, requester: Requeste
     name: changes.name === undefined ? name : (changes.name ?? undefined),
     labels: Object.fromEntries(kept),
     owner: changes.owner === undefined ? owner : (changes.owner ?? undefined),
+    stranger: changes.name || changes.owner !== undefined ? undefined : stranger,
   };
   const before = describe(records.tags);
   const news = describe(tags).filter((text, index) => text !== before[index]);

@@ -1,3 +1,11 @@
+/** Whoever made a token with neither the admin's key nor a team's. */
+export interface Stranger {
+  /** Its address, or for IPv6 its network. */
+  source: string;
+  /** Its cluster was monitored in format 2, which left out none. */
+  isMonitored?: true | undefined;
+}
+
 /** What a fleet knows a token by. */
 export interface Tags {
   /** What people call it. No two of one owner's tokens share one. */
@@ -7,6 +15,8 @@ export interface Tags {
   owner?: string | undefined;
   /** The secret in its read URL. A rotated token has passed it on. */
   readId?: string | undefined;
+  /** Who made it, until the admin or a team claims it. */
+  stranger?: Stranger | undefined;
 }
 
 /** What may be a token or a key, and so must stay out of names, logs and queries. */

@@ -15,6 +15,7 @@ import {
   needsFleetKey,
 } from "../fleet/keyring.ts";
 import type { Records } from "../fleet/records.ts";
+import { strangerAt } from "../fleet/strangers.ts";
 import { isSameName, type Tags } from "../fleet/tags.ts";
 import { findByName } from "./list.ts";
 import type { Registry } from "./registry.ts";
@@ -30,7 +31,7 @@ export interface MintOptions {
   keyring: Keyring;
   /** Only the admin and the teams may make tokens. */
   isPrivate: boolean;
-  /** New tokens a minute for each address; 0 is no limit. */
+  /** New tokens a minute for each address, apart for strangers, each team and the admin; 0 is no limit. */
   rate: number;
   /** Lets more urgent work go first. */
   giveWay?: () => Promise<void> | undefined;
@@ -52,7 +53,7 @@ const shedDelay = 1000;
 export class Mint {
   readonly #options: MintOptions;
   readonly #limiter: RateLimiterMemory | undefined;
-  #pending = 0;
+  readonly #pending = { strangers: 0, fleet: 0 };
   #stored = 0;
   #countedAt = Number.NEGATIVE_INFINITY;
 
@@ -76,7 +77,7 @@ export class Mint {
       minted: true,
       size,
       pinned,
-      tags: { name, labels, owner },
+      tags: { name, labels, owner, stranger: holder ? undefined : strangerAt(caller.source) },
     };
     // Each further turn follows another request that made, rotated or deleted the name's token.
     for (;;) {
@@ -100,7 +101,11 @@ export class Mint {
         minted: false,
         size,
         pinned: false,
-        tags: { labels: {}, owner: holder?.team },
+        tags: {
+          labels: {},
+          owner: holder?.team,
+          stranger: holder ? undefined : strangerAt(caller.source),
+        },
       };
       return this.#make(wanted, authorOf(caller, holder));
     };
@@ -122,9 +127,13 @@ export class Mint {
 
   async #identify(caller: Caller): Promise<KeyHolder | undefined> {
     const { keyring, isPrivate } = this.#options;
-    return isPrivate
-      ? keyring.require(caller, "this service is private: making a token")
-      : keyring.identify(caller);
+    if (isPrivate) return keyring.require(caller, "this service is private: making a token");
+    const holder = await keyring.identify(caller);
+    if (holder || caller.key === undefined) return holder;
+    throw new Refusal(
+      "unauthorized",
+      "the key is neither a team's nor the admin's, so no token was made. Check it, or send none (unset DISC_KEY) for a token without an owner",
+    );
   }
 
   /** Nothing, if the token has lost the name meanwhile. */
@@ -153,7 +162,8 @@ export class Mint {
 
   /** Minting is the one load that can wait, so only so much of it may stand in a node's way. */
   async #make(wanted: NewToken, author: Author): Promise<Minted> {
-    if (this.#pending >= this.#options.registry.capacity.pendingMints) {
+    const kind = wanted.tags.stranger ? "strangers" : "fleet";
+    if (this.#pending[kind] >= this.#options.registry.capacity.pendingMints) {
       // Held back, or clients that retry at once would keep the event loop just as busy.
       await sleep(shedDelay);
       throw new Refusal(
@@ -161,13 +171,13 @@ export class Mint {
         "the service is busy, and serves booting nodes first: try again shortly",
       );
     }
-    this.#pending++;
+    this.#pending[kind]++;
     try {
-      await this.#admit(author.source);
+      await this.#admit(author);
       await this.#options.giveWay?.();
       return await this.#insert(wanted, author);
     } finally {
-      this.#pending--;
+      this.#pending[kind]--;
     }
   }
 
@@ -189,9 +199,9 @@ export class Mint {
     return { ...requireToken(records), ...(isNew && { key }) };
   }
 
-  async #admit(source: string): Promise<void> {
+  async #admit({ actor, source }: Author): Promise<void> {
     const { rate } = this.#options;
-    await this.#limiter?.consume(source).catch(() => {
+    await this.#limiter?.consume(`${actor} ${source}`).catch(() => {
       throw new Refusal(
         "rate-limited",
         `this address may make ${rate} tokens a minute: wait a minute`,

@@ -39,7 +39,7 @@ function hasKey({ token, tags }: Records, { key }: Caller, holder: KeyHolder | u
 function requireKey(records: Records, caller: Caller, holder: KeyHolder | undefined): void {
   if (hasKey(records, caller, holder)) return;
   const fault = holder
-    ? `this token does not belong to ${holder.team}`
+    ? `this token does not belong to ${holder.team}${records.tags.stranger ? ` (\`muster token edit URL --owner ${holder.team} --token-key ITS_KEY\` claims it)` : ""}`
     : caller.key === undefined
       ? "no key was given"
       : "the key is wrong";
@@ -93,7 +93,7 @@ export class Operator {
         );
         return {
           token: rotated.token,
-          tags: { labels: {}, owner: tags.owner },
+          tags: { labels: {}, owner: tags.owner, stranger: tags.stranger },
           successor: { token: rotated.successor, cluster: noCluster, tags },
         };
       },
@@ -122,8 +122,15 @@ export class Operator {
     return { records, key };
   }
 
-  /** A token's own key may change only its labels: with a name, it could pose as the token that a playbook asks for. */
-  async retag(id: string, order: KeyedOrder, changes: TagChanges): Promise<Records> {
+  /**
+   * A token's own key may change only its labels: with a name, it could pose as the token that a playbook asks for.
+   * A team claims a stranger's token by showing that key beside its own, as the URL alone must give no power over it.
+   */
+  async retag(
+    id: string,
+    order: KeyedOrder,
+    { tokenKey, ...changes }: TagChanges & { tokenKey?: string | undefined },
+  ): Promise<Records> {
     const holder = await this.#keyring.identify(order);
     if (!holder && (changes.name !== undefined || changes.owner !== undefined))
       throw needsFleetKey("changing a token's name or owner");
@@ -131,9 +138,11 @@ export class Operator {
       holder && changes.owner !== undefined
         ? ((await this.#keyring.ownerFor(holder, changes.owner ?? "admin")) ?? null)
         : undefined;
-    return this.apply(id, "edited", order, (records, requester) =>
-      retag(records, { ...changes, owner }, requester),
-    );
+    return this.applyByUrl(id, "edited", order, (records, requester) => {
+      const isClaim = owner && records.tags.stranger && keyMatches(tokenKey, records.token.keyHash);
+      if (!isClaim) requireKey(records, order, holder);
+      return retag(records, { ...changes, owner }, requester);
+    });
   }
 
   async deleteEntry(
@@ -214,7 +223,11 @@ export class Operator {
       // Before the key, as a path that was made again has another. The life is no secret.
       requireLife(records.token, order);
       if (needsKey) requireKey(records, order, holder);
-      const outcome = rule(records, { source: order.source, now });
+      const requester = { source: order.source, now };
+      // A stranger's pin does not hold for good, so the admin's claims the token.
+      const isClaim = holder && kind === "pinned" && records.tags.stranger;
+      const claimed = isClaim ? retag(records, { owner: null }, requester) : undefined;
+      const outcome = { ...claimed, ...rule(claimed ?? records, requester) };
       audit = auditOf(outcome, records, kind, authorOf(order, holder, records.token), now);
       return { ...outcome, audit };
     });

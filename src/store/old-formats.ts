@@ -4,10 +4,12 @@ import { isHeard } from "../cluster/agents/agent.ts";
 import { withoutMarks } from "../cluster/agents/marks.ts";
 import { type Pulse, withPulses } from "../cluster/agents/pulse.ts";
 import { type Cluster, noCluster, type UnchangedWindow } from "../cluster/cluster.ts";
+import { logLabel } from "../discovery/paths.ts";
 import type { TimelineEvent } from "../discovery/timeline.ts";
 import type { Ancestor, Token } from "../discovery/token.ts";
 import type { Records } from "../fleet/records.ts";
-import type { Tags } from "../fleet/tags.ts";
+import { strangerAt } from "../fleet/strangers.ts";
+import type { Stranger, Tags } from "../fleet/tags.ts";
 
 // Formats 1 and 2 kept a token, its tags and its cluster in one document, and format 2 newer copies of
 // the agents' state beside it. The migration to format 3 sets those rows aside, and this reads them.
@@ -78,7 +80,47 @@ function readEvent(event: TimelineEvent): TimelineEvent {
   return isAbsence ? { ...event, kind: "absent" } : event;
 }
 
-/** The records in an old row. */
+/** The query of the audit events by which the admin or a team made, edited or pinned a token, or its own key pinned it. */
+export function selectKeyedEvents(prefix: string): string {
+  const isKind = ["created", "imported", "edited", "pinned"]
+    .map((kind) => `document LIKE '%"kind":"${kind}"%'`)
+    .join(" OR ");
+  const byToken = `document LIKE '%"actor":"token"%'`;
+  return `SELECT DISTINCT token, CASE WHEN ${byToken} THEN 'token' ELSE 'fleet' END AS actor FROM ${prefix}audit
+    WHERE token IS NOT NULL AND (${isKind}) AND document NOT LIKE '%"actor":"anonymous"%'
+      AND (NOT ${byToken} OR document LIKE '%"kind":"pinned"%')`;
+}
+
+/** A row of that query. */
+export interface KeyedEvent {
+  token: string;
+  actor: "token" | "fleet";
+}
+
+/** Only the audit log tells whose key made a token. Format 1 had none, so its pins may be the admin's. */
+function strangerOf({ token, tags, cluster }: Records, keyed: Set<string>): Stranger | undefined {
+  const ids = [token.id, ...token.ancestors.map((life) => life.token)];
+  const labels = ids.flatMap((id) => [true, false].map((minted) => logLabel({ id, minted })));
+  const has = (actor: KeyedEvent["actor"]): boolean =>
+    labels.some((label) => keyed.has(`${actor} ${label}`));
+  const isFleets = tags.name || tags.owner || token.importDigest || has("fleet");
+  if (isFleets || (token.pinned && !has("token"))) return undefined;
+  const source = token.timeline.find((event) => event.source)?.source ?? "unknown";
+  // One that was rotated and awaits its nodes has not had agents yet, and its predecessor may have.
+  const isAwaited = !token.founding && token.ancestors.some(({ clusterId }) => clusterId !== null);
+  return { ...strangerAt(source), isMonitored: cluster.hadAgents || isAwaited || undefined };
+}
+
+/** Returns how to read the records in an old row. */
+export function oldRowReader(events: readonly KeyedEvent[]): (row: OldRow) => Records {
+  const keyed = new Set(events.map(({ actor, token }) => `${actor} ${token}`));
+  return (row) => {
+    const records = readOldRow(row);
+    return { ...records, tags: { ...records.tags, stranger: strangerOf(records, keyed) } };
+  };
+}
+
+/** The records in an old row, but for whose token it is. */
 export function readOldRow(row: OldRow): Records {
   const old = JSON.parse(row.document) as OldDocument;
   const { name: id, alias, labels = {}, owner, readId, ...untagged } = old;

@@ -8,6 +8,7 @@ import type { Peer } from "../etcd/peer.ts";
 import type { AuditEvent } from "../fleet/audit-event.ts";
 import { indexKeysOf } from "../fleet/index-keys.ts";
 import type { Records } from "../fleet/records.ts";
+import { eventBytes, isMonitored, strangerBytes } from "../fleet/strangers.ts";
 import { foldName, type Tags } from "../fleet/tags.ts";
 import type { Update } from "./store.ts";
 import {
@@ -58,16 +59,20 @@ function tokenRow(records: Records): Row {
     ...{ id, state: stateOf(token), pinned: Number(token.pinned), revision, usedAt, changedAt },
     waitingSince: waitingSince(records),
     ...{ owner: folded(tags.owner), name: folded(tags.name), readId: tags.readId ?? null },
+    stranger: tags.stranger?.source ?? null,
+    strangerBytes: strangerBytes(records),
+    monitored: Number(isMonitored(tags)),
     tags: JSON.stringify(tags),
     document: JSON.stringify(token),
   };
 }
 
-function clusterRow({ token, cluster: { agents, ...cluster } }: Records): Row {
+function clusterRow({ token, tags, cluster: { agents, ...cluster } }: Records): Row {
   const { review, unchanged } = cluster;
   return {
     token: token.id,
     health: (stateOf(token) === "complete" && review?.status) || null,
+    monitored: Number(isMonitored(tags)),
     // One that was never reviewed is due at once.
     reviewAt: review ? review.dueAt : 0,
     stamp: unchanged?.stamp ?? "",
@@ -144,7 +149,8 @@ export function changesBetween(before: Records | undefined, after: Records | nul
   const isSameToken =
     after.token === before?.token &&
     after.tags === before.tags &&
-    waitingSince(after) === waitingSince(before);
+    waitingSince(after) === waitingSince(before) &&
+    strangerBytes(after) === strangerBytes(before);
   const earlier = before?.cluster ?? noCluster;
   return [
     { table: tokensTable, written: isSameToken ? [] : [tokenRow(after)], gone: [] },
@@ -163,6 +169,7 @@ export function auditChange(events: readonly AuditEvent[]): TableChange {
   const written = events.map((event) => ({
     ...{ id: event.id, token: event.token ?? null },
     ...{ name: folded(event.name), owner: foldName(event.owner ?? "admin") },
+    strangerBytes: eventBytes(event),
     document: JSON.stringify(event),
   }));
   return { table: auditTable, written, gone: [] };

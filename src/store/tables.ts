@@ -29,7 +29,9 @@ export const tokensTable: Table = {
   fields: {
     ...{ id: "text", state: "text", pinned: "bigint", revision: "bigint" },
     ...{ usedAt: "bigint", changedAt: "bigint", waitingSince: "bigint" },
-    ...{ owner: "text", name: "text", readId: "text", tags: "text", document: "text" },
+    ...{ owner: "text", name: "text", readId: "text" },
+    ...{ stranger: "text", strangerBytes: "bigint", monitored: "bigint" },
+    ...{ tags: "text", document: "text" },
   },
 };
 
@@ -43,7 +45,7 @@ export const clustersTable: Table = {
   name: "clusters",
   key: ["token"],
   fields: {
-    ...{ token: "text", health: "text", reviewAt: "bigint" },
+    ...{ token: "text", health: "text", monitored: "bigint", reviewAt: "bigint" },
     ...{ stamp: "text", pulsesUntil: "bigint", document: "text" },
   },
 };
@@ -68,6 +70,13 @@ export const agentsTable: Table = {
 export const auditTable: Table = {
   name: "audit",
   key: ["id"],
-  fields: { id: "text", token: "text", name: "text", owner: "text", document: "text" },
+  fields: {
+    id: "text",
+    token: "text",
+    name: "text",
+    owner: "text",
+    strangerBytes: "bigint",
+    document: "text",
+  },
   onConflict: "DO NOTHING",
 };

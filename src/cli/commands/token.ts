@@ -122,7 +122,8 @@ export function defineToken(token: Command): void {
       "a label to take away; repeat for more",
       repeated(checkedBy(labelKeySchema)),
     )
-    .addOption(ownerOption("the team to give it to, or admin; needs the admin key"))
+    .addOption(ownerOption("the team to give it to, or admin; this claims a stranger's token"))
+    .option("--token-key <key>", "the token's own key, for a team that claims it")
     .action(actions.edit);
   order("rekey", "replace a token's lost or leaked key, and print the new one").action(
     actions.rekey,

@@ -25,7 +25,7 @@ import type { TokenArgument } from "../flags/arguments.ts";
 import { givenSecrets } from "../flags/secret.ts";
 import type { ServiceFlags } from "../flags/service.ts";
 import { print, tell } from "../output.ts";
-import { connect, queryOf } from "../remote/service-client.ts";
+import { connect, queryOf, readKey } from "../remote/service-client.ts";
 import { installLines, listLines, setupLines, timelineLines, tokenLines } from "../text/token.ts";
 
 /** The flags of all `muster token` commands. */
@@ -35,6 +35,7 @@ interface TokenFlags extends ServiceFlags {
   label?: Record<string, string>;
   unlabel?: string[];
   owner?: string;
+  tokenKey?: string;
   pin?: boolean;
   force?: boolean;
 }
@@ -157,7 +158,13 @@ export async function edit(token: TokenArgument, flags: TokenFlags): Promise<voi
   if (name === undefined && !label && unlabel.length === 0 && !owner)
     throw new UsageError("give --name, --no-name, --label, --unlabel or --owner");
   const labels = { ...Object.fromEntries(unlabel.map((key) => [key, null])), ...label };
-  await sendOrder("edit", token, flags, { name: name === false ? null : name, labels, owner });
+  const tokenKey = readKey(flags.tokenKey);
+  await sendOrder("edit", token, flags, {
+    name: name === false ? null : name,
+    labels,
+    owner,
+    tokenKey,
+  });
 }
 
 /** The secret that a cluster was reached with, if nothing else could have let the command in. */

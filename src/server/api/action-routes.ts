@@ -85,7 +85,11 @@ function addOperatorRoutes(routes: Routes): void {
     {
       name: nameSchema.nullable().optional(),
       labels: z.record(labelKeySchema, labelValueSchema.nullable()).optional(),
-      owner: ownerSchema.nullable().optional(),
+      owner: ownerSchema
+        .nullable()
+        .optional()
+        .describe("It claims a stranger's token, as a name does"),
+      tokenKey: z.string().optional().describe("The token's own key, for a team that claims it"),
     },
   );
   addTokenRoute(routes, edit, async ({ id, order, body, show }) =>

@@ -25,6 +25,9 @@ export function toStatus(error: unknown, service: Service): Pick<StatusObject, "
   return { code: statuses[code] ?? status.FAILED_PRECONDITION, details: message + hint };
 }
 
+/** What a client sends in place of a key after a login that grants nothing. */
+export const anonymousLogin = "anonymous";
+
 /** Who made a call. */
 export function callerOf(
   call: { metadata: Metadata; getPeer(): string },
@@ -37,10 +40,8 @@ export function callerOf(
     .getPeer()
     .replace(/:\d+$/, "")
     .replace(/^\[|\]$/g, "");
-  return {
-    source: pickSource(reported, address),
-    key: bearerKey(header("authorization")) ?? header("token"),
-  };
+  const key = bearerKey(header("authorization")) ?? header("token");
+  return { source: pickSource(reported, address), key: key === anonymousLogin ? undefined : key };
 }
 
 /** Makes a gRPC handler of a function that answers or throws. */

@@ -6,6 +6,7 @@ import { looksLikeId } from "../../etcd/ids.ts";
 import type { Caller } from "../../fleet/keyring.ts";
 import { sh } from "../../text/shell.ts";
 import type { Service, Settings } from "../service.ts";
+import { anonymousLogin } from "./calls.ts";
 import {
   type KeyRange,
   type KeyValue,
@@ -180,13 +181,12 @@ export async function deleteRange(
 /**
  * `Auth.Authenticate`, the one way that etcdctl can send a key. Other logins pass and grant
  * nothing, so nodes may keep the --discovery-user that their former discovery cluster needed.
+ * A wrong key under the name of the admin or a team passes too, but makes no token.
  */
 export async function authenticate(
   { keyring }: Service,
-  { password }: { password: string },
+  { name, password }: { name: string; password: string },
 ): Promise<object> {
-  return {
-    header: {},
-    token: (await keyring.identify({ key: password })) ? password : "anonymous",
-  };
+  if (await keyring.identify({ key: password })) return { header: {}, token: password };
+  return { header: {}, token: (await keyring.isOwner(name)) ? "wrong-key" : anonymousLogin };
 }

@@ -2,7 +2,13 @@ import { closeSync, mkdirSync, openSync, realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import Database from "better-sqlite3";
 import { type Migration, pendingMigrations, readMigrations } from "../migrations.ts";
-import { formatOfRecords, type OldRow, readOldRow } from "../old-formats.ts";
+import {
+  formatOfRecords,
+  type KeyedEvent,
+  type OldRow,
+  oldRowReader,
+  selectKeyedEvents,
+} from "../old-formats.ts";
 import { changesBetween } from "../rows.ts";
 import { openDatabase } from "./driver.ts";
 import { prepareWrites } from "./writes.ts";
@@ -43,6 +49,7 @@ export function readVersion(db: Database.Database): number {
 
 function copyOldRows(db: Database.Database): void {
   const apply = prepareWrites(db);
+  const readOldRow = oldRowReader(db.prepare<[], KeyedEvent>(selectKeyedEvents("")).all());
   const next = db.prepare<[number], OldRow & { place: number }>(
     "SELECT * FROM old_rows WHERE place > ? ORDER BY place LIMIT 1",
   );
