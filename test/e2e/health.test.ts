@@ -62,7 +62,7 @@ testWith("etcd-3.6", "prometheus")(
     );
     expect((await muster(["status", token.url])).stdout).toMatch(
       new RegExp(
-        `degraded: 2 of 3 voters up.*leader +up +3\\.6\\.\\d+ +[\\d.]+ KiB +\\ds ago.*\\$ muster run ${token.url} `,
+        `degraded: 2 of 3 voters up.*leader +up +3\\.6\\.\\d+ +\\d[\\d.]+ +[\\d.]+ KiB +\\ds ago.*\\$ muster run ${token.url} `,
         "s",
       ),
     );
