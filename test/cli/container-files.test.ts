@@ -1,7 +1,9 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { defaultStoreOf } from "../../src/snapshots/location.ts";
+import { startAgent } from "../support/agents.ts";
 import { composeConfig, imageOf, readManifests } from "../support/container-files.ts";
+import { etcdNode } from "../support/etcd.ts";
 import { muster, musterWords, serve } from "../support/muster.ts";
 import { start } from "../support/processes.ts";
 import { testWith } from "../support/programs.ts";
@@ -39,7 +41,6 @@ test("MUSTER_URL stands for the token's URL, and an argument goes before it", as
       .size;
   expect([await sizeBy(), await sizeBy(other.url)]).toEqual([3, 5]);
   expect((await withUrl(token.url, "status")).stdout).toContain("0 of 3 registered");
-  expect((await withUrl(token.url, "leave", "--name=a", "--undo")).stderr).toContain("named a");
   for (const [value, cause] of [
     ["", "or in MUSTER_URL"],
     ["prod", "MUSTER_URL is no token's URL"],
@@ -58,4 +59,19 @@ testWith("unshare")("as process 1, a command without a handler ends on SIGTERM",
   const children = `/proc/${container.pid}/task/${container.pid}/children`;
   process.kill(Number(readFileSync(children, "utf8")), "SIGTERM");
   expect(await container.exited).toBe(143);
+});
+
+testWith("etcd-3.4")("on a node, drain and leave take only its own token from there", async () => {
+  const service = await serve();
+  const [token, other] = [await service.newToken(3), await service.newToken(3)];
+  const node = await etcdNode("3.4", "n1");
+  startAgent(node, token.url);
+  await node.process.logged(/"decision"/);
+  const withUrl = (MUSTER_URL, ...words) => muster(words, { env: { MUSTER_URL } });
+  expect((await withUrl(token.url, "leave", "--name=a", "--undo")).stderr).toContain("named a");
+  for (const command of ["drain", "leave"])
+    expect(await withUrl(other.url, command, "--name=n1")).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("not the URL of this machine's agent"),
+    });
 });

@@ -8,7 +8,7 @@ import {
   readReach,
 } from "../flags/access.ts";
 import { periodOption, type TokenArgument } from "../flags/arguments.ts";
-import { addTokenArgument, findOwnToken } from "../flags/named-token.ts";
+import { addTokenArgument, findOwnToken, nodesTokenInVariable } from "../flags/named-token.ts";
 import { reasonOption } from "../flags/service.ts";
 import { print, tell } from "../output.ts";
 
@@ -34,7 +34,7 @@ async function runDrain(
   flags: DrainFlags,
   command: Command,
 ): Promise<void> {
-  const token = given ?? (await findOwnToken(command));
+  const token = given ?? (await nodesTokenInVariable(command)) ?? (await findOwnToken(command));
   if (flags.undo) return undo(token, flags);
   const { drain } = await import("../../operations/maintenance/drain.ts");
   const { name, wait } = flags;

@@ -9,7 +9,7 @@ import {
   readReach,
 } from "../flags/access.ts";
 import { periodOption, type TokenArgument } from "../flags/arguments.ts";
-import { addTokenArgument, tokenInVariable } from "../flags/named-token.ts";
+import { addTokenArgument, nodesTokenInVariable } from "../flags/named-token.ts";
 import { reasonOption } from "../flags/service.ts";
 import { print, tell } from "../output.ts";
 
@@ -44,7 +44,7 @@ async function runLeave(
   command: Command,
 ): Promise<void> {
   // Endpoints may be those of another cluster.
-  const token = given ?? (flags.endpoints ? undefined : await tokenInVariable(command));
+  const token = given ?? (flags.endpoints ? undefined : await nodesTokenInVariable(command));
   if (flags.undo) return undo(token, flags);
   if (!token && !flags.endpoints)
     throw new UsageError("give the token's URL, or for a cluster without agents --endpoints");

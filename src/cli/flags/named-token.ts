@@ -8,7 +8,7 @@ import { UsageError } from "../exit.ts";
 import { connect, queryOf, readKey } from "../remote/service-client.ts";
 import { type TokenArgument, tokenArgument } from "./arguments.ts";
 import { takeOwnCredentials } from "./credentials.ts";
-import { findOwnConfigs } from "./own-secret.ts";
+import { findOwnConfigs, hasToken } from "./own-secret.ts";
 import { keyVariable, serviceArgument, serviceHelp } from "./service.ts";
 
 /** A token's name as typed: `NAME`, or `OWNER/NAME`. */
@@ -87,7 +87,7 @@ function serviceKeyOf(command: Command): { flag: string; key: string | undefined
 }
 
 /** The token in `MUSTER_URL`, with the key that was given. */
-export async function tokenInVariable(command: Command): Promise<TokenArgument | undefined> {
+async function tokenInVariable(command: Command): Promise<TokenArgument | undefined> {
   const url = process.env[urlVariable]?.trim();
   if (!url) return undefined;
   if (!parseTokenUrl(url))
@@ -118,6 +118,17 @@ export function addTokenArgument(
         throw new UsageError(`give the token's URL, as the first argument or in ${urlVariable}`);
       command.processedArgs[0] = { ...found, key: serviceKeyOf(command).key?.trim() };
     });
+}
+
+/** The token in `MUSTER_URL`, for a command about one node. Clusters share names, and a node that is no member counts as drained. */
+export async function nodesTokenInVariable(command: Command): Promise<TokenArgument | undefined> {
+  const token = await tokenInVariable(command);
+  if (!token) return undefined;
+  const agents = (await findOwnConfigs()).filter(({ agentFlags }) => agentFlags);
+  if (agents.length === 0 || agents.some((agent) => hasToken(agent, token.url))) return token;
+  throw new UsageError(
+    `${urlVariable} is not the URL of this machine's agent: unset it, or give the URL that you mean`,
+  );
 }
 
 /** The token in `MUSTER_URL`, or else that of this machine's agent. */
