@@ -10,8 +10,8 @@ COPY src ./src
 COPY migrations ./migrations
 COPY proto ./proto
 COPY public ./public
-# Installing also builds dist/. The executable is what /install.sh hands out.
-RUN npm ci && node dist/program/pack.js && npm prune --omit=dev --ignore-scripts
+# Installing also builds dist/ and the executable, which /install.sh hands out. Here the lack of that is an error.
+RUN npm ci && node dist/program/pack.js --if-stale && npm prune --omit=dev --ignore-scripts
 
 FROM debian:bookworm-slim AS node
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates curl libstdc++6 \

@@ -13,13 +13,23 @@ import {
 import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import { parseArgs } from "node:util";
-import { architectureOf, bundlePath, executableName } from "./executable.ts";
+import { gzipSync } from "node:zlib";
+import { readDownload } from "./downloads.ts";
+import {
+  architectureOf,
+  buildMark,
+  bundlePath,
+  executableName,
+  markName,
+  packedPaths,
+} from "./executable.ts";
 import { addonName, indexName, listOwnFiles, ownFolders, ownPath } from "./own-files.ts";
 
 interface Parts {
   node: string;
   addon: string | undefined;
   out: string;
+  isOnlyIfStale: boolean;
 }
 
 const require = createRequire(import.meta.url);
@@ -37,7 +47,9 @@ function whyUnfit(node: Buffer): string | undefined {
 
 function readParts(): Parts {
   const text = { type: "string" } as const;
-  const { values } = parseArgs({ options: { node: text, "sqlite-addon": text, out: text } });
+  const { values } = parseArgs({
+    options: { node: text, "sqlite-addon": text, out: text, "if-stale": { type: "boolean" } },
+  });
   const node = values.node ?? process.execPath;
   const bytes = readFileSync(node);
   const fault = whyUnfit(bytes);
@@ -52,15 +64,11 @@ function readParts(): Parts {
   const out = resolve(
     values.out ?? ownPath(`build/${isNative ? "muster" : executableName(architecture)}`),
   );
-  return { node, addon, out };
+  return { node, addon, out, isOnlyIfStale: values["if-stale"] ?? false };
 }
 
 function makeBlob({ node, addon }: Parts, folder: string): Buffer {
   const index = ownFolders.map((own) => [own, listOwnFiles(own)] as const);
-  const paths = [
-    "package.json",
-    ...index.flatMap(([own, names]) => names.map((name) => `${own}/${name}`)),
-  ];
   const config = {
     main: "muster.cjs",
     output: "blob",
@@ -68,14 +76,16 @@ function makeBlob({ node, addon }: Parts, folder: string): Buffer {
     // Compiled code fits only the Node that made it.
     useCodeCache: node === process.execPath,
     assets: {
-      ...Object.fromEntries(paths.map((path) => [path, ownPath(path)])),
+      ...Object.fromEntries(packedPaths().map((path) => [path, ownPath(path)])),
       ...(addon && { [addonName]: resolve(addon) }),
       [indexName]: indexName,
+      [markName]: markName,
     },
   };
   // By a relative name, so that the executable holds no path of the machine that made it.
   copyFileSync(bundlePath(), join(folder, config.main));
   writeFileSync(join(folder, indexName), JSON.stringify(Object.fromEntries(index)));
+  writeFileSync(join(folder, markName), buildMark());
   writeFileSync(join(folder, "config.json"), JSON.stringify(config));
   execFileSync(process.execPath, ["--experimental-sea-config", "config.json"], {
     cwd: folder,
@@ -94,6 +104,8 @@ async function pack(parts: Parts): Promise<void> {
     await require("postject").inject(draft, "NODE_SEA_BLOB", makeBlob(parts, folder), {
       sentinelFuse: fuse,
     });
+    writeFileSync(`${draft}.gz`, gzipSync(readFileSync(draft), { level: 2 }));
+    renameSync(`${draft}.gz`, `${parts.out}.gz`);
     renameSync(draft, parts.out);
   } finally {
     rmSync(folder, { recursive: true, force: true });
@@ -104,7 +116,11 @@ async function pack(parts: Parts): Promise<void> {
 }
 
 try {
-  await pack(readParts());
+  const parts = readParts();
+  const present = parts.isOnlyIfStale
+    ? await readDownload(parts.out).catch(() => undefined)
+    : undefined;
+  if (!present?.isCurrent) await pack(parts);
 } catch (error) {
   console.error((error as Error).message);
   process.exitCode = 1;

@@ -74,7 +74,7 @@ testWith("etcd-3.4", "git").each(Object.keys(installs))(
     mkdirSync(target);
     const command = await installs[way](await snapshot(), target, await withPrebuiltAddon());
     const service = await serve([], { command: [command], cwd: target });
-    // No executable was built here, so the service makes its own.
+    // The tarball holds no executable, so installing it must have made one.
     if (way === "npm pack") {
       await output(
         "sh",
