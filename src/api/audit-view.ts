@@ -2,6 +2,7 @@ import * as z from "zod";
 import { limits } from "../discovery/limits.ts";
 import type { AuditEvent } from "../fleet/audit-event.ts";
 import type { TeamKey } from "../fleet/keyring.ts";
+import { mask } from "../text/mask.ts";
 import { iso, isoOrNull } from "../text/time.ts";
 
 const time = z.iso.datetime();
@@ -62,8 +63,9 @@ export function viewAuditEvent(event: AuditEvent): AuditEventView {
     kind: event.kind,
     actor: event.actor,
     source: event.source || null,
-    reason: event.reason ?? null,
-    detail: event.detail,
+    // An earlier release may have stored what it did not know for a key.
+    reason: event.reason === undefined ? null : mask(event.reason),
+    detail: mask(event.detail),
     token: event.token ?? null,
     name: event.name ?? null,
     owner: event.owner ?? null,

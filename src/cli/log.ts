@@ -4,7 +4,7 @@ import { type Logger, pino } from "pino";
 const backlogBytes = 4 * 1024 * 1024;
 
 /** JSON lines, written once a turn. Lines are dropped before a stalled reader can stall the program. */
-export function createLog(stream: Writable): Logger {
+export function createLog(stream: Writable, edit = (line: string): string => line): Logger {
   let pending = "";
   const flush = (): void => {
     if (stream.writableLength < backlogBytes) stream.write(pending);
@@ -12,7 +12,7 @@ export function createLog(stream: Writable): Logger {
   };
   const write = (line: string): void => {
     if (pending === "") setImmediate(flush);
-    pending += line;
+    pending += edit(line);
   };
   return pino(
     {

@@ -2,7 +2,7 @@ import { constants } from "node:os";
 import { setFlagsFromString } from "node:v8";
 import { Command, CommanderError } from "commander";
 import { ownVersion } from "../program/own-files.ts";
-import { withoutSecrets } from "../secret/secret.ts";
+import { maskClusterSecrets } from "../text/mask.ts";
 import { exitCodes, UsageError } from "./exit.ts";
 import { tell } from "./output.ts";
 
@@ -46,7 +46,7 @@ async function makeProgram(name: string): Promise<Command> {
     .description("Start an etcd cluster, and keep it whole.")
     .version(ownVersion())
     .showHelpAfterError("(--help shows the usage)")
-    .configureOutput({ outputError: (text, write) => write(withoutSecrets(text)) })
+    .configureOutput({ outputError: (text, write) => write(maskClusterSecrets(text)) })
     .exitOverride();
   const asked = Object.entries(commands).filter(([known]) => known === name);
   const needed = asked.length > 0 || name === "--version" ? asked : Object.entries(commands);
@@ -77,7 +77,7 @@ async function main(name = ""): Promise<void> {
     } else {
       const { message } = error as Error;
       const isUsage = error instanceof UsageError;
-      tell(`muster: ${isUsage ? withoutSecrets(message) : message}`);
+      tell(`muster: ${isUsage ? maskClusterSecrets(message) : message}`);
       process.exitCode = isUsage ? exitCodes.wrongUsage : exitCodes.actionNeeded;
     }
   }

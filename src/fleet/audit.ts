@@ -1,10 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { logLabel } from "../discovery/paths.ts";
 import type { Token } from "../discovery/token.ts";
+import { maskOf, ownKeys } from "../text/mask.ts";
 import type { AuditEvent, AuditKind } from "./audit-event.ts";
-import { withoutTokens } from "./read-url.ts";
+import { spellingsOfToken } from "./read-url.ts";
 import { type Changes, type Records, recordsAfter } from "./records.ts";
-import { isSameName, secretLike, type Tags } from "./tags.ts";
+import { isSameName, type Tags } from "./tags.ts";
 
 /** Who gave an order, and why. */
 export interface Author {
@@ -45,15 +46,6 @@ export function firstIdAt(at: number): string {
   return String(Math.max(0, Math.floor(at))).padStart(14, "0");
 }
 
-/** People paste URLs and whole commands into a reason. */
-function withoutSecrets(text: string, { key }: Author, token: Token | undefined): string {
-  const keyless = key ? text.replaceAll(key, "[key]") : text;
-  return (token ? withoutTokens(keyless, token) : keyless)
-    .replace(/\/(v2\/keys|_etcd\/registry)\/\S+/g, "/$1/[token]")
-    .replace(/\b([a-f\d]{8})(-[a-f\d]{4}){3}-[a-f\d]{12}\b/gi, "$1...")
-    .replace(secretLike, (run) => (/^[a-f\d]+$/.test(run) ? `${run.slice(0, 8)}...` : "[key]"));
-}
-
 /** The record of an order about a token, or about a team's key. */
 export function auditEvent(
   kind: AuditKind,
@@ -62,13 +54,18 @@ export function auditEvent(
   author: Author,
   at: number,
 ): AuditEvent {
-  const { actor, source, reason } = author;
+  const { actor, source, reason, key = "" } = author;
+  // People paste URLs and whole commands into a reason.
+  const mask = maskOf({
+    tokens: token ? spellingsOfToken(token) : [],
+    keys: reason ? [key, ...ownKeys] : [],
+  });
   return {
     // The count keeps the events of one millisecond in order, and the process those of replicas apart.
     id: `${firstIdAt(at)}${(eventCount++).toString(36).padStart(8, "0")}${processId}`,
     ...{ at, kind, actor, source },
-    reason: reason ? withoutSecrets(reason, author, token) : undefined,
-    detail: withoutSecrets(detail, author, token),
+    reason: reason ? mask(reason) : undefined,
+    detail: mask(detail),
     ...(token && { token: logLabel(token), name: tags.name }),
     owner: tags.owner,
     isStrangers: tags.stranger && true,

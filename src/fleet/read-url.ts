@@ -1,10 +1,10 @@
 import { withEvent } from "../discovery/lifecycle.ts";
-import { pathOfId } from "../discovery/paths.ts";
 import type { Requester } from "../discovery/policy.ts";
 import type { Token } from "../discovery/token.ts";
 import { requireLive } from "../discovery/token.ts";
+import { lookalikesIn, type Mask, maskOf } from "../text/mask.ts";
 import type { Changes, Records } from "./records.ts";
-import type { Tags } from "./tags.ts";
+import { labelPairs, type Tags } from "./tags.ts";
 
 /** The URL that only reads. It cannot be turned back into the token. */
 export function readUrlOf({ readId }: Tags, baseUrl: string): string | null {
@@ -23,10 +23,34 @@ export function replaceReadUrl(
   };
 }
 
-/** An agent's or etcd's words, which may quote a token, made fit for a read URL. */
-export function withoutTokens(text: string, token: Token): string {
-  const ids = [token.id, ...token.ancestors.map((life) => life.token)];
-  // A short chosen path is no secret from whoever sees the nodes' names, and only its paths are hidden.
-  const secrets = ids.flatMap((id) => [pathOfId(id), ...(id.length >= 16 ? [id] : [])]);
-  return secrets.reduce((safe, secret) => safe.replaceAll(secret, "[token]"), text);
+/** What gives a token away, in this life or an earlier one. A short chosen name is no secret from whoever sees the nodes' names, and only its path is. */
+export function spellingsOfToken({ id, ancestors }: Token): string[] {
+  return [...new Set([id, ...ancestors.map((life) => life.token)])].flatMap((each) => {
+    const last = each.slice(each.lastIndexOf("/") + 1);
+    return [...(each.startsWith("/") ? [each] : []), ...(last.length >= 16 ? [last] : [])];
+  });
+}
+
+/** A node, as it is shown. */
+interface NamedNode {
+  name: string;
+  zone?: string | undefined;
+  peerUrls: string[];
+  clientUrls: string[];
+  metricsUrl?: string | undefined;
+}
+
+/** The mask for all that is told of a cluster to those who must not have its token. Its nodes can still be told apart, and reached. */
+export function maskForCluster({ token, tags }: Records, nodes: readonly NamedNode[]): Mask {
+  const names = nodes.flatMap(({ name, zone = "", peerUrls, clientUrls, metricsUrl = "" }) => [
+    ...[name, zone],
+    ...[...peerUrls, ...clientUrls, metricsUrl].map((url) => url.split("/", 3)[2] ?? ""),
+  ]);
+  const spared = lookalikesIn([...names, tags.name ?? "", ...labelPairs(tags.labels)]);
+  const tokens = [...spellingsOfToken(token), tags.readId ?? ""];
+  const forWords = maskOf({ tokens, spared });
+  // Hosts are often named after a token that is itself made of words.
+  const isRandom = (spelling: string): boolean => /^[^/]*[a-z\d]{16}|^[^/]{32}/i.test(spelling);
+  const forAddresses = maskOf({ tokens: tokens.filter(isRandom), spared });
+  return (text) => (/^https?:\/\/[\w.:[\]-]+\/?$/.test(text) ? forAddresses : forWords)(text);
 }

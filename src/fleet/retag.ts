@@ -2,7 +2,7 @@ import { requireUnrotated, withEvent } from "../discovery/lifecycle.ts";
 import { limits } from "../discovery/limits.ts";
 import type { Requester } from "../discovery/policy.ts";
 import { Refusal } from "../discovery/refusal.ts";
-import { withoutTokens } from "./read-url.ts";
+import { maskForCluster } from "./read-url.ts";
 import type { Records } from "./records.ts";
 import { labelPairs, type Tags } from "./tags.ts";
 
@@ -24,10 +24,11 @@ function describe({ name, labels, owner, stranger }: Tags): string[] {
 /** Changes a token's name, labels or owner. An expired one can give its name up. A name or an owner claims a stranger's. */
 export function retag(records: Records, changes: TagChanges, requester: Requester): Records {
   const token = requireUnrotated(records.token);
-  if (changes.name && withoutTokens(changes.name, token) !== changes.name)
+  const named = { ...records, tags: { ...records.tags, name: changes.name ?? undefined } };
+  if (changes.name && maskForCluster(named, [])(changes.name) !== changes.name)
     throw new Refusal(
       "invalid-request",
-      "a name is not kept secret, so it must not hold the token",
+      "a name is not kept secret, so it must not hold the token or a key",
     );
   const { name, labels, owner, stranger } = records.tags;
   const kept = Object.entries({ ...labels, ...changes.labels }).filter(

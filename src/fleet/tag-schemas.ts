@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { limits } from "../discovery/limits.ts";
-import { isSameName, secretLike } from "./tags.ts";
+import { secretLike } from "../text/mask.ts";
+import { isSameName } from "./tags.ts";
 
 /** The actors that are no team. */
 const otherActors = ["admin", "token", "anonymous", "service"] as const;

@@ -19,9 +19,6 @@ export interface Tags {
   stranger?: Stranger | undefined;
 }
 
-/** What may be a token or a key, and so must stay out of names, logs and queries. */
-export const secretLike: RegExp = /[a-z\d]{32,}/gi;
-
 /** Letter case does not tell names apart, or `Prod` would make a second token beside `prod`. */
 export function foldName(name: string): string {
   return name.toLowerCase();

@@ -9,14 +9,14 @@ export interface ConfigSource {
 }
 
 /** Cuts out all that could be a URL's user and password. */
-export function withoutSecrets(text: string): string {
+export function withoutLogin(text: string): string {
   const end = text.lastIndexOf("@");
   return end < 0 ? text : `${/^[a-z]+:\/\//i.exec(text)?.[0] ?? ""}***${text.slice(end)}`;
 }
 
 /** A value as a message quotes it. */
 export const show = (text: string): string =>
-  JSON.stringify(withoutSecrets(asWritten(text)).slice(0, 200));
+  JSON.stringify(withoutLogin(asWritten(text)).slice(0, 200));
 
 /** A fault whose message starts with the file. */
 export function fault(

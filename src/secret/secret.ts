@@ -43,8 +43,3 @@ export function parseSecrets(text: string): Secrets {
   const former = second === undefined ? newest : parseSecret(second);
   return former === newest ? [newest] : [newest, former];
 }
-
-/** A message without any secret that was typed in the wrong place. */
-export function withoutSecrets(message: string): string {
-  return message.replace(/\b[0-9a-f]{64}\b/gi, "[secret]");
-}

@@ -14,7 +14,9 @@ export function pickSource(
   reported: string | undefined,
   socketAddress: string | undefined,
 ): string {
-  const address = reported !== undefined && isIP(reported) ? reported : socketAddress;
+  // What follows a % in an IPv6 address may be any text.
+  const bare = reported?.replace(/%.*/s, "");
+  const address = bare !== undefined && isIP(bare) ? bare : socketAddress;
   return address?.replace(/^::ffff:/, "") ?? "unknown";
 }
 
@@ -32,11 +34,21 @@ export function callerOf({ headers, socket }: IncomingMessage, { trustProxy }: S
   };
 }
 
+let lastFitHost: string | undefined;
+
+/** It ends up in shell snippets and unit files. Nearly every request has the same as the last. */
+function isFitHost(host: string): boolean {
+  if (host === lastFitHost) return true;
+  const isFit =
+    /^([\w.-]{1,255}|\[[\da-f:.]+\])(:\d{1,5})?$/i.test(host) && URL.canParse(`http://${host}`);
+  if (isFit) lastFitHost = host;
+  return isFit;
+}
+
 /** The prefix of the URLs that a request is given. */
 export function baseUrlOf({ headers }: IncomingMessage, settings: Settings): string {
   if (settings.baseUrl !== undefined) return settings.baseUrl;
-  // The result ends up in shell snippets and unit files.
-  if (!/^([\w.-]+|\[[\da-f:.]+\])(:\d+)?$/i.test(headers.host ?? "")) {
+  if (!isFitHost(headers.host ?? "")) {
     throw new Refusal(
       "invalid-request",
       "the Host header must be a host name and an optional port",

@@ -8,8 +8,10 @@ import { healthStatuses } from "../cluster/health/status.ts";
 import { logLabel } from "../discovery/paths.ts";
 import type { Moment } from "../discovery/policy.ts";
 import { releaseNumber, shortVersion } from "../etcd/version.ts";
+import { maskForCluster } from "../fleet/read-url.ts";
 import type { Records } from "../fleet/records.ts";
 import { clustersWithAgents } from "../service/list.ts";
+import { maskAll } from "../text/mask.ts";
 import { bodyOf } from "./backlog.ts";
 import { callerOf } from "./caller.ts";
 import type { Exchange } from "./exchange.ts";
@@ -69,7 +71,10 @@ function seriesOf(page: readonly Records[], moment: Moment): Promise<string> {
   );
 
   for (const records of page) {
-    const [labels, health] = [clusterLabels(records), healthOf(records, moment)];
+    const health = healthOf(records, moment);
+    const { members: nodes, versions } = viewHealth(health);
+    const mask = maskForCluster(records, nodes);
+    const labels = maskAll(clusterLabels(records), mask);
     for (const each of healthStatuses)
       status.set({ ...labels, health: each }, Number(each === health.status));
     for (const { code } of health.problems) problems.inc({ ...labels, code });
@@ -78,13 +83,12 @@ function seriesOf(page: readonly Records[], moment: Moment): Promise<string> {
     targetSize.set(labels, records.token.targetSize ?? records.token.size);
     if (health.snapshot) snapshotTime.set(labels, health.snapshot.at / 1000);
     for (const member of health.members) {
-      const own = { ...labels, member: member.name || member.id };
+      const own = { ...labels, member: mask(member.name || member.id) };
       const { vitals, certificate } = member.agent ?? {};
       if (member.state !== "unknown") memberUp.set(own, Number(isWorking(member)));
       if (vitals) dbBytes.set(own, vitals.dbSize);
       if (certificate) certificateEnd.set(own, certificate.endsAt / 1000);
     }
-    const { members: nodes, versions } = viewHealth(health);
     for (const node of livingNodes(nodes)) {
       const facts = {
         member: node.name || (node.id ?? ""),
@@ -94,7 +98,7 @@ function seriesOf(page: readonly Records[], moment: Moment): Promise<string> {
         etcd_version: shortVersion(node.version) ?? "",
         agent_version: shortVersion(node.agentVersion) ?? "",
       };
-      nodeInfo.set({ ...labels, ...facts }, 1);
+      nodeInfo.set({ ...labels, ...maskAll(facts, mask) }, 1);
     }
     for (const program of nodePrograms) {
       const [oldest] = versions?.[program] ?? [];

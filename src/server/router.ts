@@ -33,7 +33,8 @@ interface Route {
 export function createRouter(service: Service): RequestListener {
   const listenAsApp = getRequestListener(createApp(service).fetch);
   const serveApp = ({ request, response, path, query }: Exchange): Promise<void> => {
-    request.url = `/${path.split("/").filter(Boolean).join("/")}?${query}`;
+    // Hono would otherwise make this URL of the Host header, and fail late on an odd one.
+    request.url = `http://muster/${path.split("/").filter(Boolean).join("/")}?${query}`;
     return listenAsApp(request, response);
   };
   // A proxy in front may or may not strip the path of --host.

@@ -13,6 +13,12 @@ export interface Known {
   spared?: ReadonlySet<string>;
 }
 
+/** Gives a text without what is secret in it. */
+export type Mask = (text: string) => string;
+
+/** A spelling of a secret, in lower case, and what takes its place. */
+type Needle = [secret: string, label: string];
+
 interface Span {
   start: number;
   end: number;
@@ -32,10 +38,12 @@ const suspect = /[%/]|[a-z\d]{12}/i;
 const shortestOwnKey = 12;
 /** The keys that this process was given. */
 export const ownKeys: string[] = [];
+const ownNeedles: Needle[] = [];
 
 /** Has a key masked from now on, whatever its shape. */
 export function maskAlways(key: string): void {
-  if (!ownKeys.includes(key)) ownKeys.push(key);
+  ownKeys.push(key);
+  if (key.length >= shortestOwnKey) ownNeedles.push(...needlesOf([key], "[key]"));
 }
 
 /** Lower case of the same length. */
@@ -50,13 +58,19 @@ function spellingsOf(secret: string): string[] {
   return [secret, secret.replace(escaped, byteOf), bytes.replace(escaped, byteOf)].map(fold);
 }
 
+const needlesOf = (secrets: readonly string[] | undefined, label: string): Needle[] =>
+  (secrets ?? [])
+    .filter(Boolean)
+    .flatMap(spellingsOf)
+    .map((spelling) => [spelling, label]);
+
 /** The start of an id is how logs name its token. */
 function labelOf(run: string): string {
   if (run.search(clusterSecret) === 0) return "[secret]";
   return /^[a-f\d-]{32,36}$/i.test(run) ? `${run.slice(0, 8)}...` : "[key]";
 }
 
-function findSpans(text: string, secrets: readonly [string, string][], { spared }: Known): Span[] {
+function findSpans(text: string, secrets: readonly Needle[], { spared }: Known): Span[] {
   const spans: Span[] = [];
   const folded = secrets.length > 0 ? fold(text) : "";
   for (const [secret, label] of secrets)
@@ -75,11 +89,7 @@ function findSpans(text: string, secrets: readonly [string, string][], { spared 
 }
 
 /** The spans of the text with its escapes undone, at their places in the text itself. */
-function findEscapedSpans(
-  text: string,
-  secrets: readonly [string, string][],
-  known: Known,
-): Span[] {
+function findEscapedSpans(text: string, secrets: readonly Needle[], known: Known): Span[] {
   const places: number[] = [];
   let place = 0;
   for (const { 0: whole, index } of text.matchAll(escaped)) {
@@ -95,17 +105,7 @@ function findEscapedSpans(
   }));
 }
 
-/** A text without tokens, keys and secrets, in any letter case and however much is percent-encoded. */
-export function mask(text: string, known: Known = {}): string {
-  const secrets: [string, string][] = [];
-  const add = (list: readonly string[] | undefined, label: string, least: number): void => {
-    for (const secret of list ?? [])
-      if (secret.length >= least && secret.length <= text.length)
-        for (const spelling of spellingsOf(secret)) secrets.push([spelling, label]);
-  };
-  add(known.tokens, "[token]", 1);
-  add(known.keys, "[key]", 1);
-  add(ownKeys, "[key]", shortestOwnKey);
+function hide(text: string, secrets: readonly Needle[], known: Known): string {
   // Both readings count, as a stray % before a token would take its first two digits for an escape.
   const spans = findSpans(text, secrets, known);
   const all = text.includes("%") ? [...findEscapedSpans(text, secrets, known), ...spans] : spans;
@@ -118,8 +118,21 @@ export function mask(text: string, known: Known = {}): string {
   return safe + text.slice(done);
 }
 
+/** Hides tokens, keys and secrets, in any letter case and however much of them is percent-encoded. */
+export function maskOf(known: Known): Mask {
+  const secrets = [
+    ...needlesOf(known.tokens, "[token]"),
+    ...needlesOf(known.keys, "[key]"),
+    ...ownNeedles,
+  ];
+  return (text) => hide(text, secrets, known);
+}
+
+/** The mask for a text of which nothing is known. */
+export const mask: Mask = (text) => hide(text, ownNeedles, {});
+
 /** JSON's values with each of their texts passed through a mask, the keys too. */
-export function maskAll<Value>(value: Value, maskText: (text: string) => string = mask): Value {
+export function maskAll<Value>(value: Value, maskText: Mask = mask): Value {
   if (typeof value === "string") return maskText(value) as Value;
   if (Array.isArray(value)) return value.map((each) => maskAll(each, maskText)) as Value;
   if (typeof value !== "object" || value === null) return value;

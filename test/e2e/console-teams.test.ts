@@ -83,7 +83,7 @@ test("a team's key sees its own, outlasts a refusal, and is forgotten once revok
     (await pay.get("/audit")).events.find(({ kind }) => kind === "entry-removed"),
   ).toMatchObject({
     actor: "pay",
-    reason: `wrong host for ${service.origin}/[secret]`,
+    reason: `wrong host for ${service.origin}/${own.name.slice(0, 8)}...`,
   });
 
   await admin.send("DELETE", "/keys/pay");

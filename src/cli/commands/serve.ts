@@ -6,6 +6,7 @@ import { hashKey } from "../../discovery/keys.ts";
 import type { Settings } from "../../server/service.ts";
 import { isPostgres, openStore } from "../../store/open.ts";
 import { tlsParametersOf } from "../../store/postgres/url.ts";
+import { maskAlways, maskJsonLine } from "../../text/mask.ts";
 import { UsageError } from "../exit.ts";
 import { createLog } from "../log.ts";
 import { findAdminKeyHash } from "../serve/admin-key.ts";
@@ -40,7 +41,8 @@ async function serve(given: ServeSettings): Promise<void> {
   // On a large machine V8 lets the heap grow to four times what is in use.
   setFlagsFromString("--heap-growing-percent=50");
   const tls = readTls(given);
-  const log = createLog(process.stdout);
+  if (given.adminKey !== undefined) maskAlways(given.adminKey);
+  const log = createLog(process.stdout, maskJsonLine);
   const stopSignal = nextStopSignal();
   if (given.etcd !== undefined) log.warn("--etcd is ignored: Muster keeps its tokens in --db");
   const { startServer } = await import("../../server/start.ts");

@@ -5,6 +5,7 @@ import type { Logger } from "pino";
 import writeFileAtomic from "write-file-atomic";
 import { hashKey, randomKey } from "../../discovery/keys.ts";
 import type { Store } from "../../store/store.ts";
+import { maskAlways } from "../../text/mask.ts";
 
 const inFile = "the admin key is in a file";
 
@@ -18,6 +19,7 @@ function loadKeyHash(path: string, log: Logger): string {
   }
   const key = readFileSync(path, "utf8").trim();
   if (key === "") throw new Error(`${path} is empty: delete it to get a new admin key`);
+  maskAlways(key);
   log.info({ path }, isNew ? `${inFile}, and is new` : inFile);
   return hashKey(key);
 }
@@ -45,6 +47,7 @@ export async function findAdminKeyHash(
   });
   if (offered === hash) return hash;
   const held = await readFile(path, "utf8").catch(() => "");
+  maskAlways(held.trim());
   if (hashKey(held.trim()) === hash) log.info({ path }, inFile);
   else
     log.warn(

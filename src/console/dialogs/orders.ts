@@ -1,6 +1,7 @@
 import type { ShownToken, TokenView } from "../../api/token-view.ts";
 import { nextSizes } from "../../discovery/size.ts";
-import { isSameName, secretLike } from "../../fleet/tags.ts";
+import { isSameName } from "../../fleet/tags.ts";
+import { mask } from "../../text/mask.ts";
 import type { TagChanges } from "../parts/tag-fields.ts";
 import { call, pathOf, queryOf } from "../service/call.ts";
 
@@ -85,7 +86,7 @@ export async function send(
   const { token, lifeId = "" } = meantFor;
   const path = pathOf(token);
   // A DELETE takes its reason in the query, and people paste URLs and whole commands into one.
-  const query = queryOf({ lifeId, reason: reason.replace(secretLike, "[secret]") });
+  const query = queryOf({ lifeId, reason: mask(reason) });
   if (action === "remove-entry")
     return call(`${path}/entries/${encodeURIComponent(entryKey)}?${query}`, {
       method: "DELETE",

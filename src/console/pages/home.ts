@@ -1,4 +1,5 @@
-import { isSameName, secretLike } from "../../fleet/tags.ts";
+import { isSameName } from "../../fleet/tags.ts";
+import { secretLike } from "../../text/mask.ts";
 import { fleetCard } from "../cards/fleet.ts";
 import { createForm } from "../cards/new-token.ts";
 import { fill, form, h } from "../parts/dom.ts";

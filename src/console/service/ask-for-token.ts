@@ -1,6 +1,6 @@
 import type { ShownToken, TokenPage, TokenView } from "../../api/token-view.ts";
-import { secretLike } from "../../fleet/tags.ts";
 import { newSecret } from "../../secret/secret.ts";
+import { secretLike } from "../../text/mask.ts";
 import { leaveNote } from "../pages/note.ts";
 import type { TagChanges } from "../parts/tag-fields.ts";
 import { createdPageOf, pageOf } from "../routes.ts";

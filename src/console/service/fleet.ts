@@ -1,7 +1,7 @@
 import type { TokenPage } from "../../api/token-view.ts";
 import { limits } from "../../discovery/limits.ts";
 import { tokenStates } from "../../discovery/states.ts";
-import { secretLike } from "../../fleet/tags.ts";
+import { secretLike } from "../../text/mask.ts";
 import { call, queryOf } from "./call.ts";
 import { fleetKey, fleetTeam, setFleetTeam } from "./keys.ts";
 

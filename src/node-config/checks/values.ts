@@ -1,7 +1,7 @@
 import { findUrlFault, type UrlFault } from "../../etcd/urls.ts";
 import { commaList } from "../../text/list.ts";
 import { asWritten, startsDeferred, withStandIn } from "../deferred.ts";
-import { fault, show, withoutSecrets } from "../faults.ts";
+import { fault, show, withoutLogin } from "../faults.ts";
 import type { Value } from "../launch/launch.ts";
 import type { ConfigFault } from "../node-config.ts";
 import { joinedFlag } from "./stray-word.ts";
@@ -26,7 +26,7 @@ function urlProblems(name: string, text: string): Problem[] {
   // A password may hold a comma, so with one about, only a new URL ends an item.
   const items = text.includes("@") ? text.split(/,(?=(?:[\w.-]+=)?\w+:\/\/)/) : commaList(text);
   return items.flatMap((item): Problem[] => {
-    const url = withoutSecrets(name === "initial-cluster" ? item.replace(/^[^=]*=/, "") : item);
+    const url = withoutLogin(name === "initial-cluster" ? item.replace(/^[^=]*=/, "") : item);
     if (/<[^<>]+>/.test(url.slice(0, 300))) {
       const problem = `${show(url)} holds a placeholder. Write the real value in its place`;
       return [["error", "url-unexpanded-variable", problem]];
@@ -42,7 +42,7 @@ function urlProblems(name: string, text: string): Problem[] {
 }
 
 function discoveryProblems(name: string, text: string): Problem[] {
-  const filled = withoutSecrets(withStandIn(text, "1"));
+  const filled = withoutLogin(withStandIn(text, "1"));
   const error = (code: ConfigFault["code"], problem: string): Problem[] => [
     ["error", code, `${show(text)} ${problem}`],
   ];

@@ -6,9 +6,10 @@ import { endpointsOf, outwardUrlsOf, viewHealth } from "../../api/show-health.ts
 import { storeFromShell } from "../../cluster/health/backups.ts";
 import { healthOf } from "../../cluster/health/health.ts";
 import { Refusal } from "../../discovery/refusal.ts";
-import { withoutTokens } from "../../fleet/read-url.ts";
+import { maskForCluster } from "../../fleet/read-url.ts";
 import type { Records } from "../../fleet/records.ts";
 import { clustersWithAgents, findByReadId } from "../../service/list.ts";
+import { type Mask, maskAll } from "../../text/mask.ts";
 import { quote } from "../../text/shell.ts";
 import { bodyOf } from "../backlog.ts";
 import { callerOf } from "../caller.ts";
@@ -21,6 +22,7 @@ const targetsSchema = z
 
 /** One target a member. A dead one stays until it is replaced, so that Prometheus sees it fail. */
 function targetsOf(records: Records, { members }: HealthView): z.infer<typeof targetsSchema> {
+  const mask = maskForCluster(records, members);
   const labels = Object.entries(records.tags.labels).map(([key, value]) => [
     `__meta_muster_label_${key.replace(/\W/g, "_")}`,
     value,
@@ -29,19 +31,23 @@ function targetsOf(records: Records, { members }: HealthView): z.infer<typeof ta
     const { role, name, metricsUrl, zone } = member;
     const [, scheme, address] =
       [metricsUrl ?? "", ...outwardUrlsOf(member)]
+        .filter((url) => mask(url) === url)
         .map((url) => /^(https?):\/\/([^/@\s]+)$/.exec(url))
         .find(Boolean) ?? [];
     if (role === "standby" || !scheme || !address) return [];
     return {
       targets: [address],
-      labels: {
-        ...clusterLabels(records),
-        member: name,
-        ...(zone && { zone }),
-        __scheme__: scheme,
-        __meta_muster_role: role,
-        ...Object.fromEntries(labels),
-      },
+      labels: maskAll(
+        {
+          ...clusterLabels(records),
+          member: name,
+          ...(zone && { zone }),
+          __scheme__: scheme,
+          __meta_muster_role: role,
+          ...Object.fromEntries(labels),
+        },
+        mask,
+      ),
     };
   });
 }
@@ -60,23 +66,24 @@ async function* joinLists(lists: AsyncIterable<string>): AsyncGenerator<string> 
 // A store's own errors may name its bucket, its server or its user.
 const storeFailures: readonly string[] = ["snapshot-failing", "snapshots-skipped"];
 
-/** A health without the token and the store, which commands leave to be filled in. */
-function forReaders({ nodeFlags = [], ...health }: HealthView, { token }: Records): HealthView {
+/** A health without secrets, and without the store, which commands leave to be filled in. */
+function forReaders({ nodeFlags = [], ...health }: HealthView, mask: Mask): HealthView {
   const [flag, store = "off"] = nodeFlags;
   const isNamed = flag === "--snapshot-to" && store !== "off";
-  const safe = (problem: ProblemView): ProblemView => ({
-    ...problem,
-    message: withoutTokens(
-      storeFailures.includes(problem.code)
-        ? `${problem.member} cannot take a snapshot. \`muster status\` with the token's URL says why`
-        : problem.message,
-      token,
-    ),
-    next: isNamed
+  const safe = (problem: ProblemView): ProblemView => {
+    const message = storeFailures.includes(problem.code)
+      ? `${problem.member} cannot take a snapshot. \`muster status\` with the token's URL says why`
+      : problem.message;
+    const next = isNamed
       ? problem.next.replace(`${flag} ${quote(store)}`, () => storeFromShell)
-      : problem.next,
-  });
-  return { ...health, problems: health.problems.map(safe), notices: health.notices.map(safe) };
+      : problem.next;
+    // A command with a hole in it would not work, and may have lost a quote. Octal escapes could hide a secret from the mask.
+    return mask(next) === next && !next.includes("$(printf ")
+      ? { ...problem, message, next }
+      : { ...problem, message, next: 'muster status "$URL"', note: "for the command" };
+  };
+  const [problems, notices] = [health.problems.map(safe), health.notices.map(safe)];
+  return maskAll({ ...health, problems, notices }, mask);
 }
 
 function whyNoEndpoints({ token: { tombstone, founding }, cluster }: Records): Refusal {
@@ -122,13 +129,21 @@ export function addEndpointRoutes({ api, service }: Routes): void {
     "Give the working voters' client URLs. 503 if there are none",
     { description: "Plain text, joined by commas" },
     (records, context) => {
-      const urls = endpointsOf(health(records));
+      const view = health(records);
+      const mask = maskForCluster(records, view.members);
+      const urls = endpointsOf(view).filter((url) => mask(url) === url);
       if (urls.length === 0) throw whyNoEndpoints(records);
       return context.text(urls.join(","));
     },
   );
-  add("/health", "Show a cluster's health", json("Its health", healthSchema), (records, context) =>
-    context.json(forReaders(health(records), records)),
+  add(
+    "/health",
+    "Show a cluster's health",
+    json("Its health", healthSchema),
+    (records, context) => {
+      const view = health(records);
+      return context.json(forReaders(view, maskForCluster(records, view.members)));
+    },
   );
   const targets = json("Prometheus's HTTP service discovery", targetsSchema);
   add("/prometheus", "List a cluster's members", targets, (records, context) =>
