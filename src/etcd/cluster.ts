@@ -6,6 +6,7 @@ import { secretAdvice, type TlsNeed, tlsNeedOf } from "./live/failure.ts";
 import type { Probe } from "./live/probe.ts";
 import { type ClusterMember, type EtcdNode, hasStarted, labelOf, namesOf } from "./member.ts";
 import { type Peer, sharesUrl } from "./peer.ts";
+import { withScheme } from "./urls.ts";
 
 // The rules of a cluster. The doctor, the plans and the agent have none of their own.
 
@@ -111,9 +112,12 @@ export function assessQuorum(
   // Members that moved can have a leader although their old addresses are closed.
   const hasTold = (url: string): boolean =>
     members.some((member) => member.peerUrls.includes(url) && presence(member) === "leaderless");
+  // A list from before `muster secure` has the same ports without TLS.
+  const answersWithTls = (url: string): boolean =>
+    probes.some((seen) => seen.state === "answered" && seen.url === withScheme(url, "https"));
   const shutOut = probes.find(
     ({ url, state, status }) =>
-      (state === "rejected" && !hasTold(url)) ||
+      (state === "rejected" && !hasTold(url) && !answersWithTls(url)) ||
       (status?.leaderId && status.clusterId === (clusterId ?? status.clusterId)),
   );
   if (shutOut) {
