@@ -12,6 +12,7 @@ import { isAtRest, isIdle } from "./decide/idle.ts";
 import { MountWait } from "./decide/mount-wait.ts";
 import { nextRecord } from "./decide/next-record.ts";
 import type { Decision, Facts, Memory } from "./facts.ts";
+import { FillWatch } from "./observe/fill-watch.ts";
 import { MemberWatch } from "./observe/member-watch.ts";
 import { RunningObserver } from "./observe/running.ts";
 import { StoppedObserver } from "./observe/stopped.ts";
@@ -67,6 +68,7 @@ export class Agent {
   readonly #supervisor: Supervisor;
   readonly #snapshots: SnapshotTaker | undefined;
   readonly #space: SpaceWatch;
+  readonly #fill: FillWatch;
   readonly #answerer: Answerer;
   readonly #recovery: RecoverySteps;
   /** Aborted when the agent ends, for the work that runs beside its turns. */
@@ -92,6 +94,7 @@ export class Agent {
     this.#answerer = new Answerer({ etcdPath: program.path, snapshots, log, signal });
     const wake = (): void => this.#pauseEnd.abort();
     this.#recovery = new RecoverySteps(program, wake);
+    this.#fill = new FillWatch(wake);
     this.#space = new SpaceWatch({ signal, wake, tell: (step) => this.#tell(step) });
   }
 
@@ -178,6 +181,7 @@ export class Agent {
     // The others count on it only once a heartbeat has said that it can join.
     if (isNewStandby) return 0;
     if (isIdle(decision, facts)) return tick;
+    if (decision.kind === "wait" && decision.awaits === "founders") this.#fill.keepOpen(facts);
     return isAwaited(decision, facts.view) ? Math.min(busyTick, recoveryTick) : busyTick;
   }
 
@@ -309,7 +313,7 @@ export class Agent {
     this.#instruments.reporter.tellEnded(this.#options.readNode(), last, crash, isLastWord);
   }
 
-  /** Ends early when etcd or a restore ends, or the agent is stopped. */
+  /** Ends early when etcd or a restore ends, the token fills, or the agent is stopped. */
   async #pause(time: number): Promise<void> {
     const exit = this.#supervisor.running?.etcd.exit;
     const signals = [this.#options.signal, ...(exit ? [exit] : [])];

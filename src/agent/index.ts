@@ -17,7 +17,7 @@ export {
   losesTls,
   replacementsOf,
 } from "./settings/default-urls.ts";
-export { beFrugal } from "./settings/frugality.ts";
+export { atFullSpeed, beFrugal } from "./settings/frugality.ts";
 export { readHostAddresses } from "./settings/host-address.ts";
 export { type NodeSettings, timingOf, tokenClientOf } from "./settings/node.ts";
 export { OwnCertificates } from "./settings/own-certificates.ts";

@@ -40,7 +40,8 @@ export function accessForService({ ca, service, insecure, timeout }: Access): Ac
 /** The JSON in an answer, if it has this shape. */
 export function parseAnswer<Shape>({ text }: Answer, schema: z.ZodType<Shape>): Shape | undefined {
   try {
-    return schema.parse(text === "" ? undefined : JSON.parse(text));
+    // Compiling a schema costs more than the few answers that a client reads.
+    return schema.parse(text === "" ? undefined : JSON.parse(text), { jitless: true });
   } catch {
     return undefined;
   }

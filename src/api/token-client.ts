@@ -11,6 +11,7 @@ import { type Report, reportSchema } from "./diagnosis.ts";
 import { type InquiryView, inquirySchema, type OpenInquiry } from "./recovery-view.ts";
 import { parseTokenUrl } from "./token-url.ts";
 import {
+  fullSchema,
   type HeartbeatAnswer,
   heartbeatAnswerSchema,
   type ShownToken,
@@ -45,6 +46,11 @@ export class TokenClient {
 
   show(): Promise<ShownToken> {
     return this.#client.call("GET", this.#path, shownTokenSchema);
+  }
+
+  /** Resolves to true as soon as the token is full, or to false after `fullWait`. */
+  async awaitFull(): Promise<boolean> {
+    return (await this.#client.call("GET", `${this.#path}/full`, fullSchema)).isFull;
   }
 
   diagnose(): Promise<Report> {

@@ -260,3 +260,9 @@ export type AncestorView = z.infer<typeof ancestorSchema>;
 export type AgentView = z.infer<typeof agentSchema>;
 export type TokenPage = z.infer<typeof tokenPageSchema>;
 export type EventView = z.infer<typeof eventViewSchema>;
+
+/** The longest that the service holds the question whether a token is full. Proxies allow an answer 30 s or more. */
+export const fullWait = 20_000;
+
+/** The answer to it. */
+export const fullSchema = z.object({ isFull: z.boolean() });

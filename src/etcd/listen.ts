@@ -50,8 +50,8 @@ export function findListener(
  */
 export function tlsUrlBeside(url: string, version: string | null): string {
   const { host, port } = splitUrl(url);
-  const canShare = version === null || naturalOrder(version, "3.5.8") >= 0;
-  return canShare || !url.startsWith("http:") || port === ""
+  const isPlain = url.startsWith("http:") && port !== "";
+  return !isPlain || version === null || naturalOrder(version, "3.5.8") >= 0
     ? withScheme(url, "https")
     : `https://${host}:${Number(port) - 1}`;
 }

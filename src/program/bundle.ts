@@ -1,4 +1,5 @@
 // `npm run build` ends with this. It makes one script of the command, and one of the console.
+import { readFileSync, writeFileSync } from "node:fs";
 import { build, type Plugin } from "esbuild";
 import { bundlePath } from "./executable.ts";
 import { ownPath } from "./own-files.ts";
@@ -9,6 +10,17 @@ const englishOnly: Plugin = {
   setup: ({ onLoad }) =>
     onLoad({ filter: /zod.v4.locales.index\.js$/ }, () => ({
       contents: 'export { default as en } from "./en.js";',
+    })),
+};
+
+/** undici would load its fetch, WebSocket, caches and mocks before an agent's first request. */
+const clientsOnly: Plugin = {
+  name: "clients-only",
+  setup: ({ onLoad }) =>
+    onLoad({ filter: /node_modules.undici.index\.js$/ }, () => ({
+      contents: `require("./lib/dispatcher/dispatcher").prototype.request = require("./lib/api/api-request");
+        exports.Client = require("./lib/dispatcher/client");
+        exports.Pool = require("./lib/dispatcher/pool");`,
     })),
 };
 
@@ -51,7 +63,7 @@ await build({
   define: { "import.meta.url": "ownUrl" },
   banner: { js: '"use strict";const ownUrl = require("node:url").pathToFileURL(__filename).href;' },
   external: ["pg-native"],
-  plugins: [englishOnly],
+  plugins: [englishOnly, clientsOnly],
   // Names stay, so that a stack trace can be read.
   minifyWhitespace: true,
   minifySyntax: true,
@@ -59,3 +71,11 @@ await build({
   legalComments: "eof",
   logLevel: "warning",
 });
+
+// esbuild leaves regular expressions and licences as they are. For one wide character V8 would hold the whole script at two bytes each.
+const escaped = (letter: string): string =>
+  `\\u${letter.charCodeAt(0).toString(16).padStart(4, "0")}`;
+writeFileSync(
+  bundlePath(),
+  readFileSync(bundlePath(), "utf8").replace(/[\u0080-\uffff]/g, escaped),
+);

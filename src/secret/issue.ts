@@ -3,6 +3,7 @@ import "reflect-metadata";
 import { KeyObject, type webcrypto } from "node:crypto";
 import { isIP } from "node:net";
 import * as x509 from "@peculiar/x509";
+import { LRUCache } from "lru-cache";
 import { authorityKeyOf, type Side } from "./derive.ts";
 import type { Secret, Secrets } from "./secret.ts";
 
@@ -29,7 +30,12 @@ interface Subject {
   name: x509.Name;
   publicKey: webcrypto.CryptoKey;
 }
-type Authority = Subject & { privateKey: webcrypto.CryptoKey };
+interface Signer extends Subject {
+  privateKey: webcrypto.CryptoKey;
+  keyId: x509.Extension;
+}
+/** `root` is its own certificate. */
+type Authority = Signer & { root: string };
 
 const algorithm = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 // No clock is so far behind that a certificate is not valid yet.
@@ -43,20 +49,33 @@ function nameOf(unit: string, commonName: string | undefined): x509.Name {
   return new x509.Name([part("O", "Muster"), part("OU", unit.slice(0, 64)), ...common]);
 }
 
-async function authorityOf(secret: Secret, side: Side): Promise<Authority> {
+async function makeAuthority(secret: Secret, side: Side): Promise<Authority> {
   const pair = authorityKeyOf(secret, side);
   const { d, ...open } = pair;
   const label = Buffer.from(open.x ?? "", "base64url").toString("hex", 0, 8);
-  return {
+  const publicKey = await crypto.subtle.importKey("jwk", open, algorithm, true, ["verify"]);
+  const signer = {
     name: nameOf(`${side} authority ${label}`, undefined),
-    publicKey: await crypto.subtle.importKey("jwk", open, algorithm, true, ["verify"]),
+    publicKey,
     privateKey: await crypto.subtle.importKey("jwk", pair, algorithm, false, ["sign"]),
+    keyId: await x509.AuthorityKeyIdentifierExtension.create(publicKey),
   };
+  return { ...signer, root: await signAuthority(signer, signer) };
+}
+
+// A node needs each twice, and its etcd waits for that. Two secrets have four.
+const authorities = new LRUCache<string, Promise<Authority>>({ max: 4 });
+
+function authorityOf(secret: Secret, side: Side): Promise<Authority> {
+  const key = `${side} ${secret}`;
+  const authority = authorities.get(key) ?? makeAuthority(secret, side);
+  authorities.set(key, authority);
+  return authority;
 }
 
 async function sign(
   subject: Subject,
-  issuer: Authority,
+  issuer: Signer,
   notAfter: Date,
   extensions: x509.Extension[],
 ): Promise<string> {
@@ -67,13 +86,13 @@ async function sign(
     extensions: [
       ...extensions,
       await x509.SubjectKeyIdentifierExtension.create(subject.publicKey),
-      await x509.AuthorityKeyIdentifierExtension.create(issuer.publicKey),
+      issuer.keyId,
     ],
   });
   return `${certificate.toString("pem")}\n`;
 }
 
-function signAuthority(authority: Authority, issuer: Authority): Promise<string> {
+function signAuthority(authority: Subject, issuer: Signer): Promise<string> {
   return sign(authority, issuer, always.to, [
     new x509.BasicConstraintsExtension(true, undefined, true),
     new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign, true),
@@ -107,9 +126,8 @@ export async function issue(
     sign({ name: nameOf(holder, user), publicKey }, authority, endsAt, leafExtensions(hosts)),
     ...former.map((issuer) => signAuthority(authority, issuer)),
   ];
-  const roots = [authority, ...former].map((each) => signAuthority(each, each));
   return {
-    ca: (await Promise.all(roots)).join(""),
+    ca: [authority, ...former].map(({ root }) => root).join(""),
     cert: (await Promise.all(chain)).join(""),
     key: KeyObject.from(privateKey).export({ type: "pkcs8", format: "pem" }).toString(),
   };

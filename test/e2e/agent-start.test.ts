@@ -1,4 +1,5 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
 import { deriveMemberId } from "../../src/etcd/ids.ts";
 import {
@@ -8,8 +9,9 @@ import {
   rosterIs,
   runArgs,
   startAgent,
+  tappedUrl,
 } from "../support/agents.ts";
-import { call } from "../support/client.ts";
+import { call, peer } from "../support/client.ts";
 import { etcdNode, etcdNodes, expectCluster, expectFormed } from "../support/etcd.ts";
 import { muster, serve } from "../support/muster.ts";
 import { doctor } from "../support/operator.ts";
@@ -191,3 +193,21 @@ testWith("etcd-3.7")(
     await rosterIs(token, [nodes[0], nodes[2]]);
   },
 );
+
+test("a waiting founder is woken when its token fills", async () => {
+  const token = await (await serve()).newToken(2);
+  const node = await etcdNode("3.4", "n1");
+  const beats = [];
+  const url = await tappedUrl(token, (route) => {
+    if (route === "heartbeat") beats.push(performance.now());
+  });
+  await startAgent(node, url, ["--dead-after", "5m"]).logged(/registered: 1 of 2/);
+  const { length } = beats;
+  await until(() => beats.length > length);
+  await sleep(100);
+  const { id, value } = peer("other", url);
+  await call(`${token.url}/${id}?value=${encodeURIComponent(value)}`, { method: "PUT" });
+  await decides(node, "found");
+  // Unwoken, it would rest a whole second between turns.
+  expect(beats[length + 1] - beats[length]).toBeLessThan(1000);
+});

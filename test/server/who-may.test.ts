@@ -32,6 +32,7 @@ const routes = {
   "GET /api/v1/keys": [["admin"]],
   "DELETE /api/v1/keys/{name}": [["admin"]],
   [`GET ${one}`]: [anyone],
+  [`GET ${one}/full`]: [anyone],
   [`GET ${one}/timeline`]: [anyone],
   [`GET ${one}/diagnosis`]: [anyone],
   [`POST ${one}/heartbeat`]: [anyone, beat],

@@ -30,6 +30,8 @@ import { readEtcdSettings } from "../run/settings.ts";
 import { Stopper } from "../run/stopper.ts";
 import { readOperands } from "../run/url.ts";
 
+const toolCheckDelay = 2000;
+
 async function printPreview(node: NodeSettings, flags: RunFlags): Promise<void> {
   const decision = await preview(node);
   const { kind, operations: _, ...details } = { operations: null, ...decision };
@@ -91,11 +93,11 @@ async function superviseNode(
 ): Promise<Agent | undefined> {
   const { readNode, program, log, signal } = options;
   logChoice(readNode(), flags, log);
-  // Better learnt now than on the day that it is needed.
+  // Better learnt now than on the day that it is needed, but etcd starts first.
   if (readNode().snapshots)
-    findSnapshotTool(program.path, readNode().version).catch(({ message }: Error) =>
-      log.warn(message),
-    );
+    sleep(toolCheckDelay, undefined, { ref: false })
+      .then(() => findSnapshotTool(program.path, readNode().version))
+      .catch(({ message }: Error) => log.warn(message));
   stopper.leave = () =>
     flags.leaveOnStop && agent.memberId !== null
       ? leaveBeforeStop(readNode(), agent.memberId, log, signal)
@@ -143,6 +145,8 @@ async function runAgent(word: string | undefined, words: string[], flags: RunFla
   const probes = flags.probeAddr && new ProbePort(flags.probeAddr, whyNotReady);
   try {
     await probes?.open(() => hasData(flags, settings), log);
+    // Before its certificates are issued: optimizing code that runs once costs more than it saves.
+    beFrugal();
     do {
       const run = await prepareWhenPossible(
         () => prepareRun(request, agent?.secretId),
@@ -152,7 +156,6 @@ async function runAgent(word: string | undefined, words: string[], flags: RunFla
       if (!run || signal.aborted) return;
       const { identity, readNode, program, dropped, certificates } = run;
       requireSameTls(identity);
-      beFrugal();
       if (dropped.length > 0)
         log.warn({ variables: dropped }, "these are not passed on to etcd: flags take their place");
       const findNewUrls = watchAddress(identity, () =>

@@ -1,4 +1,4 @@
-import { chooseSecretId, isMovingTo, OwnCertificates } from "../../agent/index.ts";
+import { atFullSpeed, chooseSecretId, isMovingTo, OwnCertificates } from "../../agent/index.ts";
 import { hasCode } from "../../api/client.ts";
 import { TokenClient } from "../../api/token-client.ts";
 import { readRecord } from "../../etcd/data-dir/agent-record.ts";
@@ -35,7 +35,7 @@ async function readOwnWord(
   const record = await readRecord(dataDir);
   if (record?.phase === "member")
     return { secretId: record.secretId, isPlain: hasPlainPeer([record]) };
-  const dir = await inspectDataDir(dataDir, walDir);
+  const dir = await atFullSpeed(() => inspectDataDir(dataDir, walDir));
   const self = record ?? ownMember(dir);
   return dir.hasWal
     ? { secretId: record?.secretId, isPlain: hasPlainPeer(self ? [self] : []) }
@@ -78,7 +78,9 @@ async function prepareSecret(
 export async function prepareRun(request: RunRequest, usedSecretId?: string): Promise<PreparedRun> {
   const { url, flags, secrets } = request;
   const settings = readEtcdSettings(request);
-  const identity = await completeIdentity(url, flags, settings, secrets !== undefined);
+  const identity = await atFullSpeed(() =>
+    completeIdentity(url, flags, settings, secrets !== undefined),
+  );
   if (!identity) throw new NotYet(noAddress);
   checkIdentity(identity);
   const secret =

@@ -4,7 +4,7 @@ import type { ClusterMember } from "../member.ts";
 import { toMember, type WireMember } from "../member.ts";
 import { isAtLeast } from "../version.ts";
 import type { Access } from "./access.ts";
-import { Connection } from "./connection.ts";
+import type { Connection } from "./connection.ts";
 import { isCompacted } from "./failure.ts";
 import { keysPerPage, pagesOf, type RangeRequest } from "./pages.ts";
 
@@ -66,7 +66,8 @@ export class EtcdClient {
     access: Access,
     calls: (client: EtcdClient) => Promise<Result>,
   ): Promise<Result> {
-    const connection = new Connection(url, access);
+    // An agent starts its etcd without waiting for gRPC to load.
+    const connection = new (await import("./connection.ts")).Connection(url, access);
     try {
       return await calls(new EtcdClient(connection));
     } finally {
