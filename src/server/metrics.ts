@@ -59,7 +59,7 @@ export function createMetrics(registry: Registry, watchdog: Watchdog): Metrics {
         ),
         watchdog
           .awaitReviews()
-          .then(() => countFleet(store, registry.moment().now))
+          .then((isReviewed) => countFleet(store, registry.moment().now, isReviewed))
           .catch(() => undefined),
       ]);
       storeUp.set(fleet ? 1 : 0);

@@ -10,13 +10,19 @@ export interface FleetCounts {
   stuck: number;
 }
 
-/** Counts all tokens, or one team's. A complete one without agents is of unknown health. */
-export async function countFleet(store: Store, now: number, team?: string): Promise<FleetCounts> {
-  const [counts, { healthy, degraded, down }, stuck] = await Promise.all([
+/** Counts all tokens, or one team's. A complete one without agents is of unknown health, and so is a healthy one while reviews fail. */
+export async function countFleet(
+  store: Store,
+  now: number,
+  isReviewed: boolean,
+  team?: string,
+): Promise<FleetCounts> {
+  const [counts, { degraded, down, ...stored }, stuck] = await Promise.all([
     store.countByState(team),
     store.countByHealth(team),
     store.countWaiting(now - stuckAfter, team),
   ]);
+  const healthy = isReviewed ? stored.healthy : 0;
   const unknown = Math.max(0, counts.complete - healthy - degraded - down);
   return { counts, clusters: { healthy, degraded, down, unknown }, stuck };
 }

@@ -14,6 +14,7 @@ export class Watchdog {
   readonly #registry: Registry;
   readonly #signal: AbortSignal;
   #reviewing: Promise<void> | undefined;
+  #hasFailed = false;
 
   constructor(registry: Registry, signal: AbortSignal) {
     this.#registry = registry;
@@ -27,16 +28,27 @@ export class Watchdog {
       (limit) => this.#registry.store.findDueReviews(now, limit),
       (id) => this.#review(id),
       { restFactor: reviewRestFactor, signal: this.#signal },
-    ).finally(() => {
-      this.#reviewing = undefined;
-    });
+    )
+      .then(
+        () => {
+          this.#hasFailed = false;
+        },
+        (error: unknown) => {
+          this.#hasFailed = true;
+          throw error;
+        },
+      )
+      .finally(() => {
+        this.#reviewing = undefined;
+      });
     return this.#reviewing;
   }
 
-  /** For a reader of stored health, who is answered in time also during a long pass or a failing one. */
-  awaitReviews(): Promise<void> {
+  /** For a reader of stored health, who is answered in time also during a long pass or a failing one. Resolves to whether reviews can be stored. */
+  async awaitReviews(): Promise<boolean> {
     const pass = this.reviewDue().catch(() => {});
-    return Promise.race([pass, sleep(longestWait, undefined, { ref: false })]);
+    await Promise.race([pass, sleep(longestWait, undefined, { ref: false })]);
+    return !this.#hasFailed;
   }
 
   /** Writes the clusters that were stored under a later clock. One whose agents have all stopped would stay healthy until then. */

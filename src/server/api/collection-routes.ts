@@ -104,9 +104,9 @@ export function addCollectionRoutes({ api, service }: Routes): void {
       if (owner !== undefined) await service.keyring.ownerFor(holder, owner);
       const { registry, watchdog } = service;
       // Lists must work on a database that takes no writes.
-      await watchdog.awaitReviews();
+      const isReviewed = await watchdog.awaitReviews();
       const { now } = registry.moment();
-      const fleet = await countFleet(registry.store, now, holder.team);
+      const fleet = await countFleet(registry.store, now, isReviewed, holder.team);
       const { tokens, next } = await listTokens(
         registry.store,
         { ...query, team, labels: label },
@@ -114,9 +114,11 @@ export function addCollectionRoutes({ api, service }: Routes): void {
       );
       return context.json(
         {
-          tokens: tokens.map((records) =>
-            show(service, baseUrlOf(context.env.incoming, service.settings), records),
-          ),
+          tokens: tokens
+            .map((records) =>
+              show(service, baseUrlOf(context.env.incoming, service.settings), records),
+            )
+            .filter(({ health }) => isReviewed || !query.health || health.status === query.health),
           next,
           ...fleet,
           team: holder.team ?? null,

@@ -1,6 +1,12 @@
 import type pg from "pg";
 import { type Migration, pendingMigrations, readMigrations } from "../migrations.ts";
-import { formatOfRecords, type OldRow, readOldRow } from "../old-formats.ts";
+import {
+  formatOfRecords,
+  type KeyedEvent,
+  type OldRow,
+  oldRowReader,
+  selectKeyedEvents,
+} from "../old-formats.ts";
 import { changesBetween } from "../rows.ts";
 import { batchBytes, batchSize, sizeOf, Values } from "../sql.ts";
 import { begin, withClient } from "./pool.ts";
@@ -40,6 +46,9 @@ export async function copyRows<Item extends object>(
 }
 
 async function copyOldRows(client: pg.Client): Promise<void> {
+  const readOldRow = oldRowReader(
+    (await client.query<KeyedEvent>(selectKeyedEvents("muster_"))).rows,
+  );
   let hasRows = false;
   await copyRows<OldRow>(client, "SELECT * FROM muster_old_rows", async (rows) => {
     hasRows ||= rows.length > 0;

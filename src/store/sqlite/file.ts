@@ -11,6 +11,7 @@ import {
 } from "../old-formats.ts";
 import { changesBetween } from "../rows.ts";
 import { openDatabase } from "./driver.ts";
+import { Reserve, releaseReserve } from "./reserve.ts";
 import { prepareWrites } from "./writes.ts";
 
 // "MSTR" in SQLite's header, so that another program's database is never migrated.
@@ -19,6 +20,7 @@ const applicationId = 0x4d535452;
 /** An open database that this process alone may serve. */
 export interface SqliteFile {
   db: Database.Database;
+  reserve: Reserve;
   close(): void;
 }
 
@@ -102,9 +104,11 @@ export function openSqliteFile(
     holder.close();
   };
   try {
+    // Even opening a database takes some disk.
+    releaseReserve(path);
     db = openDatabase(path);
     migrate(db, migrations);
-    return { db, close };
+    return { db, reserve: new Reserve(db, path), close };
   } catch (error) {
     close();
     throw error;

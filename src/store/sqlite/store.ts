@@ -11,15 +11,10 @@ import { changesOf, type Documents, toRecords } from "../rows.ts";
 import { documentColumns, type Query, sizeOf, sqliteDialect } from "../sql.ts";
 import type { Store, Update } from "../store.ts";
 import { Turns } from "../turns.ts";
+import { type Job, prepareCommits } from "./commits.ts";
 import { openSqliteFile } from "./file.ts";
 import { SqlitePulses } from "./pulses.ts";
 import { prepareWrites, type Write } from "./writes.ts";
-
-interface Job {
-  /** Runs inside the shared transaction, and returns how to answer once that is synced. */
-  run(): () => void;
-  reject(error: unknown): void;
-}
 
 const cachedDocumentBytes = 8 * 1024 * 1024;
 // More than a usual write needs, so that /health does not recover before writes do.
@@ -34,13 +29,18 @@ export function openSqliteStore(path: string): Store {
     `SELECT ${documentColumns(sqliteDialect)} FROM tokens AS t WHERE id = ?`,
   );
   const probe = db.prepare<[number]>("REPLACE INTO probe VALUES (1, randomblob(?))");
-  const runAll = db.transaction((jobs: Job[]) => jobs.map((job) => job.run()));
   const statements = new Map<string, Statement>();
   // No other process writes the file, and a commit is synchronous, so no reader sees this ahead of the disk.
   const cache = new LRUCache<string, Records>({ maxSize: cachedDocumentBytes });
   const turns = new Turns();
   let queue: Job[] = [];
   let lastCommitFailed = false;
+  const commitAll = prepareCommits(file, {
+    onUndo: () => cache.clear(),
+    onFailure: () => {
+      lastCommitFailed = true;
+    },
+  });
 
   function run<Found>(text: string, values: unknown[]): Found[] {
     const statement = statements.get(text) ?? db.prepare(text);
@@ -62,14 +62,7 @@ export function openSqliteStore(path: string): Store {
   function commit(): void {
     const jobs = queue;
     queue = [];
-    if (jobs.length === 0) return;
-    try {
-      for (const answer of runAll.immediate(jobs)) answer();
-    } catch (error) {
-      cache.clear();
-      lastCommitFailed = true;
-      for (const job of jobs) job.reject(storeFailure(error));
-    }
+    if (jobs.length > 0) commitAll(jobs);
   }
 
   function enqueue(job: Job): void {
@@ -134,6 +127,7 @@ export function openSqliteStore(path: string): Store {
           return () => reject(error);
         }
         if (decided.records === undefined) return () => resolve(decided);
+        job.isDelete = decided.records === null;
         try {
           save(id, before, decided);
         } catch (error) {
@@ -146,7 +140,8 @@ export function openSqliteStore(path: string): Store {
           resolve(decided);
         };
       };
-      enqueue({ run: runRule, reject });
+      const job: Job = { run: runRule, reject, isDelete: false };
+      enqueue(job);
     });
 
   const finders = sqlFinders(sqliteDialect, read, turns, (row) => withLatestPulses(toRecords(row)));
