@@ -1,4 +1,4 @@
-import { isLive, provenAgents } from "../cluster/agents/agent.ts";
+import { provenAgents, seemsLive } from "../cluster/agents/agent.ts";
 import { activeDrain } from "../cluster/agents/drain.ts";
 import { secretInForce } from "../cluster/agents/secret.ts";
 import { leftNodes, type TokenAndCluster } from "../cluster/cluster.ts";
@@ -13,6 +13,7 @@ import { livesOf } from "../discovery/lives.ts";
 import { membersOf, seedOf } from "../discovery/members.ts";
 import { urlOf } from "../discovery/paths.ts";
 import type { Moment } from "../discovery/policy.ts";
+import { silentSince } from "../discovery/stalls.ts";
 import {
   type Entry,
   foundersInGrace,
@@ -54,13 +55,13 @@ function viewLiveness(
   records: TokenAndCluster,
   clock: HealthClock,
 ): Pick<TokenView, "health" | "roster" | "agents" | "marks"> {
-  const { now, listeningSince = 0 } = clock;
+  const { now } = clock;
   const { agents, roster, marks } = records.cluster;
   const health = healthOf(records, clock);
   const ofDead = new Set(
     health.members.flatMap((member) => (member.state === "dead" ? member.agents : [])),
   );
-  const proven = provenAgents(agents, now, listeningSince);
+  const proven = provenAgents(agents, clock);
   return {
     health: viewHealth(health),
     roster: roster ? { members: roster.members, reportedAt: iso(roster.at) } : null,
@@ -68,7 +69,8 @@ function viewLiveness(
       const { name, peerUrls, clientUrls, activity, detail, memberId, canJoin, crash } = agent;
       const { runningAt, servingAt, seenAt, secretId, newestSecretId } = agent;
       // Agents replace members by these, and the service may have missed or lost heartbeats.
-      const heardSince = ofDead.has(agent) ? 0 : listeningSince;
+      const silenceAfter = (time: number): number =>
+        now - (ofDead.has(agent) ? time : silentSince(time, clock));
       return {
         name,
         peerUrls,
@@ -80,15 +82,15 @@ function viewLiveness(
         activity,
         detail,
         memberId,
-        ...(proven.includes(agent) && { isProven: true }),
+        ...(proven.has(agent) && { isProven: true }),
         canJoin,
         crash,
         secretId,
         newestSecretId,
         seenAt: iso(seenAt),
-        isLive: isLive(agent, now),
-        downFor: runningAt === null ? null : now - Math.max(runningAt, heardSince),
-        notServingFor: servingAt === undefined ? null : now - Math.max(servingAt, heardSince),
+        isLive: seemsLive(agent, clock),
+        downFor: runningAt === null ? null : silenceAfter(runningAt),
+        notServingFor: servingAt === undefined ? null : silenceAfter(servingAt),
       };
     }),
     marks: marks.map(({ memberId, owner, term, index }) => ({ memberId, owner, term, index })),

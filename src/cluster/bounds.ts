@@ -1,6 +1,6 @@
 import { evictRest, findOutgrown, type KeptList } from "../discovery/bounds.ts";
 import { listBytes } from "../discovery/limits.ts";
-import { isSamePeer, type Peer } from "../etcd/peer.ts";
+import { indexPeers, type Peer } from "../etcd/peer.ts";
 import { byName, membersAgents, type StoredAgent } from "./agents/agent.ts";
 import type { Cluster, TokenAndCluster } from "./cluster.ts";
 import { presentMembers } from "./health/health.ts";
@@ -11,8 +11,8 @@ import type { Inquiry } from "./recovery/inquiry.ts";
 
 /** Whether a node has the name and the address of one of the members. */
 export function memberTest(records: TokenAndCluster): (node: Peer) => boolean {
-  const members = presentMembers(records);
-  return (node) => members.some((member) => isSamePeer(member, node));
+  const findMember = indexPeers(presentMembers(records));
+  return (node) => findMember(node) !== undefined;
 }
 
 function memberAgentTest(records: TokenAndCluster): (agent: StoredAgent) => boolean {

@@ -7,7 +7,7 @@ import {
 } from "../discovery/entries/presence.ts";
 import { type Absence, type Entry, memberEntries, stateOf } from "../discovery/token.ts";
 import { hasStarted } from "../etcd/member.ts";
-import { isSamePeer, parsePeer } from "../etcd/peer.ts";
+import { indexPeers, parsePeer } from "../etcd/peer.ts";
 import { isHeard, isLive, type StoredAgent } from "./agents/agent.ts";
 import type { Cluster, TokenAndCluster } from "./cluster.ts";
 
@@ -16,16 +16,18 @@ import type { Cluster, TokenAndCluster } from "./cluster.ts";
 /** How long a token may wait for its next node. */
 export const stuckAfter = 5 * 60_000;
 
-/** The agent that stands behind an entry. */
-export function agentOf({ agents }: Cluster, { value }: Entry): StoredAgent | undefined {
-  return agents.find((agent) => isSamePeer(agent, parsePeer(value)));
+/** Finds the agent that stands behind an entry. */
+export function agentFinder({ agents }: Cluster): (entry: Entry) => StoredAgent | undefined {
+  const findAgent = indexPeers(agents);
+  return ({ value }) => (agents.length > 0 ? findAgent(parsePeer(value)) : undefined);
 }
 
 /** Adds to the sightings of watches the nodes that wait by their heartbeats. */
 export function withAgents(sightings: Sightings, cluster: Cluster, now: number): Sightings {
   const { since } = sightings;
+  const agentOf = agentFinder(cluster);
   const reportedPresence = (entry: Entry): Presence | undefined => {
-    const agent = agentOf(cluster, entry);
+    const agent = agentOf(entry);
     if (!agent) return undefined;
     if (isHeard(agent, now)) return "waiting";
     // A plain etcd may have taken over from an agent that has ended.
@@ -41,12 +43,16 @@ export function withAgents(sightings: Sightings, cluster: Cluster, now: number):
 /** The founders that had stopped waiting when the token filled, and of which nothing has been heard since. */
 function missingFounders({ token: { founding, entries }, cluster }: TokenAndCluster): Absence[] {
   if (!founding?.absences) return [];
+  const agentOf = agentFinder(cluster);
+  const founders = new Map(founding.entries.map((entry) => [entry.key, entry]));
+  const revisions = new Set(entries.map(({ revision }) => revision));
+  const unstarted = cluster.roster?.members.filter((member) => !hasStarted(member));
+  const awaitedIds = unstarted && new Set(unstarted.map(({ id }) => id));
   return withoutSeen(founding.absences, (key) => {
-    const founder = founding.entries.find((entry) => entry.key === key);
+    const founder = founders.get(key);
     // Whoever rewrote or deleted its entry has seen to it.
-    if (!founder || !entries.some(({ revision }) => revision === founder.revision)) return true;
-    const isAwaited = cluster.roster?.members.some((each) => each.id === key && !hasStarted(each));
-    return isAwaited === false || (agentOf(cluster, founder)?.seenAt ?? 0) > founding.at;
+    if (!founder || !revisions.has(founder.revision)) return true;
+    return awaitedIds?.has(key) === false || (agentOf(founder)?.seenAt ?? 0) > founding.at;
   });
 }
 

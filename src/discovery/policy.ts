@@ -9,12 +9,16 @@ export interface Policy {
   keepAudit?: number;
 }
 
+/** A span in which the service ran, and could take no heartbeats. */
+export type Stall = [from: number, to: number];
+
 /** The circumstances of one decision. Rules never read a clock. */
 export interface Moment {
   now: number;
   policy: Policy;
-  /** Since when the service has taken heartbeats without a break. Silence before that is its own. */
+  /** Since when the service has taken heartbeats. Silence before that is its own, and so is that in a stall. */
   listeningSince?: number;
+  stalls?: readonly Stall[];
   /** When the service's time was set, as at its start. A span from before that may hold a step of the clock. */
   clockSetAt?: number;
 }

@@ -75,6 +75,27 @@ export function isSamePeer(a: Peer, b: Peer): boolean {
   return a.name === b.name && sameUrls(a.peerUrls, b.peerUrls);
 }
 
+/** Finds the first of some nodes that is the same as another, without going through them all. */
+export function indexPeers<Node extends Peer>(
+  nodes: readonly Node[],
+): (peer: Peer) => Node | undefined {
+  const keyOf = ({ name, peerUrls }: Peer): string =>
+    `${name.length} ${name}${peerUrls.toSorted().join()}`;
+  let byKey: Map<string, Node> | undefined;
+  return (peer) => {
+    byKey ??= new Map(nodes.toReversed().map((node) => [keyOf(node), node]));
+    return byKey.size > 0 ? byKey.get(keyOf(peer)) : undefined;
+  };
+}
+
+/** Tells whether a node claims an address of any of these. */
+export function urlTest(
+  nodes: readonly Pick<Peer, "peerUrls">[],
+): (node: Pick<Peer, "peerUrls">) => boolean {
+  const urls = new Set(nodes.flatMap(({ peerUrls }) => peerUrls));
+  return ({ peerUrls }) => peerUrls.some((url) => urls.has(url));
+}
+
 /** Whether any of these members speaks to its peers in plain text. */
 export function hasPlainPeer(members: readonly Pick<Peer, "peerUrls">[]): boolean {
   return members.some(({ peerUrls }) => peerUrls.some((url) => url.startsWith("http:")));

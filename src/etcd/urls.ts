@@ -5,7 +5,7 @@ export interface UrlFault {
 }
 
 // WHATWG URL parsing drops default ports and rewrites hosts, so this follows Go's rules instead.
-const httpUrl = /^https?:\/\/(?:[^/?#]*@)?(\[[^\]/]+\]|[^:/?#[\]]*):(\d*)(?:[?#].*)?$/i;
+const httpUrl = /^https?:\/\/(?:[^/?#]*@)?(\[[^\]/@]+\]|[^:/?#[\]@]*):(\d*)(?:[?#].*)?$/i;
 const unixUrl = /^unixs?:./i;
 const variable = /[${}]|%[A-Za-z](?![0-9A-Fa-f])/;
 const forbiddenInHost = /[\s\p{Cc}\\^`|]/u;

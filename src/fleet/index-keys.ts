@@ -16,7 +16,7 @@ export function searchKey(text: string): string {
   const bare = text
     .trim()
     .toLowerCase()
-    .replace(/^\w+:\/\/|^\/+|\/+$|[[\]]/g, "");
+    .replace(/^\w+:\/\/|^\/+|(?<!\/)\/+$|[[\]]/g, "");
   return `s ${bare.slice(0, limits.nameBytes).replace(/\p{Cc}|\p{Cs}/gu, "?")}`;
 }
 

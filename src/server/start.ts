@@ -95,7 +95,7 @@ function keepTime(service: Service): Promise<void> {
         "the clock has stepped. The service's time follows by 3 minutes an hour, or at once after a stop of every replica",
       );
     lastLag = lag;
-    await registry.listening.confirm(registry.moment().now);
+    await registry.listening.confirm();
   });
 }
 
@@ -129,7 +129,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     onError: (error) => log.error({ err: error }, "cannot record a read"),
   });
   await registry.clock.synchronize();
-  await registry.listening.confirm(registry.moment().now);
+  await registry.listening.confirm();
   const stopper = new AbortController();
   const watchdog = new Watchdog(registry, stopper.signal);
   const metrics = createMetrics(registry, watchdog);
@@ -173,6 +173,8 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   service.settings = { ...service.settings, address: { ...settings.address, port: http.port } };
   const sweeps = repeat(options.sweepInterval, service, () => sweep(registry, service.stopping));
   const polls = followReplicas(service, options.replicaPoll ?? 5000);
+  // A clock that is moved by hand would seem to stall.
+  if (!options.clock) registry.listening.watch(stopper.signal);
   const upkeep = [
     keepTime(service),
     setClustersBack(service),

@@ -84,15 +84,25 @@ export class Registry {
     this.#options = options;
     this.store = options.store;
     this.capacity = options.capacity ?? limits;
-    this.listening = new Listening(options.store.replicas);
+    this.listening = new Listening(
+      options.store.replicas,
+      options.clock ?? (() => this.clock.now()),
+    );
     this.clock = new ServiceClock(options.store.replicas);
     this.watchers = new Watchers(this.capacity.openWatches);
   }
 
   moment(): Moment {
     const { clock, policy } = this.#options;
+    const { listening } = this;
     const [now, clockSetAt] = clock ? [clock(), 0] : [this.clock.now(), this.clock.setAt];
-    return { now, policy, listeningSince: this.listening.since(now), clockSetAt };
+    return {
+      now,
+      policy,
+      listeningSince: listening.since(now),
+      stalls: listening.stalls(now),
+      clockSetAt,
+    };
   }
 
   /** Runs a rule in a transaction, and throws the refusal if it decides on one. */

@@ -9,10 +9,20 @@ export interface Watcher {
   onStop(): void;
 }
 
+/** How long the waking of one token's watchers may hold up other requests. */
+const longestSlice = 5;
+
+/** A token's newest state, and who has yet to be handed it. */
+interface Waking {
+  token: Token | undefined;
+  owed: Set<Watcher>;
+}
+
 /** The open watches of this process, by token. */
 export class Watchers {
   readonly #byToken = new Map<string, Set<Watcher>>();
   readonly #revisions = new Map<string, number>();
+  readonly #waking = new Map<string, Waking>();
   readonly #capacity: number;
   #total = 0;
 
@@ -33,7 +43,7 @@ export class Watchers {
     return this.#byToken.get(id)?.size ?? 0;
   }
 
-  /** The newest revision that all of a token's watchers have been handed. */
+  /** The newest revision that all of a token's watchers have been handed, or are about to be. */
   revisionOf(id: string): number | undefined {
     return this.#revisions.get(id);
   }
@@ -57,7 +67,28 @@ export class Watchers {
 
   notify(id: string, token: Token | undefined): void {
     if (token && this.#byToken.has(id)) this.#revisions.set(id, token.revision);
-    for (const watcher of this.#byToken.get(id) ?? []) watcher.onChange(token);
+    const watchers = this.#byToken.get(id);
+    if (!watchers) return;
+    const waking = this.#waking.get(id);
+    if (waking) {
+      waking.token = token;
+      for (const watcher of watchers) waking.owed.add(watcher);
+    } else this.#wake(id, { token, owed: new Set(watchers) });
+  }
+
+  /** Wakes a crowd in slices, between which requests run. */
+  #wake(id: string, waking: Waking): void {
+    const deadline = performance.now() + longestSlice;
+    for (const watcher of waking.owed) {
+      if (performance.now() > deadline) {
+        this.#waking.set(id, waking);
+        setImmediate(() => this.#wake(id, waking));
+        return;
+      }
+      waking.owed.delete(watcher);
+      if (this.#byToken.get(id)?.has(watcher)) watcher.onChange(waking.token);
+    }
+    this.#waking.delete(id);
   }
 
   stopAll(): void {

@@ -1,5 +1,6 @@
 import type { Pulse } from "../cluster/agents/pulse.ts";
 import type { HealthStatus } from "../cluster/health/status.ts";
+import type { Stall } from "../discovery/policy.ts";
 import type { TokenState } from "../discovery/states.ts";
 import type { Token } from "../discovery/token.ts";
 import type { AuditStore } from "../fleet/audit.ts";
@@ -61,8 +62,10 @@ export interface Replicas extends SharedClock {
   peek(ids: readonly string[]): Promise<Map<string, Pick<Token, "revision" | "usedAt">>>;
   /** The value that the first replica to ask has proposed. */
   agree(setting: string, propose: () => string): Promise<string>;
-  /** Since when some replica has said this at least every `longestGap` ms, by the database's clock. */
-  confirmListening(now: number, longestGap: number): Promise<number>;
+  /** Since when some replica has run. That starts again if one starts, and none has said this for `longestGap` ms by the database's clock. */
+  confirmListening(now: number, longestGap: number, isStarting?: boolean): Promise<number>;
+  /** Changes the stalls that all replicas go by, and resolves to them. */
+  shareStalls(change: (known: Stall[]) => Stall[]): Promise<Stall[]>;
 }
 
 /** The queries over many tokens. Each reads a range of an index. */

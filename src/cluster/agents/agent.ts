@@ -1,3 +1,4 @@
+import { type Hearing, pastStalls, silentSince } from "../../discovery/stalls.ts";
 import type { ClusterMember } from "../../etcd/member.ts";
 import { type Peer, sharesUrl } from "../../etcd/peer.ts";
 import type { Position } from "../../etcd/position.ts";
@@ -85,6 +86,11 @@ export function isLive({ seenAt, deadAfter }: StoredAgent, now: number): boolean
   return now - seenAt < deadAfter;
 }
 
+/** The same, where they may only have waited out the service's stalls. */
+export function seemsLive({ seenAt, deadAfter }: StoredAgent, hearing: Hearing): boolean {
+  return hearing.now - pastStalls(seenAt, hearing) < deadAfter;
+}
+
 /** The time between an idle agent's heartbeats. */
 export function heartbeatInterval(deadAfter: number): number {
   return Math.round(Math.min(Math.max(deadAfter / 10, 100), 10_000));
@@ -109,24 +115,37 @@ export function isHeard(agent: Pick<StoredAgent, "seenAt" | "deadAfter">, now: n
  * The agents whose word on a member's new address counts. Anyone with the URL can name an id, so that takes the
  * member's secret. A copy of its disk has that too, so no other agent may be running the member.
  */
-export function provenAgents(
-  agents: readonly StoredAgent[],
-  now: number,
-  listeningSince: number,
-): StoredAgent[] {
+export function provenAgents(agents: readonly StoredAgent[], hearing: Hearing): Set<StoredAgent> {
+  const { now } = hearing;
   // One that has been silent since is its former self. No working agent is silent for this long, whatever its --dead-after.
   const longestSilence = lateAfter({ deadAfter: Number.POSITIVE_INFINITY });
-  const mayRun = (other: StoredAgent, since: number): boolean =>
-    !["stop", "refuse"].includes(other.activity) &&
-    (now - Math.max(other.seenAt, listeningSince) < longestSilence ||
-      (other.seenAt > since && isLive(other, now)));
-  return agents.filter((agent) => {
-    const { memberId, hasSecretSince: since, runningAt, seenAt } = agent;
-    if (since === undefined || runningAt !== seenAt || !isLive(agent, now)) return false;
-    return !agents.some(
-      (other) => other !== agent && other.memberId === memberId && mayRun(other, since),
-    );
-  });
+  const mayRunUntil = (agent: StoredAgent): number => {
+    if (["stop", "refuse"].includes(agent.activity)) return 0;
+    if (now - silentSince(agent.seenAt, hearing) < longestSilence) return Number.MAX_VALUE;
+    return seemsLive(agent, hearing) ? agent.seenAt : 0;
+  };
+  const latestFirst = agents
+    .map((agent) => ({ agent, until: mayRunUntil(agent) }))
+    .sort((a, b) => b.until - a.until);
+  const byMember = groupBy(latestFirst, ({ agent }) => [agent.memberId]);
+  return new Set(
+    agents.filter((agent) => {
+      const { memberId, hasSecretSince: since, runningAt, seenAt } = agent;
+      if (since === undefined || runningAt !== seenAt || !isLive(agent, now)) return false;
+      const rival = byMember.get(memberId)?.find((other) => other.agent !== agent);
+      return !rival || rival.until <= since;
+    }),
+  );
+}
+
+function groupBy<Item, Key>(
+  items: readonly Item[],
+  keysOf: (item: Item) => readonly Key[],
+): Map<Key, Item[]> {
+  const groups = new Map<Key, Item[]>();
+  for (const item of items)
+    for (const key of keysOf(item)) if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+  return groups;
 }
 
 /** Whether an agent has reported for a member: by its id, or from its address. */
@@ -137,20 +156,26 @@ export function reportsFor(
   return agent.memberId ? agent.memberId === member.id : sharesUrl(agent, member);
 }
 
-/** Finds the agents that report for a member, without going through all of them for each. */
-export function indexAgents(
+/** etcd gives no two members one id, and lists an address twice at most. A made-up roster must not give every member all agents. */
+const mostClaims = 2;
+
+/** For each member, the agents that report for it. */
+export function agentsByMember(
+  members: readonly ClusterMember[],
   agents: readonly StoredAgent[],
-): (member: ClusterMember) => StoredAgent[] {
-  const byKey = new Map<string, StoredAgent[]>();
-  for (const agent of agents)
-    for (const key of agent.memberId ? [agent.memberId] : agent.peerUrls)
-      byKey.set(key, [...(byKey.get(key) ?? []), agent]);
-  return (member) => {
-    const found = new Set<StoredAgent>();
-    for (const key of [member.id, ...member.peerUrls])
-      for (const agent of byKey.get(key) ?? []) if (reportsFor(agent, member)) found.add(agent);
-    return [...found];
+): StoredAgent[][] {
+  const byId = groupBy(agents, ({ memberId }) => (memberId ? [memberId] : []));
+  const byUrl = groupBy(agents, ({ memberId, peerUrls }) => (memberId ? [] : peerUrls));
+  const claims = new Map<StoredAgent[], number>();
+  const claim = (group: StoredAgent[] | undefined): StoredAgent[] => {
+    if (!group) return [];
+    const count = claims.get(group) ?? 0;
+    claims.set(group, count + 1);
+    return count < mostClaims ? group : [];
   };
+  return members.map(({ id, peerUrls }) => [
+    ...new Set([byId.get(id), ...peerUrls.map((url) => byUrl.get(url))].flatMap(claim)),
+  ]);
 }
 
 /** For each member, the agent that has reported for it last. */
@@ -158,10 +183,8 @@ export function membersAgents(
   members: readonly ClusterMember[],
   agents: readonly StoredAgent[],
 ): Set<StoredAgent> {
-  const agentsOf = indexAgents(agents);
   return new Set(
-    members.flatMap((member) => {
-      const own = agentsOf(member);
+    agentsByMember(members, agents).flatMap((own) => {
       const lastSeenAt = Math.max(...own.map(({ seenAt }) => seenAt));
       return own.filter(({ seenAt }) => seenAt === lastSeenAt);
     }),

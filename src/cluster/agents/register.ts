@@ -11,8 +11,8 @@ import { memberEntries, type Token } from "../../discovery/token.ts";
 import { deriveMemberId } from "../../etcd/ids.ts";
 import { formatPeers, isSamePeer, sharesUrl } from "../../etcd/peer.ts";
 import type { Cluster, TokenAndCluster } from "../cluster.ts";
-import { agentOf, withAgents } from "../waiting.ts";
-import { isHeard, isLive, type StoredAgent } from "./agent.ts";
+import { agentFinder, withAgents } from "../waiting.ts";
+import { isHeard, isLive, type StoredAgent, seemsLive } from "./agent.ts";
 import type { Heartbeat } from "./requests.ts";
 import { whyOtherSecret } from "./secret.ts";
 import { betterThan, costsQuorum, crowding } from "./zones.ts";
@@ -34,29 +34,37 @@ export interface Arrival {
 function dropDeadEntries(
   { token, cluster }: TokenAndCluster,
   { source, sightings }: Arrival,
-  now: number,
+  moment: Moment,
 ): Token {
+  const { now } = moment;
+  const agentOf = agentFinder(cluster);
+  const isSilent = (agent: StoredAgent | undefined): boolean =>
+    agent !== undefined && !seemsLive(agent, moment);
   const { presences } = callRoll(token, withAgents(sightings, cluster, now), now);
   return memberEntries(token)
-    .filter((entry) => agentOf(cluster, entry) && presences.get(entry.key) === "gone")
+    .filter((entry) => presences.get(entry.key) === "gone" && isSilent(agentOf(entry)))
     .reduce((current, { key }) => deleteEntry(current, { key, source }, now).token, token);
 }
 
 function registeredAgents({ token, cluster }: TokenAndCluster): StoredAgent[] {
-  return memberEntries(token).flatMap((entry) => agentOf(cluster, entry) ?? []);
+  const agentOf = agentFinder(cluster);
+  return memberEntries(token).flatMap((entry) => agentOf(entry) ?? []);
 }
 
 /** A registered agent that has not been heard since another came with its name or address: most likely itself, restarted. */
 function findSuperseded(records: TokenAndCluster, now: number): StoredAgent | undefined {
+  const lastArrivals = new Map<string, number>();
+  const claimsOf = ({ name, peerUrls }: StoredAgent): string[] => [
+    `name ${name}`,
+    ...peerUrls.map((url) => `url ${url}`),
+  ];
+  for (const agent of records.cluster.agents.filter((each) => isHeard(each, now)))
+    for (const claim of claimsOf(agent))
+      lastArrivals.set(claim, Math.max(lastArrivals.get(claim) ?? 0, agent.firstSeenAt ?? 0));
   return registeredAgents(records).find(
     (old) =>
       isLive(old, now) &&
-      records.cluster.agents.some(
-        (other) =>
-          isHeard(other, now) &&
-          (other.firstSeenAt ?? 0) > old.seenAt &&
-          (other.name === old.name || sharesUrl(other, old)),
-      ),
+      claimsOf(old).some((claim) => (lastArrivals.get(claim) ?? 0) > old.seenAt),
   );
 }
 
@@ -101,7 +109,7 @@ export function registerAgent(
   const { source, baseUrl } = arrival;
   const { cluster } = records;
   const sightings = withAgents(arrival.sightings, cluster, moment.now);
-  const token = dropDeadEntries(records, arrival, moment.now);
+  const token = dropDeadEntries(records, arrival, moment);
   const value = formatPeers([beat]);
   if (memberEntries(token).some((entry) => entry.value === value))
     return { token, cluster, result: null };

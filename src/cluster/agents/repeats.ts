@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { useStaleAt } from "../../discovery/expiry.ts";
 import type { Moment } from "../../discovery/policy.ts";
+import { pastStalls } from "../../discovery/stalls.ts";
 import { stateOf } from "../../discovery/token.ts";
 import { isSamePeer } from "../../etcd/peer.ts";
 import type { Cluster, TokenAndCluster, UnchangedWindow } from "../cluster.ts";
@@ -82,7 +83,11 @@ function windowEnd({ token, cluster }: TokenAndCluster, moment: Moment): number 
   const { now, policy } = moment;
   const silent = cluster.agents.filter((agent) => !isHeard(agent, now));
   const times = [
-    ...silent.flatMap((agent) => [agent.seenAt + agent.deadAfter, forgetTime(agent)]),
+    ...silent.flatMap((agent) => [
+      agent.seenAt + agent.deadAfter,
+      pastStalls(agent.seenAt, moment) + agent.deadAfter,
+      forgetTime(agent),
+    ]),
     ...[cluster.drain, cluster.lease, ...cluster.left].map((timed) => timed?.until ?? 0),
     ...inquiryDeadlines(cluster),
     ...rosterDeadlines(cluster),

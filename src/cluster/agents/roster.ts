@@ -2,9 +2,9 @@ import { limits } from "../../discovery/limits.ts";
 import { record } from "../../discovery/timeline.ts";
 import { votersOf } from "../../etcd/cluster.ts";
 import { type ClusterMember, labelOf } from "../../etcd/member.ts";
-import { isSamePeer } from "../../etcd/peer.ts";
+import { indexPeers } from "../../etcd/peer.ts";
 import type { Cluster, Roster, TokenAndCluster } from "../cluster.ts";
-import { membersAgents } from "./agent.ts";
+import { agentsByMember } from "./agent.ts";
 import type { ClusterReport, Heartbeat } from "./requests.ts";
 
 function missingFrom(
@@ -17,10 +17,13 @@ function missingFrom(
 
 /** A zone that has lost a voter is still one to spread over. One that a person has emptied is not. */
 function lostZonesAfter(cluster: Cluster, gone: readonly ClusterMember[]): Cluster["lostZones"] {
-  return gone.reduce((zones, member) => {
-    const [{ zone } = {}] = membersAgents([member], cluster.agents);
+  if (gone.length === 0) return cluster.lostZones;
+  const findLeft = indexPeers(cluster.left.filter(({ until }) => !until));
+  const agents = agentsByMember(gone, cluster.agents);
+  return gone.reduce((zones, member, place) => {
+    const [{ zone } = {}] = agents[place]?.toSorted((a, b) => b.seenAt - a.seenAt) ?? [];
     if (zone === undefined) return zones;
-    const isMeant = cluster.left.some((peer) => !peer.until && isSamePeer(peer, member));
+    const isMeant = findLeft(member) !== undefined;
     const others = zones?.filter((other) => other !== zone) ?? [];
     return isMeant ? others : [...others, zone].slice(-limits.lostZones);
   }, cluster.lostZones);

@@ -4,7 +4,7 @@ import type { Requester } from "../../discovery/policy.ts";
 import { Refusal } from "../../discovery/refusal.ts";
 import { memberEntries } from "../../discovery/token.ts";
 import type { TokenAndCluster } from "../cluster.ts";
-import { agentOf } from "../waiting.ts";
+import { agentFinder } from "../waiting.ts";
 import { isLive } from "./agent.ts";
 import type { Heartbeat } from "./requests.ts";
 
@@ -16,7 +16,8 @@ export function secretInForce(
   now: number,
 ): string | undefined {
   if (token.founding || !cluster.secretId) return cluster.secretId;
-  const founders = memberEntries(token).flatMap((entry) => agentOf(cluster, entry) ?? []);
+  const agentOf = agentFinder(cluster);
+  const founders = memberEntries(token).flatMap((entry) => agentOf(entry) ?? []);
   return founders.some((agent) => isLive(agent, now)) ? cluster.secretId : undefined;
 }
 

@@ -25,9 +25,9 @@ export function vouchedIdsAfter(
   members: readonly ClusterMember[],
   beat: Heartbeat,
 ): string[] {
-  const present = idsOf(members);
-  const known = vouchedIds ?? present;
+  const present = new Set(idsOf(members));
+  const known = vouchedIds ?? [...present];
   const listed = idsOf(beat.cluster?.members ?? []);
-  if (listed.every((id) => known.includes(id))) return known;
-  return [...new Set([...known.filter((id) => present.includes(id)), ...listed])];
+  if (new Set([...known, ...listed]).size === new Set(known).size) return known;
+  return [...new Set([...known.filter((id) => present.has(id)), ...listed])];
 }

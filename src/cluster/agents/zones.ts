@@ -9,9 +9,15 @@ export interface Zoned {
  * How many voters a node would share its zone with. The lowest spreads them best. A node without
  * a zone may be in the fullest, so it is never preferred, and where no voter has one all are equal.
  */
-export function crowding({ zone }: Zoned, voters: readonly Zoned[]): number {
-  if (zone !== undefined) return voters.filter((voter) => voter.zone === zone).length;
-  return Math.max(0, ...voters.map((voter) => (voter.zone ? crowding(voter, voters) : 0)));
+export function crowding(node: Zoned, voters: readonly Zoned[]): number {
+  return crowdingAmong(voters)(node);
+}
+
+function crowdingAmong(voters: readonly Zoned[]): (node: Zoned) => number {
+  const counts = new Map<string, number>();
+  for (const { zone } of voters) if (zone) counts.set(zone, (counts.get(zone) ?? 0) + 1);
+  const most = Math.max(0, ...counts.values());
+  return ({ zone }) => (zone === undefined ? most : (counts.get(zone) ?? 0));
 }
 
 /** The candidates, with those that spread the voters best first. */
@@ -19,7 +25,8 @@ export function bySpread<Node extends Zoned>(
   candidates: readonly Node[],
   voters: readonly Zoned[],
 ): Node[] {
-  return candidates.toSorted((a, b) => crowding(a, voters) - crowding(b, voters));
+  const crowdingOf = crowdingAmong(voters);
+  return candidates.toSorted((a, b) => crowdingOf(a) - crowdingOf(b));
 }
 
 /** The candidates that spread the voters better than this node, the best first. */
@@ -28,8 +35,8 @@ export function betterThan<Node extends Zoned>(
   candidates: readonly Node[],
   voters: readonly Zoned[],
 ): Node[] {
-  const own = crowding(node, voters);
-  return bySpread(candidates, voters).filter((other) => crowding(other, voters) < own);
+  const crowdingOf = crowdingAmong(voters);
+  return bySpread(candidates, voters).filter((other) => crowdingOf(other) < crowdingOf(node));
 }
 
 /** Whether a cluster of `size` has no quorum without so many voters. */

@@ -1,9 +1,10 @@
 import { membersOf } from "../../discovery/members.ts";
+import { silentSince } from "../../discovery/stalls.ts";
 import { memberEntries } from "../../discovery/token.ts";
 import { votersOf } from "../../etcd/cluster.ts";
 import type { ClusterMember } from "../../etcd/member.ts";
 import { asMember } from "../../etcd/member.ts";
-import { isSamePeer } from "../../etcd/peer.ts";
+import { indexPeers } from "../../etcd/peer.ts";
 import { isHeard, lateAfter, type SnapshotStatus, type StoredAgent } from "../agents/agent.ts";
 import { activeDrain } from "../agents/drain.ts";
 import { type Cluster, leftNodes, noCluster, type TokenAndCluster } from "../cluster.ts";
@@ -77,11 +78,10 @@ export function healthOf(records: TokenAndCluster, clock: HealthClock): Health {
   if (!founding || tombstone)
     return judgeSituation({ members: [], standbys: [], cluster: noCluster, targetSize, now });
   const members = judgeMembers(presentMembers(records), cluster, founding.at, clock);
-  const left = leftNodes(cluster, now);
+  const findLeft = indexPeers(leftNodes(cluster, now));
   const ofMembers = new Set(members.flatMap(({ agents }) => agents));
   const standbys = cluster.agents.filter(
-    (agent) =>
-      isHeard(agent, now) && !ofMembers.has(agent) && !left.some((peer) => isSamePeer(peer, agent)),
+    (agent) => isHeard(agent, now) && !ofMembers.has(agent) && !findLeft(agent),
   );
   return judgeSituation({ members, standbys, cluster, targetSize, now });
 }
@@ -92,7 +92,7 @@ export function nextChange(
   cluster: Cluster,
   clock: HealthClock,
 ): number | null {
-  const { now, listeningSince = 0 } = clock;
+  const { now } = clock;
   const living = members.filter(({ state }) => state !== "dead");
   const heard = cluster.agents.filter((agent) => isHeard(agent, now));
   const isKeptAlive = (agent: StoredAgent | undefined): boolean =>
@@ -101,7 +101,7 @@ export function nextChange(
   const times = [
     ...withoutPulses.map((agent) => agent.seenAt + lateAfter(agent)),
     ...living.flatMap(({ agent }) =>
-      agent && !isHeard(agent, now) ? listeningSince + lateAfter(agent) : [],
+      agent && !isHeard(agent, now) ? silentSince(agent.seenAt, clock) + lateAfter(agent) : [],
     ),
     ...living.flatMap(({ agent, deadAt }) => (isKeptAlive(agent) ? [] : (deadAt ?? []))),
     ...heard.flatMap(({ certificate }) => certificate?.warnAt ?? []),

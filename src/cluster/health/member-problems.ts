@@ -7,6 +7,7 @@ import { activeDrain } from "../agents/drain.ts";
 import type { Cluster } from "../cluster.ts";
 import { findLostQuorum } from "./cluster-problems.ts";
 import { isDefragmenting, type JudgedMember, nameOf } from "./members.ts";
+import { onceEach } from "./once.ts";
 import {
   type Advice,
   aboutNode,
@@ -41,13 +42,15 @@ function explainAbsence({ agent, moved, name }: JudgedMember, { cluster, now }: 
     : sign;
 }
 
+const hasQuorum = onceEach((situation: Situation) => findLostQuorum(situation).length === 0);
+
 /** Nothing where its agent runs already, so that the cause is on that machine. */
 function howToRevive(member: JudgedMember, situation: Situation): Advice | undefined {
   const { cluster, now } = situation;
   const { agent } = member;
   const name = nameOf(member);
   if (member.moved || (agent && isHeard(agent, now))) return undefined;
-  const canHeal = findLostQuorum(situation).length === 0 && !activeDrain(cluster, now);
+  const canHeal = hasQuorum(situation) && !activeDrain(cluster, now);
   const zone = agent?.zone;
   const instead = `, or on a new machine${zone ? " in its zone" : ""} that replaces it`;
   return startNode(situation, `on ${name} again${canHeal ? instead : ""}`, { zone });

@@ -1,9 +1,15 @@
-import type { Moment } from "../../discovery/policy.ts";
 import { clockTolerance } from "../../discovery/policy.ts";
+import { type Hearing, silentSince } from "../../discovery/stalls.ts";
 import { unstartedVoters } from "../../etcd/cluster.ts";
 import { type ClusterMember, labelOf } from "../../etcd/member.ts";
 import { sharesUrl } from "../../etcd/peer.ts";
-import { indexAgents, isHeard, lateAfter, type StoredAgent, type Vitals } from "../agents/agent.ts";
+import {
+  agentsByMember,
+  isHeard,
+  lateAfter,
+  type StoredAgent,
+  type Vitals,
+} from "../agents/agent.ts";
 import type { Cluster } from "../cluster.ts";
 
 /** How a member stands. It is `unknown` without an agent that etcd answers, and while the service itself has only just come back. */
@@ -18,7 +24,7 @@ export const memberStates = [
 export type MemberState = (typeof memberStates)[number];
 
 /** The times that health depends on. */
-export type HealthClock = Pick<Moment, "now" | "listeningSince">;
+export type HealthClock = Hearing;
 
 /** A member, with the agent that speaks for it. */
 export interface JudgedMember extends ClusterMember {
@@ -39,15 +45,11 @@ export interface JudgedMember extends ClusterMember {
 }
 
 /** A founder or a standby may have waited for long, and owed no sign of life before it was a member. */
-function deathTime(
-  agent: StoredAgent,
-  memberSince: number,
-  { now, listeningSince = 0 }: HealthClock,
-): number {
+function deathTime(agent: StoredAgent, memberSince: number, clock: HealthClock): number {
   const lastSign = agent.runningAt ?? agent.firstSeenAt ?? agent.seenAt;
   // A founding keeps its date, which may be from a clock that was ahead.
-  const joinedAt = memberSince > now + clockTolerance ? 0 : memberSince;
-  return Math.max(lastSign, joinedAt, listeningSince) + agent.deadAfter;
+  const joinedAt = memberSince > clock.now + clockTolerance ? 0 : memberSince;
+  return silentSince(Math.max(lastSign, joinedAt), clock) + agent.deadAfter;
 }
 
 /** Of a member's agents, as after a move or with a copy of its dir, the one whose word counts. */
@@ -70,14 +72,14 @@ export function isDefragmenting(agent: StoredAgent | undefined, now: number): bo
 }
 
 function stateOf(agent: StoredAgent, isOverdue: boolean, clock: HealthClock): MemberState {
-  const { now, listeningSince = 0 } = clock;
+  const { now } = clock;
   const heard = isHeard(agent, now);
   if (heard && agent.crash !== undefined) return "crash-looping";
   if (isDefragmenting(agent, now)) return "late";
   if (heard && agent.runningAt === agent.seenAt)
     return agent.isServing ? "up" : agent.denial ? "unknown" : "no-leader";
   if (isOverdue) return "dead";
-  return heard || now - listeningSince >= lateAfter(agent) ? "late" : "unknown";
+  return heard || now - silentSince(agent.seenAt, clock) >= lateAfter(agent) ? "late" : "unknown";
 }
 
 /** Judges each member by its agent's heartbeats. */
@@ -87,15 +89,16 @@ export function judgeMembers(
   foundedAt: number,
   clock: HealthClock,
 ): JudgedMember[] {
-  const unstarted = unstartedVoters(members);
-  const agentsOf = indexAgents(all);
-  return members.map((member) => {
-    const agents = agentsOf(member);
+  const unstarted = new Set(unstartedVoters(members));
+  const deadIds = new Set(review?.deadIds);
+  const reporters = agentsByMember(members, all);
+  return members.map((member, place) => {
+    const agents = reporters[place] ?? [];
     const agent = findAgent(member, agents, clock.now);
     if (!agent)
-      return { ...member, agent, agents, state: unstarted.includes(member) ? "dead" : "unknown" };
+      return { ...member, agent, agents, state: unstarted.has(member) ? "dead" : "unknown" };
     const deadAt = deathTime(agent, roster?.learnersSince?.[member.id] ?? foundedAt, clock);
-    const isOverdue = review?.deadIds.includes(member.id) || clock.now >= deadAt;
+    const isOverdue = deadIds.has(member.id) || clock.now >= deadAt;
     const { vitals, runningAt: lastSignAt } = agent;
     const state = stateOf(agent, isOverdue, clock);
     const heard = agents.filter((each) => isHeard(each, clock.now));
@@ -103,7 +106,7 @@ export function judgeMembers(
       state === "up"
         ? undefined
         : heard.find(
-            (each) => !sharesUrl(each, member) && (each === agent || !heard.includes(agent)),
+            (each) => !sharesUrl(each, member) && (each === agent || !isHeard(agent, clock.now)),
           );
     return { ...member, agent, agents, state, moved, vitals, lastSignAt, deadAt };
   });

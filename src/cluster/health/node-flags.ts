@@ -1,6 +1,7 @@
 import { formatPeriod } from "../../text/time.ts";
 import { type SharedSettings, sharedEtcdFlags } from "../agents/shared-settings.ts";
 import type { JudgedMember } from "./members.ts";
+import { onceEach } from "./once.ts";
 
 /** A member's settings. An agent that has not proven its member's secret has none, and nor has one of an earlier release. */
 export function settingsOf({ agent, agents }: JudgedMember): SharedSettings | undefined {
@@ -16,7 +17,7 @@ function commonest<Value>(values: readonly Value[]): Value | undefined {
 }
 
 /** Each setting as most members have it. A store that any of them names goes first, so that no new node ends the backups. */
-export function clusterSettings(members: readonly JudgedMember[]): SharedSettings {
+export const clusterSettings = onceEach((members: readonly JudgedMember[]): SharedSettings => {
   const all = members.flatMap((member) => settingsOf(member) ?? []);
   const names = new Set(all.flatMap(Object.keys) as (keyof SharedSettings)[]);
   const usual: SharedSettings = Object.fromEntries(
@@ -24,7 +25,7 @@ export function clusterSettings(members: readonly JudgedMember[]): SharedSetting
   );
   const stores = all.flatMap(({ snapshotTo = "off" }) => (snapshotTo === "off" ? [] : snapshotTo));
   return { ...usual, snapshotTo: commonest(stores) ?? usual.snapshotTo };
-}
+});
 
 /** The words after the URL that give `muster run` these settings. */
 export function flagsOf(settings: SharedSettings): string[] {

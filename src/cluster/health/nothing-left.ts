@@ -1,4 +1,4 @@
-import { isSamePeer, type Peer } from "../../etcd/peer.ts";
+import { indexPeers, type Peer } from "../../etcd/peer.ts";
 import { spokenList } from "../../text/list.ts";
 import { isHeard } from "../agents/agent.ts";
 import { nameOf } from "./members.ts";
@@ -13,10 +13,11 @@ const namesIn = (nodes: readonly Peer[]): string =>
 /** Where data may still be, although no running agent has any. */
 function findDoubts({ members, cluster, now }: Situation): string[] {
   const heard = cluster.agents.filter((agent) => isHeard(agent, now));
+  const findHeard = indexPeers(heard);
   const named = members.map((member) => ({ ...member, name: nameOf(member) }));
   // A new machine may have the name or the address of one that is only switched off.
   const silent = [...named, ...cluster.agents, ...cluster.left, ...cluster.strays].filter(
-    (node) => !heard.some((agent) => isSamePeer(agent, node)),
+    (node) => !findHeard(node),
   );
   const wiped = heard.filter(({ empty }) => empty?.hasWipedData);
   const { snapshotTo = "off" } = clusterSettings(members);

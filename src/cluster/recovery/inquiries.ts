@@ -1,7 +1,8 @@
 import { limits } from "../../discovery/limits.ts";
 import { Refusal } from "../../discovery/refusal.ts";
-import { isSamePeer, type Peer } from "../../etcd/peer.ts";
-import { isHeard, isLive } from "../agents/agent.ts";
+import { silentSince } from "../../discovery/stalls.ts";
+import { indexPeers, isSamePeer, type Peer } from "../../etcd/peer.ts";
+import { isHeard, seemsLive } from "../agents/agent.ts";
 import { memberTest } from "../bounds.ts";
 import type { Cluster, TokenAndCluster } from "../cluster.ts";
 import { healthOf } from "../health/health.ts";
@@ -125,17 +126,18 @@ export function answer(
 export function awaitedAgents(
   { agents }: Cluster,
   { to, answers }: Inquiry,
-  { now, listeningSince = 0 }: HealthClock,
+  clock: HealthClock,
 ): string[] {
+  const answerOf = indexPeers(answers);
   return agents
     .filter((agent) => !to || isSamePeer(agent, to))
-    .filter((agent) => !answers.some((given) => isSamePeer(given, agent)))
+    .filter((agent) => !answerOf(agent))
     .filter((agent) =>
       to
-        ? isLive(agent, now)
+        ? seemsLive(agent, clock)
         : isHeard(
-            { ...agent, seenAt: Math.max(agent.seenAt, listeningSince) + benefitOfDoubt },
-            now,
+            { ...agent, seenAt: silentSince(agent.seenAt, clock) + benefitOfDoubt },
+            clock.now,
           ),
     )
     .map(({ name }) => name);

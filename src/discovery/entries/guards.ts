@@ -16,17 +16,20 @@ export function thisNode({ value }: Entry): string {
   return `this node (${parsePeer(value).peerUrls.join(",")})`;
 }
 
-function findSharedIdentity(entry: Entry, other: Entry): Objection | undefined {
-  const peer = parsePeer(entry.value);
+function findSharedIdentity(
+  entry: Entry,
+  { name: ownName, urls }: { name: string; urls: ReadonlySet<string> },
+  other: Entry,
+): Objection | undefined {
   const earlier = parsePeer(other.value);
   const name = JSON.stringify(earlier.name);
-  if (peer.name === earlier.name) {
+  if (ownName === earlier.name) {
     return {
       code: "duplicate-name",
       message: `the name ${name} of ${thisNode(entry)} is taken by the node at ${earlier.peerUrls.join(",")}: give this node its own --name and restart it`,
     };
   }
-  const shared = peer.peerUrls.find((url) => earlier.peerUrls.includes(url));
+  const shared = earlier.peerUrls.find((url) => urls.has(url));
   if (shared === undefined) return undefined;
   return {
     code: "shared-peer-url",
@@ -61,8 +64,10 @@ function findSeedMismatch(entry: Entry, other: Entry): Objection | undefined {
 
 /** Why a new entry would keep the earlier ones from forming a cluster. */
 export function findClash(entry: Entry, others: readonly Entry[]): Objection | undefined {
+  const { name, peerUrls } = parsePeer(entry.value);
+  const own = { name, urls: new Set(peerUrls) };
   for (const other of others) {
-    const clash = findSeedMismatch(entry, other) ?? findSharedIdentity(entry, other);
+    const clash = findSeedMismatch(entry, other) ?? findSharedIdentity(entry, own, other);
     if (clash) return { ...clash, obstacle: other };
   }
   return undefined;

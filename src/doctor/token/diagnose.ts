@@ -1,9 +1,9 @@
 import { type Finding, finding, type NodeReport, type Report } from "../../api/diagnosis.ts";
 import type { EventView, TokenView } from "../../api/token-view.ts";
 import { asMember } from "../../etcd/member.ts";
-import { type Peer, sharesUrl } from "../../etcd/peer.ts";
+import { urlTest } from "../../etcd/peer.ts";
 import { spokenList } from "../../text/list.ts";
-import { blankSubject, evidenceOfView, noEvidence } from "../evidence.ts";
+import { blankSubject, type Evidence, evidenceOfView, noEvidence } from "../evidence.ts";
 import { reportNode } from "../report/node-report.ts";
 import { explainAbsences } from "./absences.ts";
 import { findFormerMembers, findKnownNodes, type KnownNode } from "./known-nodes.ts";
@@ -67,8 +67,9 @@ function explainState({ view, watchers }: TokenRecord): Finding[] {
 }
 
 function explainAgents({ view }: TokenRecord): Finding[] {
-  const isMember = (agent: Peer): boolean =>
-    view.roster?.members.some((member) => sharesUrl(member, agent)) ?? false;
+  const isMember = urlTest(view.roster?.members ?? []);
+  // Another agent at its address speaks for that member now.
+  const isReplaced = urlTest(view.agents.filter(({ isLive }) => isLive));
   return view.agents.flatMap((agent): Finding[] => {
     const { name, isLive, activity, detail, seenAt } = agent;
     // Every member is without a leader for a moment when it starts.
@@ -83,35 +84,38 @@ function explainAgents({ view }: TokenRecord): Finding[] {
     ) {
       return [{ ...finding("error", "agent-without-quorum", `${name}: ${detail}`), member: name }];
     }
-    // Another agent at its address speaks for that member now.
-    const isReplaced = view.agents.some((other) => other.isLive && sharesUrl(other, agent));
     const message = `The agent of member ${name} was last heard at ${seenAt}`;
-    return !isLive && isMember(agent) && !isReplaced
+    return !isLive && isMember(agent) && !isReplaced(agent)
       ? [{ ...finding("warning", "agent-silent", message), member: name }]
       : [];
   });
 }
 
-function reportKnown(known: KnownNode, view: TokenView): NodeReport {
+function reportKnown(known: KnownNode, view: TokenView, evidence: Evidence): NodeReport {
   const { member, clusterId, reason } = known;
   const { id: memberId, name } = member;
   const node = reportNode(reason, {
     subject: { ...blankSubject, name, memberId, clusterId, members: [asMember(member)] },
-    evidence: { ...noEvidence, token: evidenceOfView(view) },
+    evidence,
     cluster: undefined,
   });
   return { ...node, steps: stepsFromRecord(known, node.steps, view) };
 }
 
+function reportAll(nodes: readonly KnownNode[], view: TokenView): NodeReport[] {
+  const evidence = { ...noEvidence, token: evidenceOfView(view) };
+  return nodes.map((known) => reportKnown(known, view, evidence));
+}
+
 /** The members of earlier clusters that the diagnosis leaves out, for whoever can see more than the token's list. */
 export function reportFormerMembers(view: TokenView): NodeReport[] {
-  return findFormerMembers(view).map((known) => reportKnown(known, view));
+  return reportAll(findFormerMembers(view), view);
 }
 
 /** Names every node from lineage and timeline, and says why a token is stuck. */
 export function diagnoseToken(record: TokenRecord): Report {
   const knownNodes = findKnownNodes(record);
-  const nodes = knownNodes.map((known) => reportKnown(known, record.view));
+  const nodes = reportAll(knownNodes, record.view);
   const explainers = [explainAbsences, explainEvents, explainRefusals, explainAgents];
   const events = record.view.endedAt ? [] : explainers.flatMap((explain) => explain(record));
   return {

@@ -2,7 +2,6 @@ import type { ListedNode } from "../../api/present-members.ts";
 import { presentMembers } from "../../api/present-members.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import type { Reason } from "../../api/verdicts.ts";
-import { sharesUrl } from "../../etcd/peer.ts";
 import { standingRefusals } from "./refusals.ts";
 import { eventsOfThisLife, isWhole, type TokenRecord } from "./token-record.ts";
 
@@ -14,8 +13,8 @@ export interface KnownNode {
 }
 
 /** Nodes change their address or their name between lives, but seldom both. */
-function isSameNode(a: ListedNode, b: ListedNode): boolean {
-  return a.name === b.name || sharesUrl(a, b);
+function traitsOf({ name, peerUrls }: ListedNode): string[] {
+  return [`name ${name}`, ...peerUrls.map((url) => `url ${url}`)];
 }
 
 function knownAs(members: ListedNode[], clusterId: string | null, reason: Reason): KnownNode[] {
@@ -53,10 +52,11 @@ function findEarlierNodes(record: TokenRecord, present: readonly KnownNode[]): K
     ),
     ...knownAs(life.overflow, null, "overflow"),
   ]);
+  const ofFounders = new Set(view.founders.flatMap(traitsOf));
   // A node whose entry a script has since deleted did come back, and so has nothing old to wipe.
   const cameBack = ({ member, reason }: KnownNode): boolean =>
     reason === "not-back" &&
-    (view.founders.some((founder) => isSameNode(founder, member)) ||
+    (traitsOf(member).some((trait) => ofFounders.has(trait)) ||
       events.some(({ kind, node }) => kind === "registered" && node === member.name));
   return withoutRepeats(all, present).map((known) =>
     cameBack(known) ? { ...known, clusterId: null, reason: "registered" } : known,
@@ -64,10 +64,13 @@ function findEarlierNodes(record: TokenRecord, present: readonly KnownNode[]): K
 }
 
 function withoutRepeats(nodes: readonly KnownNode[], known: readonly KnownNode[]): KnownNode[] {
-  const kept = [...known];
-  for (const node of nodes)
-    if (!kept.some(({ member }) => isSameNode(member, node.member))) kept.push(node);
-  return kept.slice(known.length);
+  const taken = new Set(known.flatMap(({ member }) => traitsOf(member)));
+  return nodes.filter(({ member }) => {
+    const traits = traitsOf(member);
+    if (traits.some((trait) => taken.has(trait))) return false;
+    for (const trait of traits) taken.add(trait);
+    return true;
+  });
 }
 
 /** Whether other nodes have the place that a node of an earlier life could have taken. */

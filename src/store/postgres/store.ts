@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
 import pRetry from "p-retry";
 import { limits } from "../../discovery/limits.ts";
+import type { Stall } from "../../discovery/policy.ts";
 import { storeFailure } from "../failure.ts";
 import { sqlFinders } from "../finders.ts";
 import { type Change, sqlAudit, sqlKeys } from "../keys-and-audit.ts";
@@ -124,15 +125,24 @@ export async function openPostgresStore(url: string): Promise<Store> {
       ]);
       return replicas.agree(setting, propose);
     },
-    async confirmListening(now, longestGap): Promise<number> {
+    async confirmListening(now, longestGap, isStarting = true): Promise<number> {
       const [row] = await send<{ since: string }>(
         `UPDATE muster_listening SET confirmed_at = clock_timestamp(),
-           since = CASE WHEN abs(extract(epoch FROM clock_timestamp() - confirmed_at)) * 1000 > $2::bigint OR since - $2 > $1
+           since = CASE WHEN $3 AND abs(extract(epoch FROM clock_timestamp() - confirmed_at)) * 1000 > $2::bigint OR since - $2 > $1
              THEN $1 ELSE since END
          RETURNING since`,
-        [now, longestGap],
+        [now, longestGap, isStarting],
       );
       return Number(row?.since ?? now);
+    },
+    async shareStalls(change): Promise<Stall[]> {
+      const known = await replicas.agree("stalls", () => "[]");
+      const stalls = change(JSON.parse(known) as Stall[]);
+      const text = JSON.stringify(stalls);
+      const swap =
+        "UPDATE muster_settings SET value = $2 WHERE setting = 'stalls' AND value = $1 RETURNING 1";
+      const isStored = text === known || (await send(swap, [known, text])).length > 0;
+      return isStored ? stalls : replicas.shareStalls(change);
     },
     async readClock(): ReturnType<Replicas["readClock"]> {
       const [row] = await read<{ now: string; shared: SharedTime | null }>(

@@ -1,0 +1,10 @@
+/** Works a fact out once for each subject, as every member's problem may ask for it. */
+export function onceEach<Subject extends object, Fact>(
+  find: (subject: Subject) => Fact,
+): (subject: Subject) => Fact {
+  const known = new WeakMap<Subject, Fact>();
+  return (subject) => {
+    if (!known.has(subject)) known.set(subject, find(subject));
+    return known.get(subject) as Fact;
+  };
+}
