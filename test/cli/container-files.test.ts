@@ -41,6 +41,11 @@ test("MUSTER_URL stands for the token's URL, and an argument goes before it", as
       .size;
   expect([await sizeBy(), await sizeBy(other.url)]).toEqual([3, 5]);
   expect((await withUrl(token.url, "status")).stdout).toContain("0 of 3 registered");
+  for (const order of [["delete"], ["reset", "--force"], ["rotate"], ["adopt", "--endpoints=a:1"]])
+    expect(await withUrl(token.url, "token", ...order, "--key", token.key)).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("missing required argument 'url'"),
+    });
   for (const [value, cause] of [
     ["", "or in MUSTER_URL"],
     ["prod", "MUSTER_URL is no token's URL"],

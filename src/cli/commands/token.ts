@@ -33,8 +33,9 @@ export function defineToken(token: Command): void {
     add(name, description).argument("[service]", serviceHelp, serviceArgument);
   const onToken = (name: string, description: string): Command =>
     addTokenArgument(add(name, description), "the token's URL");
+  // Never from MUSTER_URL: these ask nothing, so `token delete $UNSET` would hit that token.
   const order = (name: string, description: string): Command =>
-    onToken(name, description).addOption(reasonOption());
+    addTokenArgument(add(name, description), "the token's URL", "<url>").addOption(reasonOption());
 
   onService("new", "make a token and a secret, and print the URL and the line for its nodes")
     .option("--size <count>", "founding members (default: 3)", sizeArgument)
@@ -79,17 +80,12 @@ export function defineToken(token: Command): void {
       "even if it has formed a cluster, whose old data dirs can then corrupt the new one",
     )
     .action(actions.restart("reset"));
-  addTokenArgument(
-    add("resize", "set the size of an unused token, or the target size of a complete one"),
-    "the token's URL",
-    "<url>",
-  )
+  order("resize", "set the size of an unused token, or the target size of a complete one")
     .argument("<size>", "members", sizeArgument)
-    .addOption(reasonOption())
     .action(actions.resize);
   const onCluster = (name: string, description: string): Command =>
     addAccessOptions(
-      addTokenArgument(token.command(name).description(description), "the token's URL")
+      addTokenArgument(token.command(name).description(description), "the token's URL", "<url>")
         .addOption(keyOption())
         .addOption(endpointsOption("client or peer URLs of the cluster").makeOptionMandatory())
         .option("--json", "print JSON"),
