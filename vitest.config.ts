@@ -34,13 +34,17 @@ const long = [
   "test/e2e/{console-dialogs,console-health,console-teams,one-judge,plan-environment}.test.ts",
   "test/e2e/rewind-{kubernetes,matrix}.test.ts",
   "test/cli/teams.test.ts",
+  "test/e2e/heavy-fleet.test.ts",
   "test/e2e/{ansible,zones-rounds}.test.ts",
   "test/e2e/{first-snapshots,snapshot-trials,upkeep-cases}.test.ts",
   "test/safety/agent-output.test.ts",
 ];
 
 // The service's suites run on both databases. CI runs these on SQLite only.
-const longOnPostgres = ["test/server/{clock-steps,health,pulse-model,who-may}.test.ts"];
+const longOnPostgres = [
+  "test/server/{clock-steps,health,pulse-model,who-may}.test.ts",
+  "test/e2e/{heavy-fleet,stalls}.test.ts",
+];
 const onPostgres = {
   ...shared,
   env: { TEST_DATABASE: "postgres" },
