@@ -36,6 +36,8 @@ const errorSchema = z.object({
   cause: z.string().optional(),
 });
 
+const plainKeyFault = "it is a plain key, and a token is a directory";
+
 /** etcd takes a token without a size for one that does not exist. */
 export function sizeMissing(): ServiceError {
   return new ServiceError("token-not-found", "no such token: it has no size key");
@@ -74,6 +76,14 @@ export function parseListing(answer: Answer): ListedKey[] {
     .sort((a, b) => a.index - b.index);
 }
 
+/** Where a token has a key in place of a directory, or the reverse. etcd answers the first with 403, as it does a wrong user. */
+function findOddity(size: Answer, list: Answer): string | undefined {
+  if (parseAnswer(list, sizeSchema)) return plainKeyFault;
+  if (parseAnswer(size, errorSchema)?.errorCode === 104)
+    return "its _config is a plain key, and not a directory that holds its size";
+  return parseAnswer(size, directorySchema) && "its _config/size is a directory, and not a number";
+}
+
 /** Reads a token as etcd does. */
 export async function readV2Token(
   url: string,
@@ -86,5 +96,7 @@ export async function readV2Token(
     request(root, access, options),
   ]);
   if (size.status === 404 && parseAnswer(list, directorySchema)) throw sizeMissing();
+  const oddity = findOddity(size, list);
+  if (oddity) throw new ServiceError("bad-answer", oddity);
   return { size: expectAnswer(size, sizeSchema).node.value, entries: parseListing(list) };
 }

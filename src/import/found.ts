@@ -1,5 +1,6 @@
 import { spellingsAt } from "../discovery/entries/spellings.ts";
 import { idAtPath, type OldToken, seedsPerToken } from "../discovery/import/old-token.ts";
+import { limits } from "../discovery/limits.ts";
 import { traceSeed } from "../discovery/members.ts";
 
 /** Why a token is not offered to the service. */
@@ -44,7 +45,11 @@ export function withSeeds(
   }
   const entries = raw.entries.map(({ key, value = "", index }) => ({ key, value, index }));
   const seeds = new Set<string>();
-  for (const entry of [...(raw.founding?.founders ?? []), ...entries]) {
+  // Tracing hashes a value many times, and the service takes no token that is past these limits.
+  const fitting = entries
+    .slice(0, limits.entriesPerToken)
+    .filter(({ value }) => value.length <= limits.valueBytes);
+  for (const entry of [...(raw.founding?.founders ?? []), ...fitting]) {
     const seed =
       traceSeed(entry, [...seeds, ...likely]) ?? traceSeed(entry, spellingsOf(path, baseUrls));
     if (seed !== undefined && seeds.size < seedsPerToken) seeds.add(seed);

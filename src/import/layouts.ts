@@ -1,12 +1,14 @@
 import { registryPrefix } from "../discovery/paths.ts";
 import type { StoredKey } from "../etcd/live/client.ts";
-import type { RawToken } from "./found.ts";
+import type { Obstacle, RawToken } from "./found.ts";
 
 /** A token in a store. A write to an unknown token leaves one without a size. */
 export interface StoredToken extends Pick<RawToken, "protocol" | "entries"> {
   /** Its key below the registry. */
   name: string;
   size: string | undefined;
+  /** Why it could not be read as a token. */
+  obstacle?: Obstacle;
 }
 
 /** How a server keeps tokens in etcd's v3 keys. */
@@ -17,6 +19,8 @@ export interface Layout {
   size: RegExp;
   /** Matches an entry's key, with the token and the entry as its groups. A directory's ends in a slash. */
   entry: RegExp;
+  /** Matches any other key that shows a token, so that one without a size is reported. */
+  trace: RegExp;
 }
 
 /** The 2019 rewrite of the server uses etcd's emulation of v2, which puts each key's depth first. */
@@ -25,6 +29,7 @@ export const rewriteLayout: Layout = {
   protocol: "v2",
   size: /^003\/k\/\/([^/]+)\/_config\/size$/s,
   entry: /^002\/k\/\/([^/]+)\/(?!_config\/$)([^/]+\/?)$/s,
+  trace: /^001\/k\/\/([^/]+)\/?$/s,
 };
 
 /** What etcd itself writes in v3 discovery. */
@@ -33,6 +38,7 @@ export const v3Layout: Layout = {
   protocol: "v3",
   size: /^(.+)\/_config\/size$/s,
   entry: /^(.+)\/members\/([^/]+)$/s,
+  trace: /^(.+?)\/_config(?:\/|$)/s,
 };
 
 /** Sorts the keys below a layout's prefix into tokens. */
@@ -40,12 +46,14 @@ export function groupKeys(layout: Layout, keys: readonly StoredKey[]): StoredTok
   const { protocol } = layout;
   const tokens = new Map<string, StoredToken>();
   for (const { key, value, index } of keys) {
-    const [, name, entry] = layout.size.exec(key) ?? layout.entry.exec(key) ?? [];
+    const ofSize = layout.size.exec(key);
+    const [, name, entry] = ofSize ?? layout.entry.exec(key) ?? layout.trace.exec(key) ?? [];
     if (name === undefined) continue;
     const token = tokens.get(name) ?? { name, protocol, size: undefined, entries: [] };
     tokens.set(name, token);
-    if (entry === undefined) token.size = value;
-    else token.entries.push({ key: entry, value: entry.endsWith("/") ? undefined : value, index });
+    if (ofSize) token.size = value;
+    else if (entry !== undefined)
+      token.entries.push({ key: entry, value: entry.endsWith("/") ? undefined : value, index });
   }
   return [...tokens.values()];
 }

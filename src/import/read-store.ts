@@ -23,6 +23,9 @@ interface StoreContents {
   denials: string[];
 }
 
+// One value that is too large for an answer would cost every token.
+const forLargeValues = { "grpc.max_receive_message_length": 64 * 1024 ** 2 };
+
 const versionSchema = z.object({ etcdserver: z.string() });
 
 async function firstAnswering(
@@ -56,15 +59,17 @@ async function readV2Keys(
   const listing = await request(`${root}?quorum=true`, access, options);
   // v2 is off, or has no registry.
   if (listing.status === 404) return [];
-  const names = parseListing(listing).flatMap(({ key, value }) => (value === undefined ? key : []));
+  const names = parseListing(listing).map(({ key }) => key);
   const read = async (name: string): Promise<StoredToken> => {
-    const token = await readV2Token(root + escapePath(name), access, options).catch(
-      (error: unknown) => {
-        if (!hasCode(error, "token-not-found")) throw error;
-        return { size: undefined, entries: [] };
-      },
-    );
-    return { name, protocol: "v2", ...token };
+    const empty: StoredToken = { name, protocol: "v2", size: undefined, entries: [] };
+    try {
+      return { ...empty, ...(await readV2Token(root + escapePath(name), access, options)) };
+    } catch (error) {
+      if (hasCode(error, "token-not-found")) return empty;
+      // The fault is this token's alone, unless etcd itself has gone.
+      if (!(error instanceof ServiceError)) await request(`${endpoint}/version`, access);
+      return { ...empty, obstacle: { code: "unreadable", detail: describeFailure(error) } };
+    }
   };
   return readEach(names, read, progress);
 }
@@ -75,14 +80,19 @@ function readV3Keys(
   access: Access,
   progress: Progress,
 ): Promise<StoredToken[]> {
-  return EtcdClient.use(endpoint, access, async (client) => {
-    const keys: StoredKey[] = [];
-    for await (const page of client.readPages(layout.prefix)) {
-      keys.push(...page);
-      if (page.length > 0) progress("keys read", keys.length);
-    }
-    return groupKeys(layout, keys);
-  });
+  return EtcdClient.use(
+    endpoint,
+    access,
+    async (client) => {
+      const keys: StoredKey[] = [];
+      for await (const page of client.readPages(layout.prefix)) {
+        keys.push(...page);
+        if (page.length > 0) progress("keys read", keys.length);
+      }
+      return groupKeys(layout, keys);
+    },
+    forLargeValues,
+  );
 }
 
 /** Every token in an etcd, in whichever layouts it has them. */
@@ -122,6 +132,7 @@ export function prepareStored(stored: StoredToken, oldHosts: readonly string[]):
   const { name, protocol, size, entries } = stored;
   const path = pathOfStored(stored);
   const from = protocol === "v3" ? name : `${oldHosts[0] ?? ""}${escapePath(path)}`;
+  if (stored.obstacle) return { from, path, ...stored.obstacle };
   if (size === undefined)
     return { from, path, code: "invalid", detail: "it has no size, so no node can use it" };
   const baseUrls = protocol === "v3" ? [] : oldHosts;

@@ -29,6 +29,11 @@ export function postBatch(
 
 /** Why the service would refuse a whole batch for this token. */
 function obstacleTo({ token }: Offer, room: number): Obstacle | undefined {
+  if (bytesOf(token.size) > limits.valueBytes)
+    return {
+      code: "invalid",
+      detail: `its size is ${token.size.length} characters long, and no number`,
+    };
   if (bytesOf(token) >= room) {
     const detail = `its ${token.entries.length} entries do not fit into one request of ${limits.bodyBytes} bytes. Delete those that are no members, and import it again`;
     return { code: "invalid", detail };

@@ -165,3 +165,50 @@ testWith("etcd-3.7", "openssl")("a store behind client certificates and a passwo
     tokens: [{ from: "team/prod", outcome: "imported", state: "unused" }],
   });
 });
+
+testWith("etcd-3.4")("an odd token is skipped with its cause, and costs no other", async () => {
+  const flags = ["--enable-v2", "--unsafe-no-fsync", "--max-request-bytes", "10000000"];
+  const [store, service] = [await startEtcd("3.4", flags), await startService()];
+  const client = grpcClient(new URL(store.clientUrl).host);
+  const size = { "/_config/size": "1" };
+  const huge = "x".repeat(5_000_000);
+  const noSize = /has no size/;
+  // The keys below each token, and why it is skipped in v2 and in v3.
+  const odd = {
+    config: [{ "/_config": "3", "/members/a": "a" }, /_config is a plain key/, noSize],
+    "only-config": [{ "/_config": "3" }, /_config is a plain key/, noSize],
+    "size-dir": [{ "/_config/size/x": "3" }, /size is a directory/, noSize],
+    plain: [{ "": "3" }, /it is a plain key/],
+    nested: [{ ...size, "/a/b": "c" }, /holds the directory "a"/],
+    word: [{ "/_config/size": "three" }, /not "three"/, /not "three"/],
+    negative: [{ "/_config/size": "-1" }, /not "-1"/, /not "-1"/],
+    "huge-size": [{ "/_config/size": huge }, /5000000 characters/, /5000000 characters/],
+    "huge-v2": [{ ...size, "/0a": huge }, /do not fit/],
+    "huge-v3": [{ ...size, "/members/0a": huge }, undefined, /do not fit/],
+    "tab\t": [size, /control character/, /control character/],
+  };
+  const writers = {
+    v2: (key, value) => put(`${store.clientUrl}/v2/keys/_etcd/registry/${encodeURI(key)}`, value),
+    v3: (key, value) => client.put(`/_etcd/registry/${key}`, value),
+  };
+  const expected = {};
+  for (const [index, [protocol, write]] of Object.entries(writers).entries()) {
+    for (const name of [`a-${protocol}`, `z-${protocol}`]) {
+      await write(`${name}/_config/size`, "3");
+      expected[name] = "imported";
+    }
+    for (const [name, [keys, ...causes]] of Object.entries(odd)) {
+      if (!causes[index]) continue;
+      for (const [key, value] of Object.entries(keys))
+        await write(`${protocol}-${name}${key}`, value);
+      expected[`${protocol}-${name}`] = expect.stringMatching(causes[index]);
+    }
+  }
+  const args = ["--from-etcd", store.clientUrl, "--old-host", "https://old.example"];
+  const { tokens } = await importJson(service, args);
+  const outcomes = tokens.map(({ path, outcome, detail }) => [
+    path.split("/").at(-1),
+    outcome === "skipped" ? detail : outcome,
+  ]);
+  expect(Object.fromEntries(outcomes)).toEqual(expected);
+});

@@ -1,3 +1,4 @@
+import type { ChannelOptions } from "@grpc/grpc-js";
 import { type Alarm, alarmKinds, parseAlarms } from "../alarms.ts";
 import { idFromDecimal, idToDecimal } from "../ids.ts";
 import type { ClusterMember } from "../member.ts";
@@ -65,9 +66,10 @@ export class EtcdClient {
     url: string,
     access: Access,
     calls: (client: EtcdClient) => Promise<Result>,
+    options?: ChannelOptions,
   ): Promise<Result> {
     // An agent starts its etcd without waiting for gRPC to load.
-    const connection = new (await import("./connection.ts")).Connection(url, access);
+    const connection = new (await import("./connection.ts")).Connection(url, access, options);
     try {
       return await calls(new EtcdClient(connection));
     } finally {
