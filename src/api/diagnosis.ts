@@ -180,7 +180,13 @@ export function needsAction({ nodes, findings }: Report): boolean {
 }
 
 /** The answer to a reset or a rotation: the token to use, and which nodes to wipe. */
-export const restartedSchema = shownTokenSchema.extend({ diagnosis: reportSchema });
+export const restartedSchema = shownTokenSchema.extend({
+  diagnosis: reportSchema,
+  note: z
+    .string()
+    .optional()
+    .describe("After a rotation: that the read URL still works, and how to end it"),
+});
 
 /** A finding. */
 export function finding(

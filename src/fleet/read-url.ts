@@ -11,6 +11,23 @@ export function readUrlOf({ readId }: Tags, baseUrl: string): string | null {
   return readId === undefined ? null : `${baseUrl}/api/v1/read/${readId}`;
 }
 
+const replaced = "its read URL was replaced";
+
+/** Whether a successor may still have the read URL that the old token showed. */
+export function keepsReadUrl({ token, tags }: Records): boolean {
+  const isReplaced = token.timeline.some(
+    ({ kind, message }) => kind === "edited" && message === replaced,
+  );
+  return tags.readId !== undefined && !isReplaced;
+}
+
+/** What the answer to a rotation says of that. */
+export function readUrlNote(successor: Records): string | undefined {
+  return keepsReadUrl(successor)
+    ? "The read URL still works, also for whoever saw it through the old token. To end it, repeat this rotation with replaceReadUrl=true"
+    : undefined;
+}
+
 /** Gives a token a new read URL, which ends the old one. */
 export function replaceReadUrl(
   { token, tags }: Records,
@@ -18,7 +35,7 @@ export function replaceReadUrl(
   requester: Requester,
 ): Changes {
   return {
-    token: withEvent(requireLive(token), requester, "edited", "its read URL was replaced"),
+    token: withEvent(requireLive(token), requester, "edited", replaced),
     tags: { ...tags, readId },
   };
 }

@@ -7,6 +7,7 @@ import { urlOf } from "../discovery/paths.ts";
 import { Refusal } from "../discovery/refusal.ts";
 import { requireToken, type Token } from "../discovery/token.ts";
 import { dirKinds, judgeDirSummary, renderReport } from "../doctor/index.ts";
+import { readUrlNote } from "../fleet/read-url.ts";
 import type { KeyedOrder } from "../service/operator.ts";
 import { baseUrlOf, callerOf } from "./caller.ts";
 import { type Exchange, sendText } from "./exchange.ts";
@@ -52,11 +53,23 @@ const commands = new Map<string, Command>([
     "rotate",
     async (exchange, token, fields, baseUrl) => {
       const { response, service } = exchange;
-      const successor = await service.operator.rotate(token.id, orderOf(exchange, fields), {
-        size: readSize(fields),
-        force: readFlag(fields, "force") ?? false,
-      });
-      sendText(response, 200, urlOf(successor.token, baseUrl));
+      const successor = await service.operator.rotate(
+        token.id,
+        orderOf(exchange, fields),
+        {
+          size: readSize(fields),
+          force: readFlag(fields, "force") ?? false,
+        },
+        readFlag(fields, "replaceReadUrl"),
+      );
+      // Scripts take the whole body for the URL.
+      const note = readUrlNote(successor);
+      sendText(
+        response,
+        200,
+        urlOf(successor.token, baseUrl),
+        note ? { "X-Muster-Note": note } : {},
+      );
     },
   ],
   [

@@ -21,6 +21,7 @@ import {
   mayManage,
   needsFleetKey,
 } from "../fleet/keyring.ts";
+import { keepsReadUrl, replaceReadUrl } from "../fleet/read-url.ts";
 import { type Records, whileLive } from "../fleet/records.ts";
 import { retag, type TagChanges } from "../fleet/retag.ts";
 import { OrderLimit } from "./order-limit.ts";
@@ -75,8 +76,13 @@ export class Operator {
     );
   }
 
-  /** Resolves to the successor, which is the same one each time. */
-  async rotate(id: string, order: KeyedOrder, rotation: Rotation): Promise<Records> {
+  /** Resolves to the successor, which is the same one each time. A repeat can still end the read URL, and does so only once. */
+  async rotate(
+    id: string,
+    order: KeyedOrder,
+    rotation: Rotation,
+    endsReadUrl = false,
+  ): Promise<Records> {
     const proposed = randomId();
     const retired = await this.apply(
       id,
@@ -107,7 +113,11 @@ export class Operator {
     }
     // A key or an owner that the successor has since dropped must not learn its URL.
     if (successor.token.id !== proposed) await this.requireKey(successor, order);
-    return successor;
+    if (!endsReadUrl) return successor;
+    const { lifeId, ...forAnyLife } = order;
+    return this.apply(successor.token.id, "read-url-replaced", forAnyLife, (records, requester) =>
+      keepsReadUrl(records) ? replaceReadUrl(records, randomId(), requester) : {},
+    );
   }
 
   async delete(id: string, order: KeyedOrder): Promise<void> {

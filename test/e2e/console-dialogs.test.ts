@@ -243,3 +243,17 @@ test("a phone shows a wrong key's message, and the new URL's Copy button", async
   expect(await isOnTop(page.getByRole("button", { name: "Copy the URL" }))).toBe(true);
   expect(await page.evaluate("document.documentElement.scrollWidth")).toBe(360);
 });
+
+test("a rotation says that the read URL goes on working, and can end it", async () => {
+  const service = await startService();
+  const token = await service.newToken();
+  const { readUrl } = await token.show();
+  const { page, press, sees, closes } = await open(service, token);
+  await press("Rotate");
+  await sees("The read URL goes on working");
+  await page.getByLabel("Replace the read URL too").check();
+  await sees("The read URL stops working too");
+  await press("Rotate token");
+  await closes();
+  expect((await call(`${readUrl}/health`)).status).toBe(404);
+});

@@ -19,6 +19,7 @@ import { type ClusterMember, namesOf } from "../../etcd/member.ts";
 import { hasPlainPeer } from "../../etcd/peer.ts";
 import type { ConfirmedCluster } from "../../operations/reach-cluster.ts";
 import { newSecret } from "../../secret/secret.ts";
+import { sh } from "../../text/shell.ts";
 import { exitCodes, UsageError } from "../exit.ts";
 import { type ClusterFlags, readAccess, readEndpoints } from "../flags/access.ts";
 import type { TokenArgument } from "../flags/arguments.ts";
@@ -38,6 +39,7 @@ interface TokenFlags extends ServiceFlags {
   tokenKey?: string;
   pin?: boolean;
   force?: boolean;
+  replaceReadUrl?: boolean;
 }
 
 interface ListFlags extends ServiceFlags {
@@ -131,10 +133,21 @@ export function resize(token: TokenArgument, size: number, flags: TokenFlags): P
 export function restart(verb: "reset" | "rotate"): Action {
   return async ({ baseUrl, apiPath }, flags) => {
     const client = connect(baseUrl, flags);
-    const body = { size: flags.size, force: flags.force, reason: flags.reason };
+    const { size, force, reason, replaceReadUrl } = flags;
+    const body = { size, force, reason, replaceReadUrl };
     const answer = await client.call("POST", `${apiPath}/${verb}`, restartedSchema, body);
     print(flags, answer, () => answer.url);
-    if (!flags.json && answer.diagnosis.nodes.length > 0) tell("", renderReport(answer.diagnosis));
+    if (flags.json) return;
+    if (replaceReadUrl)
+      tell(
+        `The old read URL no longer works. Give \`muster proxy\` and Prometheus ${answer.readUrl}`,
+      );
+    if (answer.note)
+      tell(
+        "The read URL still works, also for whoever saw it through the old token. If that has leaked, run this with the same key:",
+        sh`  muster token replace-read-url ${answer.url}`.code,
+      );
+    if (answer.diagnosis.nodes.length > 0) tell("", renderReport(answer.diagnosis));
   };
 }
 

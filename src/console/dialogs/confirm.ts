@@ -87,6 +87,7 @@ export function askToConfirm({ action, entryKey, opened, look, onDone, signal }:
   const reason = h("input", { maxlength: String(limits.reasonLength), autocomplete: "off" });
   const tags = tagFields(opened.view);
   const size = sizeInput(firstSizeOf(action, opened.view));
+  const replaceReadUrl = h("input", { type: "checkbox" });
   const shown = region(drawConsequences);
   const status = h("p", { class: "muted", role: "status" });
   const errorSlot = h("div", { class: "region" });
@@ -96,17 +97,21 @@ export function askToConfirm({ action, entryKey, opened, look, onDone, signal }:
   const tagInputs = [tags.name, tags.labels, ...(fleetTeam() ? [] : [tags.owner])];
   const inputs = [
     ...(action === "rotate" || action === "resize" ? [field("Size", size)] : []),
+    ...(action === "rotate"
+      ? [h("label", { class: "check" }, replaceReadUrl, "Replace the read URL too")]
+      : []),
     ...(needsKey ? [field("Key", key, fleetKeyWords.toOrder)] : []),
     ...(action === "successor" ? [] : [field("Reason (optional)", reason, "For the audit log.")]),
   ];
   /** What the order asks for, which must stay the same in a second try. */
-  const settings = [size, ...tags.inputs];
+  const settings = [size, replaceReadUrl, ...tags.inputs];
   const order = (): Order => ({
     action,
     entryKey,
     meantFor: opened.view,
     size: size.valueAsNumber,
     tags: tags.changes(),
+    replaceReadUrl: replaceReadUrl.checked,
     reason: reason.value.trim(),
   });
 
@@ -117,6 +122,7 @@ export function askToConfirm({ action, entryKey, opened, look, onDone, signal }:
     for (const part of [...tagInputs, ...inputs, confirm])
       part.hidden = consequences.obstacle !== undefined;
     for (const input of settings) input.readOnly = phase !== "asking" || isInDoubt;
+    replaceReadUrl.disabled = replaceReadUrl.readOnly;
     confirm.disabled = phase !== "asking";
     cancel.disabled = phase === "sent";
     confirm.textContent = isInDoubt ? "Try again" : words.button;

@@ -73,14 +73,17 @@ function effectOfFreedName(name: string): string {
   return `A script that asks for ${name} as before will get a new and empty token.`;
 }
 
-function ofRotation(situation: TokenOnPage, size: number): Consequences {
+function ofRotation(situation: TokenOnPage, { size, replaceReadUrl }: Order): Consequences {
   const { view } = situation;
   const url = view.endedAt
     ? "A token with a new URL replaces this one."
     : "This URL stops working.";
   return {
     effects: [
-      `${url} Every node needs the new URL, wherever its token is stored. The key and the read URL stay the same.`,
+      `${url} Every node needs the new URL, wherever its token is stored. The key stays the same.`,
+      replaceReadUrl
+        ? "The read URL stops working too. Give the new one to `muster proxy` and Prometheus."
+        : "The read URL goes on working, also for whoever saw it through this token. If the token has leaked, replace it too.",
       ...(view.name ? [`The name ${view.name} passes to the new token.`] : []),
       effectOfSize(view, size),
       ...(size === nextSizes(view).size ? [] : effectsOfNewSize(view, size)),
@@ -221,7 +224,7 @@ export function consequencesOf(order: Order, situation: TokenOnPage): Consequenc
   if (obstacle) return { effects: [], obstacle };
   switch (order.action) {
     case "rotate":
-      return ofRotation(situation, order.size);
+      return ofRotation(situation, order);
     case "reset":
       return ofReset(situation);
     case "resize":

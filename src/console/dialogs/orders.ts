@@ -27,6 +27,8 @@ export interface Order {
   size: number;
   entryKey: string;
   tags: TagChanges;
+  /** Of a rotation. */
+  replaceReadUrl: boolean;
   reason: string;
 }
 
@@ -80,7 +82,7 @@ export function looksCarriedOut(order: Order, view: TokenView | undefined): bool
 
 /** Sends an order, and resolves to the token to use from then on, if there is one. */
 export async function send(
-  { action, meantFor, size, entryKey, tags, reason }: Order,
+  { action, meantFor, size, entryKey, tags, replaceReadUrl, reason }: Order,
   { key, force }: { key: string; force: boolean },
 ): Promise<OrderAnswer | undefined> {
   const { token, lifeId = "" } = meantFor;
@@ -98,7 +100,7 @@ export async function send(
   }
   const fields: Partial<Record<TokenAction, object>> = {
     // An unchanged size is left out, so that the successor inherits the target size too.
-    rotate: size === nextSizes(meantFor).size ? { force } : { size, force },
+    rotate: { ...(size !== nextSizes(meantFor).size && { size }), force, replaceReadUrl },
     reset: { force },
     resize: { size },
     edit: tags,

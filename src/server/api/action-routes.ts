@@ -11,7 +11,7 @@ import { randomId } from "../../discovery/paths.ts";
 import type { Requester } from "../../discovery/policy.ts";
 import { Refusal } from "../../discovery/refusal.ts";
 import type { AuditKind } from "../../fleet/audit-event.ts";
-import { replaceReadUrl } from "../../fleet/read-url.ts";
+import { readUrlNote, replaceReadUrl } from "../../fleet/read-url.ts";
 import { type Changes, type Records, whileLive } from "../../fleet/records.ts";
 import {
   labelKeySchema,
@@ -54,11 +54,21 @@ function addOperatorRoutes(routes: Routes): void {
   const rotation = keyed(
     "/rotate",
     "Retire a token for one with a new URL. A repeat returns the same successor",
-    { size: sizeField.optional(), force },
+    {
+      size: sizeField.optional(),
+      force,
+      replaceReadUrl: z.boolean().optional().describe("End the read URL too, as after a leak"),
+    },
   );
   addTokenRoute(routes, { ...rotation, answer: restarted }, async (call) => {
     const { size, force = false } = call.body;
-    return diagnosed(call, await operator.rotate(call.id, call.order, { size, force }));
+    const successor = await operator.rotate(
+      call.id,
+      call.order,
+      { size, force },
+      call.body.replaceReadUrl,
+    );
+    return { ...diagnosed(call, successor), note: readUrlNote(successor) };
   });
   const reset = keyed(
     "/reset",
