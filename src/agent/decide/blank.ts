@@ -94,7 +94,10 @@ function decideOnCluster(facts: StoppedFacts, view: TokenView, cluster: LiveClus
   if (self) return replace(self, `this node is member ${self.id}, but has lost its data`);
 
   const voters = stayingVoters(members, view);
-  const dead = members.filter((member) => isDead(member, facts));
+  // One behind a firewall dials out and reports, but never catches up. It has no vote to lose.
+  const isOutOfReach = ({ id, isLearner }: ClusterMember): boolean =>
+    isLearner && (facts.failingFor.get(id) ?? 0) >= node.deadAfter;
+  const dead = members.filter((member) => isDead(member, facts) || isOutOfReach(member));
   const namesake = members.find(({ name }) => name === node.name);
   const count = `the cluster has ${voters.length} of ${view.targetSize} members`;
   // etcd adds nobody while a voter is down, so the dead go first.
@@ -104,7 +107,10 @@ function decideOnCluster(facts: StoppedFacts, view: TokenView, cluster: LiveClus
     voters.filter((voter) => !dead.includes(voter)).length < view.targetSize &&
     (!namesake || dead.includes(namesake))
   )
-    return replace(member, `${labelOf(member)} is dead, by its heartbeats and by direct probes`);
+    return replace(
+      member,
+      `${labelOf(member)} ${isDead(member, facts) ? "is dead, by its heartbeats and by direct probes" : "is a learner that cannot be reached, and blocks every other join"}`,
+    );
   if (voters.length >= view.targetSize) return { kind: "stand-by", reason: count };
   const join = changeBy(() => addLearner(seats, node), { kind: "add-learner", reason: count });
   return (isChange(join) && giveWay(facts, view, members)) || join;

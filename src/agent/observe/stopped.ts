@@ -123,7 +123,9 @@ export class StoppedObserver {
         .sort()
         .join() ?? this.#vacancy.seats;
     const wasClosed = !last || last.kind === "stand-by" || "isBlocked" in last;
-    if (wasClosed || seats !== this.#vacancy.seats) this.#vacancy = { seats, since: now };
+    // A better standby that became a learner and failed has had its turn.
+    const since = last?.kind === "replace" && last.member.isLearner ? -Infinity : now;
+    if (wasClosed || seats !== this.#vacancy.seats) this.#vacancy = { seats, since };
     return now - this.#vacancy.since;
   }
 
