@@ -6,6 +6,9 @@ import { type Answer, type RequestOptions, request } from "../etcd/live/request.
 /** Where a request has the keys that derive from a cluster's secrets, joined by a comma. */
 export const agentKeyHeader = "x-muster-agent-key";
 
+/** On the answer to a pulse: the service would like only every other one. */
+export const busyHeader = "x-muster-busy";
+
 /** The service refused, or is no Muster (`not-muster`), or could not be reached (`unreachable`). */
 export class ServiceError extends Error {
   readonly code: string;
@@ -61,7 +64,7 @@ export class ServiceClient {
     this.#key = key;
   }
 
-  /** Calls a route below `/api/v1`, and checks the answer's shape. A 204 counts as `{}`. */
+  /** Calls a route below `/api/v1`, and checks the answer's shape. A 204 counts as `{}`, or as `{ isBusy: true }`. */
   async call<Shape>(
     method: NonNullable<RequestOptions["method"]>,
     path: string,
@@ -86,7 +89,8 @@ export class ServiceClient {
         throw new ServiceError("unreachable", `cannot reach ${baseUrl}: ${describeFailure(error)}`);
       },
     );
-    const content = answer.status === 204 ? { ...answer, text: "{}" } : answer;
+    const noNews = busyHeader in answer.headers ? '{"isBusy":true}' : "{}";
+    const content = answer.status === 204 ? { ...answer, text: noNews } : answer;
     const parsed = answer.status < 300 ? parseAnswer(content, schema) : undefined;
     if (parsed !== undefined) return parsed;
     const problem = parseAnswer(answer, problemSchema);

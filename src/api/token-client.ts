@@ -1,7 +1,6 @@
 import * as z from "zod";
-import { shortenBeat } from "../cluster/agents/pulse.ts";
+import type { ShortBeat } from "../cluster/agents/pulse.ts";
 import type { Heartbeat, LeaseRequest } from "../cluster/agents/requests.ts";
-import { heartbeatSchema } from "../cluster/agents/requests.ts";
 import type { Answer, InquiryKind, Subject } from "../cluster/recovery/inquiry.ts";
 import type { RecoveryOrder, RecoveryReport } from "../cluster/recovery/recovery.ts";
 import type { Access } from "../etcd/live/access.ts";
@@ -61,10 +60,9 @@ export class TokenClient {
     return this.#client.call("POST", `${this.#path}/heartbeat`, heartbeatAnswerSchema, beat);
   }
 
-  /** Sends a heartbeat in short, and resolves to the known answer if the service says that this still holds. */
-  async sendPulse(beat: Heartbeat, known: HeartbeatAnswer): Promise<HeartbeatAnswer> {
-    const schema = heartbeatAnswerSchema.or(z.strictObject({}).transform(() => known));
-    const body = { ...shortenBeat(heartbeatSchema.parse(beat)), knownStamp: known.stamp };
+  /** Sends a heartbeat in short. It resolves to the token only if the `knownStamp` no longer holds. */
+  sendPulse(body: ShortBeat): Promise<HeartbeatAnswer | { isBusy: boolean }> {
+    const schema = heartbeatAnswerSchema.or(z.strictObject({ isBusy: z.boolean().default(false) }));
     // An open connection saves the service a handshake at every heartbeat.
     return this.#client.call("POST", `${this.#path}/pulse`, schema, body, { keepAlive: true });
   }

@@ -1,8 +1,11 @@
 import type { ServerResponse } from "node:http";
 import type { Socket } from "node:net";
+import { busyHeader } from "../api/client.ts";
 
 // Each takes about 7 KB.
 const mostKept = 10_000;
+// A heartbeat on a new connection costs about three on a kept one. This many take a few percent of a core.
+const unkeptPerSecond = 200;
 
 function openFileLimit(): number {
   const report = Object.assign(process.report, { excludeNetwork: true }).getReport();
@@ -14,12 +17,21 @@ function openFileLimit(): number {
 export class KeptConnections {
   readonly #sockets = new Set<Socket>();
   readonly #room = Math.min(mostKept, openFileLimit() / 4);
+  #second = 0;
+  #unkept = 0;
 
-  /** Has the connection closed after this answer, if there is no room for it. */
+  /** Has the connection closed after this answer, if there is no room for it. When many are, their agents are asked for fewer pulses. */
   admit(response: ServerResponse): void {
     const { socket } = response;
-    if (!socket || !response.shouldKeepAlive || this.#sockets.has(socket)) return;
-    if (this.#sockets.size >= this.#room) response.shouldKeepAlive = false;
-    else this.#sockets.add(socket.once("close", () => this.#sockets.delete(socket)));
+    if (!socket || this.#sockets.has(socket)) return;
+    if (response.shouldKeepAlive && this.#sockets.size < this.#room) {
+      this.#sockets.add(socket.once("close", () => this.#sockets.delete(socket)));
+      return;
+    }
+    response.shouldKeepAlive = false;
+    const second = Math.floor(performance.now() / 1000);
+    this.#unkept = second === this.#second ? this.#unkept + 1 : 1;
+    this.#second = second;
+    if (this.#unkept > unkeptPerSecond) response.setHeader(busyHeader, "1");
   }
 }

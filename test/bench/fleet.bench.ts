@@ -67,9 +67,11 @@ test("a whole fleet at the default interval", async () => {
 
   const proxy = agents[0].proxy;
   for (const agent of agents) agent.proxy = undefined;
-  await sleep(interval);
+  await sleep(2 * interval);
   rows.push({ Agents: "Direct", ...(await sample(server, tally)) });
   report(`${clusters} clusters of five, on SQLite`, rows);
+  expect(tally).toMatchObject({ failed, skipped });
+  expect(await healthy()).toBe(clusters);
 
   for (const agent of agents) agent.proxy = proxy;
   await server.process.kill();

@@ -28,6 +28,8 @@ class SimulatedAgent {
   #stamp;
   #raftIndex = 100;
   proxy;
+  /** The service has asked it to leave out the next pulse. */
+  isResting = false;
 
   constructor(origin, api, bodyAt, digest) {
     Object.assign(this, { api, bodyAt, digest });
@@ -40,6 +42,7 @@ class SimulatedAgent {
     const numbers = { markIndex: index, raftIndex: index, dbSize: index };
     const pulse = { digest: this.digest, ...numbers, knownStamp: this.#stamp };
     let answer = this.#stamp && (await this.#post("pulse", JSON.stringify(pulse)));
+    this.isResting = answer?.status === 204 && /\nx-muster-busy:/i.test(answer.head);
     if (answer?.status === 204) return true;
     this.close();
     if (answer?.status !== 200) answer = await this.#post("heartbeat", this.bodyAt(index));
@@ -127,7 +130,7 @@ export async function reportInBursts(agents, rounds, pace = interval) {
   return rounds * agents.length;
 }
 
-/** Every agent reports once in each interval, at its own time and whether or not the others are answered. */
+/** Every agent reports once in each interval, at its own time and whether or not the others are answered, unless it is resting. */
 export function reportSteadily(agents) {
   const tally = { answered: 0, quiet: 0, failed: 0, skipped: 0 };
   const waiting = new Set();
@@ -136,8 +139,9 @@ export function reportSteadily(agents) {
   const timer = setInterval(() => {
     for (const due = ((performance.now() - start) / interval) * agents.length; sent < due; sent++) {
       const agent = agents[sent % agents.length];
+      if (agent.isResting) agent.isResting = false;
       // The benchmark has fewer file descriptors than a fleet.
-      if (waiting.has(agent) || waiting.size >= 4000) tally.skipped++;
+      else if (waiting.has(agent) || waiting.size >= 4000) tally.skipped++;
       else {
         waiting.add(agent);
         agent

@@ -1,9 +1,11 @@
 import { once } from "node:events";
+import { createServer as createHttpServer } from "node:http";
 import { connect, createServer } from "node:net";
+import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Client } from "undici";
+import { Client, Pool, request as send } from "undici";
 import { expect, onTestFinished } from "vitest";
-import { rosterIs, startAgent } from "../support/agents.ts";
+import { etcdPidOf, rosterIs, startAgent } from "../support/agents.ts";
 import { call } from "../support/client.ts";
 import { etcdNodes } from "../support/etcd.ts";
 import { cli, serve } from "../support/muster.ts";
@@ -109,3 +111,58 @@ testWith("prlimit")("agents' kept connections leave most file descriptors to oth
   }
   expect(answers).toEqual([...Array(20).fill("200 keep-alive"), ...Array(80).fill("200 close")]);
 });
+
+testWith("etcd-3.7")(
+  "an agent that a busy service slows stays on time, and still tells at once that its etcd has ended",
+  { timeout: 240_000 },
+  async () => {
+    const command = [pathOf("prlimit"), "--nofile=200:200", process.execPath, cli];
+    const service = await serve(["--grace", "1s"], { command });
+    const token = await service.newToken(1);
+    // Others take the connections that are kept, and then connect for each request.
+    const pool = new Pool(service.origin, { connections: 60 });
+    onTestFinished(() => pool.destroy());
+    const ask = async () => {
+      const request = { method: "POST", path: "/api/v1/tokens/none/pulse" };
+      const { headers, body } = await pool.request(request);
+      await body.dump();
+      return "x-muster-busy" in headers;
+    };
+    expect(await Promise.all(Array.from({ length: 60 }, ask))).not.toContain(true);
+
+    const pulses = [];
+    const front = createHttpServer(async (request, response) => {
+      const isPulse = request.url.endsWith("/pulse");
+      const { method, url: path } = request;
+      const headers = { "Content-Type": "application/json" };
+      const body = (await text(request)) || null;
+      const forward = () => send(service.origin + path, { method, headers, body, reset: true });
+      let answer = await forward();
+      // The count starts again each second.
+      while (isPulse && answer.statusCode === 204 && !answer.headers["x-muster-busy"]) {
+        await Promise.all(Array.from({ length: 60 }, ask));
+        answer = await forward();
+      }
+      if (answer.statusCode === 204) pulses.push(performance.now());
+      response.writeHead(answer.statusCode, answer.headers).end(await answer.body.text());
+    });
+    await once(front.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => front.close().closeAllConnections());
+    const [node] = await etcdNodes("3.7", 1);
+    const url = token.url.replace(service.port, front.address().port);
+    startAgent(node, url, ["--dead-after", "5m", "--snapshot-to", "off"]);
+
+    await until(() => pulses.length > 0, "a pulse", 90_000);
+    const isSlowed = async () => {
+      expect((await token.show()).health).toMatchObject({ status: "healthy", problems: [] });
+      await sleep(500);
+      return pulses.at(-1) - pulses.at(-2) > 19_000;
+    };
+    await until(isSlowed, "a pulse that is left out", 100_000);
+    expect(pulses.at(-1) - pulses.at(-2)).toBeLessThan(25_000);
+
+    await node.ctlEventually("put", "key", "1");
+    process.kill(etcdPidOf(node), "SIGKILL");
+    await until(async () => (await token.show()).health.status !== "healthy", "the news", 8000);
+  },
+);
