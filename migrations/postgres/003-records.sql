@@ -2,6 +2,7 @@
 ALTER TABLE muster_tokens RENAME TO muster_old_tokens;
 ALTER TABLE muster_pulses RENAME TO muster_old_pulses;
 ALTER INDEX muster_tokens_pkey RENAME TO muster_old_tokens_pkey;
+ALTER INDEX muster_pulses_pkey RENAME TO muster_old_pulses_pkey;
 DROP INDEX muster_tokens_by_use, muster_tokens_by_change;
 DROP FUNCTION muster_keep_terms, muster_refuse_format_1 CASCADE;
 DROP TABLE muster_terms;
@@ -79,9 +80,17 @@ CREATE TABLE muster_clusters (
 CREATE INDEX muster_clusters_by_health ON muster_clusters (health, token, monitored) WHERE health IS NOT NULL;
 CREATE INDEX muster_clusters_by_review ON muster_clusters (review_at) WHERE review_at IS NOT NULL;
 
--- An agent's last whole heartbeat is JSON. What its pulses move on is in the columns from `at` to `db_size`.
--- None of those has an index, and pages are left half empty, so a pulse stays on its page.
+-- An agent's last whole heartbeat.
 CREATE TABLE muster_agents (
+  token text COLLATE "C" NOT NULL REFERENCES muster_tokens ON DELETE CASCADE,
+  node text COLLATE "C" NOT NULL,
+  document text NOT NULL,
+  PRIMARY KEY (token, node)
+);
+
+-- An agent's pulses move on the columns from `at` to `db_size`. None of those has an index, rows are short,
+-- and pages are left half empty, so a pulse stays on its page.
+CREATE TABLE muster_pulses (
   token text COLLATE "C" NOT NULL REFERENCES muster_tokens ON DELETE CASCADE,
   node text COLLATE "C" NOT NULL,
   fingerprint text COLLATE "C",
@@ -92,8 +101,7 @@ CREATE TABLE muster_agents (
   mark_index bigint NOT NULL,
   raft_index bigint NOT NULL,
   db_size bigint NOT NULL,
-  document text NOT NULL,
   PRIMARY KEY (token, node)
 ) WITH (fillfactor = 50);
 
-CREATE UNIQUE INDEX muster_agents_by_fingerprint ON muster_agents (fingerprint);
+CREATE UNIQUE INDEX muster_pulses_by_fingerprint ON muster_pulses (fingerprint);

@@ -89,8 +89,16 @@ CREATE TABLE clusters (
 CREATE INDEX clusters_by_health ON clusters (health, token, monitored) WHERE health IS NOT NULL;
 CREATE INDEX clusters_by_review ON clusters (review_at) WHERE review_at IS NOT NULL;
 
--- An agent's last whole heartbeat is JSON. What its pulses move on is in the columns from `at` to `db_size`.
+-- An agent's last whole heartbeat.
 CREATE TABLE agents (
+  token TEXT NOT NULL REFERENCES tokens (id) ON DELETE CASCADE,
+  node TEXT NOT NULL,
+  document TEXT NOT NULL,
+  PRIMARY KEY (token, node)
+) STRICT;
+
+-- An agent's pulses move on the columns from `at` to `db_size`. The rows are short, so that saving them writes few pages.
+CREATE TABLE pulses (
   token TEXT NOT NULL REFERENCES tokens (id) ON DELETE CASCADE,
   node TEXT NOT NULL,
   fingerprint TEXT,
@@ -101,6 +109,5 @@ CREATE TABLE agents (
   mark_index INTEGER NOT NULL,
   raft_index INTEGER NOT NULL,
   db_size INTEGER NOT NULL,
-  document TEXT NOT NULL,
   PRIMARY KEY (token, node)
 ) STRICT;

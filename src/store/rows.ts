@@ -16,6 +16,7 @@ import {
   auditTable,
   clustersTable,
   indexKeysTable,
+  pulsesTable,
   type Table,
   tokensTable,
 } from "./tables.ts";
@@ -108,7 +109,7 @@ function agentRow(token: string, agent: StoredAgent): Row {
   return { token, ...agentColumns(agent), document: JSON.stringify(steady) };
 }
 
-function agentChanges(token: string, before: StoredAgent[], after: StoredAgent[]): TableChange {
+function agentChanges(token: string, before: StoredAgent[], after: StoredAgent[]): TableChange[] {
   const [earlier, later] = [new Set(before), new Set(after)];
   const written = after
     .filter((agent) => !earlier.has(agent))
@@ -118,7 +119,9 @@ function agentChanges(token: string, before: StoredAgent[], after: StoredAgent[]
     .filter((agent) => !later.has(agent))
     .map(nodeKeyOf)
     .filter((node) => !rewritten.has(node));
-  return { table: agentsTable, written, gone: gone.map((node) => ({ token, node })) };
+  // Each table takes its own fields of these rows.
+  const rows = { written, gone: gone.map((node) => ({ token, node })) };
+  return [agentsTable, pulsesTable].map((table) => ({ table, ...rows }));
 }
 
 function keyChanges(
@@ -160,7 +163,7 @@ export function changesBetween(before: Records | undefined, after: Records | nul
       written: after.cluster === earlier ? [] : [clusterRow(after)],
       gone: [],
     },
-    agentChanges(id, earlier.agents, after.cluster.agents),
+    ...agentChanges(id, earlier.agents, after.cluster.agents),
   ];
 }
 

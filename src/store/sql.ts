@@ -37,7 +37,7 @@ export function documentColumns({ prefix, jsonList }: Dialect): string {
     "'document', own.document, 'fingerprint', fingerprint, 'at', at, 'markIndex', mark_index, 'raftIndex', raft_index, 'dbSize', db_size";
   return `t.document, t.tags,
     (SELECT own.document FROM ${prefix}clusters AS own WHERE own.token = t.id) AS cluster,
-    (SELECT ${jsonList(agent)} FROM ${prefix}agents AS own WHERE own.token = t.id) AS agents`;
+    (SELECT ${jsonList(agent)} FROM ${prefix}agents AS own JOIN ${prefix}pulses USING (token, node) WHERE own.token = t.id) AS agents`;
 }
 
 /** The size of those columns, once read. */

@@ -50,20 +50,26 @@ export const clustersTable: Table = {
   },
 };
 
+export const agentsTable: Table = {
+  name: "agents",
+  key: ["token", "node"],
+  fields: { token: "text", node: "text", document: "text" },
+};
+
 // A pulse that another replica has taken since the agent was read stays.
 const newerOf = (column: string): string =>
   `${column} = CASE WHEN stored.fingerprint = excluded.fingerprint AND stored.at > excluded.at THEN stored.${column} ELSE excluded.${column} END`;
 
-export const agentsTable: Table = {
-  name: "agents",
+export const pulsesTable: Table = {
+  name: "pulses",
   key: ["token", "node"],
   fields: {
-    ...{ token: "text", node: "text", fingerprint: "text", document: "text" },
+    ...{ token: "text", node: "text", fingerprint: "text" },
     ...{ lateAfter: "bigint", deadAfter: "bigint", missedAt: "bigint" },
     ...{ at: "bigint", markIndex: "bigint", raftIndex: "bigint", dbSize: "bigint" },
   },
   onConflict: `DO UPDATE SET ${["at", "mark_index", "raft_index", "db_size"].map(newerOf).join(", ")},
-    fingerprint = excluded.fingerprint, document = excluded.document,
+    fingerprint = excluded.fingerprint,
     late_after = excluded.late_after, dead_after = excluded.dead_after, missed_at = excluded.missed_at`,
 };
 

@@ -32,7 +32,7 @@ test("each token's pulses are saved in its own agents' time", async () => {
   async function savedMarksAfter(time) {
     await vi.advanceTimersByTimeAsync(time);
     await store.check();
-    return reader.prepare("SELECT mark_index FROM agents ORDER BY token").pluck().all();
+    return reader.prepare("SELECT mark_index FROM pulses ORDER BY token").pluck().all();
   }
   expect(await savedMarksAfter(1500)).toEqual([7, 0]);
   expect(await savedMarksAfter(23_500)).toEqual([7, 7]);

@@ -62,7 +62,9 @@ async function copyOldRows(client: pg.Client): Promise<void> {
   await client.query("DROP TABLE muster_old_pulses, muster_old_tokens CASCADE");
   // Statistics of an empty table would mislead the planner once it fills.
   if (hasRows)
-    await client.query("ANALYZE muster_tokens, muster_index_keys, muster_clusters, muster_agents");
+    await client.query(
+      "ANALYZE muster_tokens, muster_index_keys, muster_clusters, muster_agents, muster_pulses",
+    );
 }
 
 /**

@@ -13,7 +13,7 @@ interface Waiting {
 const gatherTime = 20;
 
 /** Up to `$2` tokens with an agent that `needsReview` at the time `$1`. */
-export const dueByPulses = `SELECT DISTINCT token AS id FROM muster_agents
+export const dueByPulses = `SELECT DISTINCT token AS id FROM muster_pulses
   WHERE fingerprint IS NOT NULL AND CASE WHEN missed_at IS NULL THEN at + late_after <= $1 ELSE at > missed_at END LIMIT $2`;
 
 // The condition is `follows`. Waiting for a locked row could deadlock with a cluster's write.
@@ -22,13 +22,13 @@ const takeAll = `
     SELECT given.*, stamp FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[])
       WITH ORDINALITY AS given (fingerprint, at, mark_index, raft_index, db_size, place),
     LATERAL (
-      SELECT stamp FROM muster_agents AS last JOIN muster_clusters USING (token) WHERE last.fingerprint = given.fingerprint
+      SELECT stamp FROM muster_pulses AS last JOIN muster_clusters USING (token) WHERE last.fingerprint = given.fingerprint
         AND given.at > last.at AND given.at < least(pulses_until, last.at + dead_after)
         AND given.mark_index >= last.mark_index AND given.raft_index >= last.raft_index
       FOR NO KEY UPDATE OF last SKIP LOCKED
     ) AS free
   )
-  UPDATE muster_agents AS agent
+  UPDATE muster_pulses AS agent
   SET (at, mark_index, raft_index, db_size) = (taken.at, taken.mark_index, taken.raft_index, taken.db_size)
   FROM taken WHERE agent.fingerprint = taken.fingerprint AND agent.fingerprint = ANY ($1)
   RETURNING place::integer, stamp`;

@@ -50,7 +50,7 @@ export class SqlitePulses {
     this.#write = write;
     // A write earlier in the same commit may have replaced the row.
     this.#update = db.prepare(
-      `UPDATE agents SET at = :at, mark_index = :markIndex, raft_index = :raftIndex, db_size = :dbSize
+      `UPDATE pulses SET at = :at, mark_index = :markIndex, raft_index = :raftIndex, db_size = :dbSize
        WHERE token = ? AND node = :node AND fingerprint = :fingerprint AND at < :at`,
     );
     const rows = db.prepare<
@@ -59,7 +59,7 @@ export class SqlitePulses {
     >(
       `SELECT token, stamp, pulses_until AS until, node, fingerprint, late_after AS lateAfter, dead_after AS deadAfter,
          missed_at AS missedAt, at, mark_index AS markIndex, raft_index AS raftIndex, db_size AS dbSize
-       FROM agents JOIN clusters USING (token) WHERE fingerprint IS NOT NULL`,
+       FROM pulses JOIN clusters USING (token) WHERE fingerprint IS NOT NULL`,
     );
     for (const { token, stamp, until, ...agent } of rows.iterate()) {
       const awaited = this.#byToken.get(token) ?? {
