@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
 import { admissionTo } from "../../src/api/install-line.ts";
+import { readSharedSettings } from "../../src/cli/run/shared-settings.ts";
 import { call } from "../support/client.ts";
 import { madeUpCluster } from "../support/fleet.ts";
 import { startService } from "../support/service.ts";
@@ -48,6 +49,20 @@ test("commands for a new node have the members' flags as text, also when all are
   const { body } = await call(`${view.readUrl.replace(/^.*?(?=\/api)/, service.origin)}/health`);
   expect(JSON.stringify(body)).not.toContain("/mnt");
   expect(wordsOf(nextIn(body))).toEqual(["run", "u", ...flags.with(1, "/given")]);
+});
+
+test.for([
+  ["its own address", (n) => ({ host: `10.0.0.${n}`, port: 2390 }), ["--probe-addr", ":2390"]],
+  ["loopback", () => ({ host: "::1", port: 2390 }), ["--probe-addr", "[::1]:2390"]],
+  ["its own port", (n) => ({ port: 2390 + n }), []],
+])("a new node gets the balancer's names, if each probes at %s", async ([, addressOf, probe]) => {
+  const { cluster, tell } = await scene();
+  for (const [n, name] of ["a", "b", "c"].entries()) {
+    const san = [`${name}.example`, "*.etcd.example", "fd00::1"];
+    await tell(name, readSharedSettings({ probeAddr: addressOf(n), san }, new Map()));
+  }
+  const { nodeFlags } = await cluster.health();
+  expect(nodeFlags).toEqual([...probe, "--san", "*.etcd.example,fd00::1"]);
 });
 
 test("the read URL tells that snapshots fail, and nothing of the store", async () => {

@@ -9,6 +9,9 @@ const milliseconds = z
   .max(2 ** 31);
 const number = z.string().regex(/^-?\d{1,19}$/);
 
+/** The names of `--san`. */
+export const sharedNames = z.array(z.string().regex(/^(\*\.|[\w:])[\w.:-]{0,252}$/)).max(16);
+
 /** The flags of etcd's in which members must not differ. */
 export const sharedEtcdFlags = {
   "quota-backend-bytes": number.optional(),
@@ -35,6 +38,11 @@ export const sharedSettingsSchema = z
     snapshotKeep: z.int().positive().optional(),
     keepHistory: milliseconds.optional(),
     deadAfter: milliseconds.optional(),
+    probeAddr: z
+      .string()
+      .regex(/^(\[[\da-f:]{2,39}\]|[\d.]{7,15}|localhost)?:\d{1,5}$/)
+      .optional(),
+    san: sharedNames.optional(),
     ...sharedEtcdFlags,
   })
   .meta({ id: "SharedSettings" });

@@ -24,7 +24,17 @@ export const clusterSettings = onceEach((members: readonly JudgedMember[]): Shar
     [...names].map((name) => [name, commonest(all.map((each) => each[name]))]),
   );
   const stores = all.flatMap(({ snapshotTo = "off" }) => (snapshotTo === "off" ? [] : snapshotTo));
-  return { ...usual, snapshotTo: commonest(stores) ?? usual.snapshotTo };
+  // A name or a port that is each node's own must not win a tie.
+  const ofMost = (given: string[][]): string[] =>
+    [...new Set(given.flat())].filter(
+      (value) => 2 * given.filter((values) => values.includes(value)).length > all.length,
+    );
+  return {
+    ...usual,
+    snapshotTo: commonest(stores) ?? usual.snapshotTo,
+    probeAddr: ofMost(all.map(({ probeAddr }) => (probeAddr ? [probeAddr] : [])))[0],
+    san: ofMost(all.map(({ san = [] }) => san)),
+  };
 });
 
 /** The words after the URL that give `muster run` these settings. */
@@ -41,6 +51,8 @@ export function flagsOf(settings: SharedSettings): string[] {
       ["snapshot-keep", snapshotKeep],
       ["keep-history", keepHistory && formatPeriod(keepHistory)],
       ["dead-after", deadAfter && formatPeriod(deadAfter)],
+      ["probe-addr", settings.probeAddr],
+      ["san", settings.san?.join(",") || undefined],
     ]),
     ...(forEtcd.length > 0 ? ["--", ...forEtcd] : []),
   ];
