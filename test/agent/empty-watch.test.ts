@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { EmptyWatch } from "../../src/agent/observe/empty-watch.ts";
 import { scratchDir } from "../support/scratch.ts";
 
-const nothing = { hasStore: false, hasWipedData: false };
+const nothing = { hasStore: false, hasDataNearby: false };
 
 test.for([
   ["a new volume", "lost+found/x", undefined, nothing],
@@ -13,11 +13,15 @@ test.for([
   ["a snapshot in its store", "store/any.db", "store", undefined],
   ["a store that cannot be listed", "store", "store", undefined],
   ["a store that may not be mounted", "x", "store", { ...nothing, hasStore: true }],
-  ["wiped data", "data/muster-wiped-1/member/x", undefined, { ...nothing, hasWipedData: true }],
+  ["wiped data", "data/muster-wiped-1/member/x", undefined, { ...nothing, hasDataNearby: true }],
+  ...["member", "default.etcd/member", "data/data/member"].map((path) => [
+    ...[`a member at ${path}`, `${path}/snap/db`, undefined],
+    { ...nothing, hasDataNearby: true },
+  ]),
 ])("what a node without data makes of %s", async ([, file, store, found]) => {
   const volume = scratchDir();
   mkdirSync(dirname(join(volume, file)), { recursive: true });
-  writeFileSync(join(volume, file), "");
+  writeFileSync(join(volume, file), "x");
   const watch = new EmptyWatch();
   const snapshots = store && { location: join(volume, store) };
   await watch.look({ dataDir: join(volume, "data"), deadAfter: 3000, snapshots });

@@ -8,7 +8,7 @@ testWith("chromium")("it offers a reset only once every member's agent has nothi
   const service = await startService();
   const token = await service.newToken(3);
   const cluster = await madeUpCluster(token);
-  const empty = { hasStore: false, hasWipedData: false };
+  const empty = { hasStore: false, hasDataNearby: false };
   const lose = (name, changes) => cluster.standBy(name, { activity: "no-quorum", ...changes });
   await Promise.all([lose("a", { empty }), lose("b", { empty }), lose("c")]);
   const { page, sees, copy } = await openPage(pageOf(service, token));

@@ -3,7 +3,7 @@ import { call } from "../support/client.ts";
 import { madeUpCluster, tick } from "../support/fleet.ts";
 import { startService } from "../support/service.ts";
 
-const empty = { hasStore: false, hasWipedData: false };
+const empty = { hasStore: false, hasDataNearby: false };
 const reset = "muster token reset --force";
 const mark = { term: 2, index: 5, secret: "s".repeat(16) };
 
@@ -52,7 +52,7 @@ test.for([
   [
     "data was wiped",
     "still on b",
-    { ...everyMember, b: { empty: { ...empty, hasWipedData: true } } },
+    { ...everyMember, b: { empty: { ...empty, hasDataNearby: true } } },
   ],
   [
     "a store is empty",

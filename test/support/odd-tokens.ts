@@ -36,7 +36,7 @@ export function oddCluster(count, odd, padding = 0) {
       deadAfter: has("silent") && place % 2 === 0 ? 1 : 2 ** 31,
       memberId: has("noIds") ? undefined : id,
       zone: has("zones") ? `z${place % count < count - 9 ? 0 : place}` : undefined,
-      empty: has("empty") ? { hasStore: false, hasWipedData: false } : undefined,
+      empty: has("empty") ? { hasStore: false, hasDataNearby: false } : undefined,
       vitals: {
         ...{ version: `3.${5 + (place % 2)}.${place}`, dbSize: 9, dbQuota: 10, alarms: [] },
         ...{ leaderId: has("leaders") ? id : idOf(0), term: 2 },

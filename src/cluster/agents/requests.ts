@@ -64,7 +64,9 @@ export const heartbeatSchema = peerSchema.extend({
   empty: z
     .object({
       hasStore: z.boolean().describe("Besides the default folder"),
-      hasWipedData: z.boolean().describe("A wipe has left a folder in or beside its data dir"),
+      hasDataNearby: z
+        .boolean()
+        .describe("A wipe's folder or a member's is in, beside or around its data dir"),
     })
     .optional()
     .describe("Present if it reaches no member, and has neither data nor a snapshot"),

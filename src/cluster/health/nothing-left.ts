@@ -19,13 +19,14 @@ function findDoubts({ members, cluster, now }: Situation): string[] {
   const silent = [...named, ...cluster.agents, ...cluster.left, ...cluster.strays].filter(
     (node) => !findHeard(node),
   );
-  const wiped = heard.filter(({ empty }) => empty?.hasWipedData);
+  const holders = heard.filter(({ empty }) => empty?.hasDataNearby);
   const { snapshotTo = "off" } = clusterSettings(members);
   const hadStore = snapshotTo !== "off" || heard.some(({ empty }) => empty?.hasStore);
   return [
     silent.length > 0 &&
       `The former disks of ${namesIn(silent)} may still have both: start the agents on them`,
-    wiped.length > 0 && `Data that was moved aside is still on ${namesIn(wiped)}`,
+    holders.length > 0 &&
+      `Data is still on ${namesIn(holders)}, in a wipe's folder or another near the data dir: check --data-dir`,
     hadStore &&
       "Snapshots went to a --snapshot-to: check that the agents have the cluster's, and that it is mounted",
   ].filter((doubt) => doubt !== false);
