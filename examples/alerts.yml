@@ -31,13 +31,13 @@ groups:
         labels: { severity: warning }
         annotations: { summary: "Something is making tokens in a loop" }
       - alert: MusterRefusingNodes
-        expr: sum by (code) (increase(muster_token_events_total{kind="refused"}[15m])) > 10
+        expr: sum by (code) (increase(muster_token_events_total{kind="refused",unmonitored=""}[15m])) > 10
         labels: { severity: warning }
         annotations:
           { summary: "A node is refused over and over. The console lists stuck tokens first" }
       - alert: MusterStuckTokens
         # A rotated cluster whose nodes never come back has no health to alert on.
-        expr: max(muster_stuck_tokens) > 0
+        expr: max(muster_stuck_tokens - muster_unmonitored_stuck_tokens) > 0
         for: 25m
         labels: { severity: warning }
         annotations: { summary: "A cluster has not formed. Run muster token list --stuck" }
@@ -46,8 +46,19 @@ groups:
         for: 5m
         labels: { severity: warning }
         annotations: { summary: "Too many nodes are waiting" }
+      - alert: MusterStrangersRoomFilling
+        # One address alone is stopped at two thirds.
+        expr: max(muster_stranger_room_used_ratio) > 0.6
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          {
+            summary: "Tokens made without a key are filling their room. Run muster token strangers",
+          }
       - alert: MusterClustersUnwatched
-        expr: max(muster_clusters{health!="unknown"}) > 0 unless on () count(muster_cluster_health)
+        expr: >
+          max(muster_clusters{health!="unknown"} - muster_unmonitored_clusters) > 0
+          unless on () count(muster_cluster_health)
         for: 5m
         labels: { severity: warning }
         annotations:

@@ -27,6 +27,7 @@ import type { LiveCluster } from "../etcd/live/clusters.ts";
 import { sameUrls } from "../etcd/peer.ts";
 import { readUrlOf } from "../fleet/read-url.ts";
 import type { Records } from "../fleet/records.ts";
+import { isMonitored } from "../fleet/strangers.ts";
 import { iso, isoOrNull } from "../text/time.ts";
 import { viewHealth, viewNodeFacts } from "./show-health.ts";
 import type { EventView, MemberView, TokenView } from "./token-view.ts";
@@ -115,6 +116,7 @@ export function viewToken(
     name: tags.name ?? null,
     labels: tags.labels,
     owner: tags.owner ?? null,
+    isMonitored: isMonitored(tags),
     state: stateOf(token),
     isStuck: isStuck(records, now),
     ...viewLiveness(records, moment),

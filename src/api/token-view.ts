@@ -96,6 +96,10 @@ export const tokenViewSchema = z.object({
   name: z.string().nullable().describe("What people call it. It passes to a successor"),
   labels: z.record(z.string(), z.string()),
   owner: z.string().nullable().describe("The team whose key manages it"),
+  isMonitored: z
+    .boolean()
+    .optional()
+    .describe("False for a token that was made without a key, until it is claimed"),
   // Agents act on the state. One that they do not know must stop them, as a silent service does.
   state: z.enum(tokenStates),
   isStuck: z

@@ -5,6 +5,7 @@ import { type TokenState, tokenStates } from "../discovery/states.ts";
 import { stateOf, type Token } from "../discovery/token.ts";
 import { labelKey, searchKey, searchKeysOf } from "./index-keys.ts";
 import type { Records } from "./records.ts";
+import { isMonitored } from "./strangers.ts";
 import { isSameName, labelPairs, type Tags } from "./tags.ts";
 
 /** What a listed token must meet. */
@@ -17,6 +18,8 @@ export interface ListFilter {
   search?: string | undefined;
   /** Only complete tokens that have had agents. */
   hasAgents?: boolean | undefined;
+  /** Only those that the fleet's metrics cover. */
+  monitored?: boolean | undefined;
   /** Only this team's tokens, or with `admin` those of none. */
   team?: string | undefined;
   name?: string | undefined;
@@ -32,7 +35,7 @@ export type Range =
   | { by: "name"; name: string }
   | { by: "readId"; readId: string }
   /** Complete tokens that have a cluster, by what its last review found. */
-  | { by: "health"; status: HealthStatus }
+  | { by: "health"; status: HealthStatus; monitored?: boolean | undefined }
   /** Those that have waited for a node since before a time, the longest first. */
   | { by: "waiting"; before: number }
   | { by: "key"; key: string; isPrefix: boolean };
@@ -53,7 +56,7 @@ function firstKeyLike(records: Records, search: string): string | undefined {
 /** Whether a token passes a filter. */
 export function matches(
   records: Records,
-  { state, health, stuck, search, hasAgents, team, name, labels = [] }: ListFilter,
+  { state, health, stuck, search, hasAgents, monitored, team, name, labels = [] }: ListFilter,
   now: number,
 ): boolean {
   const { token, cluster, tags } = records;
@@ -65,6 +68,7 @@ export function matches(
     (state === undefined || stateOf(token) === state) &&
     (health === undefined || (isComplete && (cluster.review?.status ?? "unknown") === health)) &&
     (stuck === undefined || isStuck(records, now) === stuck) &&
+    (!monitored || isMonitored(tags)) &&
     (!hasAgents || (isComplete && cluster.hadAgents === true)) &&
     (!search || hasIdLike(token, search) || firstKeyLike(records, search) !== undefined)
   );
@@ -78,7 +82,17 @@ export function isFirstSight(records: Records, key: string, { search }: ListFilt
 
 /** The ranges that hold every token of a filter and maybe others, in the order of the list. The narrowest index leads. */
 export function rangesOf(
-  { state, health, stuck, search, hasAgents, team, name, labels: [label] = [] }: ListFilter,
+  {
+    state,
+    health,
+    stuck,
+    search,
+    hasAgents,
+    monitored,
+    team,
+    name,
+    labels: [label] = [],
+  }: ListFilter,
   now: number,
 ): Range[] {
   if (name) return [{ by: "name", name }];
@@ -90,7 +104,8 @@ export function rangesOf(
   // A team's own tokens are fewer than everyone's of one health.
   const isAll = team === undefined || isSameName("admin", team);
   if (isAll && health && health !== "unknown") return [{ by: "health", status: health }];
-  if (isAll && hasAgents) return healthStatuses.map((status) => ({ by: "health", status }));
+  if (isAll && hasAgents)
+    return healthStatuses.map((status) => ({ by: "health", status, monitored }));
   if (search) {
     const byId = idsMeantBy(search)
       .sort()

@@ -110,13 +110,13 @@ export class Keyring {
   }
 
   async list(caller: Caller): Promise<TeamKey[]> {
-    await this.#requireAdmin(caller);
+    await this.requireAdmin(caller);
     return this.#options.store.list();
   }
 
   /** Makes a team's key. After a revocation, the new key has the team's tokens. */
   async create(asked: string, caller: Caller): Promise<{ stored: TeamKey; key: string }> {
-    const author = await this.#requireAdmin(caller);
+    const author = await this.requireAdmin(caller);
     const name = (await this.#keysOf(asked))[0]?.name ?? asked;
     const [key, now] = [randomKey(), this.#options.now()];
     const stored = { hash: hashKey(key), name, createdAt: now, revokedAt: null };
@@ -139,7 +139,7 @@ export class Keyring {
 
   /** Revokes a team's key. A repeat changes nothing. */
   async revoke(name: string, caller: Caller): Promise<TeamKey> {
-    const author = await this.#requireAdmin(caller);
+    const author = await this.requireAdmin(caller);
     const keys = await this.#keysOf(name);
     const found = keys.find(({ revokedAt }) => revokedAt === null) ?? keys.at(-1);
     if (!found) throw new Refusal("key-not-found", `there is no key named ${name}`);
@@ -160,8 +160,9 @@ export class Keyring {
     return (await this.#options.store.list()).filter(({ name }) => isSameName(name, team));
   }
 
-  async #requireAdmin(caller: Caller): Promise<Author> {
+  /** Refuses anyone but the admin. */
+  async requireAdmin(caller: Caller, what = "managing keys"): Promise<Author> {
     if (keyMatches(caller.key, this.#options.adminKeyHash)) return authorOf(caller, {});
-    throw new Refusal("unauthorized", "managing keys needs `Authorization: Bearer ADMIN_KEY`");
+    throw new Refusal("unauthorized", `${what} needs \`Authorization: Bearer ADMIN_KEY\``);
   }
 }

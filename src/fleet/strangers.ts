@@ -9,7 +9,7 @@ const kibibyte = 1024;
 /** For a row's other columns, and its places in the indexes. */
 const rowBytes = 256;
 /** A cluster is charged this from its first heartbeat on, so nothing that it does within it needs more room. */
-const clusterBytes = 64 * kibibyte;
+export const clusterBytes: number = 64 * kibibyte;
 
 /** The stranger at an address. One IPv6 host has a whole /64. */
 export function strangerAt(address: string): Stranger {

@@ -1,6 +1,8 @@
 import { Counter, collectDefaultMetrics, Gauge, Registry as MetricRegistry } from "prom-client";
+import { healthStatuses } from "../cluster/health/status.ts";
+import { stuckAfter } from "../cluster/waiting.ts";
 import type { TimelineEvent } from "../discovery/timeline.ts";
-import { countFleet } from "../service/counts.ts";
+import { countFleet, type FleetCounts, withoutStaleHealth } from "../service/counts.ts";
 import type { Registry } from "../service/registry.ts";
 import type { Watchdog } from "../service/watchdog.ts";
 
@@ -10,13 +12,13 @@ export type Endpoint = "new" | "token" | "health" | "api" | "grpc";
 /** The service's Prometheus metrics. No label holds anything that a client chose. */
 export interface Metrics {
   countRequest(endpoint: Endpoint, method: string, code: number): void;
-  countEvent(event: TimelineEvent): void;
+  countEvent(event: TimelineEvent, isMonitored: boolean): void;
   render(): Promise<{ type: string; text: string }>;
 }
 
 /** Metrics of the process and of one registry. */
 export function createMetrics(registry: Registry, watchdog: Watchdog): Metrics {
-  const { store, watchers } = registry;
+  const { store, watchers, room } = registry;
   const register = new MetricRegistry();
   const registers = [register];
   collectDefaultMetrics({ register });
@@ -37,7 +39,7 @@ export function createMetrics(registry: Registry, watchdog: Watchdog): Metrics {
   const events = new Counter({
     name: "muster_token_events_total",
     help: "Timeline events, with the reason for refusals.",
-    labelNames: ["kind", "code"],
+    labelNames: ["kind", "code", "unmonitored"],
     registers,
   });
   const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
@@ -48,19 +50,37 @@ export function createMetrics(registry: Registry, watchdog: Watchdog): Metrics {
   const storeWritable = gauge("store_writable", "1 if the database takes writes.");
   const clusters = gauge("clusters", "Complete tokens, by their cluster's health.", "health");
   const stuck = gauge("stuck_tokens", "Tokens that have waited five minutes for a node.");
+  const unmonitored = gauge(
+    "unmonitored_clusters",
+    "Strangers' clusters that Prometheus is not told of.",
+    "health",
+  );
+  const unmonitoredStuck = gauge("unmonitored_stuck_tokens", "Stuck tokens that are strangers'.");
+  const strangerBytes = gauge("stranger_bytes", "What strangers' tokens and audit events take.");
+  const roomUsed = gauge("stranger_room_used_ratio", "At 1, no token can be made without a key.");
+  async function count(): Promise<
+    FleetCounts & { left: FleetCounts["clusters"]; leftStuck: number }
+  > {
+    const isReviewed = await watchdog.awaitReviews();
+    const { now } = registry.moment();
+    const [fleet, left, leftStuck] = await Promise.all([
+      countFleet(store, now, isReviewed),
+      store.strangers.countUnmonitored(),
+      store.strangers.countUnmonitoredWaiting(now - stuckAfter),
+    ]);
+    return { ...fleet, left: withoutStaleHealth(left, isReviewed), leftStuck };
+  }
   return {
     countRequest: (endpoint, method, code) => requests[endpoint].inc({ code, method }),
-    countEvent: ({ kind, code }) => events.inc({ kind, code: code ?? "" }),
+    countEvent: ({ kind, code }, isMonitored) =>
+      events.inc({ kind, code: code ?? "", ...(!isMonitored && { unmonitored: "true" }) }),
     async render(): Promise<{ type: string; text: string }> {
       const [isWritable, fleet] = await Promise.all([
         store.check().then(
           () => true,
           () => false,
         ),
-        watchdog
-          .awaitReviews()
-          .then((isReviewed) => countFleet(store, registry.moment().now, isReviewed))
-          .catch(() => undefined),
+        count().catch(() => undefined),
       ]);
       storeUp.set(fleet ? 1 : 0);
       storeWritable.set(Number(isWritable));
@@ -68,10 +88,18 @@ export function createMetrics(registry: Registry, watchdog: Watchdog): Metrics {
         tokens.set({ state }, count);
       // Stored health cannot follow the clusters then, and must not stay green.
       clusters.reset();
-      if (fleet && isWritable)
-        for (const [health, count] of Object.entries(fleet.clusters))
-          clusters.set({ health }, count);
-      if (fleet) stuck.set(fleet.stuck);
+      unmonitored.reset();
+      for (const health of healthStatuses) {
+        if (!fleet || !isWritable) break;
+        clusters.set({ health }, fleet.clusters[health]);
+        unmonitored.set({ health }, fleet.left[health]);
+      }
+      if (fleet) {
+        stuck.set(fleet.stuck);
+        unmonitoredStuck.set(fleet.leftStuck);
+      }
+      strangerBytes.set(room.bytes);
+      roomUsed.set(room.fullness);
       openWatches.set(watchers.total);
       return { type: register.contentType, text: await register.metrics() };
     },

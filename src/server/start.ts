@@ -6,6 +6,7 @@ import type { Policy } from "../discovery/policy.ts";
 import { clockTolerance } from "../discovery/policy.ts";
 import type { AuditEvent } from "../fleet/audit-event.ts";
 import { Keyring } from "../fleet/keyring.ts";
+import { isMonitored } from "../fleet/strangers.ts";
 import { Attendance } from "../service/attendance.ts";
 import { catchUp, refresh } from "../service/catch-up.ts";
 import { confirmInterval } from "../service/listening.ts";
@@ -28,6 +29,7 @@ export interface ServerOptions {
   policy: Policy;
   sweepInterval: number;
   mintRate: number;
+  strangerRoom?: number;
   isPrivate: boolean;
   log: Logger;
   capacity?: Capacity;
@@ -116,7 +118,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   const registry = new Registry({
     ...options,
     onEvent({ token, tags }, event): void {
-      metrics.countEvent(event);
+      metrics.countEvent(event, isMonitored(tags));
       // A message may quote the token's URL, so only the timeline holds it.
       const { kind, code, source } = event;
       const node = event.node?.replaceAll(token.id, "TOKEN");
@@ -130,6 +132,9 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   });
   await registry.clock.synchronize();
   await registry.listening.confirm();
+  await registry.room
+    .recount()
+    .catch((error: unknown) => log.error({ err: error }, "cannot count what strangers store"));
   const stopper = new AbortController();
   const watchdog = new Watchdog(registry, stopper.signal);
   const metrics = createMetrics(registry, watchdog);
@@ -178,6 +183,10 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   const upkeep = [
     keepTime(service),
     setClustersBack(service),
+    repeat(confirmInterval, service, async () => {
+      await registry.room.recount();
+      await registry.room.trimEvents(service.stopping);
+    }),
     repeat(confirmInterval, service, () => watchdog.reviewDue()),
   ];
   return {

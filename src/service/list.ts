@@ -104,7 +104,7 @@ export function listTokens(store: Store, query: ListQuery, now: number): Promise
 }
 
 /**
- * Every cluster that has had agents, once, although its health may change meanwhile. It gives what
+ * Every monitored cluster that has had agents, or with `all` every one, once, although its health may change meanwhile. It gives what
  * `digest` makes of each page, and holds no token while its caller waits.
  */
 export async function* clustersWithAgents<Digest>(
@@ -112,9 +112,15 @@ export async function* clustersWithAgents<Digest>(
   now: number,
   team: string | undefined,
   digest: (page: Records[]) => Digest | Promise<Digest>,
+  which: "monitored" | "all" = "monitored",
 ): AsyncGenerator<Digest> {
   const seen = new Set<string>();
-  const query: ListQuery = { hasAgents: true, team, limit: Number.POSITIVE_INFINITY };
+  const query: ListQuery = {
+    hasAgents: true,
+    monitored: which === "monitored",
+    team,
+    limit: Number.POSITIVE_INFINITY,
+  };
   const digestNext = async (): Promise<Digest> => {
     const { tokens, next } = await listTokens(store, query, now);
     query.cursor = next ?? undefined;

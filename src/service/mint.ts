@@ -49,6 +49,9 @@ type NewToken = Pick<Token, "id" | "minted" | "size" | "pinned"> & { tags: Tags 
 const recountAfter = 1000;
 const shedDelay = 1000;
 
+const tooManyTokens = (): Refusal =>
+  new Refusal("unavailable", "the service holds as many tokens as it may: delete some");
+
 /** The one way to make a token, whatever the route, so that every route has the same limits. */
 export class Mint {
   readonly #options: MintOptions;
@@ -200,28 +203,30 @@ export class Mint {
   }
 
   async #admit({ actor, source }: Author): Promise<void> {
-    const { rate } = this.#options;
+    const { rate, registry } = this.#options;
     await this.#limiter?.consume(`${actor} ${source}`).catch(() => {
       throw new Refusal(
         "rate-limited",
         `this address may make ${rate} tokens a minute: wait a minute`,
       );
     });
-    await this.reserveRoom();
+    if (actor !== "anonymous") return this.reserveRoom();
+    if (registry.room.tokens >= registry.capacity.storedTokens) throw tooManyTokens();
   }
 
-  /** Counts a new token against the cap on stored ones. An import has no other limit. */
+  /** Counts a new token against the cap on the admin's and the teams' stored ones. An import has no other limit. */
   async reserveRoom(): Promise<void> {
     const { registry } = this.#options;
     const { now } = registry.moment();
     if (now - this.#countedAt >= recountAfter) {
       this.#countedAt = now;
       const counts = await registry.store.countByState();
-      this.#stored = Object.values(counts).reduce((sum, count) => sum + count, 0);
+      this.#stored = Object.values(counts).reduce(
+        (sum, count) => sum + count,
+        -registry.room.tokens,
+      );
     }
-    if (this.#stored >= registry.capacity.storedTokens) {
-      throw new Refusal("unavailable", "the service holds as many tokens as it may: delete some");
-    }
+    if (this.#stored >= registry.capacity.storedTokens) throw tooManyTokens();
     this.#stored++;
   }
 }

@@ -239,7 +239,7 @@ export class Operator {
       const claimed = isClaim ? retag(records, { owner: null }, requester) : undefined;
       const outcome = { ...claimed, ...rule(claimed ?? records, requester) };
       audit = auditOf(outcome, records, kind, authorOf(order, holder, records.token), now);
-      return { ...outcome, audit };
+      return { ...outcome, audit, needsNoRoom: mayManage(holder, records.tags) };
     });
     if (!holder && audit.length > 0) await this.#limit.count(order.source);
     return applied;

@@ -16,6 +16,7 @@ import { type Changes, type Records, recordsAfter, whileLive } from "../fleet/re
 import type { Store, Update } from "../store/store.ts";
 import { ServiceClock } from "./clock.ts";
 import { Listening } from "./listening.ts";
+import { Room } from "./room.ts";
 import { type Watcher, Watchers } from "./watchers.ts";
 
 /** What a rule decided: the changes, and the answer that leaves once they are stored. */
@@ -23,6 +24,8 @@ export interface Outcome<Result> extends Changes {
   result?: Result | Refusal;
   /** The cluster is to be reviewed, although nothing has changed but the time. */
   isReviewDue?: true;
+  /** It is the service's own write or the admin's, which a full strangers' room does not stop. */
+  needsNoRoom?: boolean;
 }
 
 /** A pure decision about one token. It may throw a refusal that needs no record. */
@@ -39,6 +42,8 @@ export interface RegistryOptions {
   store: Store;
   policy: Policy;
   capacity?: Capacity;
+  /** The bytes that strangers may store; 0 or none is no limit. */
+  strangerRoom?: number;
   /** In place of the service's own time. */
   clock?: () => number;
   /** Told of each timeline event once it is stored. */
@@ -75,6 +80,7 @@ export class Registry {
   readonly store: Store;
   readonly capacity: Capacity;
   readonly watchers: Watchers;
+  readonly room: Room;
   readonly listening: Listening;
   readonly clock: ServiceClock;
   readonly #options: RegistryOptions;
@@ -89,6 +95,7 @@ export class Registry {
       options.clock ?? (() => this.clock.now()),
     );
     this.clock = new ServiceClock(options.store.replicas);
+    this.room = new Room(options.store, options.strangerRoom ?? 0);
     this.watchers = new Watchers(this.capacity.openWatches);
   }
 
@@ -111,7 +118,7 @@ export class Registry {
     const applied = await this.#write<Result | typeof wasSetBack>(id, (records, moment) => {
       const lead = records ? leadOf(records.cluster, moment.now) : 0;
       return records && lead > 0
-        ? { result: wasSetBack, cluster: setBack(records.cluster, lead) }
+        ? { result: wasSetBack, cluster: setBack(records.cluster, lead), needsNoRoom: true }
         : rule(records, moment);
     });
     const { result, records } = applied;
@@ -120,13 +127,23 @@ export class Registry {
 
   async #write<Result>(id: string, rule: Rule<Result>): Promise<Applied<Result>> {
     let before: Records | undefined;
+    let refund: (() => void) | undefined;
     const update = await this.store
       .update(id, (current) => {
         before = current;
         const moment = this.moment();
-        return updateOf(rule(current, moment), current, moment);
+        // A rule runs again after a write that was not stored.
+        refund?.();
+        refund = undefined;
+        const outcome = rule(current, moment);
+        const decided = updateOf(outcome, current, moment);
+        refund = this.room.charge(current, decided, !(outcome.needsNoRoom || outcome.isReviewDue));
+        return decided;
       })
-      .catch(this.#noteFailure);
+      .catch((error: unknown) => {
+        refund?.();
+        return this.#noteFailure(error);
+      });
     const { result, successor, audit = [] } = update;
     const records = update.records === null ? undefined : (update.records ?? before);
     if (records?.token.revision !== before?.token.revision)
@@ -159,9 +176,12 @@ export class Registry {
     if (this.#notingRead.has(id) || !noteRead(token, this.moment(), etcdSource)) return;
     const noted = this.apply(id, (current, moment) => {
       const next = current && noteRead(current.token, moment, etcdSource);
-      return next ? { token: next } : {};
+      return next ? { token: next, needsNoRoom: next.timeline === current.token.timeline } : {};
     })
-      .catch((error: unknown) => this.#options.onError?.(error))
+      .catch((error: unknown) => {
+        if (!(error instanceof Refusal && error.code === "too-many-entries"))
+          this.#options.onError?.(error);
+      })
       .finally(() => this.#notingRead.delete(id));
     this.#notingRead.set(id, noted);
   }

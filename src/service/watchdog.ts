@@ -59,7 +59,7 @@ export class Watchdog {
         leadOf(cluster, registry.moment().now) > 0 ? token.id : [],
       );
     const { now } = registry.moment();
-    for await (const ids of clustersWithAgents(registry.store, now, undefined, idsAhead)) {
+    for await (const ids of clustersWithAgents(registry.store, now, undefined, idsAhead, "all")) {
       for (const id of ids) if (!this.#signal.aborted) await this.#review(id);
       if (this.#signal.aborted) return;
     }

@@ -49,7 +49,13 @@ function planOf(range: Range, { bind }: Values): Plan {
     case "readId":
       return { conditions: [`t.read_id = ${bind(range.readId)}`] };
     case "health":
-      return { through: "clusters", conditions: [`i.health = ${bind(range.status)}`] };
+      return {
+        through: "clusters",
+        conditions: [
+          `i.health = ${bind(range.status)}`,
+          ...(range.monitored ? ["i.monitored = 1"] : []),
+        ],
+      };
     case "waiting":
       return { conditions: [`t.waiting_since < ${bind(range.before)}`], at: "t.waiting_since" };
     case "key": {

@@ -8,6 +8,7 @@ import type { AuditEvent } from "../fleet/audit-event.ts";
 import type { Range } from "../fleet/filter.ts";
 import type { KeyStore } from "../fleet/keyring.ts";
 import type { Records } from "../fleet/records.ts";
+import type { StrangerStore } from "./strangers.ts";
 
 /** A place in a range: the token after which the next page starts, and the text or time that it is sorted by. */
 export interface ListPosition {
@@ -91,6 +92,7 @@ export interface Store extends Finders {
   replicas?: Replicas;
   keys: KeyStore;
   audit: AuditStore;
+  strangers: StrangerStore;
   get(id: string): Promise<Records | undefined>;
   /**
    * Runs a rule on the current records with no other writer in between, and resolves once what it

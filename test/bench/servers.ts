@@ -1,5 +1,6 @@
 import { openSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { adminKey } from "../support/client.ts";
 import { ownPostgres } from "../support/database.ts";
 import { serve } from "../support/muster.ts";
 import { startOriginal } from "../support/original.ts";
@@ -13,7 +14,14 @@ function logging() {
 
 /** Muster on SQLite. */
 export async function muster(flags = [], db?, options = {}) {
-  const service = await serve(["--mint-rate", "0", ...flags], { ...logging(), db, ...options });
+  // A variable, which a release without the flag ignores.
+  const env = { DISC_ADMIN_KEY: adminKey, DISC_STRANGER_ROOM: "0" };
+  const service = await serve(["--mint-rate", "0", ...flags], {
+    ...logging(),
+    db,
+    env,
+    ...options,
+  });
   return {
     ...service,
     origins: [service.origin],

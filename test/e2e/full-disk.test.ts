@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect } from "vitest";
 import { adminKey, apiAs, call, tokenAt } from "../support/client.ts";
 import { madeUpCluster } from "../support/fleet.ts";
-import { musterWords, serve } from "../support/muster.ts";
+import { muster, musterWords, serve } from "../support/muster.ts";
 import { start } from "../support/processes.ts";
 import { testWith } from "../support/programs.ts";
 import { scratchDir } from "../support/scratch.ts";
@@ -61,7 +61,8 @@ testWith("unshare", "nsenter")(
       await service.start();
       takeTheRest();
       for (const token of tokens.splice(0, 10)) expect(await remove(token)).toBe(204);
-      //PURGE
+      const purged = await muster(["token", "purge", origin, "--key", adminKey, "--yes"]);
+      expect(purged.stdout).toContain(`Deleted ${tokens.length} of`);
       takeTheRest();
       expect(await health()).toBe(200);
       const token = await service.newToken();

@@ -129,6 +129,14 @@ testWith("postgres").each(
   await service.review();
   await expectOldAnswers();
 
+  // Format 1 does not tell whose key made a token, and its clusters stay monitored all the same.
+  const admin = apiAs(origin, adminKey);
+  const strangers = (await admin.get("/strangers")).tokens.map(({ url }) => new URL(url).pathname);
+  expect(strangers).toContain(tokens.chosen.path);
+  expect(strangers.includes(tokens.agents.path)).toBe(formats[release].version === 1);
+  expect((await admin.get("/strangers?unmonitored=true")).tokens).toEqual([]);
+  expect(JSON.stringify(await admin.get("/prometheus"))).toContain("a.example:2379");
+
   const searches = {
     waiter: "forming",
     "two.example": "complete",

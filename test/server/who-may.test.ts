@@ -29,6 +29,8 @@ const routes = {
   "GET /api/v1/audit": [fleet],
   "GET /api/v1/prometheus": [fleet],
   "POST /api/v1/keys": [["admin"], { name: "new" }],
+  "GET /api/v1/strangers": [["admin"]],
+  "POST /api/v1/strangers/purge": [["admin"], { dryRun: false }],
   "GET /api/v1/keys": [["admin"]],
   "DELETE /api/v1/keys/{name}": [["admin"]],
   [`GET ${one}`]: [anyone],

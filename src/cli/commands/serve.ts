@@ -67,6 +67,7 @@ async function serve(given: ServeSettings): Promise<void> {
       },
       sweepInterval: given.gcfreq,
       mintRate: given.mintRate,
+      strangerRoom: given.strangerRoom,
       isPrivate: given.private,
       settings: {
         address: given.addr,

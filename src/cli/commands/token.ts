@@ -16,6 +16,7 @@ import {
 import { labelOption, ownerOption } from "../flags/tags.ts";
 import * as actions from "../token/actions.ts";
 import { addImportCommand } from "../token/import.ts";
+import { addStrangerCommands } from "../token/strangers.ts";
 
 const sizeArgument = parsedBy(parseSize);
 
@@ -125,5 +126,6 @@ export function defineToken(token: Command): void {
     actions.rekey,
   );
   order("delete", "delete a token; a formed cluster runs on").action(actions.remove);
+  addStrangerCommands(onService);
   addImportCommand(token);
 }

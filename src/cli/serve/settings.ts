@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { parseBytes } from "../../text/bytes.ts";
 import { UsageError } from "../exit.ts";
 import { parseAddress } from "../flags/address.ts";
 import { parseDuration } from "../flags/duration.ts";
@@ -58,6 +59,7 @@ const schema = z.object({
     .optional(),
   pollTimeout: period.pipe(z.number().max(86_400_000, "must be at most 24h")),
   mintRate: parsed((text) => (/^\d{1,9}$/.test(text) ? Number(text) : undefined), "a whole number"),
+  strangerRoom: parsed(parseBytes, "a size with a unit, such as 256MiB or 2GB, or 0"),
   private: z.stringbool({ error: "must be true or false" }).default(false),
   trustProxy: orOff(
     parsed(
@@ -99,6 +101,11 @@ export const serveFlags: Record<
     "45s",
   ],
   mintRate: ["--mint-rate <count>", "new tokens a minute for each address; 0 is no limit", "600"],
+  strangerRoom: [
+    "--stranger-room <size>",
+    "what tokens made without a key may store; 0 is no limit",
+    "256MiB",
+  ],
   private: ["--private", "making a token needs a team's key or the admin's"],
   trustProxy: ["--trust-proxy <header>", "the header that carries the client's address"],
   tlsCert: ["--tls-cert <file>", "certificate chain, for both listeners"],

@@ -67,6 +67,9 @@ export function tokenLines(view: TokenView): string[] {
     ...table([
       ...(view.name ? [["Name", view.name]] : []),
       ...(view.owner ? [["Owner", view.owner]] : []),
+      ...(view.isMonitored === false
+        ? [["Owner", "none, so not monitored: `muster token edit --owner` claims it"]]
+        : []),
       ...labelPairs(view.labels).map((pair) => ["Label", pair]),
       ["URL", view.url],
       ...(view.readUrl ? [["Read URL", view.readUrl]] : []),

@@ -17,6 +17,7 @@ import { problem, problemOf } from "./problems.ts";
 import { addReadRoutes } from "./read-routes.ts";
 import { addRecoveryRoutes } from "./recovery-routes.ts";
 import type { Api, ApiEnv } from "./routing.ts";
+import { addStrangerRoutes } from "./stranger-routes.ts";
 
 function limitBody(maxSize: number): MiddlewareHandler {
   return bodyLimit({ maxSize, onError: () => problemOf(bodyTooLarge(maxSize)) });
@@ -54,6 +55,7 @@ export function createApp(service: Service): Api {
   const routes = { api, service };
   addReadRoutes(routes);
   addCollectionRoutes(routes);
+  addStrangerRoutes(routes);
   addImportRoutes(routes);
   addKeyRoutes(routes);
   addAuditRoutes(routes);

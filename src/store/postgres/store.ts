@@ -9,6 +9,7 @@ import { type Change, sqlAudit, sqlKeys } from "../keys-and-audit.ts";
 import { type Documents, toRecords } from "../rows.ts";
 import { documentColumns, postgresDialect, type Query, sizeOf, Values } from "../sql.ts";
 import type { Replicas, SharedTime, Store } from "../store.ts";
+import { sqlStrangers } from "../strangers.ts";
 import { Turns } from "../turns.ts";
 import { reuseSlowCounts } from "./counts.ts";
 import { listenForChanges } from "./listener.ts";
@@ -167,6 +168,7 @@ export async function openPostgresStore(url: string): Promise<Store> {
     },
     keys: sqlKeys(postgresDialect, read, change),
     audit: sqlAudit(postgresDialect, read, change),
+    strangers: sqlStrangers(postgresDialect, read, change),
     replicas,
     ...turns.around({ get: async (id) => (await load(id))?.records, update }),
     takePulse: gatherPulses(send),

@@ -10,6 +10,7 @@ import { type Change, sqlAudit, sqlKeys } from "../keys-and-audit.ts";
 import { changesOf, type Documents, toRecords } from "../rows.ts";
 import { documentColumns, type Query, sizeOf, sqliteDialect } from "../sql.ts";
 import type { Store, Update } from "../store.ts";
+import { sqlStrangers } from "../strangers.ts";
 import { Turns } from "../turns.ts";
 import { type Job, prepareCommits } from "./commits.ts";
 import { openSqliteFile } from "./file.ts";
@@ -159,6 +160,7 @@ export function openSqliteStore(path: string): Store {
     },
     keys: sqlKeys(sqliteDialect, read, change),
     audit: sqlAudit(sqliteDialect, read, change),
+    strangers: sqlStrangers(sqliteDialect, read, change),
     ...turns.around({ get: (id) => attempt(() => load(id)), update }),
     takePulse: async (id, pulse) => pulses.take(id, pulse),
     async check(): Promise<void> {
