@@ -1,4 +1,3 @@
-import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { rosterIs, startAgent } from "../support/agents.ts";
@@ -8,33 +7,7 @@ import { status, watchHealth } from "../support/health.ts";
 import { muster, root, serve } from "../support/muster.ts";
 import { output } from "../support/processes.ts";
 import { pathOf, testWith } from "../support/programs.ts";
-import { runPrometheus } from "../support/prometheus.ts";
-import { scratchDir } from "../support/scratch.ts";
-
-const rulesFile = join(root, "examples/alerts.yml");
-
-/** Real Prometheus, with the shipped rules and the documented jobs, on a quicker clock. */
-async function startPrometheus(service, readUrl) {
-  const folder = scratchDir();
-  const documented = /```yaml\n(scrape_configs:.*?)```/s.exec(
-    readFileSync(join(root, "docs/monitoring.md"), "utf8"),
-  )[1];
-  const jobs = documented
-    .replaceAll("https://discovery.example.com", service.origin)
-    .replaceAll("discovery.example.com", new URL(service.origin).host)
-    .replaceAll("scheme: https", "scheme: http")
-    .replaceAll("/etc/prometheus/muster.key", join(folder, "key"))
-    .replaceAll("refresh_interval: 30s", "refresh_interval: 500ms");
-  const oneCluster = `  - job_name: one\n    http_sd_configs: [{ url: "${readUrl}/prometheus", refresh_interval: 500ms }]\n`;
-  const times =
-    "global: { scrape_interval: 1s, evaluation_interval: 1s }\nrule_files: [rules.yml]\n";
-  writeFileSync(join(folder, "key"), `${adminKey}\n`);
-  writeFileSync(
-    join(folder, "rules.yml"),
-    readFileSync(rulesFile, "utf8").replace(/for: \w+/g, "for: 1s"),
-  );
-  return runPrometheus(times + jobs + oneCluster, folder);
-}
+import { rulesFile, startPrometheus } from "../support/prometheus.ts";
 
 testWith("etcd-3.6", "prometheus")(
   "Prometheus finds the members, alerts on a death and follows the replacement",

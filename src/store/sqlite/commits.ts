@@ -45,15 +45,16 @@ export function prepareCommits(
   );
 
   /** On a full disk the reserve serves deletes, and the writes that fit in the pages which those have freed. */
-  function commitFromReserve(jobs: Job[], full: unknown): void {
+  function commitFromReserve(jobs: Job[], full: unknown, part: "some" | "all"): void {
     try {
-      for (const answer of reserve.spend(() => runAllInPlace.immediate(jobs, full))) answer();
+      for (const answer of reserve.spend(part, () => runAllInPlace.immediate(jobs, full))) answer();
     } catch (error) {
       onUndo();
       const half = Math.floor(jobs.length / 2);
-      if (half === 0 || !isDiskFull(error)) fail(jobs, error);
-      else
-        for (const some of [jobs.slice(0, half), jobs.slice(half)]) commitFromReserve(some, full);
+      const retries =
+        part === "some" ? [jobs] : half > 0 ? [jobs.slice(0, half), jobs.slice(half)] : [];
+      if (retries.length === 0 || !isDiskFull(error)) fail(jobs, error);
+      else for (const some of retries) commitFromReserve(some, full, "all");
     }
   }
 
@@ -62,7 +63,7 @@ export function prepareCommits(
       for (const answer of runAll.immediate(jobs)) answer();
     } catch (error) {
       onUndo();
-      if (isDiskFull(error)) commitFromReserve(jobs, error);
+      if (isDiskFull(error)) commitFromReserve(jobs, error, "some");
       else fail(jobs, error);
     }
   };

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { appendFileSync, rmSync, statSync } from "node:fs";
+import { appendFileSync, rmSync, statSync, truncateSync } from "node:fs";
 import type { Database, Statement } from "better-sqlite3";
 
 const mebibyte = 1024 * 1024;
@@ -52,10 +52,12 @@ export class Reserve {
     this.#coveredSize = size;
   }
 
-  /** Runs work with the reserve's space free and the log empty. It is synchronous, so no other request takes that space. */
-  spend<Value>(work: () => Value): Value {
-    releaseReserve(this.#path);
-    this.#held = 0;
+  /** Runs work with the reserve's space free and the log empty. It is synchronous, so no other request takes that space. Most work needs only `some`. */
+  spend<Value>(part: "some" | "all", work: () => Value): Value {
+    const unsaved = Math.max(0, this.size() - statSync(this.#path).size);
+    this.#held = part === "all" ? 0 : Math.max(0, this.#held - unsaved - mebibyte);
+    if (this.#held > 0) truncateSync(`${this.#path}.reserve`, this.#held);
+    else releaseReserve(this.#path);
     try {
       this.#emptyLog();
       return work();
