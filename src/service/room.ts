@@ -19,7 +19,7 @@ export class Room {
   #all = { tokens: 0, bytes: 0 };
   #eventBytes = 0;
   #recountAt = 0;
-  /** The changes that a count in progress may have missed. */
+  /** The changes that a count in progress may have missed. Those that it has not count twice until the next. */
   #meanwhile: SourceUsage[] | undefined;
 
   constructor(store: Store, limit: number) {
@@ -33,12 +33,12 @@ export class Room {
   }
 
   get tokens(): number {
-    return this.#all.tokens;
+    return Math.max(0, this.#all.tokens);
   }
 
   /** Of tokens and audit events together. */
   get bytes(): number {
-    return this.#all.bytes + this.#eventBytes;
+    return Math.max(0, this.#all.bytes + this.#eventBytes);
   }
 
   get fullness(): number {

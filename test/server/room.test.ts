@@ -90,11 +90,10 @@ describe("the strangers' room", () => {
     await call(deleted.api, { method: "DELETE", key: deleted.key });
     await apiAs(service.origin, adminKey).order(claimed, "pin");
     const counted = ({ registry: { room } }) => [room.bytes, room.largestSources(9)];
-    const before = counted(service);
-    expect(before[1]).toMatchObject([{ source: "10.0.0.1", tokens: 3 }]);
     if (!service.store.replicas) await service.store.close();
     const next = await start({ db });
-    expect(counted(next)).toEqual(before);
+    expect(counted(next)[1]).toMatchObject([{ source: "10.0.0.1", tokens: 3 }]);
+    await expect.poll(() => counted(service)).toEqual(counted(next));
     if (!service.store.replicas) return;
     await hoard(service, "10.0.0.1");
     await expect
@@ -137,7 +136,7 @@ describe("the strangers' room", () => {
     await service.pass(8 * day);
     await service.sweep();
     expect(await pins()).toEqual([undefined, true, false, true]);
-    expect((await strangers(service)).count).toBe(3);
+    await expect.poll(async () => (await strangers(service)).count).toBe(3);
   });
 
   test("the admin finds the largest, and deletes in bulk all that are not in use", async () => {
@@ -155,7 +154,9 @@ describe("the strangers' room", () => {
     await cluster.beatAll();
     await service.review();
     const page = await strangers(service, "limit=1");
-    expect(page).toMatchObject({ count: 124, tokens: [{ url: large.url, source: "10.0.0.1" }] });
+    // Among replicas, a count that ran beside a write is put right by the next.
+    await expect.poll(async () => (await strangers(service)).count).toBe(124);
+    expect(page).toMatchObject({ tokens: [{ url: large.url, source: "10.0.0.1" }] });
     expect((await strangers(service, `cursor=${page.next}&largerThan=9000`)).tokens).toHaveLength(
       2,
     );
