@@ -6,6 +6,7 @@ import type { Policy } from "../discovery/policy.ts";
 import { clockTolerance } from "../discovery/policy.ts";
 import type { AuditEvent } from "../fleet/audit-event.ts";
 import { Keyring } from "../fleet/keyring.ts";
+import { spellingsOfToken } from "../fleet/read-url.ts";
 import { isMonitored } from "../fleet/strangers.ts";
 import { Attendance } from "../service/attendance.ts";
 import { catchUp, refresh } from "../service/catch-up.ts";
@@ -16,6 +17,7 @@ import { Registry } from "../service/registry.ts";
 import { sweep } from "../service/sweep.ts";
 import { Watchdog } from "../service/watchdog.ts";
 import type { Store } from "../store/store.ts";
+import { maskOf } from "../text/mask.ts";
 import { AcceptQueue } from "./accept-queue.ts";
 import { listenHttp } from "./http-listener.ts";
 import { createMetrics } from "./metrics.ts";
@@ -121,7 +123,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
       metrics.countEvent(event, isMonitored(tags));
       // A message may quote the token's URL, so only the timeline holds it.
       const { kind, code, source } = event;
-      const node = event.node?.replaceAll(token.id, "TOKEN");
+      const node = event.node && maskOf({ tokens: spellingsOfToken(token) })(event.node);
       log[code ? "warn" : "info"](
         { token: logLabel(token), name: tags.name, code, node, source },
         kind,

@@ -31,8 +31,11 @@ const tokenPath = /(?<=\/(?:v2\/keys|_etcd\/registry|api\/v1\/tokens)\/)[^\s'"`]
 const login = /(?<=:\/\/)[^\s/@'"]+(?=@)/g;
 /** Also one that was escaped again. */
 const escaped = /%(?:25)*([\da-f]{2})/gi;
+/** Written out, as V8 then skips ahead, which it does not for {32}. */
+const longRun = new RegExp("[\\w-]".repeat(32));
 /** Most texts have nothing that a shape needs, and cost only this test. */
-const suspect = /[%/]|[a-z\d]{12}/i;
+const isSuspect = (text: string): boolean =>
+  text.includes("/") || text.includes("%") || longRun.test(text);
 
 /** Hiding a key that may be a common word would give it away, and garble what is around it. */
 const shortestOwnKey = 12;
@@ -43,7 +46,9 @@ const ownNeedles: Needle[] = [];
 /** Has a key masked from now on, whatever its shape. */
 export function maskAlways(key: string): void {
   ownKeys.push(key);
-  if (key.length >= shortestOwnKey) ownNeedles.push(...needlesOf([key], "[key]"));
+  // A generated key is caught by its shape, which spares each line a search.
+  if (key.length >= shortestOwnKey && key.match(secretLike)?.[0] !== key)
+    ownNeedles.push(...needlesOf([key], "[key]"));
 }
 
 /** Lower case of the same length. */
@@ -58,8 +63,8 @@ function spellingsOf(secret: string): string[] {
   return [secret, secret.replace(escaped, byteOf), bytes.replace(escaped, byteOf)].map(fold);
 }
 
-const needlesOf = (secrets: readonly string[] | undefined, label: string): Needle[] =>
-  (secrets ?? [])
+const needlesOf = (secrets: readonly string[], label: string): Needle[] =>
+  secrets
     .filter(Boolean)
     .flatMap(spellingsOf)
     .map((spelling) => [spelling, label]);
@@ -79,7 +84,7 @@ function findSpans(text: string, secrets: readonly Needle[], { spared }: Known):
       spans.push({ start, end, label });
       start = folded.indexOf(secret, end);
     }
-  if (!suspect.test(text)) return spans;
+  if (!isSuspect(text)) return spans;
   const shapes = [[tokenPath, "[token]"], [login, "[login]"], [uuid], [secretLike]] as const;
   for (const [shape, label] of shapes)
     for (const { 0: run, index: start } of text.matchAll(shape))
@@ -106,6 +111,7 @@ function findEscapedSpans(text: string, secrets: readonly Needle[], known: Known
 }
 
 function hide(text: string, secrets: readonly Needle[], known: Known): string {
+  if (secrets.length === 0 && !isSuspect(text)) return text;
   // Both readings count, as a stray % before a token would take its first two digits for an escape.
   const spans = findSpans(text, secrets, known);
   const all = text.includes("%") ? [...findEscapedSpans(text, secrets, known), ...spans] : spans;
@@ -120,12 +126,16 @@ function hide(text: string, secrets: readonly Needle[], known: Known): string {
 
 /** Hides tokens, keys and secrets, in any letter case and however much of them is percent-encoded. */
 export function maskOf(known: Known): Mask {
-  const secrets = [
-    ...needlesOf(known.tokens, "[token]"),
-    ...needlesOf(known.keys, "[key]"),
-    ...ownNeedles,
-  ];
-  return (text) => hide(text, secrets, known);
+  const { tokens = [], keys = [] } = known;
+  let shortest = shortestOwnKey;
+  for (const { length } of [...tokens, ...keys]) shortest = Math.min(shortest, length || shortest);
+  let secrets: Needle[] | undefined;
+  return (text) => {
+    // A mint's audit event ends here.
+    if (text.length < shortest && !isSuspect(text)) return text;
+    secrets ??= [...needlesOf(tokens, "[token]"), ...needlesOf(keys, "[key]"), ...ownNeedles];
+    return hide(text, secrets, known);
+  };
 }
 
 /** The mask for a text of which nothing is known. */

@@ -74,6 +74,7 @@ export function defineToken(token: Command): void {
   order("rotate", "retire a token, and print its successor's URL; the advised way to start over")
     .option("--size <count>", "the successor's size", sizeArgument)
     .option("--force", "even while agents are running on it")
+    .option("--replace-read-url", "end its read URL too, as after a leak")
     .action(actions.restart("rotate"));
   order("reset", "empty a token and keep its URL")
     .option(
