@@ -17,9 +17,11 @@ export const dueByPulses = `SELECT DISTINCT token AS id FROM muster_pulses
   WHERE fingerprint IS NOT NULL AND CASE WHEN missed_at IS NULL THEN at + late_after <= $1 ELSE at > missed_at END LIMIT $2`;
 
 // The condition is `follows`. Waiting for a locked row could deadlock with a cluster's write.
+// A crash may lose a pulse, so this one commit waits for no sync.
 const takeAll = `
   WITH taken AS (
-    SELECT given.*, stamp FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[])
+    SELECT given.*, stamp FROM set_config('synchronous_commit', 'off', true),
+    unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[])
       WITH ORDINALITY AS given (fingerprint, at, mark_index, raft_index, db_size, place),
     LATERAL (
       SELECT stamp FROM muster_pulses AS last JOIN muster_clusters USING (token) WHERE last.fingerprint = given.fingerprint
