@@ -76,7 +76,7 @@ export function parseListing(answer: Answer): ListedKey[] {
     .sort((a, b) => a.index - b.index);
 }
 
-/** Where a token has a key in place of a directory, or the reverse. etcd answers the first with 403, as it does a wrong user. */
+/** Where a token has a key in place of a directory, or the reverse. */
 function findOddity(size: Answer, list: Answer): string | undefined {
   if (parseAnswer(list, sizeSchema)) return plainKeyFault;
   if (parseAnswer(size, errorSchema)?.errorCode === 104)
