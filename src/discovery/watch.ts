@@ -21,14 +21,25 @@ function outdated(message: string): WatchAnswer {
   return { kind: "refuse", refusal: new Refusal("watch-outdated", message) };
 }
 
-function earliest(events: readonly Entry[], { key, from }: WatchQuery): Entry | undefined {
-  let first: Entry | undefined;
-  for (const event of events) {
-    const watched = key === undefined ? !isHidden(event.key) && !event.overflow : event.key === key;
-    if (watched && event.revision >= from && event.revision < (first?.revision ?? Infinity))
-      first = event;
-  }
-  return first;
+type Upcoming = (from: number) => Entry | undefined;
+
+/** Finds the first watched event from a revision on. The revisions that it is asked for must not fall. */
+function upcoming(events: readonly Entry[], key: string | undefined): Upcoming {
+  const watched = events
+    .filter((event) =>
+      key === undefined ? !isHidden(event.key) && !event.overflow : event.key === key,
+    )
+    .sort((a, b) => a.revision - b.revision);
+  let place = 0;
+  return (from) => {
+    while ((watched[place]?.revision ?? from) < from) place++;
+    return watched[place];
+  };
+}
+
+/** The next thing to tell a watcher. */
+export function answerWatch(token: Token, { key, from }: WatchQuery, moment: Moment): WatchAnswer {
+  return followWatch(token, key, moment)(from);
 }
 
 function eventOrWait(event: Entry | undefined): WatchAnswer {
@@ -36,36 +47,45 @@ function eventOrWait(event: Entry | undefined): WatchAnswer {
 }
 
 /**
- * The next thing to tell a watcher. A waiting etcd counts every event as one more peer, so until
+ * Answers a watcher from one revision after another. A waiting etcd counts every event as one more peer, so until
  * the grace period ends, a watch on the list yields nothing but the founders, once each.
  */
-export function answerWatch(token: Token, query: WatchQuery, moment: Moment): WatchAnswer {
-  const { key, from } = query;
-  if (token.tombstone) {
-    const message = explainTombstone(token.tombstone);
-    return token.tombstone.state === "rotated"
-      ? outdated(message)
-      : { kind: "refuse", refusal: new Refusal("token-gone", message) };
-  }
-  if (from > 1 && from <= token.firstRevision) {
-    return outdated("this token was deleted and made anew: restart etcd to register again");
-  }
-  if (from <= token.resetRevision) {
-    return outdated(
-      "this token was reset while the node was waiting: restart etcd to register again",
-    );
-  }
+export function followWatch(
+  token: Token,
+  key: string | undefined,
+  moment: Moment,
+): (from: number) => WatchAnswer {
   const founders = token.founding?.entries;
-  if (key === undefined) {
-    if (from <= token.editRevision) return { kind: "reread" };
-    const founder = earliest(founders ?? token.entries, query);
-    if (founder || !founders || foundersInGrace(token, moment)) return eventOrWait(founder);
-  }
-  const event = earliest([...(founders ?? []), ...token.past, ...token.entries], query);
-  if (from <= token.forgottenRevision && event?.revision !== from) {
-    return outdated(
-      `this token's history up to index ${token.forgottenRevision} has been cleared: read it again`,
-    );
-  }
-  return eventOrWait(event);
+  let nextFounder: Upcoming | undefined;
+  let nextEvent: Upcoming | undefined;
+  return (from) => {
+    if (token.tombstone) {
+      const message = explainTombstone(token.tombstone);
+      return token.tombstone.state === "rotated"
+        ? outdated(message)
+        : { kind: "refuse", refusal: new Refusal("token-gone", message) };
+    }
+    if (from > 1 && from <= token.firstRevision) {
+      return outdated("this token was deleted and made anew: restart etcd to register again");
+    }
+    if (from <= token.resetRevision) {
+      return outdated(
+        "this token was reset while the node was waiting: restart etcd to register again",
+      );
+    }
+    if (key === undefined) {
+      if (from <= token.editRevision) return { kind: "reread" };
+      nextFounder ??= upcoming(founders ?? token.entries, key);
+      const founder = nextFounder(from);
+      if (founder || !founders || foundersInGrace(token, moment)) return eventOrWait(founder);
+    }
+    nextEvent ??= upcoming([...(founders ?? []), ...token.past, ...token.entries], key);
+    const event = nextEvent(from);
+    if (from <= token.forgottenRevision && event?.revision !== from) {
+      return outdated(
+        `this token's history up to index ${token.forgottenRevision} has been cleared: read it again`,
+      );
+    }
+    return eventOrWait(event);
+  };
 }

@@ -147,6 +147,16 @@ export function toCounts<Key extends string>(
   return Object.fromEntries(counts) as Record<Key, number>;
 }
 
+/** Clusters that are due by their pulses get half of a batch, so that those which are always due by the clock keep none out. */
+export async function mixDue(
+  stored: readonly string[],
+  limit: number,
+  findPulsed: (room: number) => string[] | Promise<string[]>,
+): Promise<string[]> {
+  const pulsed = await findPulsed(limit - Math.min(stored.length, Math.floor(limit / 2)));
+  return [...new Set([...pulsed, ...stored])].slice(0, limit);
+}
+
 /** The queries over many tokens, which both databases take. */
 export function sqlFinders(
   dialect: Dialect,

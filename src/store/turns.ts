@@ -27,7 +27,7 @@ interface Line {
  */
 export class Turns {
   readonly #weights = new LRUCache<string, number>({ maxSize: 100_000, sizeCalculation: () => 1 });
-  /** They go first, as whoever waits for one still holds what it has read. */
+  /** One follows each read, as whoever waits for a write still holds what it has read. */
   readonly #writes: Job[] = [];
   readonly #lines = new Map<string, Line>();
   #waiting = 0;
@@ -103,9 +103,10 @@ export class Turns {
 
   async #runAll(): Promise<void> {
     this.#isRunning = true;
-    for (let busy = 0; this.#writes.length + this.#lines.size > 0; ) {
+    for (let busy = 0, turn = 0; this.#writes.length + this.#lines.size > 0; turn++) {
       const before = performance.eventLoopUtilization();
-      await (this.#writes.shift() ?? this.#nextRead())?.run();
+      const read = turn % 2 === 1 ? this.#nextRead() : undefined;
+      await (read ?? this.#writes.shift() ?? this.#nextRead())?.run();
       // By then the caller has done its own work on the token.
       await nextTurn();
       busy += performance.eventLoopUtilization(before).active;

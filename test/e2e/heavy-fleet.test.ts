@@ -19,6 +19,8 @@ test("a heap of 256 MB serves and copies a hundred of the heaviest tokens", asyn
   const store = await openStore(db);
   const ids = listOf(count, (place) => place.toString(16).padStart(4, "0").padEnd(32, "a"));
   const { token, cluster } = largestCluster({ id: "t" }, "seed");
+  // Its hosts are too long to be real, and would be masked.
+  const agents = cluster.agents.map((agent) => ({ ...agent, metricsUrl: "http://m:2381" }));
   for (const id of ids) {
     const blank = recordsOf(id, { size: 255, ...token }, Date.now());
     const labels = Object.fromEntries(listOf(16, (place) => [`key${place}`, "v".repeat(60)]));
@@ -26,7 +28,7 @@ test("a heap of 256 MB serves and copies a hundred of the heaviest tokens", asyn
     const review = { status: "healthy", dueAt: 0, deadIds: [] };
     const records = {
       token: blank.token,
-      cluster: { ...blank.cluster, ...cluster, review, hadAgents: true },
+      cluster: { ...blank.cluster, ...cluster, agents, review, hadAgents: true },
       tags: { labels, name: `name${id.slice(0, 4)}`, owner: "team" },
     };
     await store.update(id, () => ({ records }));

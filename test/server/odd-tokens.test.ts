@@ -11,6 +11,7 @@ test
   .skipIf(process.env.TEST_DATABASE === "postgres")
   .each([
     ["zones left"],
+    ["zones left sharedNames"],
     ["sharedUrls noIds"],
     ["sharedIds leaders"],
     ["sharedNames silent learners"],
@@ -70,17 +71,23 @@ test("heavy tokens end a page early, and the monitoring routes still have each o
   const service = await startService();
   const admin = apiAs(service.origin, adminKey);
   const { token: heavy, cluster } = largestCluster({ id: "t" }, "seed");
+  // Its hosts are too long to be real, and would be masked.
+  const agents = cluster.agents.map((agent) => ({ ...agent, metricsUrl: "http://m:2381" }));
   const names = [];
   for (const name of listOf(4, (place) => `heavy${place}`)) {
     const token = await admin.make({ size: 255, name });
-    await service.plant(token, () => ({ token: heavy, cluster: { ...cluster, hadAgents: true } }));
+    await service.plant(token, () => ({
+      token: heavy,
+      cluster: { ...cluster, agents, hadAgents: true },
+    }));
     names.push(token.name);
   }
   await service.review();
-  const first = await admin.get("/tokens?limit=200");
-  const second = await admin.get(`/tokens?limit=200&cursor=${first.next}`);
-  expect(first.tokens.length).toBeLessThan(4);
-  expect([...first.tokens, ...second.tokens].map(({ token }) => token).sort()).toEqual(
+  const pages = [await admin.get("/tokens?limit=200")];
+  while (pages.at(-1).next)
+    pages.push(await admin.get(`/tokens?limit=200&cursor=${pages.at(-1).next}`));
+  expect(pages[0].tokens.length).toBeLessThan(4);
+  expect(pages.flatMap(({ tokens }) => tokens.map(({ token }) => token)).sort()).toEqual(
     names.sort(),
   );
   const { text } = await call(`${service.origin}/metrics/clusters`, { key: adminKey });

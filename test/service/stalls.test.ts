@@ -3,6 +3,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { mergeStalls, silentSince } from "../../src/discovery/stalls.ts";
 import { Listening } from "../../src/service/listening.ts";
 import { Watchers } from "../../src/service/watchers.ts";
+import { mixDue } from "../../src/store/finders.ts";
 import { Turns } from "../../src/store/turns.ts";
 import { listOf } from "../support/heavy-tokens.ts";
 
@@ -96,4 +97,9 @@ test("a long line of reads neither holds up another token's, nor has it refused"
   await read("other");
   expect(order.indexOf("other")).toBeLessThan(4);
   expect((await flood).filter(({ reason }) => reason?.code === "unavailable")).toHaveLength(76);
+});
+
+test("clusters that are always due keep no other from its review", async () => {
+  const due = await mixDue(listOf(25, String), 25, () => ["bystander"]);
+  expect([due.length, due.includes("bystander")]).toEqual([25, true]);
 });

@@ -43,7 +43,10 @@ export function oddCluster(count, odd, padding = 0) {
       },
     };
   });
-  const left = has("left") ? urlsOf(0, 1).map((name) => ({ name, peerUrls: urlsOf(0, 1) })) : [];
+  const left = listOf(has("left") ? count / 3 : 0, (place) => ({
+    name: "n",
+    peerUrls: urlsOf(place, 1),
+  }));
   return { founders, members, beats, left };
 }
 

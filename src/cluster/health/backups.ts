@@ -3,6 +3,7 @@ import { sh, variable } from "../../text/shell.ts";
 import { isHeard, type StoredAgent } from "../agents/agent.ts";
 import { type JudgedMember, nameOf } from "./members.ts";
 import { clusterSettings, settingsOf } from "./node-flags.ts";
+import { onceEach } from "./once.ts";
 import { aboutNode, type Notice, type Problem, type Situation, startNode } from "./problems.ts";
 
 // What is wrong with a cluster's snapshots, and what an operator should know of them.
@@ -20,11 +21,15 @@ function agentsWithStore({ members, now }: Situation): StoredAgent[] {
  * Nobody has asked for the default folder, and a cluster may be unable to use it from the day of an upgrade.
  * So its failure is a problem only once that has ended the cluster's backups.
  */
-function isProblem({ snapshots }: StoredAgent, { members, cluster }: Situation): boolean {
+function isProblem({ snapshots }: StoredAgent, situation: Situation): boolean {
+  return !snapshots?.isLocal || haveEnded(situation);
+}
+
+const haveEnded = onceEach(({ members, cluster }: Situation): boolean => {
   const works = ({ agent }: JudgedMember): boolean =>
     agent?.snapshots !== undefined && !agent.snapshots.failure;
-  return !snapshots?.isLocal || (cluster.lastSnapshot !== undefined && !members.some(works));
-}
+  return cluster.lastSnapshot !== undefined && !members.some(works);
+});
 
 /** The members that cannot take a snapshot, where that makes the cluster degraded. */
 export function findFailedSnapshots(situation: Situation): Problem[] {
@@ -86,7 +91,7 @@ function findDisagreement(situation: Situation): Notice[] {
     const named = snapshotTo === "off" ? "has them off" : "has another store";
     return `${nameOf(member)} ${snapshotTo === undefined ? "has no --snapshot-to" : named}`;
   };
-  const others = told.filter((member) => !odd.includes(member)).map(nameOf);
+  const others = told.filter((member) => settingsOf(member)?.snapshotTo === usual).map(nameOf);
   return [
     {
       code: "snapshot-stores-differ",

@@ -104,9 +104,16 @@ export function heardLeaders({ agents }: Cluster, now: number): StoredAgent[] {
 /** Two members that each served as leader, for spans that overlap, are not in one cluster. */
 function findRivalLeaders({ cluster, now }: Situation): StoredAgent[] {
   const leaders = heardLeaders(cluster, now);
-  const overlap = ({ led: a }: StoredAgent, { led: b }: StoredAgent): boolean =>
-    a !== undefined && b !== undefined && Math.min(a.to, b.to) > Math.max(a.from, b.from);
-  return leaders.filter((a) => leaders.some((b) => a !== b && overlap(a, b)));
+  const spans = leaders
+    .flatMap((agent) => (agent.led && agent.led.to > agent.led.from ? { agent, ...agent.led } : []))
+    .sort((a, b) => a.from - b.from);
+  const rivals = new Set<StoredAgent>();
+  let [latest] = spans;
+  for (const span of spans.slice(1)) {
+    if (latest && span.from < latest.to) rivals.add(span.agent).add(latest.agent);
+    if (!latest || span.to > latest.to) latest = span;
+  }
+  return leaders.filter((agent) => rivals.has(agent));
 }
 
 /** Which of the clusters with one id runs on old data, if their answers show it. */

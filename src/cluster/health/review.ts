@@ -15,7 +15,8 @@ export function review(
   const { token } = changed;
   const cluster = { ...changed.cluster, agents: reviewRepeats(changed, before, now) };
   const health = healthOf({ token, cluster }, moment);
-  const wasDead = ({ id }: JudgedMember): boolean => cluster.review?.deadIds.includes(id) ?? false;
+  const deadBefore = new Set(cluster.review?.deadIds);
+  const wasDead = ({ id }: JudgedMember): boolean => deadBefore.has(id);
   const runs = (member: JudgedMember): boolean => isWorking(member) || member.state === "no-leader";
   const isDead = (member: JudgedMember): boolean =>
     member.agent !== undefined && (member.state === "dead" || (wasDead(member) && !runs(member)));

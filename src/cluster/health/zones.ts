@@ -1,5 +1,5 @@
 import { votersOf } from "../../etcd/cluster.ts";
-import { isSamePeer } from "../../etcd/peer.ts";
+import { indexPeers } from "../../etcd/peer.ts";
 import { spokenList } from "../../text/list.ts";
 import { quote } from "../../text/shell.ts";
 import { byName } from "../agents/agent.ts";
@@ -41,16 +41,12 @@ export function emptiestZone(situation: Situation): string | undefined {
 
 /** Every member is a voter that serves and has a zone, and nobody is joining, leaving or drained. */
 function isSettled({ members, cluster, targetSize, now }: Situation): boolean {
-  const left = leftNodes(cluster, now);
+  const findLeft = indexPeers(leftNodes(cluster, now));
   return (
     members.length >= targetSize &&
     !activeDrain(cluster, now) &&
     members.every(
-      (member) =>
-        !member.isLearner &&
-        isWorking(member) &&
-        member.agent?.zone &&
-        !left.some((peer) => isSamePeer(peer, member)),
+      (member) => !member.isLearner && isWorking(member) && member.agent?.zone && !findLeft(member),
     )
   );
 }

@@ -2,7 +2,7 @@ import { isDeletion } from "../../discovery/entries/history.ts";
 import { limits } from "../../discovery/limits.ts";
 import type { Moment } from "../../discovery/policy.ts";
 import type { Token } from "../../discovery/token.ts";
-import { answerWatch } from "../../discovery/watch.ts";
+import { followWatch } from "../../discovery/watch.ts";
 import { type KeyValue, memberKeyValue, type Selection } from "./keys.ts";
 
 /** etcd's `Event`. */
@@ -28,14 +28,13 @@ export function eventsOwed(
     };
   const key = selection.part === "member" ? selection.memberKey : undefined;
   const events: WatchEvent[] = [];
+  const answerFrom = followWatch(token, key, moment);
+  const isDisplaced =
+    ownKey !== undefined && !token.founding && !token.entries.some((entry) => entry.key === ownKey);
   for (let next = from; ; ) {
-    const answer = answerWatch(token, { key, from: next }, moment);
+    const answer = answerFrom(next);
     if (answer.kind === "refuse") return { ending: answer.refusal.message };
-    if (
-      ownKey !== undefined &&
-      !token.founding &&
-      !token.entries.some((entry) => entry.key === ownKey)
-    ) {
+    if (isDisplaced) {
       return {
         ending:
           "this node's entry was deleted or changed, or the token was reset: restart etcd to register again",

@@ -4,7 +4,7 @@ import pRetry from "p-retry";
 import { limits } from "../../discovery/limits.ts";
 import type { Stall } from "../../discovery/policy.ts";
 import { storeFailure } from "../failure.ts";
-import { sqlFinders } from "../finders.ts";
+import { mixDue, sqlFinders } from "../finders.ts";
 import { type Change, sqlAudit, sqlKeys } from "../keys-and-audit.ts";
 import { type Documents, toRecords } from "../rows.ts";
 import { documentColumns, postgresDialect, type Query, sizeOf, Values } from "../sql.ts";
@@ -161,11 +161,10 @@ export async function openPostgresStore(url: string): Promise<Store> {
   return {
     ...finders,
     countByState: (team) => (team === undefined ? countAll() : finders.countByState(team)),
-    async findDueReviews(now, limit): Promise<string[]> {
-      const stored = await finders.findDueReviews(now, limit);
-      const pulsed = await read<{ id: string }>(dueByPulses, [now, limit]);
-      return [...new Set([...stored, ...pulsed.map(({ id }) => id)])].slice(0, limit);
-    },
+    findDueReviews: async (now, limit) =>
+      mixDue(await finders.findDueReviews(now, limit), limit, async (room) =>
+        (await read<{ id: string }>(dueByPulses, [now, room])).map(({ id }) => id),
+      ),
     keys: sqlKeys(postgresDialect, read, change),
     audit: sqlAudit(postgresDialect, read, change),
     strangers: sqlStrangers(postgresDialect, read, change),

@@ -5,7 +5,7 @@ import { noCluster } from "../../cluster/cluster.ts";
 import { tokenStates } from "../../discovery/states.ts";
 import type { Records } from "../../fleet/records.ts";
 import { storeFailure } from "../failure.ts";
-import { sqlFinders, toCounts } from "../finders.ts";
+import { mixDue, sqlFinders, toCounts } from "../finders.ts";
 import { type Change, sqlAudit, sqlKeys } from "../keys-and-audit.ts";
 import { changesOf, type Documents, toRecords } from "../rows.ts";
 import { documentColumns, type Query, sizeOf, sqliteDialect } from "../sql.ts";
@@ -153,11 +153,8 @@ export function openSqliteStore(path: string): Store {
       team === undefined
         ? toCounts(tokenStates, await read("SELECT state AS key, count FROM token_counts", []))
         : finders.countByState(team),
-    async findDueReviews(now, limit): Promise<string[]> {
-      const stored = await finders.findDueReviews(now, limit);
-      const pulsed = stored.length < limit ? pulses.findDue(now, limit) : [];
-      return [...new Set([...stored, ...pulsed])].slice(0, limit);
-    },
+    findDueReviews: async (now, limit) =>
+      mixDue(await finders.findDueReviews(now, limit), limit, (room) => pulses.findDue(now, room)),
     keys: sqlKeys(sqliteDialect, read, change),
     audit: sqlAudit(sqliteDialect, read, change),
     strangers: sqlStrangers(sqliteDialect, read, change),
