@@ -3,9 +3,9 @@ import type { Moment } from "../discovery/policy.ts";
 import { type Author, auditEvent, auditOf } from "../fleet/audit.ts";
 import type { Records } from "../fleet/records.ts";
 import { hasHadCluster, mayHaveLiveAgents } from "../fleet/room.ts";
+import type { StrangerFilter } from "../fleet/stranger-store.ts";
 import { strangerBytes } from "../fleet/strangers.ts";
 import { batchBytes } from "../store/sql.ts";
-import type { StrangerFilter } from "../store/strangers.ts";
 import type { Registry } from "./registry.ts";
 
 /** Which of the strangers' tokens to delete. */

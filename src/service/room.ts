@@ -1,9 +1,9 @@
 import { Refusal } from "../discovery/refusal.ts";
 import type { Records } from "../fleet/records.ts";
 import { eventsShare, fullnessOf, isCrowded, refuseGrowth } from "../fleet/room.ts";
+import type { SourceUsage } from "../fleet/stranger-store.ts";
 import { eventBytes, strangerBytes } from "../fleet/strangers.ts";
 import type { Store, Update } from "../store/store.ts";
-import type { SourceUsage } from "../store/strangers.ts";
 
 // A count scans the tokens, so it gets a fiftieth of the time at most.
 const recountRestFactor = 50;

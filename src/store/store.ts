@@ -8,7 +8,7 @@ import type { AuditEvent } from "../fleet/audit-event.ts";
 import type { Range } from "../fleet/filter.ts";
 import type { KeyStore } from "../fleet/keyring.ts";
 import type { Records } from "../fleet/records.ts";
-import type { StrangerStore } from "./strangers.ts";
+import type { StrangerStore } from "../fleet/stranger-store.ts";
 
 /** A place in a range: the token after which the next page starts, and the text or time that it is sorted by. */
 export interface ListPosition {

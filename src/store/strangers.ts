@@ -1,51 +1,14 @@
-import { type HealthStatus, healthStatuses } from "../cluster/health/status.ts";
-import type { TokenState } from "../discovery/states.ts";
+import { healthStatuses } from "../cluster/health/status.ts";
+import type { StrangerFilter, StrangerStore, Weighed } from "../fleet/stranger-store.ts";
 import { clusterBytes } from "../fleet/strangers.ts";
 import { toCounts } from "./finders.ts";
 import type { Change } from "./keys-and-audit.ts";
 import { batchSize, type Dialect, type Query, Values } from "./sql.ts";
 
-/** Which of the strangers' tokens are meant. */
-export interface StrangerFilter {
-  source?: string | undefined;
-  state?: TokenState | undefined;
-  largerThan?: number | undefined;
-  /** Only complete ones that have had agents, and are not monitored. */
-  unmonitored?: boolean | undefined;
-  /** Only those that a crowded room may act on, and that were last used by this time. */
-  sweptBy?: number | undefined;
-}
-
-/** A stranger's token or audit event, and the room that it takes. */
-export interface Weighed {
-  id: string;
-  bytes: number;
-}
-
-/** What the tokens of one address take. */
-export interface SourceUsage {
-  source: string;
-  tokens: number;
-  bytes: number;
-}
-
-/** The queries of what strangers store. All but the counts scan a table, as no mint is to pay for an index. */
-export interface StrangerStore {
-  usage(): Promise<SourceUsage[]>;
-  /** In the order of their ids. */
-  findAfter(filter: StrangerFilter, after: string, limit: number): Promise<Weighed[]>;
-  findLargest(filter: StrangerFilter, offset: number, limit: number): Promise<Weighed[]>;
-  countUnmonitored(): Promise<Record<HealthStatus, number>>;
-  countUnmonitoredWaiting(before: number): Promise<number>;
-  eventBytes(): Promise<number>;
-  /** Drops a batch of their oldest audit events after an id, and resolves to those. */
-  dropEvents(after: string, bytes: number): Promise<Weighed[]>;
-}
-
 // pg gives a bigint as a string, and a double as a number.
 const numberOf = (value: string): string => `CAST(${value} AS double precision)`;
 
-/** Those queries, which both databases take. */
+/** The queries of what strangers store, which both databases take. */
 export function sqlStrangers({ prefix }: Dialect, read: Query, change: Change): StrangerStore {
   const weighed = `id, ${numberOf("stranger_bytes")} AS bytes`;
   function find(filter: StrangerFilter, end: (values: Values) => string): Promise<Weighed[]> {

@@ -39,6 +39,7 @@ test("has the documented defaults", () => {
     grpcAddr: { port: 8088 },
     pollTimeout: 45_000,
     mintRate: 600,
+    strangerRoom: 256 * 1024 * 1024,
     private: false,
   });
 });
