@@ -1,10 +1,16 @@
 import { withEvent } from "../discovery/lifecycle.ts";
+import { randomId } from "../discovery/paths.ts";
 import type { Requester } from "../discovery/policy.ts";
 import type { Token } from "../discovery/token.ts";
 import { requireLive } from "../discovery/token.ts";
 import { lookalikesIn, type Mask, maskOf } from "../text/mask.ts";
 import type { Changes, Records } from "./records.ts";
 import { labelPairs, type Tags } from "./tags.ts";
+
+/** A new read id has 96 random bits. It starts with the time, so that a commit's mints share one page of its index. */
+export function newReadId(now: number): string {
+  return (Math.floor(now) >>> 0).toString(16).padStart(8, "0") + randomId().slice(8);
+}
 
 /** The URL that only reads. It cannot be turned back into the token. */
 export function readUrlOf({ readId }: Tags, baseUrl: string): string | null {

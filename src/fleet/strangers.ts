@@ -2,6 +2,7 @@ import { noCluster } from "../cluster/cluster.ts";
 import { weightOf } from "../discovery/bounds.ts";
 import type { AuditEvent } from "./audit-event.ts";
 import { indexKeysOf } from "./index-keys.ts";
+import { eventJson, tagsJson, tokenJson } from "./json.ts";
 import type { Records } from "./records.ts";
 import type { Stranger, Tags } from "./tags.ts";
 
@@ -46,7 +47,8 @@ function measure(records: Records): number {
     (sum, key) => sum + Buffer.byteLength(key) + idBytes + 8,
     0,
   );
-  const bytes = weightOf(token) + weightOf(tags) + rowBytes + 4 * idBytes + ofCluster + ofKeys;
+  const own = Buffer.byteLength(tokenJson(token)) + Buffer.byteLength(tagsJson(tags));
+  const bytes = own + rowBytes + 4 * idBytes + ofCluster + ofKeys;
   return Math.max(
     Math.ceil(bytes / kibibyte) * kibibyte,
     isUnderAgents(records) ? clusterBytes : 0,
@@ -66,5 +68,5 @@ export function strangerBytes(records: Records | null | undefined): number {
 
 /** The same for an audit event. */
 export function eventBytes(event: AuditEvent): number {
-  return event.isStrangers ? weightOf(event) + rowBytes : 0;
+  return event.isStrangers ? Buffer.byteLength(eventJson(event)) + rowBytes : 0;
 }

@@ -19,9 +19,9 @@ export function send(
   headers: Record<string, string | number>,
 ): void {
   response.writeHead(status, {
-    ...headers,
     "Content-Length": Buffer.byteLength(body),
     "Cache-Control": "no-store",
+    ...headers,
   });
   response.end(body);
 }

@@ -8,6 +8,7 @@ import { Refusal } from "../discovery/refusal.ts";
 import { type Author, auditOf } from "../fleet/audit.ts";
 import { type ImportVerdict, judgeImport } from "../fleet/import-verdict.ts";
 import { type KeyHolder, mayManage } from "../fleet/keyring.ts";
+import { newReadId } from "../fleet/read-url.ts";
 import type { Changes, Records } from "../fleet/records.ts";
 import type { Tags } from "../fleet/tags.ts";
 import type { Mint } from "./mint.ts";
@@ -78,7 +79,7 @@ async function prepare(
   const wanted = {
     token: { ...built, pinned: built.pinned || order.pin },
     cluster: noCluster,
-    tags: { ...order.tags, readId: randomId() },
+    tags: { ...order.tags, readId: newReadId(moment.now) },
   };
   const existing = await registry.store.get(built.id);
   const { result, token } = takeIn(wanted, existing, order, moment);

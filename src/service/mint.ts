@@ -14,6 +14,7 @@ import {
   type Keyring,
   needsFleetKey,
 } from "../fleet/keyring.ts";
+import { newReadId } from "../fleet/read-url.ts";
 import type { Records } from "../fleet/records.ts";
 import { strangerAt } from "../fleet/strangers.ts";
 import { isSameName, type Tags } from "../fleet/tags.ts";
@@ -185,7 +186,7 @@ export class Mint {
   }
 
   async #insert({ id, minted, size, pinned, tags }: NewToken, author: Author): Promise<Minted> {
-    const [key, readId, random] = [randomKey(), randomId(), randomId()];
+    const [key, random] = [randomKey(), randomId()];
     const { result: isNew, records } = await this.#options.registry.apply(
       id,
       (existing, { now }) => {
@@ -195,11 +196,11 @@ export class Mint {
           pinned,
           timeline: [{ at: now, kind: "created", message: `size ${size}`, source: author.source }],
         };
-        const made = { token, tags: { ...tags, readId } };
-        return { ...made, result: true, audit: auditOf(made, undefined, "created", author, now) };
+        const made = { token, tags: { readId: newReadId(now), ...tags } };
+        return { result: true, audit: auditOf(made, undefined, "created", author, now), ...made };
       },
     );
-    return { ...requireToken(records), ...(isNew && { key }) };
+    return isNew ? { key, ...requireToken(records) } : requireToken(records);
   }
 
   async #admit({ actor, source }: Author): Promise<void> {

@@ -7,6 +7,7 @@ import { stateOf, type Token } from "../discovery/token.ts";
 import type { Peer } from "../etcd/peer.ts";
 import type { AuditEvent } from "../fleet/audit-event.ts";
 import { indexKeysOf } from "../fleet/index-keys.ts";
+import { eventJson, tagsJson, tokenJson } from "../fleet/json.ts";
 import type { Records } from "../fleet/records.ts";
 import { eventBytes, isMonitored, strangerBytes } from "../fleet/strangers.ts";
 import { foldName, type Tags } from "../fleet/tags.ts";
@@ -63,8 +64,8 @@ function tokenRow(records: Records): Row {
     stranger: tags.stranger?.source ?? null,
     strangerBytes: strangerBytes(records),
     monitored: Number(isMonitored(tags)),
-    tags: JSON.stringify(tags),
-    document: JSON.stringify(token),
+    tags: tagsJson(tags),
+    document: tokenJson(token),
   };
 }
 
@@ -173,7 +174,7 @@ export function auditChange(events: readonly AuditEvent[]): TableChange {
     ...{ id: event.id, token: event.token ?? null },
     ...{ name: folded(event.name), owner: foldName(event.owner ?? "admin") },
     strangerBytes: eventBytes(event),
-    document: JSON.stringify(event),
+    document: eventJson(event),
   }));
   return { table: auditTable, written, gone: [] };
 }

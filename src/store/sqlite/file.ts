@@ -70,6 +70,8 @@ function migrate(db: Database.Database, migrations: readonly Migration[]): void 
   db.pragma("synchronous = FULL");
   // Random names dirty a page each, and a longer log lets a checkpoint write each page once.
   db.pragma("wal_autocheckpoint = 8000");
+  // A commit that has split a page walks the whole cache, and the system caches the file too.
+  db.pragma("cache_size = -4000");
   // Statements that may fail alone keep a small journal each.
   db.pragma("temp_store = MEMORY");
   if (pending.length === 0) return;
