@@ -124,7 +124,7 @@ export class StoppedObserver {
         .join() ?? this.#vacancy.seats;
     const wasClosed = !last || last.kind === "stand-by" || "isBlocked" in last;
     // A better standby that became a learner and failed has had its turn.
-    const since = last?.kind === "replace" && last.member.isLearner ? -Infinity : now;
+    const since = last?.kind === "replace" && last.member?.isLearner ? -Infinity : now;
     if (wasClosed || seats !== this.#vacancy.seats) this.#vacancy = { seats, since };
     return now - this.#vacancy.since;
   }
