@@ -292,7 +292,7 @@ test("a search finds tokens by their nodes and by any part of their path, each o
 test("a search finds a cluster by the labels that its alerts have", async () => {
   const { origin } = await startService();
   const url = `${origin}/v2/keys/discovery/prod-eu`;
-  await call(`${url}/_config/size?value=3`, { method: "PUT" });
+  await call(`${url}/_config/size?value=3`, { method: "PUT", key: adminKey });
   await madeUpCluster(tokenAt(url));
   const [, cluster, id] = /cluster="(\w+)",cluster_id="(\w+)"/.exec(await allMetrics(origin));
   for (const label of [cluster, id])

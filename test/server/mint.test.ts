@@ -133,10 +133,13 @@ test("the mint rate is for each address, and never touches a node", async () => 
   for (const name of ["a", "b", "c"]) expect((await token.register(name)).status).toBe(201);
 });
 
-test("the cap on stored tokens stops minting only", async () => {
+test("the cap on stored tokens stops minting only, and strangers have their own", async () => {
   const { origin, newToken } = await startService({ capacity: { ...limits, storedTokens: 2 } });
   const [token] = [await newToken(), await newToken()];
-  expect((await call(`${origin}/new`)).status).toBe(503);
+  const statuses = [];
+  for (const key of [adminKey, undefined, undefined, undefined])
+    statuses.push((await call(`${origin}/new`, { key })).status);
+  expect(statuses).toEqual([503, 200, 200, 503]);
   expect((await token.register("a")).status).toBe(201);
 });
 
