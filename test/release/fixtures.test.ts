@@ -81,6 +81,13 @@ const cases = [
   ["postgres", "backup", "postgres"],
 ];
 
+/** The release had a problem's note as a comment in its command. */
+function withNoteApart(value) {
+  const [next, note] = value?.next?.split("  # ") ?? [];
+  if (note === undefined) return value;
+  return { ...value, next, note: note.replace("follows it, or plans", "to follow it, or to plan") };
+}
+
 /** What only format 2 has. */
 async function expectFleet({ origin }, token, { audit, keys, teamKey }) {
   const [admin, team] = [apiAs(origin, adminKey), apiAs(origin, teamKey)];
@@ -108,7 +115,7 @@ testWith("postgres").each(
         ? expect.any(String)
         : ["downFor", "notServingFor"].includes(field) && value
           ? expect.closeTo(value, -4)
-          : value,
+          : withNoteApart(value),
   );
   const db = await loaders[form](release, source, target);
   const settings = { baseUrl, grpcHost: "discovery.example:8088" };
