@@ -18,13 +18,16 @@ export function expiresAfter(token: Token, policy: Policy): number | undefined {
   return token.tombstone ? undefined : lifetimeOf(stateOf(token), policy);
 }
 
+/** Whether a cluster has ever formed on a token, or on one that it was rotated from. */
+export function hasHadCluster({ founding, ancestors }: Token): boolean {
+  return founding !== undefined || ancestors.some(({ completedAt }) => completedAt !== null);
+}
+
 /** Whether a tombstone is all that keeps a second cluster from forming, on a new token of the same name or path. */
 function isKeptForGood(token: Token, isNamed: boolean): boolean {
-  const { tombstone, founding, ancestors, minted, importDigest, isSizeWritten } = token;
-  const hasHadCluster =
-    founding !== undefined || ancestors.some(({ completedAt }) => completedAt !== null);
+  const { tombstone, minted, importDigest, isSizeWritten } = token;
   const canRecur = !minted || isSizeWritten === true || isNamed || importDigest !== undefined;
-  return tombstone !== undefined && hasHadCluster && canRecur;
+  return tombstone !== undefined && hasHadCluster(token) && canRecur;
 }
 
 /** A tombstone with no more than its names, ids and times. */

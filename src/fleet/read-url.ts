@@ -3,7 +3,7 @@ import { randomId } from "../discovery/paths.ts";
 import type { Requester } from "../discovery/policy.ts";
 import type { Token } from "../discovery/token.ts";
 import { requireLive } from "../discovery/token.ts";
-import { lookalikesIn, type Mask, maskOf } from "../text/mask.ts";
+import { lookalikesIn, type Mask, mask, maskOf } from "../text/mask.ts";
 import type { Changes, Records } from "./records.ts";
 import { labelPairs, type Tags } from "./tags.ts";
 
@@ -72,8 +72,9 @@ export function maskForCluster({ token, tags }: Records, nodes: readonly NamedNo
   const spared = lookalikesIn([...names, tags.name ?? "", ...labelPairs(tags.labels)]);
   const tokens = [...spellingsOfToken(token), tags.readId ?? ""];
   const forWords = maskOf({ tokens, spared });
-  // Hosts are often named after a token that is itself made of words.
-  const isRandom = (spelling: string): boolean => /^[^/]*[a-z\d]{16}|^[^/]{32}/i.test(spelling);
+  // Hosts are often named after a token that is itself made of words, however long.
+  const isRandom = (spelling: string): boolean =>
+    /[a-f\d]{16}/i.test(spelling) || mask(spelling) !== spelling;
   const forAddresses = maskOf({ tokens: tokens.filter(isRandom), spared });
   return (text) => (/^https?:\/\/[\w.:[\]-]+\/?$/.test(text) ? forAddresses : forWords)(text);
 }

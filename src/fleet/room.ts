@@ -1,8 +1,8 @@
+import { hasHadCluster } from "../discovery/expiry.ts";
 import { setPinned } from "../discovery/lifecycle.ts";
 import type { Moment } from "../discovery/policy.ts";
 import { Refusal } from "../discovery/refusal.ts";
 import { silentSince } from "../discovery/stalls.ts";
-import type { Token } from "../discovery/token.ts";
 import type { Changes, Records } from "./records.ts";
 import { clusterBytes, isUnderAgents, strangerBytes } from "./strangers.ts";
 
@@ -61,11 +61,6 @@ export function fullnessOf({ limit, all }: Omit<Usage, "own">): number {
 /** Whether it is so full that some growth is refused to everyone. */
 export function isCrowded({ limit, all }: Omit<Usage, "own">): boolean {
   return all > ceilings.large * limit;
-}
-
-/** Whether a cluster has ever formed on a token, or on one that it was rotated from. */
-export function hasHadCluster({ founding, ancestors }: Token): boolean {
-  return founding !== undefined || ancestors.some(({ completedAt }) => completedAt !== null);
 }
 
 /** Whether its agents may be running. The service hears none while it is down or its disk is full. */

@@ -1,17 +1,18 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { hasHadCluster } from "../discovery/expiry.ts";
 import type { Moment } from "../discovery/policy.ts";
 import { type Author, auditEvent, auditOf } from "../fleet/audit.ts";
 import type { Records } from "../fleet/records.ts";
-import { hasHadCluster, mayHaveLiveAgents } from "../fleet/room.ts";
+import { mayHaveLiveAgents } from "../fleet/room.ts";
 import type { StrangerFilter } from "../fleet/stranger-store.ts";
-import { strangerBytes } from "../fleet/strangers.ts";
+import { isMonitored, strangerBytes } from "../fleet/strangers.ts";
 import { batchBytes } from "../store/sql.ts";
 import type { Registry } from "./registry.ts";
 
 /** Which of the strangers' tokens to delete. */
 export interface Purge extends StrangerFilter {
   dryRun?: boolean | undefined;
-  /** Also those in use. */
+  /** Also those that are in use or monitored. */
   force?: boolean | undefined;
   /** So that no token goes that a dry run did not count. */
   madeBy?: number | undefined;
@@ -61,8 +62,9 @@ export async function purge(registry: Registry, order: Purge, author: Author): P
   const purged: Purged = { tokens: 0, bytes: 0, clusters: 0, spared: 0, next: null };
   const isMeant = (records: Records | undefined): records is Records =>
     records?.tags.stranger !== undefined && records.token.createdAt <= madeBy;
+  // Deleting a monitored cluster that is down would end its alert.
   const goes = (records: Records, moment: Moment): boolean =>
-    force === true || !isInUse(registry, records, moment);
+    force === true || !(isMonitored(records.tags) || isInUse(registry, records, moment));
   const described = Object.entries({ ...filter, force }).flatMap(([name, value]) =>
     value ? `${name} ${value}` : [],
   );

@@ -188,6 +188,19 @@ describe("the strangers' room", () => {
     expect(await remains(own)).toEqual([true]);
   });
 
+  test("a purge spares a cluster that is down, if it has been monitored since before an upgrade", async () => {
+    const service = await start();
+    const { token } = await madeUpCluster(await keyless(service));
+    await service.registry.apply(token.name, ({ tags }) => ({
+      tags: { ...tags, stranger: { ...tags.stranger, isMonitored: true } },
+    }));
+    await service.pass(2 * deadAfter);
+    await service.review();
+    expect((await token.show()).health.status).toBe("down");
+    expect(await purge(service, {})).toMatchObject({ tokens: 0, spared: 1 });
+    expect(await purge(service, { force: true })).toMatchObject({ tokens: 1, clusters: 1 });
+  });
+
   test("a purge spares agents that the service could not hear", async () => {
     const service = await start();
     await madeUpCluster(await keyless(service));
@@ -225,3 +238,16 @@ test("a stranger's cluster is counted and listed, and is monitored once it is cl
   expect(await admin.get("/prometheus")).toHaveLength(3);
   expect(await allMetrics(service.origin)).not.toMatch(/^muster_unmonitored_clusters.* 1/m);
 });
+
+test.each(["kubernetesproduction", "etcd-cluster-production-eu-west-1"])(
+  "hosts that are named after the token %s stay in Prometheus and in the read URL",
+  async (name) => {
+    const { origin } = await start();
+    const token = tokenAt(`${origin}/v2/keys/${name}`);
+    await call(`${token.url}/_config/size?value=1`, { method: "PUT", key: adminKey });
+    await madeUpCluster(token, [`n1.${name}`]);
+    const { readUrl } = await token.show();
+    for (const url of [`${origin}/api/v1/prometheus`, readUrl, `${readUrl}/health`])
+      expect((await call(url, { key: adminKey })).text).toContain(`n1.${name}.example:2379`);
+  },
+);

@@ -72,7 +72,7 @@ async function list(service: string | undefined, flags: StrangerFlags): Promise<
 }
 
 function summaryOf(verb: string, { tokens, bytes, clusters, spared }: PurgedView): string {
-  const inUse = spared > 0 ? ` In use, and spared without --force: ${spared}.` : "";
+  const inUse = spared > 0 ? ` In use or monitored, and spared without --force: ${spared}.` : "";
   return `${verb} ${tokens} of the strangers' tokens (${formatBytes(bytes)}). Those that have had a cluster: ${clusters}.${inUse}`;
 }
 
@@ -120,7 +120,7 @@ export function addStrangerCommands(
     .option("--cursor <cursor>", "where the page before ended")
     .action(list);
   filtered("purge", "delete such tokens in bulk, but for those in use")
-    .option("--force", "also those with live agents or waiting nodes")
+    .option("--force", "also those with live agents or waiting nodes, and monitored ones")
     .option("--dry-run", "only count them")
     .option("-y, --yes", "do not ask")
     .addOption(reasonOption())

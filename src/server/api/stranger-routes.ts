@@ -43,7 +43,10 @@ const listQuery = z.strictObject({
 const purgeBody = z.strictObject({
   ...filterFields,
   dryRun: z.boolean().describe("Only count"),
-  force: z.boolean().optional().describe("Also those with live agents or waiting nodes"),
+  force: z
+    .boolean()
+    .optional()
+    .describe("Also those with live agents or waiting nodes, and monitored ones"),
   madeBy: z.iso
     .datetime()
     .transform(Date.parse)
