@@ -72,3 +72,18 @@ testWith("unshare", "nsenter")(
     }
   },
 );
+
+testWith("unshare", "nsenter")(
+  "on a full disk a dead cluster is not counted as healthy",
+  async () => {
+    const { service, takeTheRest } = await serveOnSmallDisk();
+    const admin = apiAs(service.origin, adminKey);
+    const cluster = await madeUpCluster(await service.newToken(1), ["a"]);
+    await cluster.beat("a", { deadAfter: 2000 });
+    takeTheRest();
+    await expect.poll(async () => (await cluster.health()).status).not.toBe("healthy");
+    await expect
+      .poll(async () => (await admin.get("/tokens")).clusters.healthy, { timeout: 15_000 })
+      .toBe(0);
+  },
+);
