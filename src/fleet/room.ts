@@ -75,9 +75,10 @@ export function mayHaveLiveAgents({ cluster }: Records, moment: Moment): boolean
 /** What a crowded room does to a stranger's token that has gone unused for `--minage`, whether or not it is pinned. */
 export function sweepCrowded(records: Records, moment: Moment): Changes {
   const { token, tags } = records;
-  const { now, policy } = moment;
-  if (!tags.stranger || now - token.usedAt < policy.minAge || mayHaveLiveAgents(records, moment))
-    return {};
+  const { now, policy, clockSetAt = 0 } = moment;
+  // Before this service's time began, a clock that has stepped may be all that passed.
+  const unusedFor = now - Math.max(token.usedAt, clockSetAt);
+  if (!tags.stranger || unusedFor < policy.minAge || mayHaveLiveAgents(records, moment)) return {};
   if (!hasHadCluster(token)) return { token: null };
   return token.pinned && strangerBytes(records) > clusterBytes
     ? { token: setPinned(token, false, { source: "", now }, policy) }

@@ -74,7 +74,12 @@ testWith("shellcheck")("every script passes shellcheck", async () => {
 const agentSnippets = (view) =>
   runnersOf({
     ...sourceOf("a"),
-    admission: admissionTo({ members: [], agents: [], health: {}, ...view }),
+    admission: admissionTo({
+      members: [],
+      agents: [],
+      ...view,
+      health: { members: [], ...view.health },
+    }),
   })[0].snippets;
 
 test("user-data has the secret only in a file that root alone reads", async () => {

@@ -112,7 +112,5 @@ test("an open cluster has a notice, and once it has a secret a new node is asked
   await sees("Yes: only its nodes have it");
   await sees("/etc/default/muster-node");
   expect(await copy("the snippet")).toContain(placeholder);
-  expect(await copy("the command for member-dead")).toContain(
-    `${placeholder} muster run ${token.url} `,
-  );
+  expect(await copy("the command for member-dead")).toBe(`${placeholder} muster run ${token.url}`);
 });
