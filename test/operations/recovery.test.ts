@@ -14,7 +14,7 @@ const token = {
   agents: [],
   lineage: [],
   adoptedLifeIds: [],
-  health: { members: [] },
+  health: { members: [], problems: [] },
 };
 const earlier = { clusterId: "c1", life: 1, lifeId: lifeId(1) };
 const dir = (term, index, more = {}) => ({
@@ -280,7 +280,7 @@ test("a date that cannot be right is not given as the time since which writes ar
 test("a snapshot goes to a node whose etcd and quota fit it", () => {
   const shared = { store: store(snapshot(5)) };
   const [a, b] = [node("a", shared), node("b", { ...shared, version: "3.7" })];
-  const health = { members: [{ version: "3.7.4" }] };
+  const health = { ...token.health, members: [{ version: "3.7.4" }] };
   expect(plan([a, b], { view: { health } }).source.holder.name).toBe("b");
   const recovery = { snapshot: snapshot(5).name, neededVersion: "3.7" };
   expect(plan([a, b], { view: { recovery } }).source.holder.name).toBe("b");
@@ -308,7 +308,7 @@ test("the first few of a shortlist have the furthest log, the untraced and the n
 
 test("a snapshot that the service has heard of, and that nobody lists, is not passed over", () => {
   const holders = [node("a", { store: store(snapshot(5)) })];
-  const viewAt = (revision) => ({ health: { members: [], snapshot: { revision } } });
+  const viewAt = (revision) => ({ health: { ...token.health, snapshot: { revision } } });
   expect(() => plan(holders, { view: viewAt(9) })).toThrow("at revision 9 was stored");
   expect(plan(holders, { view: viewAt(9), from: snapshot(5).name }).notes).toEqual([
     expect.stringContaining("at revision 9 was stored"),
