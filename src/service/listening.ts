@@ -53,23 +53,30 @@ export class Listening {
       this.#since ??= this.#now();
       return;
     }
+    // A replica that starts takes a fresh confirmation to mean that every stall before it is shared.
+    this.#noteStall();
+    if (this.#unshared.length > 0) await this.#share(replicas);
     // Only a replica that starts cannot tell a stall from a time in which none ran.
     const isFirst = this.#since === undefined;
     this.#since = await replicas.confirmListening(this.#now(), longestGap, isFirst);
     this.#confirmedAt = this.#noteStall();
     this.#hasFailed = false;
-    const own = this.#unshared;
-    // Another replica's time may be a little ahead.
-    const horizon = this.#confirmedAt + longestGap;
-    const shared = await replicas.shareStalls((known) => mergeStalls([...known, ...own], horizon));
-    if (this.#unshared === own) this.#unshared = [];
-    this.#stalls = mergeStalls([...shared, ...this.#unshared], this.#now() + longestGap);
+    await this.#share(replicas);
   }
 
   /** A write has failed, so heartbeats may have too. SQLite may also have lost pulses, so there all silences start again. */
   noteOutage(): void {
     if (this.#replicas) this.#hasFailed = true;
     else this.#since = undefined;
+  }
+
+  async #share(replicas: Replicas): Promise<void> {
+    const own = this.#unshared;
+    // Another replica's time may be a little ahead.
+    const horizon = this.#now() + longestGap;
+    const shared = await replicas.shareStalls((known) => mergeStalls([...known, ...own], horizon));
+    if (this.#unshared === own) this.#unshared = [];
+    this.#stalls = mergeStalls([...shared, ...this.#unshared], this.#now() + longestGap);
   }
 
   #openStall(now: number): Stall | undefined {

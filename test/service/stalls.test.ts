@@ -37,6 +37,7 @@ async function listeners(count) {
   }
   return {
     all,
+    replicas,
     freeze: (time) => (now += time),
     async run(time, confirming = all) {
       for (let passed = 100; passed <= time; passed += 100) {
@@ -70,6 +71,16 @@ test("a replica that the database does not answer hears nothing, and the others 
   expect(heard()).toEqual([6000, 1000]);
   await run(2000);
   expect(heard()).toEqual([2000, 2000]);
+});
+
+test("a replica that starts as the database comes back learns of the outage", async () => {
+  const { all, replicas, run } = await listeners(2);
+  await run(60_000, []);
+  const starter = new Listening({ ...replicas }, () => 60_000);
+  // It finds the other's confirmation fresh, so no silence starts again.
+  replicas.confirmListening = () => starter.confirm().then(() => 0);
+  await all[0].confirm();
+  expect(starter.stalls(60_000)).toEqual([[0, 60_000]]);
 });
 
 test("a crowd of watchers is woken in slices, and each ends with the newest token", async () => {
