@@ -2,6 +2,8 @@ import { expect, test } from "vitest";
 import { adminKey, apiAs, call } from "../support/client.ts";
 import { largestCluster, listOf } from "../support/heavy-tokens.ts";
 import { oddCluster, oddRecords } from "../support/odd-tokens.ts";
+import { output } from "../support/processes.ts";
+import { pathOf, testWith } from "../support/programs.ts";
 import { startService } from "../support/service.ts";
 
 // Work that grows with the square would cost 64 times as much.
@@ -67,31 +69,35 @@ test.skipIf(process.env.TEST_DATABASE === "postgres")(
   },
 );
 
-test("heavy tokens end a page early, and the monitoring routes still have each once", async () => {
-  const service = await startService();
-  const admin = apiAs(service.origin, adminKey);
-  const { token: heavy, cluster } = largestCluster({ id: "t" }, "seed");
-  // Its hosts are too long to be real, and would be masked.
-  const agents = cluster.agents.map((agent) => ({ ...agent, metricsUrl: "http://m:2381" }));
-  const names = [];
-  for (const name of listOf(4, (place) => `heavy${place}`)) {
-    const token = await admin.make({ size: 255, name });
-    await service.plant(token, () => ({
-      token: heavy,
-      cluster: { ...cluster, agents, hadAgents: true },
-    }));
-    names.push(token.name);
-  }
-  await service.review();
-  const pages = [await admin.get("/tokens?limit=200")];
-  while (pages.at(-1).next)
-    pages.push(await admin.get(`/tokens?limit=200&cursor=${pages.at(-1).next}`));
-  expect(pages[0].tokens.length).toBeLessThan(4);
-  expect(pages.flatMap(({ tokens }) => tokens.map(({ token }) => token)).sort()).toEqual(
-    names.sort(),
-  );
-  const { text } = await call(`${service.origin}/metrics/clusters`, { key: adminKey });
-  expect(text.match(/^muster_cluster_voters\{.* 255$/gm)).toHaveLength(4);
-  expect(text.match(/^# TYPE muster_cluster_voters /gm)).toHaveLength(1);
-  expect(await admin.get("/prometheus")).toHaveLength(4 * 255);
-});
+testWith("promtool")(
+  "heavy tokens end a page early, and the monitoring routes still have each once",
+  async () => {
+    const service = await startService();
+    const admin = apiAs(service.origin, adminKey);
+    const { token: heavy, cluster } = largestCluster({ id: "t" }, "seed");
+    // Its hosts are too long to be real, and would be masked.
+    const agents = cluster.agents.map((agent) => ({ ...agent, metricsUrl: "http://m:2381" }));
+    const names = [];
+    for (const name of listOf(4, (place) => `heavy${place}`)) {
+      const token = await admin.make({ size: 255, name });
+      await service.plant(token, () => ({
+        token: heavy,
+        cluster: { ...cluster, agents, hadAgents: true },
+      }));
+      names.push(token.name);
+    }
+    await service.review();
+    const pages = [await admin.get("/tokens?limit=200")];
+    while (pages.at(-1).next)
+      pages.push(await admin.get(`/tokens?limit=200&cursor=${pages.at(-1).next}`));
+    expect(pages[0].tokens.length).toBeLessThan(4);
+    expect(pages.flatMap(({ tokens }) => tokens.map(({ token }) => token)).sort()).toEqual(
+      names.sort(),
+    );
+    const { text } = await call(`${service.origin}/metrics/clusters`, { key: adminKey });
+    expect(text.match(/^muster_cluster_voters\{.* 255$/gm)).toHaveLength(4);
+    expect(text.match(/^# TYPE muster_cluster_voters /gm)).toHaveLength(1);
+    await output(pathOf("promtool"), ["check", "metrics"], { input: text });
+    expect(await admin.get("/prometheus")).toHaveLength(4 * 255);
+  },
+);
