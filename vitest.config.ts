@@ -34,7 +34,7 @@ const long = [
   "test/e2e/{console-dialogs,console-health,console-teams,one-judge,plan-environment}.test.ts",
   "test/e2e/rewind-{kubernetes,matrix}.test.ts",
   "test/cli/teams.test.ts",
-  "test/e2e/heavy-fleet.test.ts",
+  "test/e2e/heavy-{fleet,strangers}.test.ts",
   "test/e2e/{ansible,strangers,walled-standby,zones-rounds}.test.ts",
   "test/e2e/{first-snapshots,snapshot-trials,upkeep-cases}.test.ts",
   "test/safety/agent-output.test.ts",

@@ -1,3 +1,4 @@
+import type { ServerResponse } from "node:http";
 import { reportSchema } from "../../api/diagnosis.ts";
 import { viewTimeline } from "../../api/show-token.ts";
 import { fullSchema, fullWait, timelineSchema } from "../../api/token-view.ts";
@@ -10,7 +11,8 @@ import { addTokenRoute, type TokenCall, theToken } from "./token-route.ts";
 /** Resolves to whether a token is full, once it has stopped forming, the wait is over or the client has gone. */
 async function awaitFull(
   registry: Registry,
-  { id, context }: TokenCall<unknown>,
+  id: string,
+  response: ServerResponse,
 ): Promise<boolean> {
   let end = (_isFull: boolean): void => {};
   const ended = new Promise<boolean>((resolve) => {
@@ -24,7 +26,7 @@ async function awaitFull(
     onStop: () => end(false),
   };
   const timer = setTimeout(watcher.onStop, fullWait);
-  context.env.outgoing.once("close", watcher.onStop);
+  response.once("close", watcher.onStop);
   try {
     await registry.watch(id, watcher);
     return await ended;
@@ -48,9 +50,11 @@ export function addReadRoutes(routes: Routes): void {
     "/full",
     `Wait up to ${fullWait / 1000} s for a forming token to fill`,
     ["Whether it is full", fullSchema],
-    async (call) => ({
-      isFull: !service.stopping.aborted && (await awaitFull(service.registry, call)),
-    }),
+    // Not `async`, which would hold the call, and so its token, during the wait.
+    ({ id, context }) =>
+      service.stopping.aborted
+        ? { isFull: false }
+        : awaitFull(service.registry, id, context.env.outgoing).then((isFull) => ({ isFull })),
   );
   add(
     "/timeline",

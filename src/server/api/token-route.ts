@@ -113,7 +113,7 @@ export function addTokenRoute<Body>(
         commaList(context.req.header(agentKeyHeader) ?? ""),
         order,
       );
-    const result = await handle({
+    const handled = handle({
       id: records.token.id,
       records,
       body,
@@ -122,7 +122,10 @@ export function addTokenRoute<Body>(
       order,
       show: (shown) => show(service, baseUrl, shown),
     });
-    return (answer && result ? context.json(result, 200) : context.body(null, 204)) as never;
+    // An `await` would keep the token in memory for as long as a handler waits.
+    return Promise.resolve(handled).then(
+      (result) => (answer && result ? context.json(result, 200) : context.body(null, 204)) as never,
+    );
   };
   api.openapi(
     { method, path, summary, request, responses, ...(needsKey && { security }) },

@@ -153,12 +153,19 @@ async function write(exchange: Exchange, target: Target, options: KeyOptions): P
 export async function serveKeys(exchange: Exchange): Promise<void> {
   const { request, response, service, path, query } = exchange;
   let target: Target | undefined;
+  let index = 0;
   try {
     const options = readOptions(await readFields(request, query), request.method);
     target = await findTarget(path, service.registry.store);
+    index = target.token?.revision ?? 0;
     if (!allows(exchange, methodsOf(target))) return;
-    if (options.wait) await watch(exchange, target, options);
-    else if (request.method === "GET" || request.method === "HEAD") read(exchange, target, options);
+    if (options.wait) {
+      const watching = watch(exchange, target, options);
+      // A watch reads its token again, and a heavy one is not held until that has its turn.
+      target = { ...target, token: undefined };
+      await watching;
+    } else if (request.method === "GET" || request.method === "HEAD")
+      read(exchange, target, options);
     else await (target.key === sizeKey ? writeSize : write)(exchange, target, options);
   } catch (thrown) {
     const refusal = thrown instanceof ProtocolError ? undefined : toRefusal(thrown, service);
@@ -168,7 +175,6 @@ export async function serveKeys(exchange: Exchange): Promise<void> {
     const error = refusal
       ? translateRefusal(refusal, target ? keyPathOf(target) : path)
       : (thrown as ProtocolError);
-    const index = target?.token?.revision ?? 0;
     const headers = { ...protocolHeaders(index), ...(refusal && refusalHeaders(refusal)) };
     send(response, error.kind[0], renderError(error, index), headers);
   }
