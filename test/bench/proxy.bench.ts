@@ -42,12 +42,13 @@ const watches = (count) => async (open) => {
   return { workers: 1, step: () => Promise.all([afterAll(), writer.call(put, { key, value })]) };
 };
 
+// A leader answers sooner, so each member gets as many connections.
 const workloads = {
-  "Reads, 64 at once on 4 connections": calls(4, 64, range, { key: small }),
+  "Reads, 64 at once on 6 connections": calls(6, 64, range, { key: small }),
   "Reads, 64 at once on 64 connections": calls(64, 64, range, { key: small }),
-  "Reads, one at a time": calls(1, 1, range, { key: small }),
-  "Writes, 64 at once on 4 connections": calls(4, 64, put, { key: small, value }),
-  "Reads of 100 KB, 4 at once": calls(4, 4, range, { key: large }),
+  "Reads, one at a time": calls(3, 1, range, { key: small }),
+  "Writes, 64 at once on 6 connections": calls(6, 64, put, { key: small, value }),
+  "Reads of 100 KB, 3 at once": calls(3, 3, range, { key: large }),
   "Writes that 1,000 watches see, on 1,000 connections": watches(1000),
 };
 
