@@ -52,7 +52,7 @@ test("a cluster is green only while it is healthy, and the service answers", asy
   expect((await cellsOf(page, "n3")).slice(2, 7).join()).toBe(
     "dead,3.6.1,<0.2.0,23.8 MiB,5 minutes ago",
   );
-  expect(await copy("the command for member-dead")).toContain(`muster run ${token.url} `);
+  expect(await copy("the command for member-dead")).toBe(`muster run ${token.url}`);
   expect(await green(page)).toBe(0);
   await inspect("degraded");
 
