@@ -1,4 +1,5 @@
 import { noCluster } from "../cluster/cluster.ts";
+import { onceEach } from "../cluster/health/once.ts";
 import { limits } from "../discovery/limits.ts";
 import { logLabel } from "../discovery/paths.ts";
 import { listedEntries } from "../discovery/token.ts";
@@ -58,15 +59,8 @@ export function searchKeysOf(records: Records): string[] {
   return [...new Set([...texts].map(searchKey))].slice(0, limits.searchKeys).sort();
 }
 
-// A write asks for those of the records before and after it, to weigh them and to store them.
-const knownKeys = new WeakMap<Records, readonly string[]>();
-
-/** Every key of a token. */
-export function indexKeysOf(records: Records): readonly string[] {
-  const keys = knownKeys.get(records) ?? [
-    ...labelPairs(records.tags.labels).map(labelKey),
-    ...searchKeysOf(records),
-  ];
-  knownKeys.set(records, keys);
-  return keys;
-}
+/** Every key of a token. A write asks for those before and after it, to weigh them and to store them. */
+export const indexKeysOf: (records: Records) => readonly string[] = onceEach((records: Records) => [
+  ...labelPairs(records.tags.labels).map(labelKey),
+  ...searchKeysOf(records),
+]);

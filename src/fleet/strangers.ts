@@ -1,4 +1,5 @@
 import { noCluster } from "../cluster/cluster.ts";
+import { onceEach } from "../cluster/health/once.ts";
 import { weightOf } from "../discovery/bounds.ts";
 import type { AuditEvent } from "./audit-event.ts";
 import { indexKeysOf } from "./index-keys.ts";
@@ -56,14 +57,11 @@ function measure(records: Records): number {
 }
 
 // What one write stores is what the next has before it.
-const measured = new WeakMap<Records, number>();
+const measureOnce = onceEach(measure);
 
 /** The bytes of the strangers' room that a token takes: none unless it is a stranger's. */
 export function strangerBytes(records: Records | null | undefined): number {
-  if (!records?.tags.stranger) return 0;
-  const bytes = measured.get(records) ?? measure(records);
-  measured.set(records, bytes);
-  return bytes;
+  return records?.tags.stranger ? measureOnce(records) : 0;
 }
 
 /** The same for an audit event. */

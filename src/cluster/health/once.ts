@@ -1,4 +1,4 @@
-/** Works a fact out once for each subject, as every member's problem may ask for it. */
+/** Works a fact out once for each subject, however often it is asked for. */
 export function onceEach<Subject extends object, Fact>(
   find: (subject: Subject) => Fact,
 ): (subject: Subject) => Fact {
