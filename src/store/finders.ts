@@ -9,6 +9,7 @@ import {
   batchBytes,
   type Dialect,
   documentColumns,
+  firstToFill,
   type Query,
   sizeOf,
   Values,
@@ -113,15 +114,6 @@ function pageQuery(
   return [text, values.all];
 }
 
-/** The first of some tokens' sizes that make a batch. */
-function batchOf(sizes: readonly number[]): number[] {
-  let room = batchBytes;
-  return sizes.filter((bytes) => {
-    room -= bytes;
-    return room + bytes > 0;
-  });
-}
-
 /** A range from a place to its end, in batches. Requests run between them. */
 export async function* batchesOf(
   finders: Pick<Finders, "find">,
@@ -188,7 +180,7 @@ export function sqlFinders(
       const weighed = await read<{ bytes: number }>(
         ...pageQuery(dialect, range, page, weightColumn(dialect)),
       );
-      const sizes = batchOf(weighed.map(({ bytes }) => bytes));
+      const sizes = firstToFill(weighed, batchBytes).map(({ bytes }) => bytes);
       if (sizes.length === 0) return [];
       const load = async (): Promise<Hit[]> => {
         const rows = await read<Documents & { key: string; at: string | number }>(

@@ -59,3 +59,15 @@ export const batchSize = 500;
 
 /** A batch of tokens ends with the one that takes it past this. */
 export const batchBytes = 1024 * 1024;
+
+/** The first of some rows, up to and with the one that fills so many bytes. */
+export function firstToFill<Row extends { bytes: number }>(
+  rows: readonly Row[],
+  room: number,
+): Row[] {
+  let left = room;
+  return rows.filter(({ bytes }) => {
+    left -= bytes;
+    return left + bytes > 0;
+  });
+}

@@ -3,7 +3,7 @@ import type { StrangerFilter, StrangerStore, Weighed } from "../fleet/stranger-s
 import { clusterBytes } from "../fleet/strangers.ts";
 import { toCounts } from "./finders.ts";
 import type { Change } from "./keys-and-audit.ts";
-import { batchSize, type Dialect, type Query, Values } from "./sql.ts";
+import { batchSize, type Dialect, firstToFill, type Query, Values } from "./sql.ts";
 
 // pg gives a bigint as a string, and a double as a number.
 const numberOf = (value: string): string => `CAST(${value} AS double precision)`;
@@ -63,11 +63,7 @@ export function sqlStrangers({ prefix }: Dialect, read: Query, change: Change): 
         `SELECT ${weighed} ${later} ORDER BY id LIMIT ${batchSize}`,
         [after],
       );
-      let left = bytes;
-      const events = oldest.filter((event) => {
-        left -= event.bytes;
-        return left + event.bytes > 0;
-      });
+      const events = firstToFill(oldest, bytes);
       await change(`DELETE ${later} AND id <= $2 RETURNING id`, [after, events.at(-1)?.id ?? ""]);
       return events;
     },
