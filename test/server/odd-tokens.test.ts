@@ -32,8 +32,9 @@ test
       heartbeat: [`${token.api}/heartbeat`, { method: "POST", json: cluster.beats[0] }],
     };
     const costs = {};
+    // The least of several, as the compiler and the collector add to some.
     for (const [name, request] of Object.entries(requests))
-      for (const _ of [1, 2]) {
+      for (const _ of [1, 2, 3, 4, 5]) {
         const before = process.cpuUsage();
         expect((await call(...request)).status, name).toBe(200);
         const { user, system } = process.cpuUsage(before);
