@@ -20,7 +20,7 @@ const mayImport = {
   agent: ["doctor", "operations", "api", "snapshots", ...rules],
   install: ["agent", "doctor", "operations", "node-config", "secret", "etcd", "program", "text"],
   server: ["doctor", "api", "service", "store", "program", ...rules],
-  console: ["api", ...rules],
+  console: ["api", "node-config", ...rules],
 };
 
 module.exports = {

@@ -1,4 +1,4 @@
-# `docker build .` gives the service, and `--target node` etcd under the agent: see docs/containers.md.
+# `docker build .` gives the service, and `--target node` etcd under the agent: see docs/clusters.md.
 ARG ETCD_VERSION=3.7.4
 
 FROM gcr.io/etcd-development/etcd:v${ETCD_VERSION} AS etcd

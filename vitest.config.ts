@@ -22,8 +22,12 @@ const safety = [
   "test/e2e/{agent-,plan-,recover}*.test.ts",
   "test/e2e/{alarms,archive-guards,durability,one-line,replicas,retoken}.test.ts",
   "test/e2e/{snapshot-checks,snapshots,snippets,token-loss,url-holder}.test.ts",
+  "test/e2e/console-orders.test.ts",
   "test/release/rolling-upgrade.test.ts",
 ];
+
+// Its clusters must heal within a bound, which a starved machine misses. So it runs after the rest.
+const agentFaults = "test/faults/agents/faults.test.ts";
 
 // `npm run test:long`, which CI has no time for.
 const long = [
@@ -32,11 +36,12 @@ const long = [
   "test/e2e/agent-{at-rest,maintenance,moves,paused,scale}.test.ts",
   "test/e2e/{applications,balancer,containers,health-problems,install,moves,rollbacks}.test.ts",
   "test/e2e/{console-dialogs,console-health,console-teams,one-judge,plan-environment}.test.ts",
+  "test/e2e/console-wipe-matrix.test.ts",
   "test/e2e/rewind-{kubernetes,matrix}.test.ts",
   "test/cli/teams.test.ts",
   "test/e2e/heavy-{fleet,strangers}.test.ts",
   "test/e2e/{ansible,strangers,walled-standby,zones-rounds}.test.ts",
-  "test/e2e/{first-snapshots,snapshot-trials,upkeep-cases}.test.ts",
+  "test/e2e/{first-snapshots,snapshot-trials,starts-matrix,upkeep-cases}.test.ts",
   "test/safety/agent-output.test.ts",
 ];
 
@@ -60,7 +65,6 @@ const onExecutable = [
 // Parts of paths. These start first, so that no worker is left alone with a long file at the end.
 const longest = [
   "e2e/recover-faults",
-  "faults/agents/faults",
   "test/safety/",
   "e2e/agent-",
   "e2e/bootstrap-",
@@ -99,9 +103,24 @@ export default defineConfig({
           env: { TEST_EXECUTABLE: "1" },
         },
       },
-      { test: { ...retried, name: "browser", include: [browser], exclude: long } },
+      { test: { ...retried, name: "browser", include: [browser], exclude: [...safety, ...long] } },
       { test: { ...retried, name: "flood", include: [flood], sequence: { groupOrder: 1 } } },
-      { test: { ...shared, name: "safety", include: safety, exclude: [...long, ...onExecutable] } },
+      {
+        test: {
+          ...shared,
+          name: "safety",
+          include: safety,
+          exclude: [agentFaults, ...long, ...onExecutable],
+        },
+      },
+      {
+        test: {
+          ...shared,
+          name: "safety-alone",
+          include: [agentFaults],
+          sequence: { groupOrder: 1 },
+        },
+      },
       { test: { ...shared, name: "long", include: long } },
       {
         test: {

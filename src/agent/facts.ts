@@ -160,8 +160,8 @@ export type Action =
     }
   /** `isUnfit`: this node could not join. `isBlocked`: a change is called for, and a rule forbids it. */
   | { kind: "stand-by" | "wait"; isUnfit?: true; isBlocked?: true; awaits?: WaitCode }
-  /** `upkeepObstacle`: why its db is not made smaller. */
-  | { kind: "supervise"; upkeepObstacle?: string }
+  /** `upkeepObstacle`: why its db is not made smaller. `awaitsTurn`: that is all that keeps it. */
+  | { kind: "supervise"; upkeepObstacle?: string; awaitsTurn?: true | undefined }
   | Readdress
   | Defragment
   | { kind: "disarm"; alarms: Alarm[] }

@@ -42,6 +42,7 @@ export const findingCodes = [
   "pending-change",
   "endpoint-unreachable",
   "endpoint-silent",
+  "cluster-starting",
   "no-leader",
   "member-down",
   "user-needed",
@@ -171,11 +172,11 @@ export type Finding = z.infer<typeof findingSchema>;
 export type Sighting = z.infer<typeof sightingSchema>;
 export type Report = z.infer<typeof reportSchema>;
 
-/** Whether someone has to do something, which is what exit code 1 means. */
+/** Whether someone has to do something, or to look again, which is what exit code 1 means. */
 export function needsAction({ nodes, findings }: Report): boolean {
   return (
     nodes.some(({ verdict, steps }) => verdict !== "keep" || steps.length > 0) ||
-    findings.some(({ severity }) => severity === "error")
+    findings.some(({ severity, code }) => severity === "error" || code === "cluster-starting")
   );
 }
 

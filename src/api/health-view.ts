@@ -41,6 +41,11 @@ const memberHealthSchema = z
     version: z.string().nullable().describe("etcd's, as it last ran; of a standby, as installed"),
     ...nodeFacts,
     dbSize: z.int().nullable().describe("In bytes"),
+    dbQuota: z.int().optional().describe("The size at which its db takes no writes, if known"),
+    upkeep: z
+      .object({ obstacle: z.string().optional().describe("Why it does not make its db smaller") })
+      .optional()
+      .describe("Present if its agent compacts and defragments"),
     lastSignAt: z.iso
       .datetime()
       .nullable()
@@ -52,6 +57,10 @@ const memberHealthSchema = z
 export const healthSchema = z
   .object({
     status: codeOr(healthStatuses, "unknown"),
+    isStarting: z
+      .boolean()
+      .optional()
+      .describe("Its founders are coming up, and nothing is wrong so far. It is not healthy yet"),
     voters: z.int().describe("The present voters, and not the founders"),
     votersUp: z.int().describe("Those that are known to serve"),
     problems: z.array(problemSchema).describe("The gravest first"),

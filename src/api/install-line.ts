@@ -8,8 +8,11 @@ import type { TokenView } from "./token-view.ts";
 /** Stands for a secret that is not at hand. The command stops, and names the variable, until that is set. */
 export const secretFromShell: Code = variable(secretVariables.text);
 
-/** The flag with which install.sh brings etcd too. By default, a release that is known to work. */
-export function etcdVersionFlag(release = "3.6.17"): string {
+/** A release of etcd that is known to work, with either protocol of discovery. */
+export const knownEtcdRelease = "3.6.17";
+
+/** The flag with which install.sh brings etcd too. */
+export function etcdVersionFlag(release: string = knownEtcdRelease): string {
   return `--etcd-version ${release}`;
 }
 
@@ -75,13 +78,14 @@ function admissionBySecrets(view: Nodes): Admission {
       };
 }
 
-/** What lets the next node into a token that exists. Only the person knows that node's zone. */
-export function admissionTo(view: Nodes): Admission {
+/** What lets the next node into a token that exists. Only the person knows that node's zone. `secret` was made together with the token. */
+export function admissionTo(view: Nodes, secret?: Secret): Admission {
   const releases = view.health.members.flatMap(({ id, version }) =>
     id && version && /^3\.\d+\.\d+$/.test(version) ? version : [],
   );
   const etcdRelease = releases.sort(compareVersions).at(-1);
-  const admission = { ...admissionBySecrets(view), etcdRelease };
+  const needed = admissionBySecrets(view);
+  const admission = { ...needed, ...(needed.secret && secret && admissionBy(secret)), etcdRelease };
   return view.agents.some(({ zone }) => zone)
     ? { ...admission, note: `${admission.note} Add the new node's --zone.` }
     : admission;

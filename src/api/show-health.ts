@@ -36,7 +36,8 @@ function viewStandby(agent: StoredAgent): MemberHealthView {
 
 /** Shows a cluster's health. */
 export function viewHealth(health: Health): HealthView {
-  const { members, standbys, snapshot, judgedAt, nodeFlags, drained, ...summary } = health;
+  const { members, standbys, snapshot, judgedAt, nodeFlags, drained, isStarting, ...summary } =
+    health;
   const leaderId = findLeaderId(members);
   const viewMember = (member: JudgedMember): MemberHealthView => {
     const { id, name, isLearner, state, agent, vitals, lastSignAt } = member;
@@ -53,6 +54,8 @@ export function viewHealth(health: Health): HealthView {
       version: vitals?.version ?? agent?.etcdVersion ?? null,
       ...(agent && viewNodeFacts(agent)),
       dbSize: vitals?.dbSize ?? null,
+      ...(vitals?.dbQuota && { dbQuota: vitals.dbQuota }),
+      ...(agent?.upkeep && { upkeep: agent.upkeep }),
       lastSignAt: isoOrNull(lastSignAt),
     };
   };
@@ -61,6 +64,7 @@ export function viewHealth(health: Health): HealthView {
   const versions = versionsOf(nodes);
   return {
     ...summary,
+    ...(isStarting && { isStarting }),
     ...(nodeFlags.length > 0 && { nodeFlags }),
     ...(snapshot && { snapshot: { ...snapshot, at: iso(snapshot.at) } }),
     ...((standbys.length > 0 || members.some(({ agent, vitals }) => agent ?? vitals)) && {
@@ -69,6 +73,11 @@ export function viewHealth(health: Health): HealthView {
     ...(versions && { versions }),
     members: nodes,
   };
+}
+
+/** The ids of the members that have not served yet, and still have time to. */
+export function startingIdsOf({ members }: HealthView): (string | null)[] {
+  return members.filter(({ state }) => state === "starting").map(({ id }) => id);
 }
 
 /** A member's client URLs, less those that are only for its own machine, unless it has no other. */

@@ -139,6 +139,7 @@ export function viewToken(
     overflow: viewEntries(listedEntries(token).filter((entry) => entry.overflow)),
     seed: seedOf(token.founding?.entries ?? token.entries) ?? null,
     limitsHistory: cluster.limitsHistory,
+    forkedLifeId: cluster.forkedLifeId,
     inGrace: foundersInGrace(token, moment) !== undefined,
     left: leftNodes(cluster, now).map((peer) => ({
       ...peer,
@@ -163,7 +164,7 @@ export function viewToken(
 /** Shows a token's timeline, oldest first. */
 export function viewTimeline(token: Token): EventView[] {
   return token.timeline.map(
-    ({ at, kind, message, source, node, key, code, count, peerUrls, entryKey }) => ({
+    ({ at, kind, message, source, node, key, code, count, peerUrls, entryKey, outage }) => ({
       at: iso(at),
       kind,
       message,
@@ -173,6 +174,7 @@ export function viewTimeline(token: Token): EventView[] {
       code: code ?? null,
       ...(peerUrls && { peerUrls }),
       ...(entryKey !== undefined && { entryKey }),
+      ...(outage && { outage }),
       count: count ?? 1,
     }),
   );

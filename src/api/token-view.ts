@@ -5,6 +5,7 @@ import { recoverySchema } from "../cluster/recovery/recovery.ts";
 import { tokenStates } from "../discovery/states.ts";
 import { timelineKinds } from "../discovery/timeline.ts";
 import { signedLineageSchema } from "../etcd/data-dir/signed-lineage.ts";
+import { searchFields } from "../fleet/search-term.ts";
 import { healthSchema, nodeFacts } from "./health-view.ts";
 import { openCode } from "./open-code.ts";
 import { openInquirySchema } from "./recovery-view.ts";
@@ -19,6 +20,9 @@ const memberSchema = z
     source: z.string().describe("The address that it registered from"),
     registeredAt: time,
     key: z.string().optional().describe("Its entry's key. Absent in `lineage`"),
+    startedBy: openCode(["agent", "v3"])
+      .optional()
+      .describe("In `lineage`: an agent ran it, or it was plain etcd on v3 discovery"),
     isWaiting: z
       .boolean()
       .nullable()
@@ -171,6 +175,10 @@ export const tokenViewSchema = z.object({
   marks: z
     .array(z.object({ memberId: hexId, owner: z.string(), term: z.int(), index: z.int() }))
     .describe("Members' high-water marks, each with the hash of the secret that raised it"),
+  forkedLifeId: z
+    .string()
+    .optional()
+    .describe("The last life in which the cluster went back to older data"),
   inquiries: z.array(openInquirySchema).describe("The questions that agents should answer"),
   recovery: recoverySchema.nullable().describe("The last one in this life"),
   leaseHolder: z.string().nullable().describe("Who is changing the membership"),
@@ -192,6 +200,9 @@ const eventViewSchema = z
     code: z.string().nullable().describe("For a refusal, its reason"),
     peerUrls: z.array(z.string()).optional().describe("A refused node's"),
     entryKey: z.string().optional().describe("The entry that stood in a refused node's way"),
+    outage: openCode(["began", "ended"])
+      .optional()
+      .describe("Of a death, a loss of quorum or a silence of most members, and of its end"),
     count: z.int().describe("How often it happened; `at` is the last time"),
   })
   .meta({ id: "TimelineEvent" });
@@ -234,9 +245,18 @@ export const createdTokenSchema = shownTokenSchema.extend({ key: z.string() });
 /** The answer to asking for a token, which has no key if the name had one already. */
 export const askedTokenSchema = shownTokenSchema.extend({ key: z.string().optional() });
 
+const matchSchema = z
+  .object({
+    field: openCode(searchFields),
+    text: z.string(),
+    node: z.string().optional().describe("Whose address it is"),
+    isExact: z.boolean().describe("The search is the whole text, or an address's whole host"),
+  })
+  .describe("In a search, what the token was found by");
+
 /** A page of the list of tokens. */
 export const tokenPageSchema = z.object({
-  tokens: z.array(shownTokenSchema),
+  tokens: z.array(shownTokenSchema.extend({ match: matchSchema.optional() })),
   next: z.string().nullable().describe("The cursor of the next page"),
   counts: z
     .looseRecord(z.enum(tokenStates), z.int())
@@ -248,11 +268,6 @@ export const tokenPageSchema = z.object({
 
 /** A token's timeline, oldest first. */
 export const timelineSchema = z.object({ events: z.array(eventViewSchema) });
-
-/** What ended an earlier life: `reset`, `rotation` or `recovery`. */
-export function endOfLife({ endedBy, recoveryId }: AncestorView): string {
-  return recoveryId ? "recovery" : endedBy;
-}
 
 export type HeartbeatAnswer = z.infer<typeof heartbeatAnswerSchema>;
 export type Setup = z.infer<typeof setupSchema>;

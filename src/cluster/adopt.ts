@@ -1,5 +1,5 @@
 import { refuseWhileLive, withEvent } from "../discovery/lifecycle.ts";
-import { beginNextLife } from "../discovery/lives.ts";
+import { beginNextLife, livesOf } from "../discovery/lives.ts";
 import type { Requester } from "../discovery/policy.ts";
 import { Refusal } from "../discovery/refusal.ts";
 import { type Entry, isHidden, stateOf, type Token } from "../discovery/token.ts";
@@ -13,7 +13,7 @@ export type Adoption = ClusterReport & { secretId?: string | undefined };
 
 function withNextLife({ token, cluster }: TokenAndCluster, requester: Requester): TokenAndCluster {
   return {
-    token: beginNextLife(token, cluster.roster?.members ?? [], requester),
+    token: beginNextLife(token, factsOf(cluster, requester.now), requester),
     cluster: cluster.secretId
       ? { ...startOver(cluster), secretId: cluster.secretId }
       : startOver(cluster),
@@ -23,10 +23,12 @@ function withNextLife({ token, cluster }: TokenAndCluster, requester: Requester)
 /** Ends a token's life for a cluster that carries on its data under new ids, and that it adopts next. */
 export function makeWay(records: TokenAndCluster, requester: Requester): TokenAndCluster {
   const { token, cluster } = withNextLife(records, requester);
+  const { left, review } = records.cluster;
   return {
     // A reset's warning of returning ids does not hold here.
     token: { ...token, timeline: records.token.timeline },
-    cluster: { ...cluster, left: records.cluster.left },
+    // The outage lasts until the new cluster serves.
+    cluster: { ...cluster, left, review: review && { ...review, deadIds: [] } },
   };
 }
 
@@ -88,8 +90,13 @@ export function adopt(
   const roster = { members, raftIndex, at: now };
   const limitsHistory =
     isKnown || earlier || eventKind === "recovered" ? cluster.limitsHistory : undefined;
+  // A cluster that is restored by hand can have the ids that it had.
+  const hasGoneBack = isKnown && cluster.marks.some(({ index }) => index > raftIndex);
+  const forkedLifeId = hasGoneBack ? livesOf(token).clusterLifeId : cluster.forkedLifeId;
   const kept =
-    cluster === noCluster ? cluster : { ...withoutMarks(cluster), roster, limitsHistory };
+    cluster === noCluster
+      ? cluster
+      : { ...withoutMarks(cluster), roster, limitsHistory, forkedLifeId };
   return {
     token: withEvent(adopted, requester, eventKind, news),
     cluster: secretId ? { ...kept, secretId } : kept,

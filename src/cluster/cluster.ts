@@ -47,6 +47,8 @@ export interface Cluster {
   left: (Peer & { at: number; until?: number | undefined })[];
   /** Of the spare ones, the last raised comes last. */
   marks: HighWaterMark[];
+  /** The last life that went back to older data. It has had two logs, whose positions do not compare. An adoption can bring it back after a reset. */
+  forkedLifeId?: string | undefined;
   /** The members whose agents have a say in the flags of printed commands. */
   vouchedIds?: string[] | undefined;
   /** The zones whose last voter to go was not told to leave for good. They outlast the records of its agent. */
@@ -90,6 +92,8 @@ export interface Review {
   dueAt: number | null;
   /** The members whose death is on the timeline. */
   deadIds: string[];
+  /** The outage whose beginning is on the timeline, and whose end is not. */
+  outage?: "quorum" | "silence" | undefined;
 }
 
 /** The cluster of a token that only serves discovery. It is never stored. */
@@ -97,13 +101,16 @@ export const noCluster: Cluster = { agents: [], left: [], marks: [], strays: [],
 
 /** What is left of a cluster when its token starts over. */
 export function startOver(cluster: Cluster): Cluster {
-  const { limitsHistory, hadAgents, lineageKey } = cluster;
-  return cluster === noCluster ? cluster : { ...noCluster, limitsHistory, hadAgents, lineageKey };
+  const { limitsHistory, hadAgents, lineageKey, forkedLifeId } = cluster;
+  return cluster === noCluster
+    ? cluster
+    : { ...noCluster, limitsHistory, hadAgents, lineageKey, forkedLifeId };
 }
 
 /** What the rules of a token need to know of its cluster. */
 export function factsOf({ agents, roster }: Cluster, now: number): ClusterFacts {
-  return { isLive: agents.some((agent) => isLive(agent, now)), members: roster?.members ?? [] };
+  const members = roster?.members ?? [];
+  return { isLive: agents.some((agent) => isLive(agent, now)), members, agents };
 }
 
 /** The nodes that have left, and whose marks have not lapsed. */

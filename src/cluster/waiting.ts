@@ -5,11 +5,17 @@ import {
   type Sightings,
   withoutSeen,
 } from "../discovery/entries/presence.ts";
-import { type Absence, type Entry, memberEntries, stateOf } from "../discovery/token.ts";
+import {
+  type Absence,
+  type ClusterFacts,
+  type Entry,
+  memberEntries,
+  stateOf,
+} from "../discovery/token.ts";
 import { hasStarted } from "../etcd/member.ts";
 import { indexPeers, parsePeer } from "../etcd/peer.ts";
 import { isHeard, isLive, type StoredAgent } from "./agents/agent.ts";
-import type { Cluster, TokenAndCluster } from "./cluster.ts";
+import { type Cluster, factsOf, type TokenAndCluster } from "./cluster.ts";
 
 // Who waits on a token, once the agents' word is added to what discovery sees.
 
@@ -20,6 +26,20 @@ export const stuckAfter = 5 * 60_000;
 export function agentFinder({ agents }: Cluster): (entry: Entry) => StoredAgent | undefined {
   const findAgent = indexPeers(agents);
   return ({ value }) => (agents.length > 0 ? findAgent(parsePeer(value)) : undefined);
+}
+
+/**
+ * What starting over must know of a cluster. Agents that only gather to found one run nothing yet.
+ * Any other on a token that is not full may know of a cluster that a restored service has forgotten.
+ */
+export function factsForRestart({ token, cluster }: TokenAndCluster, now: number): ClusterFacts {
+  if (token.founding) return factsOf(cluster, now);
+  const registered = new Set([...token.entries, ...token.past].map(agentFinder(cluster)));
+  const agents = cluster.agents.filter(
+    (agent) =>
+      agent.runningAt !== null || !(registered.has(agent) || agent.activity === "register"),
+  );
+  return { ...factsOf(cluster, now), isLive: factsOf({ ...cluster, agents }, now).isLive };
 }
 
 /** Adds to the sightings of watches the nodes that wait by their heartbeats. */

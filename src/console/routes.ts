@@ -1,5 +1,5 @@
-import { unescaped } from "./pasted.ts";
 import { queryOf } from "./service/call.ts";
+import { unescaped } from "./token-address.ts";
 
 /** A place in the list. `cursors` has one for each page after the first. */
 export interface ListPlace {
@@ -10,10 +10,10 @@ export interface ListPlace {
   cursors: string[];
 }
 
-/** A place in the audit log, which may be narrowed to a token, a name or a team. */
+/** A place in the audit log, which may be narrowed to a token's history or to a team. */
 export interface AuditPlace {
+  /** A token, its eight characters or its name. */
   token: string;
-  name: string;
   owner: string;
   cursors: string[];
 }
@@ -72,7 +72,7 @@ export function listPlaceAt(hash: string): ListPlace {
 /** The place in the audit log that a fragment names. */
 export function auditPlaceAt(hash: string): AuditPlace {
   const { get, cursors } = readAddress(hash);
-  return { token: get("token"), name: get("name"), owner: get("owner"), cursors };
+  return { token: get("token") || get("name"), owner: get("owner"), cursors };
 }
 
 /** The page at a fragment. */

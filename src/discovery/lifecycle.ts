@@ -1,7 +1,7 @@
 import { expiresAfter } from "./expiry.ts";
 import { ancestorsAfter, beginNextLife, toTombstone } from "./lives.ts";
 import type { Policy, Requester } from "./policy.ts";
-import { Refusal } from "./refusal.ts";
+import { type Cause, Refusal } from "./refusal.ts";
 import { nextSizes } from "./size.ts";
 import { record, type TimelineEvent } from "./timeline.ts";
 import {
@@ -33,12 +33,32 @@ export function withEvent(
   };
 }
 
+const secondCluster: Cause = {
+  code: "second-cluster",
+  text: "agents are sending heartbeats for this token, so its cluster may be running, and new nodes would found a second one",
+};
+
+/** The danger of resetting a token that has formed a cluster. */
+export const sameIdsComeBack =
+  "After a reset the same member and cluster ids come back, so etcd cannot reject an old data dir, and one left in place can silently corrupt the new cluster";
+
+const sameIds: Cause = {
+  code: "same-ids",
+  text: `this token has formed a cluster. ${sameIdsComeBack}. Rotating has no such risk`,
+};
+
+/** It names every danger at once, as one `force` lifts them all. */
+function needsForce(causes: Cause[], advice: string): Refusal {
+  const dangers = causes.map(({ text }) => text).join(". Also, ");
+  return new Refusal("needs-force", `${dangers}. ${advice}`, { causes });
+}
+
 /** Starting over beside a running cluster would have new nodes found a second one. */
 export function refuseWhileLive({ isLive }: ClusterFacts, force: boolean): void {
   if (force || !isLive) return;
-  throw new Refusal(
-    "needs-force",
-    "agents are sending heartbeats for this token, so its cluster may be running, and new nodes would found a second one. Stop the agents and wait for their --dead-after, or force it (force=true, --force)",
+  throw needsForce(
+    [secondCluster],
+    "Stop the agents and wait for their --dead-after, or force it (force=true, --force)",
   );
 }
 
@@ -51,14 +71,14 @@ export function reset(
 ): Token {
   if (token.tombstone?.state === "rotated")
     throw new Refusal("conflict", explainTombstone(token.tombstone));
-  refuseWhileLive(cluster, force);
   if (token.founding && !force) {
-    throw new Refusal(
-      "needs-force",
-      "this token has formed a cluster. After a reset the same member and cluster ids come back, so etcd cannot reject an old data dir, and one left in place can silently corrupt the new cluster. Rotate it instead, or force the reset (force=true, --force) and move every old data dir aside",
+    throw needsForce(
+      cluster.isLive ? [secondCluster, sameIds] : [sameIds],
+      "Rotate it instead, or force the reset (force=true, --force), stop every old node and move its data dir aside",
     );
   }
-  return beginNextLife(token, cluster.members, requester);
+  refuseWhileLive(cluster, force);
+  return beginNextLife(token, cluster, requester);
 }
 
 /** Retires a token for a successor with a new URL, and so new ids. */
@@ -77,7 +97,7 @@ export function rotate(
     ...createToken({ id: successorId, minted: true, keyHash, size: sizes.size }, now),
     ...sizes,
     pinned,
-    ancestors: ancestorsAfter(token, cluster.members, "rotation", now),
+    ancestors: ancestorsAfter(token, cluster, "rotation", now),
   };
   const retired = withEvent(token, requester, "rotated", "replaced by a token with a new URL");
   return {
@@ -98,7 +118,7 @@ export function resize(candidate: Token, size: number, requester: Requester): To
   if (stateOf(token) === "forming") {
     throw new Refusal(
       "conflict",
-      "nodes are waiting for the present size, and would not learn of another: reset the token and then resize it, or rotate it with a new size",
+      "nodes have registered for the present size, and a waiting etcd would not learn of another: rotate the token with a new size, or stop the nodes, reset it and then resize it",
     );
   }
   const revision = token.revision + 1;

@@ -1,6 +1,7 @@
+import { type Peer, urlTest } from "../etcd/peer.ts";
 import { type Lives, nextLifeId } from "./life-id.ts";
 import { limits } from "./limits.ts";
-import { membersOf } from "./members.ts";
+import { membersOf, seedOf } from "./members.ts";
 import type { Requester } from "./policy.ts";
 import { nextSizes } from "./size.ts";
 import { record } from "./timeline.ts";
@@ -12,6 +13,8 @@ import {
   memberEntries,
   type Token,
 } from "./token.ts";
+
+type Nodes = Pick<ClusterFacts, "members" | "agents">;
 
 /** What a token says of its lives. */
 export function livesOf({ life, lifeId, founding, ancestors }: Token): Required<Lives> {
@@ -25,10 +28,22 @@ export function livesOf({ life, lifeId, founding, ancestors }: Token): Required<
   };
 }
 
+/** Notes how each node was started, which the steps that start it again must know. */
+function withStarter(token: Token, nodes: readonly Member[], agents: readonly Peer[]): Member[] {
+  const entries = token.founding?.entries ?? token.entries;
+  // Only v2 has a URL in its seed. A node that joined later goes with the founders.
+  const isV3 = seedOf(entries)?.includes("://") === false;
+  const hasAgent = urlTest(agents);
+  return nodes.map((node) => {
+    if (hasAgent(node)) return { ...node, startedBy: "agent" };
+    return isV3 ? { ...node, startedBy: "v3" } : node;
+  });
+}
+
 /** The token's lineage, once its present life has ended too. */
 export function ancestorsAfter(
   token: Token,
-  members: ClusterFacts["members"],
+  { members, agents }: Nodes,
   endedBy: Ancestor["endedBy"],
   now: number,
 ): Ancestor[] {
@@ -47,6 +62,7 @@ export function ancestorsAfter(
   const later = membersOf(memberEntries(token)).filter(
     (member) => !founders.some((founder) => founder.name === member.name),
   );
+  const nodes = joined.length > 0 ? joined : [...founders, ...later];
   const { clusterLife, clusterLifeId } = livesOf(token);
   const ended: Ancestor = {
     token: token.id,
@@ -56,7 +72,7 @@ export function ancestorsAfter(
     endedAt: now,
     completedAt: token.founding?.at ?? null,
     clusterId: token.founding?.clusterId ?? null,
-    members: (joined.length > 0 ? joined : [...founders, ...later]).slice(0, 2 * limits.maxSize),
+    members: withStarter(token, nodes.slice(0, 2 * limits.maxSize), agents),
     overflow: membersOf(overflow.slice(0, limits.maxSize)),
   };
   const earlier = [...token.ancestors];
@@ -71,11 +87,7 @@ export function ancestorsAfter(
 }
 
 /** Empties the token and keeps its URL. */
-export function beginNextLife(
-  token: Token,
-  members: ClusterFacts["members"],
-  { source, now }: Requester,
-): Token {
+export function beginNextLife(token: Token, nodes: Nodes, { source, now }: Requester): Token {
   const { founding, tombstone, targetSize, begunBy, ...kept } = token;
   const sizes = nextSizes(token);
   const life = token.life + 1;
@@ -95,7 +107,7 @@ export function beginNextLife(
     changedAt: now,
     entries: [],
     past: [],
-    ancestors: ancestorsAfter(token, members, "reset", now),
+    ancestors: ancestorsAfter(token, nodes, "reset", now),
     timeline: record(token.timeline, { at: now, kind: "reset", message, source }),
   };
 }

@@ -75,6 +75,7 @@ export function countsAsMinted(path: string): boolean {
 
 /** The labels of the tokens that a person may mean, whether or not they still exist. */
 export function logLabelsMeantBy(reference: string): string[] {
+  if (/^[\da-f]{8}(?:,[\da-f]{8})+$/.test(reference)) return reference.split(",");
   const labels = idsMeantBy(reference).flatMap((id) => [
     ...(/^([\da-f]{8}|[\da-f]{32})$/.test(id) ? [logLabel({ id, minted: true })] : []),
     logLabel({ id, minted: false }),

@@ -25,6 +25,8 @@ export const timelineKinds = [
   "recovery",
   "recovered",
   "upkeep",
+  "quorum",
+  "silence",
 ] as const;
 
 /** One thing that happened to a token. */
@@ -43,6 +45,8 @@ export interface TimelineEvent {
   peerUrls?: string[];
   /** The key of the entry that stood in a refused node's way. */
   entryKey?: string;
+  /** A member has died, or the cluster has lost its quorum or fallen silent; or that is over. */
+  outage?: "began" | "ended";
   /** How often it happened, if more than once; `at` is then the last time. */
   count?: number;
 }
@@ -57,6 +61,14 @@ const noisyKinds: ReadonlySet<TimelineEvent["kind"]> = new Set([
   "upkeep",
 ]);
 
+/** What goes from a full timeline: the oldest of a sort that crowds it, such as a flapping cluster's outages, or else the oldest. */
+function findDispensable(timeline: readonly TimelineEvent[]): TimelineEvent | undefined {
+  const noisy = timeline.filter(({ kind }) => noisyKinds.has(kind));
+  const outages = timeline.filter(({ outage }) => outage);
+  const most = outages.length > noisy.length ? outages : noisy;
+  return (most.length > limits.timelineEvents / 4 ? most : timeline)[0];
+}
+
 /** The timeline with one more event, within its bound. */
 export function record(timeline: readonly TimelineEvent[], event: TimelineEvent): TimelineEvent[] {
   const twin = noisyKinds.has(event.kind)
@@ -69,10 +81,7 @@ export function record(timeline: readonly TimelineEvent[], event: TimelineEvent)
       )
     : undefined;
   const kept = timeline.filter((other) => other !== twin);
-  if (kept.length >= limits.timelineEvents) {
-    const noisy = kept.filter((other) => noisyKinds.has(other.kind));
-    const crowded = noisy.length > limits.timelineEvents / 4;
-    kept.splice(crowded && noisy[0] ? kept.indexOf(noisy[0]) : 0, 1);
-  }
+  const dropped = kept.length >= limits.timelineEvents && findDispensable(kept);
+  if (dropped) kept.splice(kept.indexOf(dropped), 1);
   return [...kept, twin ? { ...event, count: (twin.count ?? 1) + 1 } : event];
 }

@@ -56,6 +56,8 @@ export interface Member {
   peerUrls: string[];
   source: string;
   at: number;
+  /** In a lineage: an agent ran it, or it was plain etcd on v3 discovery. */
+  startedBy?: "agent" | "v3";
 }
 
 /** An earlier life of this token, or of one that it was rotated from. */
@@ -91,6 +93,8 @@ export interface Token {
   lifeId: string;
   /** The order that began this life, if it named the one before. */
   begunBy?: { lifeId: string; signature: string };
+  /** The ids of the last few orders that changed it, oldest first. */
+  lastOrders?: { id: string; kind: string }[];
   /** A digest of what its old server held when it was imported. */
   importDigest?: string;
   /** Someone has written its size, which would make it again if it were gone. Only a minted token notes this. */
@@ -130,6 +134,8 @@ export interface ClusterFacts {
   /** It has lately been reported as running. */
   isLive: boolean;
   members: readonly (Peer & { id: string })[];
+  /** The nodes that an agent runs. */
+  agents: readonly Peer[];
 }
 
 /** A token that nobody has used yet. `random` tells it from an earlier one with the same id. */

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import type { Finding, Report } from "../api/diagnosis.ts";
-import type { TokenView } from "../api/token-view.ts";
+import type { Setup, TokenView } from "../api/token-view.ts";
 import type { MissedMark } from "../cluster/agents/marks.ts";
 import { v3TokenOf } from "../discovery/paths.ts";
 import { restoreCommand } from "../etcd/cluster.ts";
@@ -22,6 +22,8 @@ export interface TokenEvidence {
   isNamed: boolean;
   /** Null if the service was not asked or did not tell. */
   view: TokenView | null;
+  /** Where its Muster service offers it for v3 discovery. */
+  v3?: Setup["v3"] | undefined;
   /** Only Muster records resets, so with any other service they cannot be ruled out. */
   knowsResets: boolean;
   isMissing: boolean;
@@ -186,7 +188,20 @@ export function unreadToken(url: string | null, seed: string, isNamed: boolean):
 }
 
 /** A token that the operator named, as its Muster service shows it. */
-export function evidenceOfView(view: TokenView, url: string = view.url): TokenEvidence {
+export function evidenceOfView(
+  view: TokenView & { setup?: Setup },
+  url: string = view.url,
+): TokenEvidence {
   const seeds = [url, v3TokenOf(view.token) ?? []].flat();
-  return { url, seeds, isNamed: true, view, knowsResets: true, isMissing: false, diagnosis: null };
+  const v3 = view.setup?.v3;
+  return {
+    url,
+    seeds,
+    isNamed: true,
+    view,
+    v3,
+    knowsResets: true,
+    isMissing: false,
+    diagnosis: null,
+  };
 }

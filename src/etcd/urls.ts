@@ -42,7 +42,9 @@ export function findUrlFault(url: string): UrlFault | undefined {
 /** Whether only the node's own machine can reach this URL. */
 export function isLocalOnly(url: string): boolean {
   const host = httpUrl.exec(url)?.[1] ?? "";
-  return /^(localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?\])$/i.test(host);
+  return /^((.*\.)?localhost\.?|127(\.\d+){3}|0\.0\.0\.0|\[::(1|ffff:(7f..:|127\.)[\w.]+)?\])$/i.test(
+    host,
+  );
 }
 
 /** The parts of a URL as written. The URL class would drop a default port. */

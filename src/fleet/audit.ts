@@ -19,10 +19,12 @@ export interface Author {
 
 /** Which events to read. */
 export interface AuditFilter {
-  token?: string | undefined;
+  /** As logs show them. */
+  tokens?: readonly string[] | undefined;
   name?: string | undefined;
   /** A team, or `admin` for the tokens of none. */
   owner?: string | undefined;
+  kinds?: readonly AuditKind[] | undefined;
 }
 
 /** Where events are kept. An order's own are added with its change. */
@@ -78,7 +80,7 @@ function newsOf(token: Token, before: Token | undefined): string[] {
     .map(({ node, message }) => (node ? `${node}: ${message}` : message));
 }
 
-/** What whoever looks under a token's former owner or name is told, as its later events are not found there. */
+/** What is left under a token's former owner, who sees no later event, or under its former name, which then leads to them. */
 function farewellOf(before: Tags, { name, owner }: Tags): string | undefined {
   if (!isSameName(before.owner, owner)) return "it went to another owner";
   const isRenamed = before.name && name && !isSameName(before.name, name);
@@ -106,6 +108,8 @@ export function auditOf(
   // A token that has just lost its name is still looked for by it.
   const named = { token, tags: { ...tags, name: tags.name ?? before?.tags.name } };
   const link = successor ? `, ${logLabel(successor.token)}` : "";
+  const farewell = before && farewellOf(before.tags, tags);
+  const parting = farewell ? [auditEvent(kind, before, farewell, author, now)] : [];
   const own = auditEvent(kind, named, `${news.join("; ")}${link}`, author, now);
   // Removing the last entry is how scripts reset a token.
   const isReset = kind === "entry-removed" && token.life !== before?.token.life;
@@ -117,11 +121,18 @@ export function auditOf(
       author,
       now,
     );
-  const farewell = before && farewellOf(before.tags, tags);
   return [
-    ...(farewell ? [auditEvent(kind, before, farewell, author, now)] : []),
+    ...parting,
     own,
     ...(isReset ? [auditEvent("reset", named, "its last entry was removed", author, now)] : []),
     ...(successor ? [birth(successor)] : []),
   ];
+}
+
+/** The kinds of event that tell of a rotation. */
+export const rotationKinds: readonly AuditKind[] = ["rotated", "created"];
+
+/** The token at the other end of the rotation that such an event tells of. Stored events have it only in their detail. */
+export function rotationPartnerOf({ detail }: AuditEvent): string | undefined {
+  return /(?:,| of) ([\da-f]{8})$/.exec(detail)?.[1];
 }

@@ -2,11 +2,13 @@ import { type HealthStatus, healthStatuses } from "../cluster/health/status.ts";
 import { isStuck, stuckAfter } from "../cluster/waiting.ts";
 import { idsMeantBy } from "../discovery/paths.ts";
 import { type TokenState, tokenStates } from "../discovery/states.ts";
-import { stateOf, type Token } from "../discovery/token.ts";
-import { labelKey, searchKey, searchKeysOf } from "./index-keys.ts";
+import { stateOf } from "../discovery/token.ts";
+import { labelKey, searchKey } from "./index-keys.ts";
 import type { Records } from "./records.ts";
+import { exactKeysOf, type Sighting, sight } from "./search.ts";
 import { isMonitored } from "./strangers.ts";
 import { isSameName, labelPairs, type Tags } from "./tags.ts";
+import { parseTokenName } from "./token-name.ts";
 
 /** What a listed token must meet. */
 export interface ListFilter {
@@ -14,7 +16,7 @@ export interface ListFilter {
   /** Only complete tokens have one to be listed by. */
   health?: HealthStatus | undefined;
   stuck?: boolean | undefined;
-  /** The start of a token, of a part of its path, of its name, or of a node's name or address. */
+  /** The start of a token, of a part of its path, of its name, or of a node's name or address; or `OWNER/NAME`. */
   search?: string | undefined;
   /** Only complete tokens that have had agents. */
   hasAgents?: boolean | undefined;
@@ -45,18 +47,10 @@ const hasLabel = ({ labels }: Tags, label: string): boolean =>
     label.includes("=") ? pair === label : pair.startsWith(`${label}=`),
   );
 
-const hasIdLike = ({ id }: Token, search: string): boolean =>
-  idsMeantBy(search).some((prefix) => id.startsWith(prefix));
-
-function firstKeyLike(records: Records, search: string): string | undefined {
-  const prefix = searchKey(search);
-  return searchKeysOf(records).find((key) => key.startsWith(prefix));
-}
-
-/** Whether a token passes a filter. */
-export function matches(
+/** Whether a token passes a filter, but for its search. */
+function passes(
   records: Records,
-  { state, health, stuck, search, hasAgents, monitored, team, name, labels = [] }: ListFilter,
+  { state, health, stuck, hasAgents, monitored, team, name, labels = [] }: ListFilter,
   now: number,
 ): boolean {
   const { token, cluster, tags } = records;
@@ -69,19 +63,49 @@ export function matches(
     (health === undefined || (isComplete && (cluster.review?.status ?? "unknown") === health)) &&
     (stuck === undefined || isStuck(records, now) === stuck) &&
     (!monitored || isMonitored(tags)) &&
-    (!hasAgents || (isComplete && cluster.hadAgents === true)) &&
-    (!search || hasIdLike(token, search) || firstKeyLike(records, search) !== undefined)
+    (!hasAgents || (isComplete && cluster.hadAgents === true))
   );
 }
 
-/** A search meets a token under its id and under each key that fits, and lists it at the first. */
-export function isFirstSight(records: Records, key: string, { search }: ListFilter): boolean {
-  if (!search || !key.startsWith(searchKey(search))) return true;
-  return !hasIdLike(records.token, search) && firstKeyLike(records, search) === key;
+/** A range that a list reads, and the part of a search that is listed from it. */
+export interface Stretch {
+  range: Range;
+  part: Sighting["part"];
+}
+
+/** Whether a token is listed where a stretch has it. A search meets one under each key that fits, and lists it at the best. */
+export function isListedAt(
+  records: Records,
+  { part, key }: { part: Stretch["part"]; key: string },
+  filter: ListFilter,
+  now: number,
+): boolean {
+  if (!passes(records, filter, now)) return false;
+  if (!filter.search) return true;
+  const best = sight(records, filter.search);
+  if (best?.part !== part) return false;
+  // Another filter's index, which has each token once, may lead the rest.
+  return key === best.key || (part === "rest" && !key.startsWith(searchKey("")));
+}
+
+/** What a list reads, in its order: a search's exact matches, and then the rest. */
+export function stretchesOf(filter: ListFilter, now: number): Stretch[] {
+  const { search } = filter;
+  const name = search && parseTokenName(search)?.name;
+  const exact = (search ? exactKeysOf(search) : []).flatMap((key): Range[] => [
+    { by: "key", key, isPrefix: false },
+    // A host is followed by its port.
+    { by: "key", key: `${key}:`, isPrefix: true },
+  ]);
+  return [
+    ...(name ? [{ range: { by: "name", name }, part: "named" } as const] : []),
+    ...exact.map((range): Stretch => ({ range, part: "exact" })),
+    ...rangesOf(filter, now).map((range): Stretch => ({ range, part: "rest" })),
+  ];
 }
 
 /** The ranges that hold every token of a filter and maybe others, in the order of the list. The narrowest index leads. */
-export function rangesOf(
+function rangesOf(
   {
     state,
     health,

@@ -5,6 +5,7 @@ import { logLabel } from "../discovery/paths.ts";
 import { listedEntries } from "../discovery/token.ts";
 import { type Peer, parsePeer } from "../etcd/peer.ts";
 import type { Records } from "./records.ts";
+import type { SearchTerm } from "./search-term.ts";
 import { labelPairs } from "./tags.ts";
 
 // A token has any number of labels and nodes, so no column can hold them. They are its keys in one index.
@@ -39,28 +40,35 @@ function nodesOf({ token, cluster }: Records): (Peer & { clientUrls?: string[] }
   ];
 }
 
-/** The keys that a search finds a token by, in order. */
-export function searchKeysOf(records: Records): string[] {
+/** What a search finds a token by, besides its id, under each one's key. */
+export function searchTermsOf(records: Records): Map<string, SearchTerm> {
   const { token, cluster, tags } = records;
-  const segments = token.minted ? [] : token.id.split("/");
+  const terms = new Map<string, SearchTerm>();
+  const seen = new Set([""]);
+  const add = (field: SearchTerm["field"], text = "", node = ""): void => {
+    if (seen.has(text) || terms.size >= limits.searchKeys) return;
+    seen.add(text);
+    const key = searchKey(text);
+    if (!terms.has(key)) terms.set(key, node ? { field, text, node } : { field, text });
+  };
+  add("name", tags.name);
   // An alert names a cluster by these. A minted token's short form is the start of its id.
-  const alertLabels = [token.founding?.clusterId ?? "", token.minted ? "" : logLabel(token)];
-  const texts = new Set([
-    tags.name ?? "",
-    ...(cluster === noCluster ? [] : alertLabels),
-    ...segments.map((_, index) => segments.slice(index).join("/")),
-    ...nodesOf(records).flatMap(({ name, peerUrls, clientUrls = [] }) => [
-      name,
-      ...peerUrls.slice(0, urlsPerNode),
-      ...clientUrls.slice(0, urlsPerNode),
-    ]),
-  ]);
-  texts.delete("");
-  return [...new Set([...texts].map(searchKey))].slice(0, limits.searchKeys).sort();
+  if (cluster !== noCluster) {
+    add("cluster", token.founding?.clusterId ?? "");
+    if (!token.minted) add("cluster", logLabel(token));
+  }
+  const segments = token.minted ? [] : token.id.split("/");
+  for (const index of segments.keys()) add("path", segments.slice(index).join("/"));
+  for (const { name, peerUrls, clientUrls = [] } of nodesOf(records)) {
+    add("node", name);
+    for (const urls of [peerUrls, clientUrls])
+      for (const url of urls.slice(0, urlsPerNode)) add("address", url, name);
+  }
+  return terms;
 }
 
 /** Every key of a token. A write asks for those before and after it, to weigh them and to store them. */
 export const indexKeysOf: (records: Records) => readonly string[] = onceEach((records: Records) => [
   ...labelPairs(records.tags.labels).map(labelKey),
-  ...searchKeysOf(records),
+  ...[...searchTermsOf(records).keys()].sort(),
 ]);

@@ -1,5 +1,5 @@
 import { hashKey, keyMatches, randomKey } from "../discovery/keys.ts";
-import { Refusal } from "../discovery/refusal.ts";
+import { Refusal, unauthorized } from "../discovery/refusal.ts";
 import type { Token } from "../discovery/token.ts";
 import { type Author, auditEvent } from "./audit.ts";
 import type { AuditEvent } from "./audit-event.ts";
@@ -60,8 +60,9 @@ export function authorOf(caller: Caller, holder: KeyHolder | undefined, token?: 
 
 /** The refusal of a caller who lacks the admin's key or a team's. */
 export function needsFleetKey(what: string): Refusal {
-  return new Refusal(
-    "unauthorized",
+  return unauthorized(
+    "needs-fleet-key",
+    "this needs a team's key or the admin's",
     `${what} needs a team's key or the admin's, as \`Authorization: Bearer KEY\``,
   );
 }
@@ -81,8 +82,8 @@ export class Keyring {
     const found = await this.#options.store.find(hashKey(key));
     if (!found) return undefined;
     if (found.revokedAt === null) return { team: found.name };
-    throw new Refusal(
-      "unauthorized",
+    throw unauthorized(
+      "key-revoked",
       `this key of ${found.name} was revoked at ${new Date(found.revokedAt).toISOString()}: ask the admin for a new one`,
     );
   }
@@ -98,7 +99,7 @@ export class Keyring {
   async ownerFor(holder: KeyHolder, asked: string | undefined): Promise<string | undefined> {
     if (asked === undefined || isSameName(asked, holder.team ?? "admin")) return holder.team;
     if (holder.team !== undefined)
-      throw new Refusal("unauthorized", "only the admin key can act for another owner");
+      throw unauthorized("not-allowed", "only the admin key can act for another owner");
     const team = (await this.#keysOf(asked))[0]?.name;
     if (team !== undefined) return team;
     throw new Refusal("invalid-request", `there is no team ${asked}: \`muster key new\` makes one`);
@@ -163,6 +164,10 @@ export class Keyring {
   /** Refuses anyone but the admin. */
   async requireAdmin(caller: Caller, what = "managing keys"): Promise<Author> {
     if (keyMatches(caller.key, this.#options.adminKeyHash)) return authorOf(caller, {});
-    throw new Refusal("unauthorized", `${what} needs \`Authorization: Bearer ADMIN_KEY\``);
+    throw unauthorized(
+      "needs-admin-key",
+      "this needs the admin's key",
+      `${what} needs \`Authorization: Bearer ADMIN_KEY\``,
+    );
   }
 }

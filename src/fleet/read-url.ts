@@ -17,14 +17,9 @@ export function readUrlOf({ readId }: Tags, baseUrl: string): string | null {
   return readId === undefined ? null : `${baseUrl}/api/v1/read/${readId}`;
 }
 
-const replaced = "its read URL was replaced";
-
 /** Whether a successor may still have the read URL that the old token showed. */
-export function keepsReadUrl({ token, tags }: Records): boolean {
-  const isReplaced = token.timeline.some(
-    ({ kind, message }) => kind === "edited" && message === replaced,
-  );
-  return tags.readId !== undefined && !isReplaced;
+export function keepsReadUrl({ tags }: Records): boolean {
+  return tags.readId !== undefined && !tags.isReadIdReplaced;
 }
 
 /** What the answer to a rotation says of that. */
@@ -41,8 +36,8 @@ export function replaceReadUrl(
   requester: Requester,
 ): Changes {
   return {
-    token: withEvent(requireLive(token), requester, "edited", replaced),
-    tags: { ...tags, readId },
+    token: withEvent(requireLive(token), requester, "edited", "its read URL was replaced"),
+    tags: { ...tags, readId, isReadIdReplaced: true },
   };
 }
 

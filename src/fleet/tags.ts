@@ -15,6 +15,8 @@ export interface Tags {
   owner?: string | undefined;
   /** The secret in its read URL. A rotated token has passed it on. */
   readId?: string | undefined;
+  /** It was replaced on this token, so no earlier token has shown it. */
+  isReadIdReplaced?: true | undefined;
   /** Who made it, until the admin or a team claims it. */
   stranger?: Stranger | undefined;
 }

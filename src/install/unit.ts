@@ -1,6 +1,6 @@
 import { realpath } from "node:fs/promises";
 import type { NodeSettings } from "../agent/index.ts";
-import { usualAgentUnit } from "../operations/shell/supervisor.ts";
+import { usualAgentUnit } from "../etcd/agent-unit.ts";
 
 /** The agent's unit. */
 export const unitName = `${usualAgentUnit}.service`;

@@ -2,11 +2,17 @@
 // between two noncharacters, so that no later splitting or expansion touches it. An empty one marks
 // a word that may yet be replaced. A text with neither is settled.
 const span = /\uFDD0([0-9a-f]*)\uFDD1/g;
-const decode = (hex: string): string => Buffer.from(hex, "hex").toString();
+// The console uses this too, and has no Buffer.
+const encode = (text: string): string =>
+  Array.from(new TextEncoder().encode(text), (byte) => byte.toString(16).padStart(2, "0")).join("");
+const decode = (hex: string): string =>
+  new TextDecoder().decode(
+    Uint8Array.from(hex.match(/../g) ?? [], (byte) => Number.parseInt(byte, 16)),
+  );
 
 /** Marks a variable that the platform fills in, such as `$private_ipv4`. */
 export function defer(written: string): string {
-  return `\uFDD0${Buffer.from(asWritten(written)).toString("hex")}\uFDD1`;
+  return `\uFDD0${encode(asWritten(written))}\uFDD1`;
 }
 
 /** Marks each word as one that a file which was not given may replace. */

@@ -24,12 +24,14 @@ const clientsOnly: Plugin = {
     })),
 };
 
-/** The console imports the service's rules, and must not get a package or a module of Node with them. */
+const consolePackages = ["preact", "shlex", "yaml"];
+
+/** The console imports the service's rules, and must not get another package or a module of Node with them. */
 const ownCodeOnly: Plugin = {
   name: "own-code-only",
   setup: ({ onResolve }) =>
     onResolve({ filter: /^[^.]/ }, ({ path, kind }) =>
-      kind === "entry-point"
+      kind === "entry-point" || consolePackages.includes(path.replace(/\/.*/, ""))
         ? null
         : {
             errors: [{ text: `the console imports this file, so it cannot use ${path}` }],
@@ -37,15 +39,21 @@ const ownCodeOnly: Plugin = {
     ),
 };
 
+// Their own files carry no notice, and their licences ask for one in every copy.
+const licences = consolePackages.map((name) => {
+  const licence = new URL("LICENSE", import.meta.resolve(`${name}/package.json`));
+  return `/*! This file includes ${name}.\n\n${readFileSync(licence, "utf8")}*/`;
+});
+
 await build({
-  entryPoints: [ownPath("src/console/main.ts")],
+  entryPoints: [ownPath("src/console/main.tsx")],
   outfile: ownPath("dist/console/main.js"),
   bundle: true,
   target: "es2023",
   format: "esm",
+  banner: { js: licences.join("\n") },
   plugins: [ownCodeOnly],
-  minifyWhitespace: true,
-  minifySyntax: true,
+  minify: true,
   lineLimit: 200,
   logLevel: "warning",
 });

@@ -1,11 +1,9 @@
-import { readOwnFile } from "../program/own-files.ts";
+import { listOwnFiles, readOwnFile } from "../program/own-files.ts";
 import { allows, type Exchange, send } from "./exchange.ts";
 
 const files = [
   ["", "public/index.html", "text/html; charset=utf-8"],
   ["assets/main.js", "dist/console/main.js", "text/javascript; charset=utf-8"],
-  ["assets/base.css", "public/base.css", "text/css; charset=utf-8"],
-  ["assets/parts.css", "public/parts.css", "text/css; charset=utf-8"],
   ["assets/icon.svg", "public/icon.svg", "image/svg+xml"],
 ] as const;
 
@@ -20,8 +18,11 @@ const securityHeaders = {
 export function consoleRoutes(
   basePath: string,
 ): Map<string, (exchange: Exchange) => Promise<void>> {
+  const styles = listOwnFiles("public")
+    .filter((name) => name.endsWith(".css"))
+    .map((name) => [`assets/${name}`, `public/${name}`, "text/css; charset=utf-8"] as const);
   return new Map(
-    files.map(([path, file, type]) => {
+    [...files, ...styles].map(([path, file, type]) => {
       const body = readOwnFile(file).replaceAll('"/assets/', `"${basePath}/assets/`);
       const serve = async (exchange: Exchange): Promise<void> => {
         if (allows(exchange, ["GET", "HEAD"]))

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { weightOf } from "../discovery/bounds.ts";
 import { Refusal } from "../discovery/refusal.ts";
-import { isFirstSight, type ListFilter, matches, rangesOf } from "../fleet/filter.ts";
+import { isListedAt, type ListFilter, stretchesOf } from "../fleet/filter.ts";
 import type { Records } from "../fleet/records.ts";
 import { isSameName } from "../fleet/tags.ts";
 import { batchesOf } from "../store/finders.ts";
@@ -69,13 +69,12 @@ async function* scan(
 ): AsyncGenerator<{ records: Records; cursor: Cursor; isMatch: boolean; bytes: number }> {
   // The tokens of no team have no index of their own.
   const team = isSameName("admin", filter.team) ? undefined : filter.team;
-  for (const [place, range] of rangesOf(filter, now).entries()) {
+  for (const [place, { range, part }] of stretchesOf(filter, now).entries()) {
     if (start && place < start.range) continue;
     const after = start?.range === place ? start : undefined;
     for await (const hits of batchesOf(store, range, { team, after, limit: batchSize }))
       for (const { records, position, bytes } of hits) {
-        const isMatch =
-          matches(records, filter, now) && isFirstSight(records, position.key, filter);
+        const isMatch = isListedAt(records, { part, key: position.key }, filter, now);
         yield { records, cursor: { range: place, ...position }, isMatch, bytes };
       }
   }

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { RateLimiterMemory } from "rate-limiter-flexible";
 import { hashKey, randomKey } from "../discovery/keys.ts";
 import { randomId } from "../discovery/paths.ts";
-import { Refusal } from "../discovery/refusal.ts";
+import { Refusal, unauthorized } from "../discovery/refusal.ts";
 import { defaultSize } from "../discovery/size.ts";
 import { createToken, requireLive, requireToken, type Token } from "../discovery/token.ts";
 import { askAgain, type Wish } from "../fleet/ask-again.ts";
@@ -134,8 +134,9 @@ export class Mint {
     if (isPrivate) return keyring.require(caller, "this service is private: making a token");
     const holder = await keyring.identify(caller);
     if (holder || caller.key === undefined) return holder;
-    throw new Refusal(
-      "unauthorized",
+    throw unauthorized(
+      "key-wrong",
+      "the key is neither a team's nor the admin's, so no token was made",
       "the key is neither a team's nor the admin's, so no token was made. Check it, or send none (unset DISC_KEY) for a token without an owner",
     );
   }

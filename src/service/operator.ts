@@ -1,15 +1,13 @@
 import { type Adoption, adopt } from "../cluster/adopt.ts";
 import { refuseStranger } from "../cluster/agents/secret.ts";
-import { factsOf, noCluster, type TokenAndCluster } from "../cluster/cluster.ts";
 import type { Conditions } from "../discovery/entries/conditions.ts";
-import { deleteEntry } from "../discovery/entries/delete.ts";
 import type { Written } from "../discovery/entries/history.ts";
 import { hashKey, keyMatches, randomKey } from "../discovery/keys.ts";
-import { type Rotation, rekey, reset, rotate } from "../discovery/lifecycle.ts";
+import type { Rotation } from "../discovery/lifecycle.ts";
 import { isCarriedOut, noteOrder, type Order, requireLife } from "../discovery/orders.ts";
 import { randomId } from "../discovery/paths.ts";
 import type { Requester } from "../discovery/policy.ts";
-import { Refusal } from "../discovery/refusal.ts";
+import { type Cause, Refusal, unauthorized } from "../discovery/refusal.ts";
 import { requireToken } from "../discovery/token.ts";
 import { auditOf } from "../fleet/audit.ts";
 import type { AuditEvent, AuditKind } from "../fleet/audit-event.ts";
@@ -21,10 +19,11 @@ import {
   mayManage,
   needsFleetKey,
 } from "../fleet/keyring.ts";
-import { keepsReadUrl, replaceReadUrl } from "../fleet/read-url.ts";
+import { keepsReadUrl } from "../fleet/read-url.ts";
 import { type Records, whileLive } from "../fleet/records.ts";
 import { retag, type TagChanges } from "../fleet/retag.ts";
 import { OrderLimit } from "./order-limit.ts";
+import { orderRules } from "./order-rules.ts";
 import type { Applied, Outcome, Registry } from "./registry.ts";
 
 /** Who gives an order, and for which life. */
@@ -39,13 +38,17 @@ function hasKey({ token, tags }: Records, { key }: Caller, holder: KeyHolder | u
 
 function requireKey(records: Records, caller: Caller, holder: KeyHolder | undefined): void {
   if (hasKey(records, caller, holder)) return;
-  const fault = holder
-    ? `this token does not belong to ${holder.team}${records.tags.stranger ? ` (\`muster token edit URL --owner ${holder.team} --token-key ITS_KEY\` claims it)` : ""}`
+  const [code, fault]: [Cause["code"], string] = holder
+    ? [
+        "not-allowed",
+        `this token does not belong to ${holder.team}${records.tags.stranger ? ` (\`muster token edit URL --owner ${holder.team} --token-key ITS_KEY\` claims it)` : ""}`,
+      ]
     : caller.key === undefined
-      ? "no key was given"
-      : "the key is wrong";
-  throw new Refusal(
-    "unauthorized",
+      ? ["key-missing", "no key was given"]
+      : ["key-wrong", "the key is wrong"];
+  throw unauthorized(
+    code,
+    fault,
     `${fault}: this needs the token's own key (the X-Muster-Key header from when it was made), its team's key or the admin key, as \`Authorization: Bearer KEY\`, or to the command as --key or DISC_KEY`,
   );
 }
@@ -63,15 +66,14 @@ export class Operator {
   }
 
   reset(id: string, order: KeyedOrder, force: boolean): Promise<Records> {
-    return this.#applyOnce(id, "reset", { ...order, signature: "reset" }, (records, requester) => ({
-      ...records,
-      token: reset(records.token, factsOf(records.cluster, requester.now), force, requester),
-    }));
+    return this.apply(id, "reset", { ...order, signature: "reset" }, (records, requester) =>
+      orderRules.reset(records, requester, { force }),
+    );
   }
 
   adopt(id: string, order: KeyedOrder, report: Adoption, force: boolean): Promise<Records> {
     const signature = `adopt ${report.clusterId}`;
-    return this.#applyOnce(id, "adopted", { ...order, signature }, (records, requester) =>
+    return this.apply(id, "adopted", { ...order, signature }, (records, requester) =>
       adopt(whileLive(records), report, force, requester),
     );
   }
@@ -84,25 +86,12 @@ export class Operator {
     endsReadUrl = false,
   ): Promise<Records> {
     const proposed = randomId();
-    const retired = await this.apply(
-      id,
-      "rotated",
-      order,
-      ({ token, cluster, tags }, requester) => {
-        if (token.tombstone?.successor !== undefined) return {};
-        const rotated = rotate(
-          token,
-          factsOf(cluster, requester.now),
-          proposed,
-          rotation,
-          requester,
-        );
-        return {
-          token: rotated.token,
-          tags: { labels: {}, owner: tags.owner, stranger: tags.stranger },
-          successor: { token: rotated.successor, cluster: noCluster, tags },
-        };
-      },
+    const retired = await this.apply(id, "rotated", order, (records, requester) =>
+      orderRules.rotate(records, requester, {
+        ...rotation,
+        orderId: order.orderId,
+        successorId: proposed,
+      }),
     );
     const successor = await this.#registry.store.get(retired.token.tombstone?.successor ?? "");
     if (!successor) {
@@ -116,19 +105,23 @@ export class Operator {
     if (!endsReadUrl) return successor;
     const { lifeId, ...forAnyLife } = order;
     return this.apply(successor.token.id, "read-url-replaced", forAnyLife, (records, requester) =>
-      keepsReadUrl(records) ? replaceReadUrl(records, randomId(), requester) : {},
+      keepsReadUrl(records) ? orderRules["read-url"](records, requester) : {},
     );
   }
 
   async delete(id: string, order: KeyedOrder): Promise<void> {
-    await this.#carryOut(id, "deleted", order, true, () => ({ token: null }));
+    await this.#carryOut(id, "deleted", order, true, orderRules.delete);
   }
 
-  async rekey(id: string, order: KeyedOrder): Promise<{ records: Records; key: string }> {
+  /** A key is never shown again, so a repeat makes another, whatever its order's id. */
+  async rekey(
+    id: string,
+    { orderId, ...order }: KeyedOrder,
+  ): Promise<{ records: Records; key: string }> {
     const key = randomKey();
-    const records = await this.apply(id, "rekeyed", order, ({ token }, requester) => ({
-      token: rekey(token, hashKey(key), requester),
-    }));
+    const records = await this.apply(id, "rekeyed", order, (records, requester) =>
+      orderRules.rekey(records, requester, { keyHash: hashKey(key) }),
+    );
     return { records, key };
   }
 
@@ -151,7 +144,7 @@ export class Operator {
     return this.applyByUrl(id, "edited", order, (records, requester) => {
       const isClaim = owner && records.tags.stranger && keyMatches(tokenKey, records.token.keyHash);
       if (!isClaim) requireKey(records, order, holder);
-      return retag(records, { ...changes, owner }, requester);
+      return orderRules.edit(records, requester, { ...changes, owner });
     });
   }
 
@@ -165,11 +158,7 @@ export class Operator {
       "entry-removed",
       order,
       false,
-      (records, { source, now }) => {
-        const { token, cluster } = whileLive(records);
-        const outlivesFounders = cluster.hadAgents === true;
-        return deleteEntry(token, { ...request, source, outlivesFounders }, now);
-      },
+      (records, requester) => orderRules["remove-entry"](records, requester, request),
     );
     return result;
   }
@@ -204,41 +193,33 @@ export class Operator {
     return requireToken((await this.#carryOut(id, kind, order, false, rule)).records);
   }
 
-  /** For a rule that may begin the next life, and must not do so again when only its answer was lost. */
-  #applyOnce(
-    id: string,
-    kind: AuditKind,
-    order: KeyedOrder,
-    rule: (records: Records, requester: Requester) => TokenAndCluster,
-  ): Promise<Records> {
-    return this.apply(id, kind, order, (records, requester) => {
-      if (isCarriedOut(records.token, order)) return {};
-      const { token, cluster } = rule(records, requester);
-      return { token: noteOrder(token, records.token, order), cluster };
-    });
-  }
-
   async #carryOut<Result>(
     id: string,
     kind: AuditKind,
-    order: KeyedOrder,
+    given: KeyedOrder,
     needsKey: boolean,
     rule: OrderRule<Result>,
   ): Promise<Applied<Result>> {
+    const order = { kind, ...given };
     const holder = await this.#keyring.identify(order);
     if (!holder) await this.#limit.admit(order.source);
     let audit: AuditEvent[] = [];
-    const applied = await this.#registry.apply(id, (current, { now }) => {
+    const applied = await this.#registry.apply<Result>(id, (current, { now }) => {
       const records = requireToken(current);
       // Before the key, as a path that was made again has another. The life is no secret.
       requireLife(records.token, order);
-      if (needsKey) requireKey(records, order, holder);
+      // The order may have taken the token from its own key. Its id proves who asks, as a life does not.
+      const isRepeat = isCarriedOut(records.token, order);
+      if (needsKey && !(isRepeat && order.orderId)) requireKey(records, order, holder);
+      audit = [];
+      if (isRepeat) return {};
       const requester = { source: order.source, now };
       // A stranger's pin does not hold for good, so the admin's claims the token.
       const isClaim = holder && kind === "pinned" && records.tags.stranger;
       const claimed = isClaim ? retag(records, { owner: null }, requester) : undefined;
       const outcome = { ...claimed, ...rule(claimed ?? records, requester) };
       audit = auditOf(outcome, records, kind, authorOf(order, holder, records.token), now);
+      if (outcome.token) outcome.token = noteOrder(outcome.token, records.token, order);
       return { ...outcome, audit, needsNoRoom: mayManage(holder, records.tags) };
     });
     if (!holder && audit.length > 0) await this.#limit.count(order.source);

@@ -57,7 +57,7 @@ export interface RegistryOptions {
 const wasSetBack = Symbol("wasSetBack");
 
 /** What the store is to write for an outcome. */
-function updateOf<Result>(
+export function updateOf<Result>(
   outcome: Outcome<Result>,
   before: Records | undefined,
   moment: Moment,

@@ -40,21 +40,28 @@ export function sqlKeys(dialect: Dialect, read: Query, change: Change): KeyStore
 }
 
 /** The audit log, in either database. */
-export function sqlAudit({ prefix, indexedBy }: Dialect, read: Query, change: Change): AuditStore {
+export function sqlAudit(
+  { prefix, indexedBy, isIn }: Dialect,
+  read: Query,
+  change: Change,
+): AuditStore {
   const table = `${prefix}audit`;
   return {
     // Every id sorts before `a`.
-    async list({ token, name, owner }, before = "a", limit): Promise<AuditEvent[]> {
+    async list({ tokens, name, owner, kinds }, before = "a", limit): Promise<AuditEvent[]> {
       const { all, bind } = new Values();
       // The narrowest comes first.
       const fixed = Object.entries({
-        token,
-        name: name && foldName(name),
-        owner: owner && foldName(owner),
-      }).filter(([, value]) => value !== undefined);
+        token: tokens && isIn(bind(JSON.stringify(tokens))),
+        name: name && `= ${bind(foldName(name))}`,
+        owner: owner && `= ${bind(foldName(owner))}`,
+      }).filter(([, test]) => test);
       const index = fixed[0] ? indexedBy(`audit_by_${fixed[0][0]}`) : "";
+      // JSON escapes each quote in a text, so only the field itself fits.
+      const ofKinds = kinds?.map((kind) => `document LIKE ${bind(`%"kind":"${kind}"%`)}`);
       const conditions = [
-        ...fixed.map(([column, value]) => `${column} = ${bind(value)}`),
+        ...(ofKinds ? [`(${ofKinds.join(" OR ")})`] : []),
+        ...fixed.map((pair) => pair.join(" ")),
         `id < ${bind(before)}`,
       ];
       const rows = await read<{ document: string }>(

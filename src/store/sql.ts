@@ -7,6 +7,8 @@ export interface Dialect {
   prefix: string;
   /** The aggregate of one JSON object a row, from its keys and values. */
   jsonList(pairs: string): string;
+  /** The test that a text is in a list, which is bound as JSON, so that one statement serves every length. */
+  isIn(list: string): string;
   /** Names the index to use, for a database that keeps no statistics to choose by. */
   indexedBy(index: string): string;
 }
@@ -14,12 +16,14 @@ export interface Dialect {
 export const sqliteDialect: Dialect = {
   prefix: "",
   jsonList: (pairs) => `json_group_array(json_object(${pairs}))`,
+  isIn: (list) => `IN (SELECT value FROM json_each(${list}))`,
   indexedBy: (index) => `INDEXED BY ${index}`,
 };
 
 export const postgresDialect: Dialect = {
   prefix: "muster_",
   jsonList: (pairs) => `json_agg(json_build_object(${pairs}))::text`,
+  isIn: (list) => `= ANY (ARRAY(SELECT json_array_elements_text(${list}::json)))`,
   indexedBy: () => "",
 };
 

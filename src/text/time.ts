@@ -23,3 +23,18 @@ export function formatPeriod(period: number): string {
   ];
   return `${period / length}${unit}`;
 }
+
+const spanUnits = { day: 86_400_000, hour: 3_600_000, minute: 60_000, second: 1000 };
+
+/** Milliseconds for a sentence, and never rounded: "36 hours", "7 days", "1 hour 30 minutes". */
+export function spokenSpan(span: number): string {
+  const parts: string[] = [];
+  let rest = span;
+  for (const [unit, length] of Object.entries(spanUnits)) {
+    if (unit === "day" && span < 2 * length && span !== length) continue;
+    const count = unit === "second" ? rest / length : Math.floor(rest / length);
+    rest %= length;
+    if (count > 0) parts.push(`${count} ${unit}${count === 1 ? "" : "s"}`);
+  }
+  return parts.join(" ") || "0 seconds";
+}

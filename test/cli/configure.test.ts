@@ -68,3 +68,19 @@ test("--move replaces one address in the node's own URLs, and no other", async (
   expect([await move("10.0.9.9=10.0.8.8"), await move("10.0.2.1")]).toEqual([1, 2]);
   expect(readFileSync(file, "utf8")).toBe(text("10.0.2.1"));
 });
+
+test("--discover replaces every other way to find a cluster, and a v3 token needs its endpoint", async () => {
+  const path = join(scratchDir(), "etcd.env");
+  writeFileSync(
+    path,
+    "ETCD_NAME=a\nETCD_INITIAL_CLUSTER=a=http://a:2380\nETCD_DISCOVERY=http://d/old\n",
+  );
+  const configure = (...words) => muster(["configure", "--config", path, "--discover", ...words]);
+  expect((await configure("abc")).code).toBe(2);
+  expect((await configure("abc", "--endpoint", "d:2379")).code).toBe(0);
+  expect(readFileSync(path, "utf8").trim().split("\n").sort()).toEqual([
+    "ETCD_DISCOVERY_ENDPOINTS=d:2379",
+    "ETCD_DISCOVERY_TOKEN=abc",
+    "ETCD_NAME=a",
+  ]);
+});

@@ -1,8 +1,9 @@
-import { request } from "node:http";
-import { expect, test } from "vitest";
+import { once } from "node:events";
+import { createServer, request } from "node:http";
+import { expect, onTestFinished, test } from "vitest";
 import { call, tokenAt } from "../support/client.ts";
 import { madeUpCluster } from "../support/fleet.ts";
-import { serve } from "../support/muster.ts";
+import { muster, serve } from "../support/muster.ts";
 
 const key = "our-admin-key.with/dashes";
 const machineId = "9f86d081884c7d659a2feaa0c55ad015";
@@ -128,3 +129,19 @@ test.each([[[]], [["--host", "https://muster.example"]]])(
     expect(service.process.log).not.toContain("request failed");
   },
 );
+
+test("a secret that is pasted into --reason reaches neither the service nor a proxy's log", async () => {
+  const sent = [];
+  const service = createServer(async (request, response) => {
+    sent.push(`${request.url} ${Buffer.concat(await request.toArray())}`);
+    response.writeHead(404).end();
+  });
+  await once(service.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => service.close().closeAllConnections());
+  const origin = `http://127.0.0.1:${service.address().port}`;
+  const flags = ["--key", "any-key", "--reason", `leaked ${clusterSecret}`];
+  await muster(["token", "pin", `${origin}/prod`, ...flags]);
+  await muster(["key", "revoke", "payments", ...flags], { env: { DISC_HOST: origin } });
+  expect(sent).toEqual([expect.stringContaining("leaked"), expect.stringContaining("leaked")]);
+  expect(sent.join()).not.toContain(clusterSecret);
+});

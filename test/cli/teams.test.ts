@@ -55,7 +55,15 @@ test("a team makes, finds and manages its tokens by name", async () => {
   );
 
   expect((await admin("audit --name admin/prod")).stdout).toMatch(/^WHEN.*\n.*created +admin.*\n$/);
-  expect((await admin("audit --token payments/staging")).stderr).toContain("--name");
+  const history = (await team("audit --token", url)).stdout;
+  for (const flag of ["--token", "--name"])
+    expect((await admin(`audit ${flag} payments/staging`)).stdout).toBe(history);
+  expect((await admin("token list --search payments/staging")).stdout).toMatch(
+    /^URL .* MATCHED\n.* name staging\n$/,
+  );
+  expect((await team("token list --search B.example")).stdout).toMatch(
+    / live .* http:\/\/b.example:2379 of node b\n$/,
+  );
 
   expect((await admin("key revoke payments")).code).toBe(0);
   expect((await admin("key list")).stdout).toMatch(/payments +\S+Z +\S+Z/);

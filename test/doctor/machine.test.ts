@@ -3,7 +3,7 @@ import { parkedPathOf, usualManifest } from "../../src/etcd/static-pod.ts";
 import { renderReport } from "../../src/index.ts";
 import { makeCertificates } from "../support/certificates.ts";
 import { etcdNode, etcdNodes, expectCluster, expectFormed } from "../support/etcd.ts";
-import { bootMachine, debianMachine, variablesOf } from "../support/machine.ts";
+import { bootMachine, debianMachine, debianUnit, variablesOf } from "../support/machine.ts";
 import { serve } from "../support/muster.ts";
 import { testWith, versionsOr } from "../support/programs.ts";
 import { accessFlags, peersOf, servingFlags } from "../support/scenes.ts";
@@ -201,6 +201,34 @@ test("3.5")("a member with a db older than its snapshot is replaced", async () =
   expect(stopped).toMatchObject({ code: 1, own: { reason: "live-member", running: false } });
   await machine.follow(stopped.own.steps);
   await expectCluster(nodes);
+});
+
+test("3.6")("a stopped packaged etcd counts beside another only once it is used", async () => {
+  const [byHand, packaged] = await etcdNodes("3.6", 2);
+  const machine = await bootMachine("3.6", "host");
+  await machine.write("/lib/systemd/system/etcd.service", debianUnit);
+  await machine.sh("systemctl enable etcd");
+  expect(places(await machine.doctor(), "unit")).toEqual(["etcd.service"]);
+
+  await machine.sh(`ETCD_NAME=n1 etcd ${flagsOf(byHand)} > n1.log 2>&1 &`);
+  await byHand.keys();
+  const healthy = await machine.doctor();
+  expect(healthy).toMatchObject({ code: 0, nodes: [{ name: "n1", reason: "live-member" }] });
+  expect(renderReport(healthy)).toMatch(/^Cause: None/);
+
+  await machine.write("/etc/default/etcd", variablesOf(packaged));
+  expect(places(await machine.doctor(), "unit")).toEqual(["etcd.service"]);
+
+  const thenBackToDefaults = async (use) => {
+    await machine.write("/etc/default/etcd", variablesOf(packaged));
+    await machine.sh("systemctl start etcd");
+    await packaged.keys();
+    await use?.();
+    await machine.sh("systemctl stop etcd && rm /etc/default/etcd");
+    return places(await machine.doctor("--command-timeout 500ms"), "unit");
+  };
+  expect(await thenBackToDefaults(undefined)).toEqual([]);
+  expect(await thenBackToDefaults(() => packaged.ctl("put", "k", "1"))).toEqual(["etcd.service"]);
 });
 
 test("3.6")("bare processes are told apart by --pid, and started again as they were", async () => {

@@ -216,6 +216,23 @@ test.for([
   expect(text.includes("old token back")).toBe(canGoBack);
 });
 
+test.for([
+  ["unrelated", "running", unused, true],
+  ["rotated", "running", rotated, false],
+  ["rotated and complete", "running beside the token's", refilled, false],
+  ["unrelated", "stopped", unused, true],
+  ["rotated", "stopped", rotated, false],
+])(
+  "beside a token that is %s, agents that are %s end up on a token",
+  ([, state, view, canGoBack]) => {
+    const config = nodeConfig(old[0], [], { agentFlags: {} });
+    const keep = keepOf({ ...clusters[state], config, token: tokenOf(view) });
+    expect(textOf(keep)).not.toMatch(/needs no token|unused/);
+    expect(textOf(keep).includes("old token back")).toBe(canGoBack);
+    expect(keep.steps.at(-1).text).toMatch(/^Once a token stands for the cluster, .*agent/);
+  },
+);
+
 test("a member that was wiped for the new token is brought back, and not waited for", () => {
   const token = tokenOf({ ...rotated, ...forming, members: [moved[1]] });
   const keep = keepOf({ ...clusters.silent, config: nodeConfig(moved[0]), token });

@@ -121,9 +121,7 @@ test("names, paths and URLs stay text in every command of every reason", async (
 });
 
 test("the docs list every reason with its verdict, and every finding", () => {
-  const docs = ["doctor.md", "config-files.md", "logs.md"]
-    .map((page) => readFileSync(join(root, "docs", page), "utf8"))
-    .join("");
+  const docs = readFileSync(join(root, "docs/reference/doctor.md"), "utf8");
   for (const [reason, verdict] of Object.entries(verdictOfReason))
     expect(docs).toContain(`| \`${reason}\` | ${verdict} |`);
   for (const code of findingCodes) expect(docs).toContain(`\`${code}\``);

@@ -99,7 +99,8 @@ test.each(["reset", "rotate"])(
       text: expect.stringContaining("heartbeats"),
     });
     const { text: url } = await token.command(`${verb}?force=true`);
-    await node.process.logged(/no longer stands for it/);
+    const adopter = verb === "rotate" ? "its successor" : "the token";
+    await node.process.logged(new RegExp(`no longer stands for it.* again, have ${adopter} stand`));
     await node.ctl("put", "old", "1");
     await node.stop();
     expect(await startAgent(node, url).exited).toBe(1);

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { interceptOrder, loseAnswer, openPage, pageOf } from "../support/browser.ts";
+import { interceptOrder, isOrder, loseAnswer, openPage, pageOf } from "../support/browser.ts";
 import { adminKey, apiAs, call, tokenAt } from "../support/client.ts";
 import { testWith } from "../support/programs.ts";
 import { day, startService } from "../support/service.ts";
@@ -18,6 +18,7 @@ async function open(service, token) {
     closes: () => browser.page.locator("dialog").waitFor({ state: "detached" }),
     async statementOf(action) {
       await browser.press(action);
+      await dialog.getByRole("list").waitFor();
       const text = await dialog.textContent();
       await browser.press("Cancel");
       return text;
@@ -34,19 +35,22 @@ test("Cancel and Escape stop an order until it is sent, and are refused after", 
     ["Rotate", () => page.keyboard.press("Escape")],
   ]) {
     await press(action);
+    await dialog.getByRole("list").waitFor();
     const held = [];
     await page.route("**/api/**", (route) => held.push(route));
     await press(`${action} token`);
     await sees("Nothing is sent yet");
     await cancel();
     await closes();
+    await sees("Nothing was done");
+    await press("Dismiss");
     await page.unrouteAll();
     await Promise.all(held.map(async (route) => (await route.request().response())?.finished()));
   }
   const orders = [];
   await interceptOrder(page, (route) => orders.push(route));
   await press("Delete");
-  expect(requests.filter((request) => request.method() !== "GET")).toEqual([]);
+  expect(requests.filter(isOrder)).toEqual([]);
   await press("Delete token");
   await sees("can no longer be cancelled");
   expect(await page.getByRole("button", { name: "Cancel" }).isDisabled()).toBe(true);
@@ -66,7 +70,7 @@ test("a retry after a lost answer finishes the order, and does not repeat it", a
     await loseAnswer(page);
     await press(action);
     await press(confirm);
-    await sees("may have been carried out");
+    await sees("Only the answer was lost");
     await meanwhile?.();
     await press("Try again");
     await closes();
@@ -103,8 +107,8 @@ test("an order does not reach a token that was made again under its name", async
   await interceptOrder(page, (route) => makeAgain().then(() => route.continue()));
   await press("Open");
   await sees("meant for another life");
-  await press("Open");
-  await sees("deleted and made again, meanwhile");
+  await page.getByRole("button", { name: "Open", exact: true }).waitFor({ state: "detached" });
+  await sees("Nothing was done");
   expect((await token.show()).state).toBe("unused");
 });
 

@@ -41,13 +41,14 @@ test("a cluster is green only while it is healthy, and the service answers", asy
   expect([await green(page), await attention(page).count()]).toEqual([1, 0]);
 
   await service.pass(deadAfter);
-  await page.clock.setFixedTime(service.registry.moment().now + 3000);
+  // Ages count from the service's time, however wrong the viewer's clock is.
+  await page.clock.setFixedTime(service.registry.moment().now + 120 * minute);
   await cluster.beatAll("n1", "n2");
   await sees("2 of 3 voters up");
   await page.locator('[data-problem="member-dead"]').waitFor();
   await health(page, "degraded");
   expect((await cellsOf(page, "n1")).slice(1, 7).join()).toBe(
-    "leader,up,3.6.1,<0.2.0,23.8 MiB,3 seconds ago",
+    "leader,up,3.6.1,<0.2.0,23.8 MiB,just now",
   );
   expect((await cellsOf(page, "n3")).slice(2, 7).join()).toBe(
     "dead,3.6.1,<0.2.0,23.8 MiB,5 minutes ago",

@@ -57,11 +57,11 @@ test("on plain HTTP it makes one secret for a token, never another, and sends no
 
   await page.getByRole("link", { name: "All tokens" }).click();
   await enterKey();
-  for (const pasted of [`MUSTER_SECRET=${secret}`, line]) {
-    const searched = page.waitForResponse(/search=/);
-    await page.getByLabel("Find a token").fill(pasted);
-    await searched;
-  }
+  await page.getByLabel("Find a token").fill(`MUSTER_SECRET=${secret}`);
+  await sees("No discovery setting");
+  const searched = page.waitForResponse(/search=/);
+  await page.getByLabel("Find a token").fill(line);
+  await searched;
   await page.unrouteAll({ behavior: "ignoreErrors" });
   const sent = requests.map((each) => [each.url(), each.headers(), each.postData()]);
   expect(JSON.stringify(sent)).not.toContain(secret);

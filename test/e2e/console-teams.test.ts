@@ -134,6 +134,7 @@ test("a team makes a token by name on a private service, and gets the same one a
   await service.sweep();
   await press("Make a token");
   await sees("ledger exists already, so no token was made: this is it. It had expired");
+  await heading("ledger");
   expect([page.url(), await page.title(), (await token.show()).labels]).toEqual([
     pageOf(service, token),
     "ledger · Unused, 0 of 3 registered · Muster",
@@ -304,7 +305,7 @@ test("the audit log pages through a team's events, and a token's page leads to i
   await sees("No record matches");
   await press("Forget the key");
   await enterKey(pay.key);
-  await page.getByLabel("Name").fill("ledger");
+  await page.getByLabel("Token").fill("ledger");
   await expect.poll(rows).toEqual([expect.stringContaining("ledger")]);
 
   await page.goto(pageOf(service, token));
@@ -329,8 +330,8 @@ test("the audit log pages through a team's events, and a token's page leads to i
   await page.goto(pageOf(service, token));
   await follow("See whether someone deleted it");
   await expect.poll(async () => (await rows())[0]).toMatch(/ledger.*deleted.*pay/);
-  await page.getByLabel("Name").fill("not a name");
-  await sees("must be up to 63");
-  await page.getByLabel("Name").fill("");
+  await page.getByLabel("Token").fill("x ".repeat(1000));
+  await page.getByRole("alert").waitFor();
+  await page.getByLabel("Token").fill("ledger");
   await expect.poll(rows).toHaveLength(3);
 });

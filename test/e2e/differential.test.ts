@@ -140,7 +140,7 @@ testWith("etcd-3.4", "etcd-discovery")(
       const [ours, theirs] = await playOnBoth(script);
       expect(ours).toEqual(theirs);
     }
-    const docs = readFileSync(join(root, "docs/protocol.md"), "utf8");
+    const docs = readFileSync(join(root, "docs/reference/api.md"), "utf8");
     for (const [heading, scripts] of Object.entries(different)) {
       expect(docs).toContain(`| ${heading} |`);
       for (const script of scripts) {

@@ -260,3 +260,22 @@ test("second-cluster", async () => {
   await old.kill();
   await watch.clears();
 });
+
+test("`muster status` asks the members when the service hears only a minority without a leader", async () => {
+  const { token, nodes } = await setUp(3);
+  const { clusterId, agents } = await token.show();
+  const { name, peerUrls, clientUrls, memberId } = agents[0];
+  for (const node of nodes) process.kill(node.process.pid, "SIGSTOP");
+  await until(async () => (await token.show()).health.status === "down", "the silence");
+  const json = {
+    ...{ name, peerUrls, clientUrls, memberId, clusterId },
+    ...{ activity: "no-quorum", detail: "", deadAfter: 300_000, isRunning: true },
+  };
+  await call(`${token.api}/heartbeat`, { method: "POST", json });
+  const { members } = (await token.show()).health;
+  const { problems, doubt } = await status(token.url);
+  for (const node of nodes) process.kill(node.process.pid, "SIGCONT");
+  expect(members.map(({ state }) => state)).toContain("no-leader");
+  expect(doubt).toContain("so the cluster has a quorum");
+  expect(JSON.stringify(problems)).not.toContain("muster recover");
+});

@@ -59,7 +59,7 @@ testWith("etcd-3.4", "chromium")(
     const { service, token } = await underAgent();
     const { page, sees, press } = await openPage(`${service.origin}/#/tokens/${token.name}`);
     await press("Delete");
-    expect(await page.getByRole("dialog").textContent()).toMatch(/Agents are running/);
+    await sees("no longer grow or heal their cluster");
     await page.getByLabel("Key").fill(token.key);
     await press("Delete token");
     expect((await call(token.api)).status).toBe(200);

@@ -424,6 +424,6 @@ test("a line longer than any string can be is cut, and the next one is read", as
 });
 
 test("the manual lists every code", () => {
-  const manual = readFileSync(join(root, "docs/logs.md"), "utf8");
+  const manual = readFileSync(join(root, "docs/reference/doctor.md"), "utf8");
   for (const code of logSignCodes) expect(manual).toContain(`\`log-${code}\``);
 });

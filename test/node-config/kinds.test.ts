@@ -211,6 +211,6 @@ test("compose takes overrides, .env, env_file and relative mounts", () => {
 });
 
 test("the manual lists every fault code", () => {
-  const page = readFileSync(join(fixtures, "../../../docs/config-files.md"), "utf8");
+  const page = readFileSync(join(fixtures, "../../../docs/reference/doctor.md"), "utf8");
   expect(configFaultCodes.filter((code) => !page.includes(`| \`${code}\` |`))).toEqual([]);
 });

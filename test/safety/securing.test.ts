@@ -49,7 +49,7 @@ function startApplication(endpoints) {
 for (const version of versionsOr("3.4"))
   testWith(`etcd-${version}`, "git")(
     `a cluster of the last release is upgraded, secured and given a new secret, under writes, on ${version}`,
-    { timeout: 400_000 },
+    { timeout: 600_000 },
     async () => {
       const cli = await releasedCli();
       const service = await serve([], { command: [process.execPath, cli] });

@@ -68,7 +68,7 @@ test("every order is recorded with who gave it and why, and the record outlives 
     });
   expect(await events("name=Prod")).toEqual(all.slice(1, -1));
   for (const reference of [token.name, token.name.slice(0, 8)])
-    expect(await events(`token=${reference}`)).toEqual(all.slice(-4, -1));
+    expect(await events(`token=${reference}`)).toEqual(all.slice(1, -1));
   const logged = service.logLines.map((line) => JSON.parse(line));
   expect(logged.filter(({ msg }) => msg === "audit").map(({ kind }) => kind)).toEqual(
     all.map(({ kind }) => kind),
@@ -163,7 +163,10 @@ test("a record is found under the name and the owner that a token has left", asy
   await admin.order(token, "edit", { owner: "admin", labels: { next: "secret" } });
   expect(await events("name=prod")).toMatchObject([
     { kind: "created" },
-    { kind: "edited", reason: "replaced", detail: expect.stringContaining("old-prod") },
+    { kind: "edited", reason: "replaced", name: "prod", detail: "it was renamed old-prod" },
+    { kind: "edited", reason: "replaced", name: "old-prod" },
+    { kind: "edited", owner: "payments" },
+    { kind: "edited", owner: null },
   ]);
   expect((await team.get("/audit")).events[0]).toMatchObject({
     actor: "admin",

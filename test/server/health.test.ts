@@ -59,7 +59,9 @@ test.each(problemCodes)(
     await cluster.beatAll();
     expect((await cluster.health()).status).toBe("healthy");
     expect(await allMetrics(service.origin)).toContain('muster_clusters{health="healthy"} 1');
-    expect(readFileSync(join(root, "docs/health.md"), "utf8")).toContain(`| \`${code}\` |`);
+    expect(readFileSync(join(root, "docs/troubleshooting.md"), "utf8")).toContain(
+      `| \`${code}\` |`,
+    );
   },
 );
 
@@ -108,7 +110,7 @@ test("a founder that has waited for long is not dead when its token fills", asyn
   await beat();
   await token.fill(peer("b", token.url, "http://b.example:2380"));
   const state = async () => (await token.show()).health.members[0].state;
-  expect([await state(), await messages(token)]).toEqual(["late", []]);
+  expect([await state(), await messages(token)]).toEqual(["starting", []]);
   await service.pass(deadAfter);
   expect(await state()).toBe("dead");
 });
@@ -122,7 +124,7 @@ test("a standby that has waited for long is not dead when it is added", async ()
   const earlier = await messages(token);
   cluster.members.push(cluster.memberOf("d", { name: "", clientUrls: [], isLearner: true }));
   await cluster.beat("a");
-  expect([await cluster.codes(), await messages(token)]).toEqual([["member-silent"], earlier]);
+  expect([await cluster.codes(), await messages(token)]).toEqual([[], earlier]);
   await passWith({ service, cluster }, deadAfter);
   expect(await messages(token)).toEqual([...earlier, "d is dead"]);
 });

@@ -122,6 +122,12 @@ describe("the strangers' room", () => {
     for (const token of [formed, bloated, reset]) await token.fill("a", "b", "c");
     await stuff(bloated, 20);
     await reset.order("reset", { force: true });
+    const warns = async ({ api }) => {
+      const { text } = await call(`${api}/preview`, { method: "POST", json: { order: "pin" } });
+      return text.includes("a crowded service may still delete it");
+    };
+    const admins = await apiAs(service.origin, adminKey).make({});
+    expect(await Promise.all([unused, formed, admins].map(warns))).toEqual([true, false, false]);
     for (const token of [unused, formed, bloated, reset]) await token.order("pin");
     const pins = () =>
       Promise.all(

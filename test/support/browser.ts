@@ -79,11 +79,15 @@ export async function openPage(url) {
   };
 }
 
-/** Has `handle` deal with the next request that is no GET. */
+/** Whether a request asks for a change. */
+export const isOrder = (request) =>
+  request.method() !== "GET" && !request.url().endsWith("/preview");
+
+/** Has `handle` deal with the next order. */
 export async function interceptOrder(page, handle) {
   let isUsed = false;
   await page.route("**/api/**", (route) => {
-    if (isUsed || route.request().method() === "GET") return route.fallback();
+    if (isUsed || !isOrder(route.request())) return route.fallback();
     isUsed = true;
     return handle(route);
   });

@@ -35,9 +35,12 @@ export function operatorShell(version) {
   writeFileSync(join(home, "muster"), musterScript, {
     mode: 0o755,
   });
-  writeFileSync(join(home, "systemctl"), '#!/bin/sh\necho "$*" >> "$HOME/calls"\n', {
-    mode: 0o755,
-  });
+  writeFileSync(join(home, "etcd.service"), "[Service]\nExecStart=/usr/bin/etcd --name n\n");
+  const systemctl = `#!/bin/sh
+echo "$*" >> "$HOME/calls"
+case $* in *FragmentPath*) echo "$HOME/etcd.service" ;; esac
+`;
+  writeFileSync(join(home, "systemctl"), systemctl, { mode: 0o755 });
   const PATH = [home, dirname(pathOf(`etcd-${version}`)), process.env.PATH].join(":");
   return {
     home,

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { newSecret } from "../../src/secret/secret.ts";
 import { address, bootDebian } from "./machine.ts";
-import { doctor, getKey, putKey, secret, snippetOf } from "./node.ts";
+import { doctor, follow, getKey, putKey, secret, snippetOf } from "./node.ts";
 
 const variables = "/etc/default/muster-node";
 
@@ -82,4 +82,28 @@ test("the one line makes a closed node, which needs no flags and outlives the se
   );
   expect(await sh(`muster ${getKey}`)).toBe("hello");
   await expectPrivate(machine);
+});
+
+test("the service's steps after a rotation start the node empty, and keep its secret private", async () => {
+  const machine = await bootDebian((token) => `#!/bin/sh\n${snippetOf(token, "Agent", "Shell")}\n`);
+  const { sh, token } = machine;
+  await sh(`muster ${putKey}`);
+  const url = await sh(
+    `curl -fsS -X POST -H 'Authorization: Bearer ${token.key}' '${token.url}/rotate?force=true'`,
+  );
+  const { nodes } = JSON.parse(
+    await sh(`curl -fsS ${url.replace(/\w+$/, "api/v1/tokens/$&")}/diagnosis`),
+  );
+  const [check, ...steps] = nodes[0].steps;
+  const { stdout } = await machine.trySh(`DATA_DIR=/var/lib/etcd; ${check.command}`);
+  expect.soft(stdout).toContain("then-wipe");
+  await follow(
+    machine,
+    steps.map(({ command }) => ({ command: command && `DATA_DIR=/var/lib/etcd; ${command}` })),
+  );
+  expect(await sh("muster status --wait 3m")).toContain("is healthy");
+  expect(await sh(`muster ${getKey}`)).toBe("");
+  expect(await sh(`cat ${variables}`)).toContain(url);
+  await sh("ls -la /etc/default /etc/systemd/system/muster*");
+  await expectPrivate({ ...machine, token: { url } });
 });

@@ -7,6 +7,8 @@ export function withoutQuorum(facts: Facts, clusterId: string | null, situation:
   // The others will not talk to it, so it cannot tell how they stand.
   if (failure?.isShutOut)
     return { kind: "no-quorum", reason: `${situation}, and ${failure.message}` };
+  if (view?.health.isStarting && view.clusterId === clusterId)
+    return { kind: "wait", reason: `${situation}, as the cluster is starting` };
   const seen = survey.probes.find(
     (each) => each.clusterId === clusterId && each.members.length > 0,
   );

@@ -1,5 +1,5 @@
 import type { TokenView } from "../../api/token-view.ts";
-import { harmlessOffers } from "../../doctor/index.ts";
+import { harmlessOffers, isRetired } from "../../doctor/index.ts";
 import { isLeftBehind, leaderIndexOf, seatsOf } from "../../etcd/cluster.ts";
 import type { LiveCluster } from "../../etcd/live/clusters.ts";
 import { labelOf, namesOf } from "../../etcd/member.ts";
@@ -103,11 +103,27 @@ export function decideRunning(facts: RunningFacts): Decision {
   const supervise = (reason: string): Decision =>
     "kind" in upkeep
       ? upkeep
-      : { kind: "supervise", reason, ...(upkeep.obstacle && { upkeepObstacle: upkeep.obstacle }) };
+      : {
+          kind: "supervise",
+          reason,
+          ...(upkeep.obstacle && {
+            upkeepObstacle: upkeep.obstacle,
+            awaitsTurn: upkeep.awaitsTurn,
+          }),
+        };
   if (governing)
     return decideOnLearners(facts, governing, cluster) ?? decideOnSecret(facts) ?? supervise(role);
   const why = view
-    ? `the token is now ${view.state}, in life ${view.life}, and no longer stands for it. To have the cluster healed again, ${harmlessOffers}`
+    ? `the token is now ${view.state}, in life ${view.life}, and no longer stands for it. To have the cluster healed again, ${waysToKeep(view, cluster.clusterId)}`
     : failure?.message;
   return supervise(`${role}, which runs on without the service: ${why}`);
+}
+
+/** After a rotation or a reset there is no old token to go back to. */
+function waysToKeep(view: TokenView, clusterId: string): string {
+  if (view.state === "rotated")
+    return "have its successor stand for it with `muster token adopt`, and restart the agents with that URL";
+  return isRetired(clusterId, view)
+    ? "have the token stand for it with `muster token adopt`"
+    : harmlessOffers;
 }

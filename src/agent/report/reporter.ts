@@ -26,7 +26,10 @@ function beatOf(node: NodeSettings, last: Decision, extra: Partial<Heartbeat>): 
     activity: last.kind,
     detail: short(last.reason),
     obstacle: "isUnfit" in last || last.kind === "refuse" ? short(last.reason) : undefined,
-    upkeep: { obstacle: upkeepObstacle && short(upkeepObstacle) },
+    upkeep: {
+      obstacle: upkeepObstacle && short(upkeepObstacle),
+      awaitsTurn: last.kind === "supervise" ? last.awaitsTurn : undefined,
+    },
     failure: extra.failure && short(extra.failure),
     denial: extra.denial && short(extra.denial),
   };

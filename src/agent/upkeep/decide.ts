@@ -7,7 +7,7 @@ import { type Decision, governingView, type RunningFacts, type SpaceFacts } from
 import { isWasteful, makesRoom, sizesIn } from "./waste.ts";
 
 /** A step of upkeep, or what keeps the agent from one. */
-export type Upkeep = Decision | { obstacle: string | undefined };
+export type Upkeep = Decision | { obstacle: string | undefined; awaitsTurn?: true };
 
 // How long a member waits for each that is before it, whose agent may be gone or of an older version.
 const patience = { inAlarm: 10_000, least: 30_000 };
@@ -86,7 +86,7 @@ export function decideOnUpkeep(facts: RunningFacts, cluster: LiveCluster): Upkee
   if (space.dueFor === undefined)
     return space.hasAlarm ? decideOnAlarm(facts, cluster, own, space) : { obstacle: space.failure };
   const why = whyNotNow(facts, cluster, own, space);
-  if (why) return { obstacle: `it waits to defragment, as ${why}` };
+  if (why) return { obstacle: `it waits to defragment, as ${why}`, awaitsTurn: true };
   return {
     kind: "defragment",
     stopsEtcd: !mayDefragmentLive(own.version, votersOf(cluster.members).length),

@@ -1,9 +1,9 @@
 import { isNearQuota } from "../../cluster/agents/agent.ts";
+import { usualHistory } from "../../cluster/agents/history.ts";
 import { type Facts, governingView } from "../facts.ts";
 
 // How much history a cluster keeps. etcd itself compacts by age; the agent does only for room.
 
-const usualHistory = 10 * 3_600_000;
 const mebibyte = 1024 ** 2;
 /** In bytes a millisecond: twice what etcd is likely to take. */
 const fastestGrowth = 0.2 * mebibyte;

@@ -1,10 +1,11 @@
 import type { Command } from "commander";
 import { type AuditEventView, auditPageSchema } from "../../api/audit-view.ts";
 import { parseTokenUrl } from "../../api/token-url.ts";
-import { nameSchema } from "../../fleet/tag-schemas.ts";
+import { logLabelsMeantBy } from "../../discovery/paths.ts";
+import { tokenNameSchema } from "../../fleet/tag-schemas.ts";
+import { parseTokenName } from "../../fleet/token-name.ts";
 import { table } from "../../text/layout.ts";
 import { checkedBy } from "../flags/arguments.ts";
-import { parseTokenName, type TokenName } from "../flags/named-token.ts";
 import {
   addServiceOptions,
   type ServiceFlags,
@@ -17,14 +18,10 @@ import { connect, queryOf } from "../remote/service-client.ts";
 
 interface AuditFlags extends ServiceFlags {
   token?: string;
-  name?: TokenName;
+  name?: string;
   owner?: string;
   limit?: string;
   cursor?: string;
-}
-
-function nameArgument(text: string): TokenName {
-  return parseTokenName(text) ?? { name: checkedBy(nameSchema)(text) };
 }
 
 function eventLines(events: readonly AuditEventView[]): string[] {
@@ -37,16 +34,15 @@ function eventLines(events: readonly AuditEventView[]): string[] {
 }
 
 async function runAudit(service: string | undefined, flags: AuditFlags): Promise<void> {
-  const { limit, cursor } = flags;
+  const { name, owner, limit, cursor } = flags;
   const given = flags.token?.trim();
   const address = parseTokenUrl(given ?? "");
-  const token = address ? decodeURIComponent(address.apiPath.replace("/tokens/", "")) : given;
-  const [name, owner] = [flags.name?.name, flags.name?.owner ?? flags.owner];
+  const id = address ? decodeURIComponent(address.apiPath.replace("/tokens/", "")) : given;
+  // Proxies log queries, and the audit log knows a token only by its label.
+  const token = id && (address || !parseTokenName(id)) ? logLabelsMeantBy(id).join() : id;
   const path = `/audit${queryOf({ token, name, owner, limit, cursor })}`;
   const page = await connect(service ?? address?.baseUrl, flags).call("GET", path, auditPageSchema);
   print(flags, page, () => eventLines(page.events));
-  if (page.events.length === 0 && given && parseTokenName(given) && !flags.json)
-    tell(`If ${given} is a token's name, give it as --name.`);
   if (page.next && !flags.json) tell(`For older events, add --cursor ${page.next}`);
 }
 
@@ -55,8 +51,15 @@ export function defineAudit(command: Command): void {
   command
     .description("show who did what to tokens and keys, newest first")
     .argument("[service]", serviceHelp, serviceArgument)
-    .option("--token <url>", "only this token, even if it is deleted; or its eight characters")
-    .option("--name <name>", "only the tokens that had this NAME, or OWNER/NAME", nameArgument)
+    .option(
+      "--token <url>",
+      "only this token's history, even if it is deleted; or its eight characters, or a name",
+    )
+    .option(
+      "--name <name>",
+      "only the history of the tokens that have had this NAME or OWNER/NAME",
+      checkedBy(tokenNameSchema),
+    )
     .addOption(ownerOption("only this team's; admin for the tokens of none"))
     .option("--limit <count>", "events on a page, up to 200 (default: 50)")
     .option("--cursor <cursor>", "where the page before ended")

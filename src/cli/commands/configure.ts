@@ -1,21 +1,24 @@
 import { isIP } from "node:net";
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import type { AddressMove } from "../../etcd/address-move.ts";
-import { bootstrapFlags } from "../../etcd/command-line.ts";
+import { bootstrapFlags, discoverySettings } from "../../etcd/command-line.ts";
 import type { Change } from "../../node-config/edit/change.ts";
 import type { FileEdit } from "../../node-config/edit/plan.ts";
+import { runProgram } from "../../program/run-program.ts";
 import { unprintable } from "../../text/printable.ts";
 import { UsageError } from "../exit.ts";
 import { matching, pathArgument, repeated } from "../flags/arguments.ts";
 import { type JsonFlag, print, tell } from "../output.ts";
 
 interface ConfigureFlags extends JsonFlag {
-  config: string[];
+  config?: string[];
   unit?: string;
   node?: string;
   set?: string[];
   unset?: string[];
   join?: string;
+  discover?: string;
+  endpoint?: string;
   move?: AddressMove;
   dryRun?: boolean;
 }
@@ -38,6 +41,11 @@ function settingArgument(text: string): string {
   return text;
 }
 
+function valueArgument(text: string): string {
+  settingArgument(`value=${text}`);
+  return text;
+}
+
 function moveArgument(text: string): AddressMove {
   const { name: from, value } = changeOf(text);
   if (!isIP(from) || !isIP(value ?? ""))
@@ -45,16 +53,37 @@ function moveArgument(text: string): AddressMove {
   return { from, to: value ?? "" };
 }
 
+function discoveryChanges({ discover, endpoint }: ConfigureFlags): Change[] {
+  if (discover === undefined && endpoint === undefined) return [];
+  if (!discover || /^https?:\/\//.test(discover) === (endpoint !== undefined))
+    throw new UsageError("give --discover a URL, or a v3 token together with --endpoint");
+  const settings = discoverySettings(endpoint ? { token: discover, endpoint } : { url: discover });
+  return Object.entries(settings).map(([name, value]) => ({ name, value }));
+}
+
+/** The files that were given, or else those that systemd has for the unit. */
+async function filesOf({ config, unit }: ConfigureFlags): Promise<string[]> {
+  if (config) return config;
+  if (!unit) throw new UsageError("give the node's files with --config, or its --unit");
+  const show = async (property: string): Promise<string> =>
+    (await runProgram("systemctl", ["show", "-p", property, "--value", unit])).trim();
+  const [main, dropIns] = [await show("FragmentPath"), await show("DropInPaths")];
+  if (!main) throw new Error(`nothing was written, as systemd has no unit ${unit}`);
+  return [main, ...dropIns.split(" ").filter(Boolean)];
+}
+
 /** New settings come first, so that they can stand where those that they replace stood. */
-function changesOf({ set = [], unset = [], join, move }: ConfigureFlags): Change[] {
+function changesOf(flags: ConfigureFlags): Change[] {
+  const { set = [], unset = [], join, discover, move } = flags;
   const joining = join ? ["initial-cluster-state=existing", `initial-cluster=${join}`] : [];
-  const given = [...joining, ...set, ...unset].map(changeOf);
-  const stale = join
-    ? bootstrapFlags.filter((flag) => !given.some(({ name }) => name === flag))
-    : [];
+  const given = [...discoveryChanges(flags), ...[...joining, ...set, ...unset].map(changeOf)];
+  const stale =
+    join || discover
+      ? bootstrapFlags.filter((flag) => !given.some(({ name }) => name === flag))
+      : [];
   const changes = [...given, ...stale.map(changeOf)];
   if (changes.length === 0 && !move)
-    throw new UsageError("nothing to change: give --set, --unset, --join or --move");
+    throw new UsageError("nothing to change: give --set, --unset, --join, --discover or --move");
   const twice = changes.find(
     ({ name }, index) => changes.findIndex((other) => other.name === name) < index,
   );
@@ -73,9 +102,10 @@ function fileLines({ path, backup, changes }: FileEdit, isDryRun: boolean): stri
 
 async function runConfigure(flags: ConfigureFlags): Promise<void> {
   const changes = changesOf(flags);
+  const config = await filesOf(flags);
   const { planConfigure } = await import("../../node-config/edit/plan.ts");
   const { writeEdits } = await import("../../node-config/edit/disk.ts");
-  const { edits, unchanged, warnings } = planConfigure({ ...flags, changes }, Date.now());
+  const { edits, unchanged, warnings } = planConfigure({ ...flags, config, changes }, Date.now());
   const dryRun = flags.dryRun ?? false;
   if (!dryRun) await writeEdits(edits);
   for (const warning of warnings) tell(warning);
@@ -94,8 +124,8 @@ async function runConfigure(flags: ConfigureFlags): Promise<void> {
 export function defineConfigure(command: Command): void {
   command
     .description("change etcd's settings in a node's own files; restarts nothing")
-    .requiredOption("--config <file>", "a file of this node; repeat it", repeated(pathArgument))
-    .option("--unit <name>", "the systemd unit's name, if the files do not tell")
+    .option("--config <file>", "a file of this node; repeat it", repeated(pathArgument))
+    .option("--unit <name>", "its systemd unit. Without --config, systemd names the files")
     .option("--node <name>", "one of several nodes, by etcd name or compose service")
     .option(
       "--set <name=value>",
@@ -106,8 +136,17 @@ export function defineConfigure(command: Command): void {
     .option(
       "--join <members>",
       "set initial-cluster to these and its state to existing, and remove all discovery settings",
-      (text) => changeOf(settingArgument(`initial-cluster=${text}`)).value ?? "",
+      valueArgument,
     )
+    .addOption(
+      new Option(
+        "--discover <token>",
+        "set this discovery URL or v3 token, and remove every other way to find a cluster",
+      )
+        .argParser(valueArgument)
+        .conflicts("join"),
+    )
+    .option("--endpoint <address>", "where a v3 token is served", valueArgument)
     .option("--move <old=new>", "replace an IP address in the node's own URLs", moveArgument)
     .option("--dry-run", "only say what would change")
     .option("--json", "print JSON")

@@ -63,7 +63,9 @@ async function runDoctor(
 /** `muster doctor` */
 export function defineDoctor(command: Command): void {
   command
-    .description("tell which nodes need their data dirs wiped, and why; changes nothing")
+    .description(
+      "tell why etcd will not form or start, and which data dirs to wipe; changes nothing",
+    )
     .option("--data-dir <dir>", "a node's data dir; repeat for more nodes", repeated(pathArgument))
     .option("--wal-dir <dir>", "its WAL dir, if etcd has --wal-dir", pathArgument)
     .option(

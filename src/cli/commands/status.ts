@@ -20,8 +20,9 @@ function statusLines({ health, source, view, doubt }: HealthReading, url: string
   const label = view?.name && id ? `${view.name} (${id})` : (view?.name ?? id);
   const cluster = label ? `Cluster ${label}` : "The cluster";
   const now = timeOf(health);
+  const status = health.status === "unknown" ? "of unknown health" : health.status;
   return [
-    `${cluster} is ${health.status === "unknown" ? "of unknown health" : health.status}${count}${source === "probes" ? ", by probes from here" : ""}.`,
+    `${cluster} is ${health.isStarting ? "starting" : status}${count}${source === "probes" ? ", by probes from here" : ""}.`,
     ...memberLines(health, now),
     ...snapshotLines(health, now),
     ...problemLines(health, view ? url : undefined),
@@ -44,6 +45,7 @@ function isConfirmed(first: HealthReading, { health, source }: HealthReading): b
 function whyWait(first: HealthReading, reading: HealthReading): string | undefined {
   const { health, view, doubt } = reading;
   if (view?.endedAt) return undefined;
+  if (health.isStarting) return "The cluster is starting";
   if (health.status !== "healthy") return health.problems[0]?.message ?? doubt ?? health.status;
   return isConfirmed(first, reading)
     ? undefined

@@ -58,7 +58,7 @@ export function defineToken(token: Command): void {
     .option("--stuck", "only tokens that have waited five minutes for a node")
     .option(
       "--search <text>",
-      "the start of a token, of a part of its path, of its name, or of a node's name or address",
+      "the start of a token, of a part of its path, of its name, or of a node's name or address; or OWNER/NAME",
     )
     .option(
       "--label <key[=value]>",
@@ -104,8 +104,8 @@ export function defineToken(token: Command): void {
   ).action(actions.verify);
   order(
     "rollback",
-    "let members start on old copies of their data, and lose the later writes",
-  ).action(actions.plainOrder("rollback"));
+    "let a member start on an old copy of its data, and lose the later writes",
+  ).action(actions.rollback);
   order("pin", "keep a token from expiring").action(actions.plainOrder("pin"));
   order("unpin", "let a token expire").action(actions.plainOrder("unpin"));
   order("replace-read-url", "give a token a new read URL; the old one stops working").action(

@@ -1,8 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { parseTokenUrl } from "../../api/token-url.ts";
 import { type TokenPage, tokenPageSchema } from "../../api/token-view.ts";
-import { nameSchema } from "../../fleet/tag-schemas.ts";
-import { isSameName } from "../../fleet/tags.ts";
+import { isNamed, parseTokenName, type TokenName } from "../../fleet/token-name.ts";
 import { urlVariable } from "../../node-config/launch/programs.ts";
 import { UsageError } from "../exit.ts";
 import { connect, queryOf, readKey } from "../remote/service-client.ts";
@@ -11,21 +10,7 @@ import { takeOwnCredentials } from "./credentials.ts";
 import { findOwnConfigs, hasToken } from "./own-secret.ts";
 import { keyVariable, serviceArgument, serviceHelp } from "./service.ts";
 
-/** A token's name as typed: `NAME`, or `OWNER/NAME`. */
-export interface TokenName {
-  name: string;
-  owner?: string | undefined;
-}
-
 const hint = "Give the token's whole URL, such as http://HOST:8087/TOKEN, or its name";
-
-/** Reads a name; nothing if the text is none. */
-export function parseTokenName(text: string): TokenName | undefined {
-  const parts = text.trim().split("/");
-  const [name, owner] = parts.toReversed();
-  const isName = parts.length <= 2 && parts.every((part) => nameSchema.safeParse(part).success);
-  return isName && name ? { name, owner } : undefined;
-}
 
 /** Reads a token's URL, or else its name. */
 function tokenOrName(text: string): TokenArgument | TokenName {
@@ -54,7 +39,7 @@ async function findNamed({ name, owner }: TokenName, command: Command): Promise<
     named.push(...page.tokens);
     cursor = page.next ?? undefined;
   } while (cursor);
-  const found = named.filter((token) => !owner || isSameName(token.owner ?? "admin", owner));
+  const found = named.filter((token) => isNamed(token, { name, owner }));
   const [first] = found;
   if (!first)
     throw new Error(

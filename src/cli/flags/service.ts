@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { reasonSchema } from "../../api/audit-view.ts";
+import { mask } from "../../text/mask.ts";
 import type { JsonFlag } from "../output.ts";
 import { checkedBy } from "./arguments.ts";
 
@@ -30,7 +31,10 @@ export function keyOption(help = "the token's key, its team's or the admin's"): 
 
 /** `--reason` */
 export function reasonOption(): Option {
-  return new Option("--reason <text>", "why, for the audit log").argParser(checkedBy(reasonSchema));
+  return new Option("--reason <text>", "why, for the audit log").argParser((text) =>
+    // People paste whole commands into it, and the service must get no secret.
+    checkedBy(reasonSchema)(mask(text)),
+  );
 }
 
 /** Adds the flags of `ServiceFlags` but the reason. */

@@ -1,8 +1,8 @@
 import { type Command, Option } from "commander";
+import { usualAgentUnit } from "../../etcd/agent-unit.ts";
 import { usualManifest } from "../../etcd/static-pod.ts";
 import { parseEtcdFlags, parseNode } from "../../operations/plans/arguments.ts";
 import type { NodeRequest } from "../../operations/plans/plan.ts";
-import { usualAgentUnit } from "../../operations/shell/supervisor.ts";
 import { UsageError } from "../exit.ts";
 import { addAccessOptions, type ClusterFlags, endpointsOption } from "../flags/access.ts";
 import {

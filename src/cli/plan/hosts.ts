@@ -1,7 +1,8 @@
 import { resolve } from "node:path";
+import { usualAgentUnit } from "../../etcd/agent-unit.ts";
 import { parseFlags, withoutFlags } from "../../etcd/command-line.ts";
 import type { Host } from "../../operations/shell/site.ts";
-import { type Supervisor, usualAgentUnit } from "../../operations/shell/supervisor.ts";
+import type { Supervisor } from "../../operations/shell/supervisor.ts";
 import { UsageError } from "../exit.ts";
 
 /** The values of `--platform`. */

@@ -2,10 +2,11 @@ import { addressesOf } from "../../api/addresses.ts";
 import { accessForService, ServiceClient } from "../../api/client.ts";
 import { type HealthView, healthSchema } from "../../api/health-view.ts";
 import { readAnyToken } from "../../api/read-token.ts";
-import { endpointsOf, viewHealth } from "../../api/show-health.ts";
+import { endpointsOf, startingIdsOf, viewHealth } from "../../api/show-health.ts";
 import { parseReadUrl } from "../../api/token-url.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import { assessProbes } from "../../cluster/health/probed.ts";
+import { askDoctor } from "../../cluster/health/problems.ts";
 import { restoreCommand } from "../../etcd/cluster.ts";
 import type { Access } from "../../etcd/live/access.ts";
 import { asMember } from "../../etcd/member.ts";
@@ -24,12 +25,35 @@ export interface HealthReading {
   unheardEndpoints?: string[];
 }
 
-/** Whether it is down only in that nothing is heard of a quorum. */
-function isUnheard({ problems, members }: HealthView): boolean {
-  return (
-    problems.some(({ code }) => code === "no-quorum") &&
-    members.every(({ state }) => state !== "no-leader")
+/** Whether it is down only in that nothing is heard of a quorum. A minority without a leader may just be cut off. */
+function isUnheard({ problems, members, voters }: HealthView): boolean {
+  const leaderless = members.filter(
+    ({ role, state }) => role !== "learner" && state === "no-leader",
   );
+  return problems.some(({ code }) => code === "no-quorum") && 2 * leaderless.length < voters;
+}
+
+/** The service's word on a cluster that it has as down, once probes have found a quorum. Only an alarm leaves it down. */
+export function correctByProbes(reported: HealthView, probed: HealthView): HealthView {
+  const alarmsIn = ({ problems }: HealthView): HealthView["problems"] =>
+    problems.filter(({ code }) => code === "alarm");
+  // A cluster that serves needs no recovery.
+  const message = "The service hears of no member that serves, but some do. Recover nothing";
+  const problems = reported.problems.map((problem) =>
+    problem.code === "no-quorum" ? { code: problem.code, message, next: askDoctor } : problem,
+  );
+  if (alarmsIn(reported).length === 0) problems.push(...alarmsIn(probed));
+  return {
+    ...reported,
+    status: problems.some(({ code }) => code === "alarm") ? "down" : "degraded",
+    voters: probed.voters,
+    votersUp: probed.votersUp,
+    problems,
+    members: reported.members.map((member) => {
+      const seen = probed.members.find(({ id, state }) => id === member.id && state === "up");
+      return seen ? { ...member, role: seen.role, state: seen.state } : member;
+    }),
+  };
 }
 
 /** Asks the members themselves. */
@@ -46,6 +70,8 @@ async function probeHealth(
       clusterId: view.clusterId,
       members: view.roster?.members ?? view.members.map(asMember),
       targetSize: view.targetSize,
+      isNew: view.inGrace && !view.roster,
+      startingIds: startingIdsOf(view.health),
       remedy: restoreCommand(view.agents.length > 0),
     },
   );
@@ -68,7 +94,7 @@ export async function readHealth(
   if (read) {
     const service = new ServiceClient(read.baseUrl, accessForService(access));
     const health = await service.call("GET", `${read.apiPath}/health`, healthSchema);
-    const doubt = health.status === "unknown" ? explainUnknown(health) : null;
+    const doubt = health.status === "unknown" && !health.isStarting ? explainUnknown(health) : null;
     return { health, source: "agents", view: null, doubt };
   }
   const view = await readAnyToken(url, access);
@@ -79,12 +105,15 @@ export async function readHealth(
     const doubt = `The token is ${state}${count}, and so stands for no cluster`;
     return { ...reported, doubt };
   }
+  if (health.isStarting) return reported;
   if (health.status === "unknown") return probeHealth(view, endpoints, access);
   if (!isUnheard(health)) return reported;
   const { health: probed } = await probeHealth(view, endpoints, access);
   if (probed.votersUp === 0) return reported;
   return {
-    ...reported,
+    health: correctByProbes(health, probed),
+    source: "probes",
+    view,
     doubt: `From here ${probed.votersUp} of ${probed.voters} voters serve, so the cluster has a quorum. Its agents do not run, or cannot reach the service`,
     unheardEndpoints: endpointsOf(probed),
   };

@@ -86,7 +86,7 @@ function agentFlags(flags: InstallFlags, dataDir: string, command: Command): str
 async function requireSystemd(): Promise<void> {
   if (!(await succeeds("systemctl", ["show", "-p", "LoadState", unitName])))
     throw new UsageError(
-      "systemd does not run on this host. Have its own supervisor start `muster run URL` instead",
+      "systemd does not run on this host. Have its own supervisor start `muster run URL` instead. Without a URL, install.sh installs only the command",
     );
   if (process.getuid?.() !== 0) throw new UsageError("only root can install a unit");
 }

@@ -10,6 +10,7 @@ import {
   timingOf,
 } from "../../agent/index.ts";
 import { etcdVersionFlag } from "../../api/install-line.ts";
+import { compactsItself } from "../../cluster/agents/history.ts";
 import { quotaOf } from "../../etcd/alarms.ts";
 import {
   conflictingVariables,
@@ -164,13 +165,6 @@ function readSnapshotSettings(flags: NodeFlags, dataDir: string): NodeSettings["
   if (`${location}/`.startsWith(`${dataDir}/`))
     throw new UsageError("--snapshot-to is in the data dir, and would be lost with it");
   return { location, isDefault: snapshotTo === undefined, every, keep };
-}
-
-/** A retention of 0 counts too: it says that nothing is to be compacted. */
-function compactsItself(settings: ReadonlyMap<string, string>): boolean {
-  return (
-    settings.has("auto-compaction-retention") || settings.get("auto-compaction-mode") === "revision"
-  );
 }
 
 /** Whether other machines reach a node without a certificate, although no flag, URL or certificate shows that someone has thought of that. */

@@ -4,6 +4,7 @@ import { shortVersion } from "../../etcd/version.ts";
 import { formatBytes } from "../../text/bytes.ts";
 import { headedTable, paragraph } from "../../text/layout.ts";
 import { withUrl } from "../../text/shell.ts";
+import { toMinute } from "../../text/time.ts";
 
 const units = [
   ["d", 86_400],
@@ -40,11 +41,14 @@ export function memberLines({ members }: HealthView, now: number): string[] {
   return rows.length > 0 ? ["", ...headedTable(heading, rows)] : [];
 }
 
-/** Its last snapshot, if it has one. */
-export function snapshotLines({ snapshot }: HealthView, now: number): string[] {
-  return snapshot
-    ? ["", `Last snapshot: ${ago(snapshot.at, now)}, at revision ${snapshot.revision}.`]
-    : [];
+/** Its last snapshot. That there is none matters once it is down. */
+export function snapshotLines({ snapshot, status }: HealthView, now: number): string[] {
+  if (!snapshot) return status === "down" ? ["", "Last snapshot: none is known."] : [];
+  const { at, revision } = snapshot;
+  return [
+    "",
+    `Last snapshot: ${ago(at, now)}, at revision ${revision}, taken ${toMinute(Date.parse(at))}.`,
+  ];
 }
 
 /** Its problems and then its notices, each with the command to run next. */

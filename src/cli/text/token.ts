@@ -1,6 +1,16 @@
+import { endOfLife } from "../../api/end-of-life.ts";
+import { labelOfEvent } from "../../api/event-label.ts";
 import { type Admission, etcdVersionFlag, installLine } from "../../api/install-line.ts";
-import type { EventView, MemberView, Setup, Snippets, TokenView } from "../../api/token-view.ts";
-import { type AncestorView, endOfLife } from "../../api/token-view.ts";
+import { matchInWords } from "../../api/match-view.ts";
+import type {
+  AncestorView,
+  EventView,
+  MemberView,
+  Setup,
+  Snippets,
+  TokenPage,
+  TokenView,
+} from "../../api/token-view.ts";
 import { behindMeans, listVersions, newestVersions } from "../../api/versions.ts";
 import { shortVersion } from "../../etcd/version.ts";
 import { labelPairs } from "../../fleet/tags.ts";
@@ -27,7 +37,7 @@ function countOf({ health, members, size, targetSize, completedAt }: TokenView):
 function healthOf({ state, health, isStuck }: TokenView): string {
   if (state !== "complete") return isStuck ? "stuck" : "-";
   const codes = [...new Set(health.problems.map(({ code }) => code))].join(", ");
-  return `${health.status}${codes && `: ${codes}`}${isStuck ? ", stuck" : ""}`;
+  return `${health.isStarting ? "starting" : health.status}${codes && `: ${codes}`}${isStuck ? ", stuck" : ""}`;
 }
 
 function earlierLifeRow(ancestor: AncestorView): string[] {
@@ -90,7 +100,7 @@ export function tokenLines(view: TokenView): string[] {
 }
 
 /** A list of tokens for a person, and a note on the mark of those that are behind, if any is. */
-export function listLines(views: readonly TokenView[]): { lines: string[]; note?: string } {
+export function listLines(views: TokenPage["tokens"]): { lines: string[]; note?: string } {
   if (views.length === 0) return { lines: ["No tokens."] };
   const newest = newestVersions(views);
   const versions = views.map(({ health }) => listVersions(health, newest));
@@ -104,22 +114,23 @@ export function listLines(views: readonly TokenView[]): { lines: string[]; note?
     view.name,
     view.owner,
     labelPairs(view.labels).join(","),
+    view.match && matchInWords(view.match),
   ]);
   const heading = ["URL", "STATE", "MEMBERS", "SINCE", "HEALTH", "ETCD", "AGENT"];
   return {
-    lines: headedTable([...heading, "NAME", "OWNER", "LABELS"], rows),
+    lines: headedTable([...heading, "NAME", "OWNER", "LABELS", "MATCHED"], rows),
     ...(versions.flat().some((cell) => cell?.isBehind) && { note: `* ${behindMeans}` }),
   };
 }
 
 /** A timeline for a person. */
 export function timelineLines(events: readonly EventView[]): string[] {
-  const rows = events.map(({ at, kind, node, source, message, count }) => [
-    at,
-    kind,
-    node ?? "-",
-    source ?? "-",
-    count > 1 ? `${message} (${count} times)` : message,
+  const rows = events.map((event) => [
+    event.at,
+    labelOfEvent(event),
+    event.node ?? "-",
+    event.source ?? "-",
+    event.count > 1 ? `${event.message} (${event.count} times)` : event.message,
   ]);
   return table([["WHEN", "WHAT", "NODE", "FROM", ""], ...rows]);
 }

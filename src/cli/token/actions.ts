@@ -6,6 +6,7 @@ import {
   admissionTo,
   secretFromShell,
 } from "../../api/install-line.ts";
+import { previewSchema } from "../../api/preview.ts";
 import { showsCluster } from "../../api/show-token.ts";
 import {
   askedTokenSchema,
@@ -125,6 +126,16 @@ export function plainOrder(verb: string): Action {
   return (token, flags) => sendOrder(verb, token, flags);
 }
 
+export async function rollback(token: TokenArgument, flags: TokenFlags): Promise<void> {
+  await sendOrder("rollback", token, flags);
+  if (flags.json) return;
+  tell(
+    "The marks are forgotten, so old copies may start. If a mark was only wrong, there is nothing more to do.",
+    "To take a stopped cluster back, keep just one copy, as copies from different moments can silently differ: run `muster wipe` on every other member.",
+    "Then start all the agents. Unless the copy was its cluster's only member, run `muster recover` with that member's name as --from.",
+  );
+}
+
 export function resize(token: TokenArgument, size: number, flags: TokenFlags): Promise<void> {
   return sendOrder("resize", token, flags, { size });
 }
@@ -156,14 +167,13 @@ export async function remove(
   flags: TokenFlags,
 ): Promise<void> {
   const client = connect(baseUrl, flags);
-  const view = await client.call("GET", apiPath, shownTokenSchema);
-  const agents = view.agents.filter(({ isLive }) => isLive);
+  const { dangers } = await client.call("POST", `${apiPath}/preview`, previewSchema, {
+    order: "delete",
+  });
   await client.call("DELETE", apiPath + queryOf({ reason: flags.reason }), z.object({}));
   print(flags, { url, deleted: true }, () => `Deleted ${url}`);
-  if (agents.length > 0)
-    tell(
-      `warning: the agents of ${namesOf(agents)} were running on it. Their cluster runs on, but no longer grows or heals. To restore that, make a token, record the cluster with \`muster token adopt\`, and give the agents its URL`,
-    );
+  // Other dangers advise against the deletion, for which it is too late.
+  for (const { code, text } of dangers) if (code === "healing-ends") tell(`warning: ${text}`);
 }
 
 export async function edit(token: TokenArgument, flags: TokenFlags): Promise<void> {

@@ -4,7 +4,7 @@ import { callRoll, type Sightings } from "../../discovery/entries/presence.ts";
 import { putEntry } from "../../discovery/entries/put.ts";
 import { removalCommand } from "../../discovery/entries/removal-command.ts";
 import { seedOf } from "../../discovery/members.ts";
-import { urlOf } from "../../discovery/paths.ts";
+import { urlOf, v3TokenOf } from "../../discovery/paths.ts";
 import type { Moment } from "../../discovery/policy.ts";
 import { Refusal } from "../../discovery/refusal.ts";
 import { memberEntries, type Token } from "../../discovery/token.ts";
@@ -98,6 +98,13 @@ function whyGiveWay(records: TokenAndCluster, beat: Heartbeat, now: number): str
     : undefined;
 }
 
+/** Plain nodes that come back by v3 discovery can take no other seed, and an agent takes any. */
+function seedForV3Nodes({ id, ancestors }: Token): string | undefined {
+  const last = ancestors.find(({ members }) => members.length > 0);
+  const awaitsV3 = last?.members.some(({ startedBy }) => startedBy === "v3");
+  return awaitsV3 ? v3TokenOf(id) : undefined;
+}
+
 /** Registers under the id that etcd would derive, in the spelling of whoever came first. */
 export function registerAgent(
   records: TokenAndCluster,
@@ -115,7 +122,7 @@ export function registerAgent(
     return { token, cluster, result: null };
   const otherSecret = whyOtherSecret({ token, cluster }, beat);
   if (otherSecret) return { token, cluster, result: otherSecret };
-  const seed = seedOf(token.entries) ?? url;
+  const seed = seedOf(token.entries) ?? seedForV3Nodes(token) ?? url;
   const { result, token: next } = putEntry(
     token,
     {

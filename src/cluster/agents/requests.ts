@@ -108,7 +108,10 @@ export const heartbeatSchema = peerSchema.extend({
     .describe("With a store: its cluster's newest snapshot there, and why the last try failed"),
   shared: sharedSettingsSchema.optional().describe("It counts only with its member's mark"),
   upkeep: z
-    .object({ obstacle: sentence.optional().describe("Why it does not make its db smaller") })
+    .object({
+      obstacle: sentence.optional().describe("Why it does not make its db smaller"),
+      awaitsTurn: z.boolean().optional().describe("It only waits for its turn"),
+    })
     .optional()
     .describe("Present if it compacts and defragments"),
   steps: z

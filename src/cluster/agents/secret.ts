@@ -1,7 +1,7 @@
 import { keyMatches } from "../../discovery/keys.ts";
 import { withEvent } from "../../discovery/lifecycle.ts";
 import type { Requester } from "../../discovery/policy.ts";
-import { Refusal } from "../../discovery/refusal.ts";
+import { Refusal, unauthorized } from "../../discovery/refusal.ts";
 import { memberEntries } from "../../discovery/token.ts";
 import type { TokenAndCluster } from "../cluster.ts";
 import { agentFinder } from "../waiting.ts";
@@ -40,7 +40,11 @@ export function refuseStranger(
   const secretId = secretInForce(records, now);
   if (!secretId || agentKeys.some((key) => keyMatches(key, secretId))) return undefined;
   const isFormed = records.token.founding !== undefined;
-  return new Refusal("unauthorized", explainShutOut(agentKeys.length > 0, isFormed));
+  return unauthorized(
+    "other-secret",
+    "this needs the cluster's secret",
+    explainShutOut(agentKeys.length > 0, isFormed),
+  );
 }
 
 /** Why a node cannot found a cluster with those that have registered. */

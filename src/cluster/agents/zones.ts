@@ -39,7 +39,12 @@ export function betterThan<Node extends Zoned>(
   return bySpread(candidates, voters).filter((other) => crowdingOf(other) < crowdingOf(node));
 }
 
+/** How many voters a cluster of `size` can lose, and keep its quorum. */
+export function failuresSurvived(size: number): number {
+  return Math.ceil(size / 2) - 1;
+}
+
 /** Whether a cluster of `size` has no quorum without so many voters. */
 export function costsQuorum(count: number, size: number): boolean {
-  return count >= size / 2;
+  return count > failuresSurvived(size);
 }

@@ -16,7 +16,14 @@ import type { Cluster } from "../cluster.ts";
 import { isPending, isUnderWay, nodesInCharge } from "../recovery/recovery.ts";
 import { isDefragmenting, isWorking } from "./members.ts";
 import { findNothingLeft } from "./nothing-left.ts";
-import { askDoctor, type Problem, reporting, type Situation, startNode } from "./problems.ts";
+import {
+  askDoctor,
+  type Problem,
+  recover,
+  reporting,
+  type Situation,
+  startNode,
+} from "./problems.ts";
 import { explainNoSpace } from "./space.ts";
 import { emptiestZone } from "./zones.ts";
 
@@ -29,32 +36,48 @@ export function findLostQuorum(situation: Situation): Problem[] {
   // Probes go by `assessQuorum`, as plans and agents do.
   if (probed) return probed.lostQuorum ? problem(probed.lostQuorum) : [];
   const voters = votersOf(members);
-  const inDoubt = voters.filter(({ state }) => state === "unknown");
+  const inDoubt = voters.filter(({ state }) => state === "unknown" || state === "starting");
   if (voters.some(isWorking) || voters.length === 0 || isQuorum(inDoubt.length, members)) return [];
   const nothingLeft = findNothingLeft(situation);
   if (nothingLeft) return [nothingLeft];
+  const heard = voters.filter(({ agents }) => agents.some((agent) => isHeard(agent, now)));
+  // Silent founders may have served unseen, or be gone for good, and then a recovery is the way out.
+  if (situation.hasNeverServed && isQuorum(heard.length, members))
+    return problem(
+      "The cluster has not come up: no member is known to have served since its token filled. Check that most founders run, and can reach each other's peer ports",
+    );
   const paused = voters.find(({ agent }) => isDefragmenting(agent, now));
   if (paused)
     return problem(`The cluster takes no writes until ${paused.name} has been defragmented`);
   const moved = voters.filter((voter) => voter.moved);
-  const heard = voters.filter(({ agents }) => agents.some((agent) => isHeard(agent, now)));
   if (moved.length > 1 && isQuorum(heard.length, members))
     return problem(
       `The cluster takes no writes, as ${namesOf(moved)} have new addresses. Wipe nothing: their agents bring them together within a minute, or say what is in the way`,
     );
-  const cause = voters.some(({ state }) => state === "no-leader")
-    ? "The cluster has no quorum, and takes no writes"
-    : "No member is known to serve. Unless they are only cut off from here, the cluster takes no writes";
-  return problem(
-    `${cause}. If most members or their data dirs are gone for good, \`muster recover\` brings it back, or without agents \`muster plan restore\``,
-  );
+  // From the small side of a partition, the others look the same as lost machines.
+  const unseen = voters.filter((voter) => !heard.includes(voter) || voter.state === "unknown");
+  const mayServeUnseen = isQuorum(unseen.length, members);
+  const cause = mayServeUnseen
+    ? `No member is known to serve. The cluster takes no writes, unless ${namesOf(unseen)} ${unseen.length > 1 ? "are" : "is"} only cut off from the service`
+    : "The cluster has no quorum, and takes no writes";
+  const byHand = voters.every(({ agent }) => agent)
+    ? ""
+    : ", or without agents `muster plan restore`";
+  const message = `${cause}. Start any member that is only stopped. If most members or their data dirs are gone for good, \`muster recover\` brings it back${byHand}`;
+  const when = [
+    mayServeUnseen && "only when you know that the silent members are off",
+    heard.length === 0 && "once an agent runs on each node, old or new",
+    "with the token's key in KEY",
+  ].filter(Boolean);
+  const note = `${when.join(", ")}. It shows its plan, and asks first`;
+  return [{ code: "no-quorum", message, next: recover, note }];
 }
 
 function findRecovery({ cluster: { recovery } }: Situation): Problem[] {
   if (!recovery || !isUnderWay(recovery)) return [];
   const message = `A recovery is ${recovery.state}, and waits for ${namesOf(nodesInCharge(recovery))}`;
   const note = `to follow it, or to plan anew without a node that is gone${isPending(recovery) ? "; --cancel ends it" : ""}`;
-  return [{ code: "recovering", message, next: 'muster recover "$URL" --key "$KEY"', note }];
+  return [{ code: "recovering", message, next: recover, note }];
 }
 
 /** For which members an alarm is raised, and what ends it. Heartbeats tell only its kind. */
@@ -78,7 +101,7 @@ function explainUpkeep(situation: Situation): string | undefined {
   const members = reporting(situation);
   const agents = members.flatMap(({ agent }) => (agent?.upkeep ? agent : []));
   const held = agents.filter(({ upkeep }) => upkeep?.obstacle);
-  const told = held.find(({ upkeep }) => !upkeep?.obstacle?.startsWith("it waits")) ?? held[0];
+  const told = held.find(({ upkeep }) => !upkeep?.awaitsTurn) ?? held[0];
   if (told) return `On ${told.name}, ${told.upkeep?.obstacle}`;
   // Each member's db is left to its own agent.
   return agents.length === members.length

@@ -17,11 +17,14 @@ import { clusterSettings, flagsOf } from "./node-flags.ts";
 import { findNotices } from "./notices.ts";
 import { findProbedProblems } from "./probed-problems.ts";
 import { everyProblemCode, type Notice, type Problem, type Situation } from "./problems.ts";
+import { hasNeverServed } from "./starting.ts";
 import type { HealthStatus } from "./status.ts";
 
 /** How a cluster stands. */
 export interface Health extends Pick<Situation, "members" | "standbys"> {
   status: HealthStatus;
+  /** Founders are coming up, and nothing is wrong so far. */
+  isStarting: boolean;
   voters: number;
   votersUp: number;
   problems: Problem[];
@@ -52,6 +55,9 @@ export function judgeSituation(situation: Situation): Health {
   const last = lastSnapshotOf(cluster);
   return {
     status: statusOf(situation, problems),
+    isStarting:
+      voters.some(({ state }) => state === "starting") &&
+      problems.every(({ code }) => code === "recovering" || code === "below-size"),
     voters: voters.length,
     votersUp: voters.filter(isWorking).length,
     problems,
@@ -77,13 +83,20 @@ export function healthOf(records: TokenAndCluster, clock: HealthClock): Health {
   const { founding, tombstone, size, targetSize = size } = token;
   if (!founding || tombstone)
     return judgeSituation({ members: [], standbys: [], cluster: noCluster, targetSize, now });
-  const members = judgeMembers(presentMembers(records), cluster, founding.at, clock);
+  const members = judgeMembers(presentMembers(records), cluster, founding, clock);
   const findLeft = indexPeers(leftNodes(cluster, now));
   const ofMembers = new Set(members.flatMap(({ agents }) => agents));
   const standbys = cluster.agents.filter(
     (agent) => isHeard(agent, now) && !ofMembers.has(agent) && !findLeft(agent),
   );
-  return judgeSituation({ members, standbys, cluster, targetSize, now });
+  return judgeSituation({
+    members,
+    standbys,
+    cluster,
+    targetSize,
+    now,
+    hasNeverServed: hasNeverServed(cluster, founding),
+  });
 }
 
 /** The next time at which a health can change although no heartbeat comes. The store tells when pulses stop. */
@@ -104,6 +117,7 @@ export function nextChange(
       agent && !isHeard(agent, now) ? silentSince(agent.seenAt, clock) + lateAfter(agent) : [],
     ),
     ...living.flatMap(({ agent, deadAt }) => (isKeptAlive(agent) ? [] : (deadAt ?? []))),
+    ...living.flatMap(({ startBy }) => startBy ?? []),
     ...heard.flatMap(({ certificate }) => certificate?.warnAt ?? []),
     ...members.flatMap((member) => stuckTime(member, cluster) ?? []),
   ].filter((time) => time > now);

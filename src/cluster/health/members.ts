@@ -11,10 +11,12 @@ import {
   type Vitals,
 } from "../agents/agent.ts";
 import type { Cluster } from "../cluster.ts";
+import { type Founded, startDeadline } from "./starting.ts";
 
 /** How a member stands. It is `unknown` without an agent that etcd answers, and while the service itself has only just come back. */
 export const memberStates = [
   "up",
+  "starting",
   "late",
   "dead",
   "crash-looping",
@@ -42,6 +44,8 @@ export interface JudgedMember extends ClusterMember {
   absence?: { cause: string; advice: { next: string; note: string } };
   /** When it will count as dead, unless its etcd runs before. */
   deadAt?: number;
+  /** While it is `starting`: when it must serve. */
+  startBy?: number | undefined;
 }
 
 /** A founder or a standby may have waited for long, and owed no sign of life before it was a member. */
@@ -71,13 +75,20 @@ export function isDefragmenting(agent: StoredAgent | undefined, now: number): bo
   return agent?.activity === "defragment" && !agent.isServing && isHeard(agent, now);
 }
 
-function stateOf(agent: StoredAgent, isOverdue: boolean, clock: HealthClock): MemberState {
+function stateOf(
+  agent: StoredAgent,
+  { isOverdue, isNew }: { isOverdue: boolean; isNew: boolean },
+  clock: HealthClock,
+): MemberState {
   const { now } = clock;
   const heard = isHeard(agent, now);
   if (heard && agent.crash !== undefined) return "crash-looping";
   if (isDefragmenting(agent, now)) return "late";
-  if (heard && agent.runningAt === agent.seenAt)
-    return agent.isServing ? "up" : agent.denial ? "unknown" : "no-leader";
+  const runs = heard && agent.runningAt === agent.seenAt;
+  if (runs && agent.isServing) return "up";
+  if (runs && agent.denial) return "unknown";
+  if (heard && isNew) return "starting";
+  if (runs) return "no-leader";
   if (isOverdue) return "dead";
   return heard || now - silentSince(agent.seenAt, clock) >= lateAfter(agent) ? "late" : "unknown";
 }
@@ -85,10 +96,11 @@ function stateOf(agent: StoredAgent, isOverdue: boolean, clock: HealthClock): Me
 /** Judges each member by its agent's heartbeats. */
 export function judgeMembers(
   members: readonly ClusterMember[],
-  { agents: all, review, roster }: Cluster,
-  foundedAt: number,
+  cluster: Cluster,
+  founding: Founded,
   clock: HealthClock,
 ): JudgedMember[] {
+  const { agents: all, review, roster } = cluster;
   const unstarted = new Set(unstartedVoters(members));
   const deadIds = new Set(review?.deadIds);
   const reporters = agentsByMember(members, all);
@@ -97,10 +109,13 @@ export function judgeMembers(
     const agent = findAgent(member, agents, clock.now);
     if (!agent)
       return { ...member, agent, agents, state: unstarted.has(member) ? "dead" : "unknown" };
-    const deadAt = deathTime(agent, roster?.learnersSince?.[member.id] ?? foundedAt, clock);
+    const deadAt = deathTime(agent, roster?.learnersSince?.[member.id] ?? founding.at, clock);
     const isOverdue = deadIds.has(member.id) || clock.now >= deadAt;
     const { vitals, runningAt: lastSignAt } = agent;
-    const state = stateOf(agent, isOverdue, clock);
+    const startBy = deadIds.has(member.id)
+      ? undefined
+      : startDeadline(member.id, agent, cluster, founding, clock);
+    const state = stateOf(agent, { isOverdue, isNew: startBy !== undefined }, clock);
     const heard = agents.filter((each) => isHeard(each, clock.now));
     const moved =
       state === "up"
@@ -108,7 +123,7 @@ export function judgeMembers(
         : heard.find(
             (each) => !sharesUrl(each, member) && (each === agent || !isHeard(agent, clock.now)),
           );
-    return { ...member, agent, agents, state, moved, vitals, lastSignAt, deadAt };
+    return { ...member, agent, agents, state, moved, vitals, lastSignAt, deadAt, startBy };
   });
 }
 

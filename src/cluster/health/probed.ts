@@ -3,6 +3,7 @@ import {
   assessQuorum,
   describeProbes,
   explainQuorum,
+  isQuorum,
   presenceOf,
   unstartedVoters,
   votersOf,
@@ -30,6 +31,10 @@ export interface Sought {
   /** Its members, should none answer. */
   members?: readonly ClusterMember[];
   targetSize?: number;
+  /** The members that the service has as `starting`, which one look cannot tell. */
+  startingIds?: readonly (string | null)[];
+  /** Its token has just filled, and no agent has seen it serve. */
+  isNew?: boolean;
   /** The command that brings it back. */
   remedy: string;
 }
@@ -54,6 +59,7 @@ interface Look extends Pick<ProbedHealth, "clusterId" | "cluster"> {
   members: readonly ClusterMember[];
   /** etcd itself has listed them. A token does not tell who has started. */
   areTold: boolean;
+  startingIds: Sought["startingIds"];
 }
 
 /** Whether what answers at a member's address is an etcd of another cluster. */
@@ -108,11 +114,12 @@ function judgeMember(member: ClusterMember, look: Look, now: number): JudgedMemb
     survey.probes.find(
       (seen) => seen.clusterId === clusterId && seen.status?.memberId === member.id,
     )?.status;
+  const state = stateOf(member, look);
   return {
     ...member,
     agent: undefined,
     agents: [],
-    state: stateOf(member, look),
+    state: state !== "up" && look.startingIds?.includes(member.id) ? "starting" : state,
     vitals: status ? vitalsOf({ ...status, alarms: cluster?.alarms ?? status.alarms }) : undefined,
     lastSignAt: status ? now : null,
     absence: explainAbsence(member, look),
@@ -135,7 +142,7 @@ function whyNoLeader(look: Look): string {
 /** For a cluster of which no voter was seen to serve. */
 function explainNoLeader(
   look: Look,
-  remedy: string,
+  { remedy, isNew }: Sought,
 ): { message: string; isLost: boolean; need?: TlsNeed } {
   const { clusterId, members, survey } = look;
   const quorum = assessQuorum(clusterId, members, survey);
@@ -152,6 +159,10 @@ function explainNoLeader(
   const sight = survey.probes.some((seen) => clusterId !== null && seen.clusterId === clusterId)
     ? `Cluster ${clusterId} answers, but no leader was reached${cause && `: ${cause}`}`
     : `None of ${namesOf(members)} answers`;
+  if (isNew && quorum.state === "unknown" && !quorum.isShutOut && !members.some(hasStarted)) {
+    const message = `${sight}. Its token has just filled, so it may still be starting. Quorum is unknown (${describeProbes(survey.probes)})`;
+    return { message, isLost: false };
+  }
   return { message: `${sight}. ${explainQuorum(quorum, remedy)}`, isLost: quorum.state === "lost" };
 }
 
@@ -164,11 +175,15 @@ export function assessProbes(survey: Survey, sought: Sought, now = Date.now()): 
   const clusterId = sought.clusterId ?? answer?.clusterId ?? null;
   const cluster = sought.cluster ?? clusters.find((each) => each.clusterId === clusterId);
   const listed = (cluster ?? answer ?? sought).members ?? [];
-  const look = { survey, clusterId, cluster, members: listed, areTold: !!(cluster ?? answer) };
+  const { startingIds } = sought;
+  const areTold = !!(cluster ?? answer);
+  const look = { survey, clusterId, cluster, members: listed, areTold, startingIds };
   const members = listed.map((member) => judgeMember(member, look, now));
-  const noLeader = votersOf(members).some(isWorking)
-    ? undefined
-    : explainNoLeader(look, sought.remedy);
+  const voters = votersOf(members);
+  const coming = voters.filter(({ state }) => state === "starting" || state === "unknown");
+  const isComingUp =
+    coming.some(({ state }) => state === "starting") && isQuorum(coming.length, members);
+  const noLeader = voters.some(isWorking) || isComingUp ? undefined : explainNoLeader(look, sought);
   const health = judgeSituation({
     members,
     standbys: [],

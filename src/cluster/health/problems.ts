@@ -75,6 +75,8 @@ export interface Situation {
   cluster: Cluster;
   targetSize: number;
   now: number;
+  /** Its agents have watched it from its founding on, and it has not come up. */
+  hasNeverServed?: boolean;
   /** What probes tell beyond each member's state. Absent where the facts are from heartbeats. */
   probed?: {
     /** How the quorum is proven to be lost. */
@@ -95,6 +97,7 @@ export const messageWithNote = ({ message, note }: Pick<Problem, "message" | "no
   note ? `${message.replace(/\.$/, "")}. Run this ${note}` : message;
 
 export const askDoctor = 'muster doctor "$URL"';
+export const recover = 'muster recover "$URL" --key "$KEY"';
 
 /** Whether the cluster has a secret, or its agents hold one that it is to move to. */
 export function hasSecret({ cluster }: Situation): boolean {

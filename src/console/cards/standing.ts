@@ -1,8 +1,6 @@
 import type { HealthView } from "../../api/health-view.ts";
 import type { MemberView, TokenView } from "../../api/token-view.ts";
-
-/** A colour, and what it means. `good` is for a healthy cluster and nothing else. */
-export type Tone = "good" | "warn" | "bad" | "info" | "plain";
+import type { Tone } from "../parts/text.tsx";
 
 /** How a token stands, in the words that every page uses. */
 export interface Standing {
@@ -22,6 +20,7 @@ export function awaitedNodes({ state, lineage }: TokenView): MemberView[] {
 type Words = [label: string, tone: Tone, headline: string];
 
 function wordsOfCluster({ health, members }: TokenView): Words {
+  if (health.isStarting) return ["starting", "info", "The cluster is starting"];
   if (health.status === "healthy") return ["healthy", "good", "The cluster is healthy"];
   if (health.status === "degraded") return ["degraded", "warn", "The cluster is degraded"];
   if (health.status === "down") return ["down", "bad", "The cluster is down"];
@@ -47,7 +46,7 @@ function wordsOf(view: TokenView): Words {
 
 function countOf({ state, health, members, size, targetSize }: TokenView): string {
   if (state !== "complete") return `${members.length} of ${size} registered`;
-  return health.status === "unknown"
+  return health.status === "unknown" && !health.isStarting
     ? `${health.voters} of ${targetSize} members`
     : `${health.votersUp} of ${health.voters} voters up`;
 }

@@ -1,9 +1,7 @@
+import type { Preview } from "../../api/preview.ts";
 import type { ShownToken, TokenView } from "../../api/token-view.ts";
-import { nextSizes } from "../../discovery/size.ts";
-import { isSameName } from "../../fleet/tags.ts";
-import { mask } from "../../text/mask.ts";
-import type { TagChanges } from "../parts/tag-fields.ts";
-import { call, pathOf, queryOf } from "../service/call.ts";
+import { maskOf } from "../../text/mask.ts";
+import { call, hasCode, pathOf, queryOf } from "../service/call.ts";
 
 /** What can be done to a token. */
 export type TokenAction =
@@ -24,12 +22,10 @@ export interface Order {
   action: TokenAction;
   /** The token as it was when the order was chosen. The order holds only for that life. */
   meantFor: TokenView;
-  size: number;
-  entryKey: string;
-  tags: TagChanges;
-  /** Of a rotation. */
-  replaceReadUrl: boolean;
-  reason: string;
+  /** By this the service tells a second try from anybody else's order. */
+  id: string;
+  /** As its route takes them. */
+  fields: { key?: string; size?: number; replaceReadUrl?: boolean };
 }
 
 /** The token to use after an order. It has a key if the order replaced that. */
@@ -43,54 +39,67 @@ export function actionsFor({ state, pinned }: TokenView): TokenAction[] {
     : ["rotate", "reset", "resize", pinned ? "unpin" : "pin", "delete"];
 }
 
-/** The size that a dialog starts with. */
-export function firstSizeOf(action: TokenAction, view: TokenView): number {
-  if (action !== "resize") return nextSizes(view).size;
-  return view.state === "complete" ? view.targetSize : view.size;
+/** A new order's id. `crypto.randomUUID` does not exist on plain HTTP. */
+export function newOrderId(): string {
+  return crypto
+    .getRandomValues(new BigUint64Array(2))
+    .reduce((id, each) => id + each.toString(16).padStart(16, "0"), "");
 }
 
-function hasTags(view: TokenView, { name, labels = {}, owner }: TagChanges): boolean {
-  const present = new Map(Object.entries(view.labels));
-  return (
-    (name === undefined || name === view.name) &&
-    (owner === undefined || isSameName(owner ?? "admin", view.owner ?? "admin")) &&
-    Object.entries(labels).every(([key, value]) => value === (present.get(key) ?? null))
-  );
+/** Rotating a life again, with no id, changes nothing and names its successor. */
+function requestOf({ action, meantFor: { lifeId }, id }: Order): {
+  order: string;
+  lifeId: string | undefined;
+  orderId?: string;
+} {
+  return action === "successor"
+    ? { order: "rotate", lifeId }
+    : { order: action, lifeId, orderId: id };
 }
 
-/** Whether a token looks as it would after the order. No view stands for a token that is gone. */
-export function looksCarriedOut(order: Order, view: TokenView | undefined): boolean {
-  const { action, meantFor, size, entryKey, tags } = order;
-  if (!view) return action === "delete";
-  if (view.lifeId !== meantFor.lifeId) return action === "reset";
-  const signs: Record<TokenAction, boolean> = {
-    rotate: view.state === "rotated",
-    successor: view.state === "rotated",
-    reset: false,
-    delete: false,
-    edit: hasTags(view, tags),
-    // A lost key can only be replaced again.
-    rekey: false,
-    resize: view.targetSize === size && (view.completedAt !== null || view.size === size),
-    pin: view.pinned,
-    unpin: !view.pinned,
-    "read-url": view.endedAt === null && view.readUrl !== meantFor.readUrl,
-    "remove-entry": ![...view.members, ...view.overflow].some(({ key }) => key === entryKey),
+/** What the service says of an order. */
+export type Outlook = Omit<Preview, "state">;
+
+function blockedBy(code: string, text: string): Outlook {
+  return {
+    isCarriedOut: false,
+    obstacle: { code, text },
+    needsForce: false,
+    dangers: [],
+    effects: [],
   };
-  return signs[action];
+}
+
+/** Asks what an order would do. None is offered for a token that has gone, or been rotated, since it was chosen. */
+export async function previewOf(order: Order): Promise<Outlook> {
+  const { meantFor, fields } = order;
+  try {
+    const { state, ...outlook } = await call<Preview>(`${pathOf(meantFor.token)}/preview`, {
+      method: "POST",
+      body: { ...fields, ...requestOf(order) },
+    });
+    return state === "rotated" && meantFor.state !== "rotated" && !outlook.isCarriedOut
+      ? blockedBy("rotated", "Another order has rotated this token meanwhile.")
+      : outlook;
+  } catch (error) {
+    if (!hasCode(error, "token-not-found")) throw error;
+    return blockedBy("deleted", "This token has been deleted meanwhile.");
+  }
 }
 
 /** Sends an order, and resolves to the token to use from then on, if there is one. */
 export async function send(
-  { action, meantFor, size, entryKey, tags, replaceReadUrl, reason }: Order,
-  { key, force }: { key: string; force: boolean },
+  order: Order,
+  { key, force, ...typed }: { key: string; reason: string; force: boolean },
 ): Promise<OrderAnswer | undefined> {
-  const { token, lifeId = "" } = meantFor;
-  const path = pathOf(token);
-  // A DELETE takes its reason in the query, and people paste URLs and whole commands into one.
-  const query = queryOf({ lifeId, reason: mask(reason) });
+  const { action, meantFor, fields } = order;
+  const { order: route, ...ids } = requestOf(order);
+  const path = pathOf(meantFor.token);
+  // People paste whole commands into a reason. The service must get no secret, and a query no key.
+  const reason = maskOf({ keys: [key] })(typed.reason);
+  const query = queryOf({ ...ids, reason });
   if (action === "remove-entry")
-    return call(`${path}/entries/${encodeURIComponent(entryKey)}?${query}`, {
+    return call(`${path}/entries/${encodeURIComponent(fields.key ?? "")}?${query}`, {
       method: "DELETE",
       key,
     });
@@ -98,18 +107,9 @@ export async function send(
     await call(`${path}?${query}`, { method: "DELETE", key });
     return undefined;
   }
-  const fields: Partial<Record<TokenAction, object>> = {
-    // An unchanged size is left out, so that the successor inherits the target size too.
-    rotate: { ...(size !== nextSizes(meantFor).size && { size }), force, replaceReadUrl },
-    reset: { force },
-    resize: { size },
-    edit: tags,
-  };
-  // Rotating a life again changes nothing, and names the same successor.
-  const route = action === "successor" ? "rotate" : action;
   return call(`${path}/${route}`, {
     method: "POST",
     key,
-    body: { ...fields[action], lifeId, ...(reason && { reason }) },
+    body: { ...fields, ...ids, ...(force && { force }), ...(reason && { reason }) },
   });
 }

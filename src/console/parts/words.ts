@@ -1,22 +1,18 @@
+import { spokenNameOf } from "../../api/present-members.ts";
 import { spokenList } from "../../text/list.ts";
+import { spokenSpan } from "../../text/time.ts";
 
-const spans = [
-  ["day", 86_400_000],
-  ["hour", 3_600_000],
-  ["minute", 60_000],
-  ["second", 1000],
-] as const;
+const [minute, hour] = [60_000, 3_600_000];
 
-/** Such as "7 days". */
-export function spanOf(milliseconds: number): string {
-  const [unit, length] = spans.find(([, each]) => milliseconds >= each) ?? ["second", 1000];
-  const count = Math.round(milliseconds / length);
-  return `${count} ${unit}${count === 1 ? "" : "s"}`;
+/** The distance to a time: to the second, from a minute on to the minute, and from six hours on to the hour. */
+function spanOf(distance: number): string {
+  const step = distance < minute ? 1000 : distance < 6 * hour ? minute : hour;
+  return spokenSpan(Math.round(distance / step) * step);
 }
 
-/** Such as "2 minutes ago". A time that is ahead of the viewer's clock has only just passed. */
-export function ago(time: string): string {
-  const distance = Date.now() - Date.parse(time);
+/** Such as "2 minutes ago". `now` is the service's, which the viewer's clock may disagree with. A time that is ahead of it has only just passed. */
+export function ago(time: string, now?: string): string {
+  const distance = (now ? Date.parse(now) : Date.now()) - Date.parse(time);
   return distance < 2000 ? "just now" : `${spanOf(distance)} ago`;
 }
 
@@ -28,7 +24,7 @@ export function ahead(time: string): string {
 
 /** Such as "a, b and c". */
 export function listOf(nodes: readonly { name: string | null }[]): string {
-  return spokenList(nodes.map(({ name }) => name || "a node that has not started"));
+  return spokenList(nodes.map(spokenNameOf));
 }
 
 /** The text with a capital first letter. */

@@ -2,7 +2,7 @@ import type { ShownToken, TokenPage, TokenView } from "../../api/token-view.ts";
 import { newSecret } from "../../secret/secret.ts";
 import { secretLike } from "../../text/mask.ts";
 import { leaveNote } from "../pages/note.ts";
-import type { TagChanges } from "../parts/tag-fields.ts";
+import type { TagChanges } from "../parts/tag-inputs.tsx";
 import { createdPageOf, pageOf } from "../routes.ts";
 import { call, isInconclusive, queryOf } from "./call.ts";
 import { keepUnsaved } from "./keys.ts";

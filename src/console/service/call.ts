@@ -1,19 +1,22 @@
+import type { Cause } from "../../discovery/refusal.ts";
+
 /** A refusal by the service, or with the code `unreachable` the lack of an answer from it. */
 class ApiError extends Error {
-  readonly code: string;
+  /** The refusal's own, and those of its causes. */
+  readonly codes: readonly string[];
   /** The request may have been carried out all the same. */
   readonly isInconclusive: boolean;
 
-  constructor(code: string, message: string, isInconclusive = false) {
+  constructor(codes: string[], message: string, isInconclusive = false) {
     super(message);
-    this.code = code;
+    this.codes = codes;
     this.isInconclusive = isInconclusive;
   }
 }
 
-/** Whether an error is one of these refusals. */
+/** Whether an error is one of these refusals, or has one of these causes. */
 export function hasCode(error: unknown, ...codes: string[]): boolean {
-  return error instanceof ApiError && codes.includes(error.code);
+  return error instanceof ApiError && error.codes.some((code) => codes.includes(code));
 }
 
 /** Whether a request may have been carried out, although it failed. */
@@ -21,9 +24,9 @@ export function isInconclusive(error: unknown): boolean {
   return error instanceof ApiError && error.isInconclusive;
 }
 
-/** Whether the key itself is no good. One that only reached beyond its team gets `not-allowed`. */
+/** Whether the key itself is no good, as opposed to one that only reached beyond its team. */
 export function isKeyRefused(error: unknown): boolean {
-  return hasCode(error, "unauthorized", "key-revoked");
+  return hasCode(error, "unauthorized") && !hasCode(error, "not-allowed");
 }
 
 /** A query of the fields that are not empty. */
@@ -46,7 +49,7 @@ export function pathOf(token: string): string {
 }
 
 function unreachable(): never {
-  throw new ApiError("unreachable", "The service cannot be reached.", true);
+  throw new ApiError(["unreachable"], "The service cannot be reached.", true);
 }
 
 function objectIn(text: string): Record<string, unknown> | undefined {
@@ -58,18 +61,6 @@ function objectIn(text: string): Record<string, unknown> | undefined {
   }
 }
 
-/** The service has one code for every refusal of a key, so its words tell them apart. Its advice on headers is left out. */
-function refusalOfKey(detail: string): ApiError {
-  const why = detail
-    .replace(/^the key is wrong.*|: this needs .*|, as `Authorization.*/, "")
-    // Every page lists tokens to try a key, whatever it is for.
-    .replace(/^listing tokens/, "this");
-  const message = `That key is not accepted${why && `: ${why}`}.`;
-  if (/ was revoked at /.test(why)) return new ApiError("key-revoked", message);
-  const isAnothers = /does not belong to|^only the admin key/.test(why);
-  return new ApiError(isAnothers ? "not-allowed" : "unauthorized", message);
-}
-
 /** Calls a route below `/api/v1`. A key travels in a header only. */
 export async function call<Answer>(
   path: string,
@@ -77,7 +68,7 @@ export async function call<Answer>(
 ): Promise<Answer> {
   if (key && !/^[!-~]+$/.test(key))
     throw new ApiError(
-      "unauthorized",
+      ["unauthorized"],
       "That is not a key: it holds a space or an unusual character.",
     );
   const response = await fetch(new URL(`../api/v1/${path}`, import.meta.url), {
@@ -96,12 +87,17 @@ export async function call<Answer>(
   const { code, detail } = answer ?? {};
   if (typeof code !== "string" || typeof detail !== "string" || detail === "") {
     throw new ApiError(
-      "unreachable",
+      ["unreachable"],
       `Something other than Muster answered, with HTTP status ${status}. Check the proxy in front of the service.`,
       true,
     );
   }
-  throw code === "unauthorized" && key
-    ? refusalOfKey(detail)
-    : new ApiError(code, detail, status >= 500);
+  const causes = (answer?.causes ?? []) as Cause[];
+  // `detail` goes on to say how a key is sent, which is of no use here.
+  const why = code === "unauthorized" && key && causes[0]?.text;
+  throw new ApiError(
+    [code, ...causes.map((cause) => cause.code)],
+    why ? `That key is not accepted: ${why}.` : detail,
+    status >= 500,
+  );
 }

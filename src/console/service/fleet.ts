@@ -1,8 +1,10 @@
 import type { TokenPage } from "../../api/token-view.ts";
 import { limits } from "../../discovery/limits.ts";
 import { tokenStates } from "../../discovery/states.ts";
+import { isNamed, parseTokenName } from "../../fleet/token-name.ts";
 import { secretLike } from "../../text/mask.ts";
-import { call, queryOf } from "./call.ts";
+import { listPageOf, pageOf } from "../routes.ts";
+import { call, hasCode, pathOf, queryOf } from "./call.ts";
 import { fleetKey, fleetTeam, setFleetTeam } from "./keys.ts";
 
 /** A part of the fleet: its query, and how many tokens it has. */
@@ -82,4 +84,20 @@ export async function readFleet(
 /** Finds out whose the fleet key is, which only the list tells. */
 export async function learnHolder(): Promise<void> {
   if (fleetTeam() === undefined) await readFleet("", { limit: 1 });
+}
+
+/** Where a name or `OWNER/NAME` leads, if a token that the fleet key may see has it. For the admin, several teams' tokens may. */
+export async function pageOfName(text: string): Promise<string | undefined> {
+  const wanted = parseTokenName(text);
+  if (!wanted || fleetKey() === "") return undefined;
+  // The tokens of that name lead a search.
+  const page = await readFleet("", { search: text, limit: 2 }).catch(() => undefined);
+  const [first, second] = (page?.tokens ?? []).filter((view) => isNamed(view, wanted));
+  return second ? listPageOf({ search: text }) : first && pageOf(first.token);
+}
+
+/** Whether the service says that it has no such token. */
+export async function isNoToken(text: string): Promise<boolean> {
+  const answer = await call(pathOf(text)).catch((failure: Error) => failure);
+  return hasCode(answer, "token-not-found", "invalid-request");
 }

@@ -1,6 +1,8 @@
 import { type Admission, etcdVersionFlag, installLine } from "../../api/install-line.ts";
 import { parseTokenUrl } from "../../api/token-url.ts";
 import type { ShownToken } from "../../api/token-view.ts";
+import { usualAgentUnit } from "../../etcd/agent-unit.ts";
+import { isLocalOnly } from "../../etcd/urls.ts";
 import { secretVariables } from "../../secret/secret.ts";
 import { quote, sh } from "../../text/shell.ts";
 import {
@@ -124,7 +126,7 @@ function agentRunner(service: string, url: string, admission: Admission): Runner
     [Unit]
     Wants=network-online.target
     After=network-online.target
-    ConditionPathExists=!/etc/systemd/system/muster-node.service
+    ConditionPathExists=!/etc/systemd/system/${usualAgentUnit}.service
     [Service]
     Type=oneshot
     ExecStart=/bin/bash ${script.path}
@@ -221,9 +223,9 @@ export function runnersOf(
   ];
 }
 
+/** The URL class gives a host its one spelling, as a client would read it. */
 function isLoopback(url: string): boolean {
-  const host = URL.canParse(url) ? new URL(url).hostname : "";
-  return /^((.*\.)?localhost\.?|127(\.\d+){3}|0\.0\.0\.0|\[::(1|ffff:7f..:\w+)?\])$/.test(host);
+  return URL.canParse(url) && isLocalOnly(`http://${new URL(url).hostname}:1`);
 }
 
 /** Why other hosts could not use this token's snippets, if they could not. */

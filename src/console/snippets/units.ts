@@ -1,3 +1,4 @@
+import { knownEtcdRelease } from "../../api/install-line.ts";
 import { type Discovery, discoverySettings, variableOf } from "../../etcd/command-line.ts";
 import { environmentLine, quote } from "../../text/shell.ts";
 
@@ -159,7 +160,9 @@ export function flatcarFiles(
   ports: Ports,
 ): { files: HostFile[]; dropIn: string } {
   // Flatcar's own choice of image is 3.5, which has no v3 discovery.
-  const image = "ETCD_DISCOVERY_TOKEN" in protocol.variables && { ETCD_IMAGE_TAG: "v3.6.17" };
+  const image = "ETCD_DISCOVERY_TOKEN" in protocol.variables && {
+    ETCD_IMAGE_TAG: `v${knownEtcdRelease}`,
+  };
   return {
     files: [
       settingsFile({ ...protocol.variables, ...image }, ports),

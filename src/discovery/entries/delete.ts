@@ -42,5 +42,8 @@ export function deleteEntry(
   const next = { ...applyEvent(token, entry), timeline };
   const emptied =
     next.founding !== undefined && !request.outlivesFounders && listedEntries(next).length === 0;
-  return { result, token: emptied ? beginNextLife(next, [], { source, now }) : next };
+  return {
+    result,
+    token: emptied ? beginNextLife(next, { members: [], agents: [] }, { source, now }) : next,
+  };
 }

@@ -1,3 +1,4 @@
+import type { Step } from "../../api/diagnosis.ts";
 import { namesOf } from "../../etcd/member.ts";
 import { endOf } from "../../etcd/position.ts";
 import { sh, variable } from "../../text/shell.ts";
@@ -13,6 +14,21 @@ function describeOldCopy({ subject: { dir, missedMark } }: Case): string {
   return `It is an old copy, as from a VM snapshot or a restored volume: ${proof}. Started as it is, it can crash, or undo acknowledged writes.`;
 }
 
+/** One copy, as copies from different moments can contradict each other. The recovery's new id shuts out the rest. */
+function rollbackSteps({ evidence, subject }: Case): Step[] {
+  const url = evidence.token?.url ?? variable("URL");
+  return [
+    step(
+      "If the rollback is meant, and the later writes are to be lost, stop every agent, and run `muster wipe` on every other member, even one that has an old copy too. Then, with the token's key in DISC_KEY, let this copy start.",
+      sh`muster token rollback ${url}`,
+    ),
+    step(
+      "Start all the agents. Unless this copy was its cluster's only member, make a new cluster of it.",
+      sh`muster recover ${url} --from ${subject.name ?? variable("NAME")}`,
+    ),
+  ];
+}
+
 /** For a dir that has its cluster's ids, and may not have its history. */
 export const historyAdvisers = {
   "old-copy": (context) => ({
@@ -25,10 +41,7 @@ export const historyAdvisers = {
       step(
         "If the newer data exists, put it back, or start the members that have it. Then run this again.",
       ),
-      step(
-        "If the rollback is meant, and the later writes are to be lost, stop every agent and wipe each node that has newer data. Then, with the token's key in DISC_KEY, let the old copies start.",
-        sh`muster token rollback ${context.evidence.token?.url ?? variable("URL")}`,
-      ),
+      ...rollbackSteps(context),
     ],
   }),
   "newer-than-cluster": (context) => ({

@@ -1,4 +1,5 @@
 import { relative } from "node:path";
+import { startedBy } from "../../api/present-members.ts";
 import type { ConfigKind } from "../../node-config/node-config.ts";
 import type { Host } from "../../operations/shell/site.ts";
 import type { OwnSettings, Supervisor } from "../../operations/shell/supervisor.ts";
@@ -18,7 +19,7 @@ const provisioningHints: Partial<Record<ConfigKind, string>> = {
 const coreOsHint =
   "A generated drop-in does not survive a reboot: change the user-data, which on CoreOS is /var/lib/coreos-install/user_data.";
 
-function hintFor({ subject: { config }, evidence }: Case): string | undefined {
+function hintFor({ subject: { config, name }, evidence }: Case): string | undefined {
   const files = config?.files ?? [];
   const isCoreOs =
     config?.unit === "etcd2.service" ||
@@ -26,6 +27,8 @@ function hintFor({ subject: { config }, evidence }: Case): string | undefined {
   const v3Token = evidence.token?.seeds[1];
   const stored = files.map(({ kind }) => provisioningHints[kind]).find(Boolean);
   if (isCoreOs || stored) return isCoreOs ? coreOsHint : stored;
+  const view = evidence.token?.view;
+  if (config === null && view && startedBy(view, name)) return undefined;
   if (config === null) return v3Token && `In v3 discovery the token is ${v3Token}.`;
   return evidence.placement
     ? undefined
@@ -59,7 +62,8 @@ export function hasAgent({
     !showsPlainEtcd &&
     (record !== null ||
       !!token?.view?.secretId ||
-      !!token?.view?.agents.some((agent) => agent.name === name))
+      !!token?.view?.agents.some((agent) => agent.name === name) ||
+      (!!token?.view && startedBy(token.view, name) === "agent"))
   );
 }
 

@@ -30,6 +30,10 @@ export function adoptSteps(context: Case): Step[] {
   ]);
 }
 
+const moveAgents = step(
+  "Once a token stands for the cluster, give its URL to each agent that has another, and restart those in turn.",
+);
+
 /** Only an agent runs a member with a secret. It starts any sound dir if its token does not exist, so that takes the place of a plain etcd. */
 export function adoptUnderAgents(context: Case, adopt: readonly Step[]): Step[] {
   const none = `${context.evidence.token?.url?.replace(/\/+$/, "") ?? "TOKEN_URL"}-none`;
@@ -38,7 +42,7 @@ export function adoptUnderAgents(context: Case, adopt: readonly Step[]): Step[] 
       `No agent starts on this dir with this token. So for now give the agents on every node the URL ${none}, which is no token, and start them. If most members are gone for good, first run \`muster rebuild --data-dir DIR --name NAME --peer-url URL --id ANY_WORD\` on the one with the newest log, and start only that.`,
     ),
     ...adopt,
-    step("Once a token stands for the cluster, give each agent its URL, and restart them in turn."),
+    moveAgents,
   ];
 }
 
@@ -77,22 +81,40 @@ function claimSteps(context: Case): Step[] {
   return [reset, ...adopt];
 }
 
+/** Agents heal a cluster only by a token that stands for it, so they can neither drop theirs nor leave it unused. */
+function agentTokenSteps(context: Case, canGoBack: boolean, claim: Step[], taken: string): Step[] {
+  if (inOwnCluster(context).cluster) {
+    const other = claim.length > 0 ? "this token" : "one from `muster token new`";
+    const ways = `${canGoBack ? "Give them their old token back, or have" : "Have"} ${other} stand for it${claim.length > 0 ? "" : ", with `muster token adopt`"}.`;
+    const why = "The cluster runs on, but its agents heal it only while their token stands for it.";
+    return [step(`${why}${taken} ${ways}`), ...claim, moveAgents];
+  }
+  if (canGoBack) {
+    const start = "Give the agents their old token back, and start them on every node.";
+    return [step(`${start}${taken}`), ...claim, ...(claim.length > 0 ? [moveAgents] : [])];
+  }
+  if (siteOf(context).hasSecret) return adoptUnderAgents(context, claim);
+  return [
+    step(
+      `No agent starts on this dir, so start etcd itself on it, on every node, until a token stands for the cluster again.${taken}`,
+    ),
+    ...claim,
+    step(
+      "Once a token stands for the cluster, on each node in turn stop that etcd, and start the agent with the token's URL.",
+    ),
+  ];
+}
+
 /** The way that needs no key, and then the one that has the token know the cluster. A retired token is none to go back to. */
 export function tokenSteps(context: Case): Step[] {
   const { config, clusterId } = context.subject;
   const view = context.evidence.token?.view;
   const canGoBack = !isRetired(clusterId, view);
-  const [first, ...rest] = claimSteps(context);
+  const claim = claimSteps(context);
+  const [first, ...rest] = claim;
   const isTaken = !first && (view?.state === "forming" || rivalOf(context) !== undefined);
   const taken = isTaken ? " This token is taken by other nodes, and cannot stand for it." : "";
-  if (siteOf(context).hosts.hasAgent && !inOwnCluster(context).cluster) {
-    if (!canGoBack && siteOf(context).hasSecret)
-      return adoptUnderAgents(context, first ? [first, ...rest] : []);
-    const start = canGoBack
-      ? "Give the agents their old token back, and start them on every node."
-      : "No agent starts on this dir, so start etcd itself on it, on every node, until a token stands for the cluster again.";
-    return [step(`${start}${taken}`), ...(first ? [first] : []), ...rest];
-  }
+  if (siteOf(context).hosts.hasAgent) return agentTokenSteps(context, canGoBack, claim, taken);
   const hasNoToken = config?.isOpenEnded === false && !config.discovery && !config.discoveryToken;
   const keyless = hasNoToken
     ? "The cluster can stay as it is: it needs no token."

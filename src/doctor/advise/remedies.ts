@@ -1,4 +1,5 @@
 import type { NodeReport, Step } from "../../api/diagnosis.ts";
+import { isRotatedAway } from "../../api/present-members.ts";
 import type { Reason } from "../../api/verdicts.ts";
 import { whyNoRoom } from "../../cluster/health/space.ts";
 import { corruptMembers, type Seat, seatsOf, workingVoters } from "../../etcd/cluster.ts";
@@ -64,6 +65,16 @@ function whyOutOfReach(node: EtcdNode, seats: readonly Seat[], context: Case): s
     : `${labelOf(other)} has the peer URL ${other.peerUrls}, which this node cannot reach. Give it a real one: \`muster doctor\` on that machine prints how`;
 }
 
+/** An agent joins by its token, so one from before a rotation needs the new URL. */
+function onPresentToken(operation: Operation, context: Case): Operation {
+  const { url, view } = context.evidence.token ?? {};
+  const needsUrl =
+    view && isRotatedAway(view, context.subject.clusterId) && hostSeenIn(context).hasAgent;
+  return operation.kind === "start" && url && needsUrl
+    ? { ...operation, how: { kind: "discover", discovery: { url } } }
+    : operation;
+}
+
 /** Adds the node to a running cluster with an empty dir, in place of whatever member it was before. */
 export function rejoinSteps(context: Case, hasData: boolean): Step[] {
   const { subject, cluster } = context;
@@ -79,7 +90,7 @@ export function rejoinSteps(context: Case, hasData: boolean): Step[] {
         ? takeSeat(seats, earlier, node, hasData)
         : rejoinNode(seats, earlier, node, hasData)),
       ...(isLastCorrupt ? clearAlarms(["CORRUPT"], workingVoters(without(seats, earlier))) : []),
-    ];
+    ].map((operation) => onPresentToken(operation, context));
   });
   if (cluster || hostSeenIn(context).hasAgent) return steps;
   if (wantsUser(context.evidence))

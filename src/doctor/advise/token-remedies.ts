@@ -1,6 +1,8 @@
 import type { Step } from "../../api/diagnosis.ts";
+import { startedBy } from "../../api/present-members.ts";
 import { votersOf } from "../../etcd/cluster.ts";
 import type { Discovery } from "../../etcd/command-line.ts";
+import { hasPlainPeer } from "../../etcd/peer.ts";
 import { isAtLeast } from "../../etcd/version.ts";
 import { openClusterFix, whyNotFound } from "../../node-config/open-cluster.ts";
 import type { Operation } from "../../operations/operation.ts";
@@ -18,21 +20,24 @@ import { correctByHand, inOwnCluster, ownUrlSteps, runSteps } from "./move-steps
 import { lastResortOf } from "./rebuild.ts";
 import { recoverFromDb } from "./recover-from-db.ts";
 import { type Advice, rejoinSteps } from "./remedies.ts";
-import { siteOf, step, stepsOf } from "./site.ts";
+import { nodeOf, siteOf, step, stepsOf } from "./site.ts";
 
 /** What keeps a cluster whose nodes were given another token. */
 export const harmlessOffers =
   "put the old token back, or have this one stand for the cluster with `muster token adopt`";
 
-/** The token as this node takes it. One that has no v3 settings yet, and no v2 in its etcd, is left to a person. */
+/** The token as this node takes it. One that needs v3 discovery, at an endpoint that is not known, is left to a person. */
 function discoveryOf(context: Case): Discovery {
-  const { config } = context.subject;
-  const { url, seeds = [] } = context.evidence.token ?? {};
+  const { config, name } = context.subject;
+  const { url, seeds = [], v3, view } = context.evidence.token ?? {};
   const site = siteOf(context);
   if (config?.discoveryToken)
     return { token: seeds.at(-1) ?? "", endpoint: config.discoveryEndpoints.join(",") };
-  const lacksV2 = site.version !== null && isAtLeast(site.version, 7) && !site.hosts.hasAgent;
-  return lacksV2 ? { token: seeds.at(-1) ?? "", endpoint: "" } : { url: url ?? "" };
+  const usedV3 = !config && !!view && startedBy(view, name) === "v3";
+  const lacksV2 = site.version !== null && isAtLeast(site.version, 7);
+  return (usedV3 || lacksV2) && !site.hosts.hasAgent
+    ? { token: seeds.at(-1) ?? "", endpoint: v3?.endpoint ?? "" }
+    : { url: url ?? "" };
 }
 
 /** Empties the node. It then registers while the token has room, and is added by hand once a cluster stands. */
@@ -43,12 +48,37 @@ export function returnSteps(context: Case, hasData: boolean): Step[] {
     : rejoinSteps(context, hasData);
 }
 
+/** Starts a node that has no data again, on this token. */
+export function restartSteps(context: Case): Step[] {
+  const how = { kind: "discover", discovery: discoveryOf(context) } as const;
+  return stepsOf(context, (node) => [
+    { kind: "stop", node },
+    { kind: "start", node, how },
+  ]);
+}
+
+/** An etcd that was upgraded since it last registered may no longer read a URL. */
+export function checkVersionSteps(context: Case): Step[] {
+  const { view, url = "" } = context.evidence.token ?? {};
+  if (view?.state === "complete" || siteOf(context).hosts.hasAgent) return [];
+  if (!("url" in discoveryOf(context))) return [];
+  return [
+    step(
+      `Go on only if this prints nothing. From 3.7 etcd ignores a discovery URL, and would start alone: \`muster doctor --local ${url}\` on the node then has its steps.`,
+      sh`! etcd --version | grep -E ${"Version: 3[.]([7-9]|[1-9][0-9])"}`,
+    ),
+  ];
+}
+
 /** An agent founds no open cluster unasked, which must be known before any node is emptied. */
 function secretSteps(context: Case): Step[] {
   const { config } = context.subject;
   const { url, view } = context.evidence.token ?? {};
   const { hosts, hasSecret } = siteOf(context);
-  if (!hosts.hasAgent || view?.state !== "unused" || (hasSecret && !config)) return [];
+  // A new token knows of no secret yet. A member that used TLS had one, or certificates of its own.
+  const node = nodeOf(context);
+  const isClosed = hasSecret || (node.peerUrls.length > 0 && !hasPlainPeer([node]));
+  if (!hosts.hasAgent || view?.state !== "unused" || (isClosed && !config)) return [];
   const why = config
     ? whyNotFound(config.stored ?? config, url ?? "")
     : `If the agents have no secret: ${openClusterFix}`;
@@ -159,11 +189,12 @@ export function adviseTwoChoices(context: Case, chosen: "keep" | "empty", why: s
 }
 
 /** Has check.sh look at a dir that the service can only guess at. */
-export function checkScriptStep({ evidence }: Case): Step {
-  const url = evidence.token?.url ?? "";
+export function checkScriptStep(context: Case): Step {
+  const usual = siteOf(context).hosts.hasAgent ? ", by default /var/lib/etcd," : "";
+  const url = context.evidence.token?.url ?? "";
   const base = url.replace(/\/v2\/keys\/.*$|\/[^/]+\/*$/, "");
   return step(
-    "On the node, set DATA_DIR to etcd's --data-dir and have the dir itself judged.",
+    `On the node, set DATA_DIR to etcd's --data-dir${usual} and have the dir itself judged.`,
     sh`curl -fsS ${`${base}/check.sh`} | sh -s -- ${url} ${variable("DATA_DIR")}`,
   );
 }

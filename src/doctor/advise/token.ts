@@ -8,7 +8,13 @@ import { adoptSteps, adoptUnderAgents } from "./keep-token.ts";
 import { describeMove } from "./move.ts";
 import { type Advice, type Advisers, clusterOf, preserveSteps, rejoinSteps } from "./remedies.ts";
 import { siteOf, step } from "./site.ts";
-import { adviseTwoChoices, checkScriptStep, returnSteps } from "./token-remedies.ts";
+import {
+  adviseTwoChoices,
+  checkScriptStep,
+  checkVersionSteps,
+  restartSteps,
+  returnSteps,
+} from "./token-remedies.ts";
 
 const ignoresToken = "etcd ignores its discovery URL once its data dir holds a WAL";
 
@@ -68,8 +74,13 @@ export const tokenAdvisers = {
     `The token ${token?.view ? "has expired" : "no longer exists"}, so a wiped node could not register. A formed cluster does not need its token.`,
   registered: () =>
     "It has registered or joined in this life of the token, which a node does only with no old WAL in its data dir.",
-  "token-never-completed": ({ evidence: { token } }) =>
-    `The token that it last registered on never filled, so it never booted and has nothing to wipe. It only needs a restart with ${token?.view?.endedAt ? "the new" : "this"} token's URL.`,
+  "token-never-completed": (context) => {
+    const isEnded = !!context.evidence.token?.view?.endedAt;
+    return {
+      explanation: `The token that it last registered on never filled, so it never booted and has nothing to wipe. It only needs a restart with ${isEnded ? "the new" : "this"} token's URL.`,
+      steps: isEnded ? [] : restartSteps(context),
+    };
+  },
   "blocks-token": (context) =>
     adviseTwoChoices(
       context,
@@ -111,8 +122,8 @@ export const tokenAdvisers = {
           ],
         },
   "not-back": (context) => ({
-    explanation: `It was a member of ${clusterOf(context)} and has not registered since. ${ignoresToken}, so it most likely still holds that cluster's data. These steps start it empty. To keep the old cluster instead, even at new addresses, wipe nothing and run \`muster doctor\` on the node.`,
-    steps: [checkScriptStep(context), ...returnSteps(context, true)],
+    explanation: `It was a member of ${clusterOf(context)} and has not registered since. ${ignoresToken}, so it most likely still holds that cluster's data. These steps start it empty, under systemd. Without systemd, or to keep the old cluster, even at new addresses, wipe nothing and run \`muster doctor\` on the node.`,
+    steps: [checkScriptStep(context), ...checkVersionSteps(context), ...returnSteps(context, true)],
   }),
   "token-unverified": (context) => ({
     explanation: `It belongs to ${clusterOf(context)}, and without the token's record its ids neither prove nor rule out that this is the token's cluster.`,

@@ -1,15 +1,18 @@
 import { type Finding, finding } from "../../api/diagnosis.ts";
 import type { ProblemView } from "../../api/health-view.ts";
+import { startingIdsOf } from "../../api/show-health.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import { assessProbes, isSettledBy, type ProbedHealth } from "../../cluster/health/probed.ts";
 import { explainRejected } from "../../cluster/health/probed-problems.ts";
 import { isAboutState, messageWithNote, type Problem } from "../../cluster/health/problems.ts";
+import { votersOf } from "../../etcd/cluster.ts";
 import type { Survey } from "../../etcd/live/clusters.ts";
 import type { TlsNeed } from "../../etcd/live/failure.ts";
-import { asMember, type ClusterMember } from "../../etcd/member.ts";
+import { asMember, type ClusterMember, hasStarted } from "../../etcd/member.ts";
 import { whyNotUpgrade } from "../../etcd/version-rules.ts";
 import { type Code, sh, variable, withUrl } from "../../text/shell.ts";
 import { type Evidence, restoreCommandOf, type Subject } from "../evidence.ts";
+import { isRetired } from "../judge/relation.ts";
 import { explainProbedOnly } from "./probed-only.ts";
 
 // The doctor judges no health itself. It gives the problems of `muster status` its own codes.
@@ -17,6 +20,44 @@ import { explainProbedOnly } from "./probed-only.ts";
 /** The token that the operator named, if it stands for a cluster. */
 function namedView({ token }: Evidence): TokenView | null {
   return token?.isNamed && token.view?.state === "complete" ? token.view : null;
+}
+
+/** Learners that were added since the last heartbeat. The next brings them to the service, which then judges them. */
+function unreportedLearners(view: TokenView, survey: Evidence["survey"]): string[] {
+  const { clusterId, health } = view;
+  if (health.votersUp === 0) return [];
+  const members = survey?.clusters.find((each) => each.clusterId === clusterId)?.members ?? [];
+  return members
+    .filter(({ id, isLearner }) => isLearner && !health.members.some((known) => known.id === id))
+    .map(({ id }) => id);
+}
+
+/** The members of a cluster that the token's service has as starting. */
+function startingIn(clusterId: string | null, { token, survey }: Evidence): (string | null)[] {
+  const view = token?.view;
+  if (view?.state !== "forming") {
+    if (view?.clusterId !== clusterId) return [];
+    return [...startingIdsOf(view.health), ...unreportedLearners(view, survey)];
+  }
+  // The token has filled since it was read, unless this is a failed founding from before a reset.
+  if (isRetired(clusterId, view)) return [];
+  const members = survey?.probes.find((seen) => seen.clusterId === clusterId)?.members ?? [];
+  const isNew =
+    !members.some(hasStarted) &&
+    view.members.every(({ id }) => members.some((member) => member.id === id));
+  return isNew ? members.map(({ id }) => id) : [];
+}
+
+function isNew(clusterId: string | null, { token }: Evidence): boolean {
+  const view = token?.view;
+  return !!view?.inGrace && !view.roster && view.clusterId === (clusterId ?? view.clusterId);
+}
+
+function explainStart({ token }: Evidence): Finding {
+  const message =
+    "The cluster is starting, and not every founder serves yet. Change nothing, and wait for it";
+  const command = sh`muster status ${token?.url ?? token?.view?.url ?? ""} --wait 5m`;
+  return finding("warning", "cluster-starting", message, command);
 }
 
 /** A script may check the dirs of a cluster that is stopped on purpose, so beside dirs it only warns. */
@@ -55,11 +96,13 @@ function explainProbed(probed: ProbedHealth, evidence: Evidence): Finding[] {
       return otherProblem(problem, clusterId === namedView(evidence)?.clusterId, evidence);
     return finding("error", "member-down", `Member ${messageWithNote(problem)}`, { code: next });
   };
+  const isStarting = votersOf(health.members).some(({ state }) => state === "starting");
   const whyNot = cluster && whyNotUpgrade(cluster);
   const needsUser = `Cluster ${clusterId} has auth on, and says only that it has a leader. Give --user to have its members and their keys compared`;
   return [
     ...health.problems.map((problem) => explainProbedOnly(problem, evidence) ?? explain(problem)),
-    ...(cluster ? [] : [finding("warning", "user-needed", needsUser)]),
+    ...(isStarting ? [explainStart(evidence)] : []),
+    ...(cluster || isStarting ? [] : [finding("warning", "user-needed", needsUser)]),
     ...(whyNot
       ? [finding("warning", "unfit-for-upgrade", `Do not upgrade to 3.6 yet: ${whyNot}`)]
       : []),
@@ -118,6 +161,8 @@ function assessAnswers(survey: Survey, evidence: Evidence): ProbedHealth[] {
     assessProbes(survey, {
       ...found,
       targetSize: found.clusterId === view?.clusterId ? view.targetSize : 0,
+      isNew: isNew(found.clusterId, evidence),
+      startingIds: startingIn(found.clusterId, evidence),
       remedy: restoreCommandOf(evidence),
     }),
   );
@@ -126,12 +171,13 @@ function assessAnswers(survey: Survey, evidence: Evidence): ProbedHealth[] {
 /** For a cluster that should run, of which nothing answered. Only closed ports prove that it is down. */
 function explainSilence(survey: Survey, members: ClusterMember[], evidence: Evidence): Finding[] {
   if (members.length === 0) return [];
+  if (evidence.token?.view?.health.isStarting) return [explainStart(evidence)];
   const remedy = restoreCommandOf(evidence);
   const {
     health,
     noLeader = "",
     need,
-  } = assessProbes(survey, { clusterId: null, members, remedy });
+  } = assessProbes(survey, { clusterId: null, members, remedy, isNew: isNew(null, evidence) });
   const severity = health.status === "down" || evidence.placement ? "error" : "warning";
   return [finding(severity, "no-leader", noLeader, askAgain(need, evidence))];
 }

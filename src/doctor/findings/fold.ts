@@ -18,6 +18,9 @@ const echoesOfToken: readonly Finding["code"][] = ["log-token-ignored", "log-wai
 /** What a move without a leader leaves in the log, and at client ports. */
 const echoesOfMove: readonly Finding["code"][] = ["log-no-leader", "endpoint-silent"];
 
+/** What the first election leaves in logs, and at client ports. */
+const echoesOfStart: readonly Finding["code"][] = [...echoesOfMove, "log-agent-no-quorum"];
+
 /** What the service says of a cluster that is down because its members report from new addresses. */
 function findReportedMove({ token }: Evidence): Finding | undefined {
   const { health, roster, url = "" } = token?.view ?? {};
@@ -55,12 +58,14 @@ function findReportedLoss({ token, dirs, survey, placement }: Evidence): Finding
   );
 }
 
-/** Leaves out the findings that only repeat a cause, where that is a new token, a new address or the loss of all data. */
+/** Leaves out the findings that only repeat a cause, where that is a start, a new token, a new address or the loss of all data. */
 export function foldIntoCause(
   findings: readonly Finding[],
   subjects: readonly Subject[],
   evidence: Evidence,
 ): Finding[] {
+  if (findings.some(({ code }) => code === "cluster-starting"))
+    return findings.filter(({ code }) => !echoesOfStart.includes(code));
   const loss = findReportedLoss(evidence);
   if (loss) return [loss, ...findings.filter(({ code }) => !echoesOfLoss.includes(code))];
   const subject = subjects.find(({ dir, config }) => dir && (config || evidence.dirs.length === 1));

@@ -25,7 +25,7 @@ export interface TokenReading {
 /** Another server keeps no lineage or timeline, so only the count can be told. */
 function evidenceOfOtherServer(unread: TokenEvidence, view: TokenView): TokenEvidence {
   const { nodes } = diagnoseToken({ view, timeline: [], watchers: 0 });
-  const message = `${view.members.length} of ${view.size}; ${whoHasRegistered(view)}. A node whose data dir holds a WAL ignores its token and never registers`;
+  const message = `${view.members.length} of ${view.size}; ${whoHasRegistered(view)}. A node whose data dir holds a WAL ignores its token and never registers. Restart no node that waits: this server would not let it register again`;
   const findings: Finding[] = view.completedAt ? [] : [finding("info", "token-forming", message)];
   // The steps for overflow ask for check.sh, which only Muster serves.
   return {

@@ -1,6 +1,6 @@
+import { endOfLife } from "../../api/end-of-life.ts";
 import { tokenNameOf } from "../../api/token-url.ts";
 import type { AncestorView, TokenView } from "../../api/token-view.ts";
-import { endOfLife } from "../../api/token-view.ts";
 import { isGivenUp } from "../../cluster/recovery/recovery.ts";
 import { type LifeRelation, relateLife } from "../../discovery/life-id.ts";
 import { deriveMemberId } from "../../etcd/ids.ts";

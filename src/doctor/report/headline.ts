@@ -30,8 +30,13 @@ function firstSteps(steps: readonly Step[]): Step[] {
 }
 
 const startTheOthers: Step = {
-  text: "Start etcd on the missing nodes, with this token, and restart none that waits. On one that runs and has not registered, this tells why:",
+  text: "Start etcd on the missing nodes, with this token. On one that runs and has not registered, this tells why:",
   command: "muster doctor",
+};
+
+const chooseForOldMembers: Step = {
+  text: "To start empty on this token, follow the steps below. To keep the old cluster, wipe nothing, and run `muster doctor --local` with this token's URL on one of its nodes.",
+  command: null,
 };
 
 const keepTheOld: Step = {
@@ -58,6 +63,7 @@ function ofWait(finding: Finding, { nodes, findings }: Report): Headline {
   const { cause } = partsOf(finding);
   const waiting = nodes.filter(isWaiting).map(labelOf);
   const wayBack = findings.some(({ code }) => code === "wipe-can-be-undone") ? [keepTheOld] : [];
+  const hasOldMembers = nodes.some(({ reason }) => reason === "not-back");
   const who =
     waiting.length > 0
       ? `${spokenList(waiting)} ${waiting.length > 1 ? "wait on their" : "waits on its"} token, which`
@@ -65,7 +71,7 @@ function ofWait(finding: Finding, { nodes, findings }: Report): Headline {
   return {
     finding,
     cause: finding.code === "token-forming" ? `${who} is not full: ${cause}` : cause,
-    next: [startTheOthers, ...wayBack],
+    next: [hasOldMembers ? chooseForOldMembers : startTheOthers, ...wayBack],
   };
 }
 

@@ -115,6 +115,7 @@ export function findLead({ nodes, findings }: Report): NodeReport | Finding | un
     // Of a node that only answered, the reason comes with the steps, and an alarm does not.
     faulty.find(({ running, reason }) => running && !stateReasons.includes(reason)) ??
     causes[0] ??
+    firstOf(["cluster-starting"], warnings) ??
     seenFaulty[0] ??
     (isFormed ? undefined : firstOf(obstacles, warnings)) ??
     stopped ??

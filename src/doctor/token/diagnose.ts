@@ -1,4 +1,6 @@
 import { type Finding, finding, type NodeReport, type Report } from "../../api/diagnosis.ts";
+import { startedBy } from "../../api/present-members.ts";
+import { startingIdsOf } from "../../api/show-health.ts";
 import type { EventView, TokenView } from "../../api/token-view.ts";
 import { asMember } from "../../etcd/member.ts";
 import { urlTest } from "../../etcd/peer.ts";
@@ -7,7 +9,7 @@ import { blankSubject, type Evidence, evidenceOfView, noEvidence } from "../evid
 import { reportNode } from "../report/node-report.ts";
 import { explainAbsences } from "./absences.ts";
 import { findFormerMembers, findKnownNodes, type KnownNode } from "./known-nodes.ts";
-import { stepsFromRecord } from "./record-steps.ts";
+import { stepsFromRecord, withUrlAdvice } from "./record-steps.ts";
 import { describeEvent, explainRefusals } from "./refusals.ts";
 import { eventsOfThisLife, type TokenRecord } from "./token-record.ts";
 
@@ -25,9 +27,12 @@ function explainWait({ view }: TokenRecord, knownNodes: readonly KnownNode[]): F
     .filter(({ reason }) => reason === "not-back" || reason === "token-never-completed")
     .map(({ member }) => member.name);
   const count = `${view.members.length} of ${view.size}`;
-  const ignored = knownNodes.some(({ reason }) => reason === "not-back")
-    ? ", most likely because etcd ignores its token while its data dir holds the old cluster"
-    : "";
+  const old = knownNodes.filter(({ reason }) => reason === "not-back");
+  const why = old.every(({ member }) => startedBy(view, member.name) === "agent")
+    ? "an agent does not register"
+    : "etcd ignores its token";
+  const ignored =
+    old.length > 0 ? `, most likely because ${why} while its data dir holds the old cluster` : "";
   const cause =
     absent.length > 0
       ? `${spokenList(absent)} ${absent.length > 1 ? "have" : "has"} not come back since the ${view.lineage[0]?.endedBy}${ignored}`
@@ -70,7 +75,9 @@ function explainAgents({ view }: TokenRecord): Finding[] {
   const isMember = urlTest(view.roster?.members ?? []);
   // Another agent at its address speaks for that member now.
   const isReplaced = urlTest(view.agents.filter(({ isLive }) => isLive));
+  const startingIds = startingIdsOf(view.health);
   return view.agents.flatMap((agent): Finding[] => {
+    if (agent.memberId && startingIds.includes(agent.memberId)) return [];
     const { name, isLive, activity, detail, seenAt } = agent;
     // Every member is without a leader for a moment when it starts.
     const hasLasted =
@@ -99,7 +106,7 @@ function reportKnown(known: KnownNode, view: TokenView, evidence: Evidence): Nod
     evidence,
     cluster: undefined,
   });
-  return { ...node, steps: stepsFromRecord(known, node.steps, view) };
+  return { ...node, steps: stepsFromRecord(known, withUrlAdvice(node.steps, known, view), view) };
 }
 
 function reportAll(nodes: readonly KnownNode[], view: TokenView): NodeReport[] {

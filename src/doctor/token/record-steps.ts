@@ -1,7 +1,8 @@
 import type { Step } from "../../api/diagnosis.ts";
-import { presentMembers } from "../../api/present-members.ts";
+import { isRotatedAway, presentMembers, startedBy } from "../../api/present-members.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import { removalCommand } from "../../discovery/entries/removal-command.ts";
+import { isLocalOnly } from "../../etcd/urls.ts";
 import { sh, variable } from "../../text/shell.ts";
 import { step } from "../advise/site.ts";
 import type { KnownNode } from "./known-nodes.ts";
@@ -16,6 +17,27 @@ function aroundRejoin(steps: readonly Step[], view: TokenView, check: string): S
       "Record the cluster's present members in the token, with its key in DISC_KEY. Until then the service goes by the old list.",
       sh`muster token adopt ${view.url} --endpoints ${variable("ENDPOINTS")}`,
     ),
+  ];
+}
+
+/** What the service cannot put into the steps that set its token's URL. */
+export function withUrlAdvice(
+  steps: readonly Step[],
+  { member, clusterId }: KnownNode,
+  view: TokenView,
+): Step[] {
+  if (!steps.some(({ command }) => command?.includes("muster configure"))) return [...steps];
+  // Without `--host` it names itself as it was asked, which may be through a tunnel.
+  const isOutOfReach =
+    isLocalOnly(`http://${new URL(view.url).hostname}:1`) && !member.peerUrls.every(isLocalOnly);
+  const otherName = `These steps have the token as ${view.url}, which works only on the service's own machine. For any other, ask for them again by the name at which the nodes reach the service.`;
+  const hadStandbys = isRotatedAway(view, clusterId) && startedBy(view, member.name) === "agent";
+  const standbys =
+    "Run that last command on each standby too. Standbys are not listed here, and their agents exited at the rotation.";
+  return [
+    ...(isOutOfReach ? [step(otherName)] : []),
+    ...steps,
+    ...(hadStandbys ? [step(standbys)] : []),
   ];
 }
 

@@ -1,4 +1,11 @@
-import { type Document, isScalar, LineCounter, parseAllDocuments, visit } from "yaml";
+import {
+  type Document,
+  isScalar,
+  LineCounter,
+  parseAllDocuments,
+  visit,
+  type YAMLError,
+} from "yaml";
 import { limits } from "../limits.ts";
 
 /** A YAML or JSON mapping. */
@@ -27,6 +34,11 @@ export function parseYaml(text: string): Mapping[] {
   }
 }
 
+/** By its code alone, as the library's messages can quote the file, and with it a password. */
+export function explainYamlError({ code }: YAMLError): string {
+  return `not valid YAML or JSON (${code.toLowerCase().replaceAll("_", " ")})`;
+}
+
 function parseDocuments(text: string): Mapping[] {
   const lineCounter = new LineCounter();
   const failure = (offset: number | undefined, problem: string): Error =>
@@ -43,9 +55,7 @@ function parseDocuments(text: string): Mapping[] {
   });
   return documents.map((document) => {
     const [error] = document.errors;
-    // The library's messages can quote the file, and with it a password.
-    const cause = error?.code.toLowerCase().replaceAll("_", " ");
-    if (error) throw failure(error.pos[0], `not valid YAML or JSON (${cause})`);
+    if (error) throw failure(error.pos[0], explainYamlError(error));
     checkShape(document, failure);
     return mappingOf(document.toJS({ maxAliasCount: limits.yamlAliases }));
   });

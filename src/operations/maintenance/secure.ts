@@ -1,3 +1,4 @@
+import { holdsNewerSecret } from "../../api/secret-moves.ts";
 import type { AgentView, TokenView } from "../../api/token-view.ts";
 import { namesOf } from "../../etcd/member.ts";
 import { sharesUrl } from "../../etcd/peer.ts";
@@ -40,9 +41,7 @@ export function planSecuring(
 ): { obstacle?: string | undefined; closes?: "plain-text" | "old-secret" | undefined } {
   const nodes = nodesOf(view);
   if (view.secretId === secretId) {
-    const ahead = nodes.filter(
-      ({ agent }) => agent?.secretId === secretId && agent.newestSecretId !== secretId,
-    );
+    const ahead = nodes.filter(({ agent }) => holdsNewerSecret(agent, secretId));
     const obstacle = `this is the old secret, and the agent holds a newer one on ${labelsOf(ahead)}. Give that one, or none`;
     return ahead.length > 0 ? { obstacle } : {};
   }

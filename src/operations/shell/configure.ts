@@ -2,6 +2,7 @@ import {
   addressSettings,
   bootstrapFlags,
   bootstrapSettings,
+  discoverySettings,
   parseFlags,
 } from "../../etcd/command-line.ts";
 import { listenSettings } from "../../etcd/listen.ts";
@@ -69,11 +70,20 @@ function placeOf({ settings, supervisor }: Host): Word | undefined {
   ];
 }
 
-/** A change as flags of `muster configure`, whose `--join` stands for all that a joiner needs. */
-function flagsFor({ set, unset }: SettingsChange, { how }: StartOperation): Word {
+/** A change as flags of `muster configure`, whose `--join` and `--discover` each stand for several settings. */
+function flagsFor(host: Host, operation: StartOperation): Word {
+  const { set, unset } = changeFor(host, operation);
+  const { how } = operation;
   const { "initial-cluster": peers, "initial-cluster-state": _, ...others } = set;
   const toSet = (values: Record<string, string>): Word =>
     Object.entries(values).map(([name, value]) => ["--set", `${name}=${value}`]);
+  if (how.kind === "discover" && !host.hasAgent && !host.settings?.values && unset.length > 0) {
+    const { discovery } = how;
+    const rest = Object.entries(set).filter(([name]) => !(name in discoverySettings(discovery)));
+    const token =
+      "url" in discovery ? discovery.url : [discovery.token, "--endpoint", discovery.endpoint];
+    return ["--discover", token, toSet(Object.fromEntries(rest))];
+  }
   return how.kind === "join" && peers
     ? ["--join", peers, toSet(others)]
     : [toSet(set), unset.map((name) => ["--unset", name])];
@@ -90,5 +100,5 @@ export function configureAndThen(
   const place = placeOf(host) ?? usualPlace;
   if (!place || !(isSpelledOut(operation) || operation.keepsData)) return null;
   const move = operation.move ? ["--move", `${operation.move.from}=${operation.move.to}`] : [];
-  return sh`muster configure ${[place, move, flagsFor(changeFor(host, operation), operation)]} && ${start}`;
+  return sh`muster configure ${[place, move, flagsFor(host, operation)]} && ${start}`;
 }

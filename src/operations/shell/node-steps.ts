@@ -79,7 +79,7 @@ function sentences(...parts: (string | undefined)[]): string {
   return parts.filter(Boolean).join(" ");
 }
 
-function startText(host: Host, operation: StartOperation): string {
+function startText({ serviceUrl }: Site, host: Host, operation: StartOperation): string {
   const { node, how, keepsData } = operation;
   const program = programOf(host);
   if (operation.isRestart && host.supervisor.kind === "unit")
@@ -93,7 +93,11 @@ function startText(host: Host, operation: StartOperation): string {
     return sentences(
       changes ? `Its settings must have exactly the token ${token || "that it is to use"}.` : "",
       hint,
-      `Start ${program} on the token. It waits for the others${host.hasAgent ? "" : "; do not restart it meanwhile"}.`,
+      `Start ${program} on the token. It waits for the others${host.hasAgent ? ", or joins their cluster" : ""}.`,
+      // Muster lets a waiting node keep its slot.
+      host.hasAgent || serviceUrl
+        ? ""
+        : "Unless the token is a Muster service's, a node that is restarted while it waits cannot register again.",
     );
   }
   if (joinsByItself(host)) return `Start ${program}. It joins the cluster by itself.`;
@@ -140,6 +144,6 @@ function stepFor(site: Site, operation: NodeOperation): ShellStep {
   if (operation.kind === "stop")
     return stopStep(site, host, operation, isInterim ? platformOf(own).giveToOwner : []);
   const { start, startHint, isStarted } = platformOf(host);
-  const text = sentences(startHint?.(operation), startText(host, operation));
+  const text = sentences(startHint?.(operation), startText(site, host, operation));
   return stepOn(node, text, start(operation), retried(isStarted));
 }

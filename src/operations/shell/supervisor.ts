@@ -39,9 +39,6 @@ export interface OwnSettings {
   hint?: string | undefined;
 }
 
-/** The unit of an agent, unless another is named. */
-export const usualAgentUnit = "muster-node";
-
 /** Whether the steps start etcd with a command line of their own. */
 export function replacesCommand({ kind }: Supervisor): boolean {
   return kind === "systemd" || kind === "nohup";

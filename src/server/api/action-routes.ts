@@ -6,20 +6,14 @@ import { clusterReportSchema, secretIdSchema } from "../../cluster/agents/reques
 import { setSecret } from "../../cluster/agents/secret.ts";
 import { recoveryOrderSchema } from "../../cluster/recovery/recovery.ts";
 import { cancelRecovery, orderRecovery } from "../../cluster/recovery/steps.ts";
-import { resize, setPinned } from "../../discovery/lifecycle.ts";
-import { randomId } from "../../discovery/paths.ts";
 import type { Requester } from "../../discovery/policy.ts";
 import { Refusal } from "../../discovery/refusal.ts";
 import type { AuditKind } from "../../fleet/audit-event.ts";
-import { readUrlNote, replaceReadUrl } from "../../fleet/read-url.ts";
+import { readUrlNote } from "../../fleet/read-url.ts";
 import { type Changes, type Records, whileLive } from "../../fleet/records.ts";
-import {
-  labelKeySchema,
-  labelValueSchema,
-  nameSchema,
-  ownerSchema,
-} from "../../fleet/tag-schemas.ts";
-import { diagnose, type Routes, sizeField } from "./routing.ts";
+import { orderRules } from "../../service/order-rules.ts";
+import { fieldsOf } from "./order-fields.ts";
+import { diagnose, type Routes } from "./routing.ts";
 import {
   addOrderRoute,
   addTokenRoute,
@@ -30,7 +24,7 @@ import {
   theToken,
 } from "./token-route.ts";
 
-const force = z.boolean().optional();
+const { force } = fieldsOf.reset;
 const restarted: typeof theToken = ["The token to use, and which nodes to wipe", restartedSchema];
 
 /** A route that needs a key, and takes these fields besides an order's. */
@@ -54,11 +48,7 @@ function addOperatorRoutes(routes: Routes): void {
   const rotation = keyed(
     "/rotate",
     "Retire a token for one with a new URL. A repeat returns the same successor",
-    {
-      size: sizeField.optional(),
-      force,
-      replaceReadUrl: z.boolean().optional().describe("End the read URL too, as after a leak"),
-    },
+    fieldsOf.rotate,
   );
   addTokenRoute(routes, { ...rotation, answer: restarted }, async (call) => {
     const { size, force = false } = call.body;
@@ -73,7 +63,7 @@ function addOperatorRoutes(routes: Routes): void {
   const reset = keyed(
     "/reset",
     "Empty a token and keep its URL. One that has formed a cluster needs `force`",
-    { force },
+    fieldsOf.reset,
   );
   addTokenRoute(routes, { ...reset, answer: restarted }, async (call) =>
     diagnosed(call, await operator.reset(call.id, call.order, call.body.force ?? false)),
@@ -93,12 +83,7 @@ function addOperatorRoutes(routes: Routes): void {
     "/edit",
     "Change a token's name, labels or owner. Null takes one away. The token's own key may change only labels",
     {
-      name: nameSchema.nullable().optional(),
-      labels: z.record(labelKeySchema, labelValueSchema.nullable()).optional(),
-      owner: ownerSchema
-        .nullable()
-        .optional()
-        .describe("It claims a stranger's token, as a name does"),
+      ...fieldsOf.edit,
       tokenKey: z.string().optional().describe("The token's own key, for a team that claims it"),
     },
   );
@@ -129,7 +114,7 @@ function addEntryRoute(routes: Routes): void {
     method: "delete",
     path: "/entries/{key}",
     summary: "Remove a node's entry, as DELETE URL/KEY does. Stop the node first",
-    params: { key: z.string().describe("A member's `key`") },
+    params: fieldsOf["remove-entry"],
     takesOrderInQuery: true,
     answer: theToken,
   };
@@ -158,10 +143,12 @@ export function addActionRoutes(routes: Routes): void {
   addEntryRoute(routes);
   add(
     "resized",
-    keyed("/resize", "Set the size of an unused token, or the target size of a complete one", {
-      size: sizeField,
-    }),
-    ({ token }, by, { size }) => ({ token: resize(token, size, by) }),
+    keyed(
+      "/resize",
+      "Set the size of an unused token, or the target size of a complete one",
+      fieldsOf.resize,
+    ),
+    orderRules.resize,
   );
   add(
     "recovery-ordered",
@@ -172,20 +159,21 @@ export function addActionRoutes(routes: Routes): void {
       ),
       body: recoveryOrderSchema.extend(orderFields),
     },
-    (records, by, { lifeId, reason, ...order }) => orderRecovery(whileLive(records), order, by),
+    (records, by, { lifeId, orderId, reason, ...order }) =>
+      orderRecovery(whileLive(records), order, by),
   );
   add(
     "recovery-cancelled",
     keyed("/recovery/cancel", "End a recovery. 409 once the token stands for the new cluster"),
     cancelRecovery,
   );
-  add("pinned", keyed("/pin", "Keep a token from expiring"), ({ token }, by) => ({
-    token: setPinned(token, true, by, policy),
-  }));
+  add("pinned", keyed("/pin", "Keep a token from expiring"), (records, by) =>
+    orderRules.pin(records, by, { policy }),
+  );
   add(
     "unpinned",
     keyed("/unpin", "Let a token expire after `expiresAfter`, if it has one"),
-    ({ token }, by) => ({ token: setPinned(token, false, by, policy) }),
+    (records, by) => orderRules.unpin(records, by, { policy }),
   );
   add("rolled-back", keyed("/rollback", "Let old copies of data dirs start"), (records, by) =>
     acceptRollback(whileLive(records), by),
@@ -201,7 +189,9 @@ export function addActionRoutes(routes: Routes): void {
     ),
     (records, by, { secretId }) => setSecret(whileLive(records), secretId, by),
   );
-  add("read-url-replaced", keyed("/read-url", "Replace a token's read URL"), (records, by) =>
-    replaceReadUrl(records, randomId(), by),
+  add(
+    "read-url-replaced",
+    keyed("/read-url", "Replace a token's read URL"),
+    orderRules["read-url"],
   );
 }

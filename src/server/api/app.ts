@@ -13,6 +13,8 @@ import { addCollectionRoutes } from "./collection-routes.ts";
 import { addEndpointRoutes } from "./endpoint-routes.ts";
 import { addImportRoutes } from "./import-routes.ts";
 import { addKeyRoutes } from "./key-routes.ts";
+import { addLatestRoute } from "./latest-route.ts";
+import { addPreviewRoute } from "./preview-route.ts";
 import { problem, problemOf } from "./problems.ts";
 import { addReadRoutes } from "./read-routes.ts";
 import { addRecoveryRoutes } from "./recovery-routes.ts";
@@ -60,6 +62,8 @@ export function createApp(service: Service): Api {
   addKeyRoutes(routes);
   addAuditRoutes(routes);
   addActionRoutes(routes);
+  addPreviewRoute(routes);
+  addLatestRoute(routes);
   addAgentRoutes(routes);
   addRecoveryRoutes(routes);
   addEndpointRoutes(routes);

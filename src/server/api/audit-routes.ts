@@ -1,8 +1,9 @@
 import * as z from "zod";
 import { auditPageSchema, viewAuditEvent } from "../../api/audit-view.ts";
 import { limits } from "../../discovery/limits.ts";
-import { logLabelsMeantBy } from "../../discovery/paths.ts";
-import { nameSchema, ownerSchema } from "../../fleet/tag-schemas.ts";
+import { ownerSchema, tokenNameSchema } from "../../fleet/tag-schemas.ts";
+import { parseTokenName } from "../../fleet/token-name.ts";
+import { readHistory } from "../../service/history.ts";
 import { callerOf } from "../caller.ts";
 import { json, pageLimit, problems, type Routes, security, teamAskedFor } from "./routing.ts";
 
@@ -12,8 +13,12 @@ const auditQuery = z.strictObject({
     .min(1)
     .max(limits.nameBytes)
     .optional()
-    .describe("A token, even a deleted one, or the eight characters that stand for it"),
-  name: nameSchema.optional().describe("Every token that had this name"),
+    .describe(
+      "The whole history of a token, even a deleted one. Its eight characters, or a name that it has had, will do",
+    ),
+  name: tokenNameSchema
+    .optional()
+    .describe("The whole history of every token that has had this NAME or OWNER/NAME"),
   owner: ownerSchema.optional().describe("A team, or `admin` for the tokens of none"),
   cursor: z
     .string()
@@ -39,14 +44,15 @@ export function addAuditRoutes({ api, service }: Routes): void {
         callerOf(context.env.incoming, settings),
         "reading the audit log",
       );
-      const { token, name, owner: asked, cursor, limit } = context.req.valid("query");
-      const owner = teamAskedFor(holder, asked);
-      // A misspelled team must not look like one that has done nothing.
-      await keyring.ownerFor(holder, asked);
-      const lists = (token === undefined ? [undefined] : logLabelsMeantBy(token)).map((label) =>
-        registry.store.audit.list({ token: label, name, owner }, cursor, limit + 1),
-      );
-      const found = (await Promise.all(lists)).flat().sort((a, b) => (a.id < b.id ? 1 : -1));
+      const { token, owner: asked, cursor, limit, ...query } = context.req.valid("query");
+      const name = parseTokenName(query.name ?? "");
+      for (const team of [asked, name?.owner]) {
+        teamAskedFor(holder, team);
+        // A misspelled team must not look like one that has done nothing.
+        await keyring.ownerFor(holder, team);
+      }
+      const wanted = { token, name, owner: teamAskedFor(holder, asked) };
+      const found = await readHistory(registry.store.audit, wanted, cursor, limit + 1);
       const events = found.slice(0, limit).map(viewAuditEvent);
       return context.json(
         { events, next: found.length > limit ? (events.at(-1)?.id ?? null) : null },

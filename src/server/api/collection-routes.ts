@@ -4,6 +4,7 @@ import { createdTokenSchema, shownTokenSchema, tokenPageSchema } from "../../api
 import { healthStatuses } from "../../cluster/health/status.ts";
 import { limits } from "../../discovery/limits.ts";
 import { tokenStates } from "../../discovery/states.ts";
+import { sight } from "../../fleet/search.ts";
 import { labelsSchema, nameSchema, ownerSchema } from "../../fleet/tag-schemas.ts";
 import { countFleet } from "../../service/counts.ts";
 import { listTokens } from "../../service/list.ts";
@@ -27,7 +28,7 @@ const listQuery = z.object({
     .regex(/^\P{Cc}*$/u)
     .optional()
     .describe(
-      "The start of a token, of a part of its path, of its name, or of a node's name or address",
+      "The start of a token, of a part of its path, of its name, or of a node's name or address; or OWNER/NAME",
     ),
   name: nameSchema.optional().describe("The token that has this name now. Each owner may have one"),
   owner: ownerSchema.optional().describe("Only this team's tokens, or with `admin` those of none"),
@@ -90,7 +91,7 @@ export function addCollectionRoutes({ api, service }: Routes): void {
       method: "get",
       path: "/api/v1/tokens",
       summary:
-        "List tokens: the longest stuck first, or by name in a search. A team's key sees its own",
+        "List tokens: the longest stuck first, or in a search the exact matches. A team's key sees its own",
       security,
       request: { query: listQuery },
       responses: { 200: json("One page", tokenPageSchema), ...problems },
@@ -115,9 +116,15 @@ export function addCollectionRoutes({ api, service }: Routes): void {
       return context.json(
         {
           tokens: tokens
-            .map((records) =>
-              show(service, baseUrlOf(context.env.incoming, service.settings), records),
-            )
+            .map((records) => {
+              const shown = show(
+                service,
+                baseUrlOf(context.env.incoming, service.settings),
+                records,
+              );
+              const found = query.search && sight(records, query.search);
+              return found ? { ...shown, match: found.match } : shown;
+            })
             .filter(({ health }) => isReviewed || !query.health || health.status === query.health),
           next,
           ...fleet,

@@ -1,6 +1,7 @@
 import { STATUS_CODES } from "node:http";
 import * as z from "zod";
-import type { Refusal } from "../../discovery/refusal.ts";
+import { openCode } from "../../api/open-code.ts";
+import { type Cause, causeCodes, type Refusal } from "../../discovery/refusal.ts";
 import { httpStatuses, refusalHeaders } from "../failures.ts";
 
 /** An RFC 9457 problem. */
@@ -11,6 +12,10 @@ export const problemSchema = z
     status: z.int(),
     detail: z.string().describe("What happened, and what to do"),
     code: z.string().describe("The reason, for programs"),
+    causes: z
+      .array(z.object({ code: openCode(causeCodes), text: z.string() }))
+      .optional()
+      .describe("With `unauthorized`, what is wrong with the key. With `needs-force`, each danger"),
   })
   .meta({ id: "Problem" });
 
@@ -20,6 +25,7 @@ export function problem(
   code: string,
   detail: string,
   headers?: Record<string, string>,
+  causes: readonly Cause[] = [],
 ): Response {
   const body: z.infer<typeof problemSchema> = {
     type: "about:blank",
@@ -27,6 +33,7 @@ export function problem(
     status,
     detail,
     code,
+    ...(causes.length > 0 && { causes: [...causes] }),
   };
   return new Response(JSON.stringify(body), {
     status,
@@ -41,5 +48,6 @@ export function problemOf(refusal: Refusal): Response {
     refusal.code,
     refusal.message,
     refusalHeaders(refusal),
+    refusal.causes,
   );
 }

@@ -7,7 +7,7 @@ import type { ShownToken } from "../../api/token-view.ts";
 import { whoWaits } from "../../cluster/waiting.ts";
 import { limits } from "../../discovery/limits.ts";
 import { checkName, idsMeantBy } from "../../discovery/paths.ts";
-import { Refusal } from "../../discovery/refusal.ts";
+import { unauthorized } from "../../discovery/refusal.ts";
 import { diagnoseToken } from "../../doctor/index.ts";
 import type { KeyHolder } from "../../fleet/keyring.ts";
 import type { Records } from "../../fleet/records.ts";
@@ -87,5 +87,5 @@ export const pageLimit = z.coerce.number().int().min(1).max(200).default(50);
 /** The team whose tokens a list is of: the key's own, or the one that the admin asks for. */
 export function teamAskedFor({ team }: KeyHolder, owner: string | undefined): string | undefined {
   if (team === undefined || owner === undefined || isSameName(team, owner)) return team ?? owner;
-  throw new Refusal("unauthorized", "only the admin key can see another owner's tokens");
+  throw unauthorized("not-allowed", "only the admin key can see another owner's tokens");
 }

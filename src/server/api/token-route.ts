@@ -72,8 +72,14 @@ const lifeId = z
   .optional()
   .describe("The token's `lifeId`. In another life nothing is done, and the code is `other-life`");
 
-/** What any order may say: the life that it is meant for, and why. */
-export const orderFields = { lifeId, reason: reasonSchema };
+const orderId = z
+  .string()
+  .regex(/^[\w-]{16,36}$/, "must be 16 to 36 letters, digits, `-` or `_`")
+  .optional()
+  .describe("Random, such as a UUID. A repeat with the same id is not carried out twice");
+
+/** What any order may say: the life that it is meant for, its own id, and why. */
+export const orderFields = { lifeId, orderId, reason: reasonSchema };
 export type OrderFields = z.infer<z.ZodObject<typeof orderFields>>;
 
 /** Describes a route on one token, and serves it. */
@@ -105,8 +111,8 @@ export function addTokenRoute<Body>(
     const found = await lookUpToken(service, context.req.param("token") ?? "");
     if (!found && route.isDoneIfGone?.(body)) return context.body(null, 204) as never;
     const records = requireToken(found);
-    const { lifeId, reason } = (body ?? {}) as OrderFields;
-    const order = { ...callerOf(incoming, service.settings), lifeId, reason };
+    const { lifeId, orderId, reason } = (body ?? {}) as OrderFields;
+    const order = { ...callerOf(incoming, service.settings), lifeId, orderId, reason };
     if (route.needsSecret)
       await service.operator.requireSecret(
         records,

@@ -72,7 +72,10 @@ export function peerFault({ address, peerId, fault = "closed" }: LogDetails): Me
   const [why, fix] = faults[fault];
   const peer =
     peerId || address ? `the peer${part(" ", peerId)}${part(" at ", address)}` : "a peer";
-  const ifGone = fault in networkFaults ? ". If it is gone for good, remove that member" : "";
+  const ifGone =
+    fault in networkFaults
+      ? ". If it is gone for good, remove that member. If most are, see `muster recover`, or without agents `muster plan restore`"
+      : "";
   return [`This node cannot reach ${peer}: ${why}`, fix + ifGone];
 }
 

@@ -1,7 +1,12 @@
 import { basename } from "node:path";
 import { type Finding, finding, type Sighting } from "../../../api/diagnosis.ts";
 import { inspectDataDir } from "../../../etcd/data-dir/inspect.ts";
-import { chooseDataDir, isFirstBootLeftover, usualDataDir } from "../../../etcd/data-dir/usual.ts";
+import {
+  chooseDataDir,
+  dirsInUse,
+  isFirstBootLeftover,
+  usualDataDir,
+} from "../../../etcd/data-dir/usual.ts";
 import type { Access } from "../../../etcd/live/access.ts";
 import { rancherOf } from "../../../etcd/rancher.ts";
 import type { NodeConfig } from "../../../node-config/node-config.ts";
@@ -9,7 +14,13 @@ import { readInstalledConfigs } from "../../../node-config/read.ts";
 import { isRancher, type Supervisor, supervisorOf } from "../../../operations/shell/supervisor.ts";
 import type { NodeSource, Sources } from "../node-source.ts";
 import { findContainer } from "./containers.ts";
-import { explainDrift, type InstalledNode, isRunBy, mergeConfigs } from "./installed-node.ts";
+import {
+  explainDrift,
+  type InstalledNode,
+  isAsPackaged,
+  isRunBy,
+  mergeConfigs,
+} from "./installed-node.ts";
 import { findLog, findManagerLog } from "./logs.ts";
 import { type OwnAccess, readNodeAccess } from "./own-access.ts";
 import { findEtcdOf, findRunning, type RunningNode, wordsOf } from "./processes.ts";
@@ -71,6 +82,14 @@ async function withAgentsDataDir(node: FoundNode): Promise<FoundNode> {
   return { ...node, dataDir: await chooseDataDir().catch(() => usualDataDir) };
 }
 
+/** A package enables its unit unasked. Beside a node that runs, it counts only if someone has set it up or used it. */
+async function countsBesideOthers(node: InstalledNode): Promise<boolean> {
+  const { hostDataDir, hostWalDir } = node.config;
+  if (!node.isEnabled) return false;
+  if (!isAsPackaged(node) || hostDataDir === null) return true;
+  return dirsInUse([await inspectDataDir(hostDataDir, hostWalDir ?? undefined)]).length > 0;
+}
+
 /** The nodes in use. Only if there is none do disabled units count, and after them bare data dirs. */
 async function findAll(reader: MachineReader, pid: number | undefined): Promise<FoundNode[]> {
   const processes = await findRunning(reader, pid);
@@ -100,7 +119,10 @@ async function findAll(reader: MachineReader, pid: number | undefined): Promise<
           (config.hostDataDir !== null && dataDirOf(node) === config.hostDataDir),
       ),
   );
-  const inUse = [...running, ...idle.filter(({ isEnabled }) => isEnabled).map(asFound)];
+  const inUse = [...running];
+  for (const node of idle)
+    if (running.length > 0 ? await countsBesideOthers(node) : node.isEnabled)
+      inUse.push(asFound(node));
   if (inUse.length > 0) return inUse;
   const dataDirs = await findDataDirs(reader);
   const withData = idle.filter(

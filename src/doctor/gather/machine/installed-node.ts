@@ -21,6 +21,27 @@ const identity = [
   "discovery-token",
 ];
 
+/** The settings that someone gives a packaged etcd to put it to use. */
+const setUp = [
+  "discovery",
+  "discovery-token",
+  "discovery-srv",
+  "initial-cluster",
+  "initial-advertise-peer-urls",
+  "listen-peer-urls",
+];
+
+/** Whether its settings are still those of a package: a cluster of one, at etcd's default peer address. */
+export function isAsPackaged({ config, supervisor }: InstalledNode): boolean {
+  return (
+    supervisor.kind === "unit" &&
+    !config.agentFlags &&
+    !config.isOpenEnded &&
+    config.faults.length === 0 &&
+    !setUp.some((name) => name in config.settings)
+  );
+}
+
 /** Whether a process is what an installed node started. A container is no child of what starts it, so its data tells. */
 export function isRunBy(
   { config, lineage, unit, isInContainer }: RunningNode,

@@ -1,7 +1,7 @@
+import { usualAgentUnit } from "../../../etcd/agent-unit.ts";
 import { type Code, sh, type Word } from "../../../text/shell.ts";
 import { configureAndThen } from "../configure.ts";
 import { type Host, isUnlocked } from "../site.ts";
-import { usualAgentUnit } from "../supervisor.ts";
 import { launch } from "./own-command.ts";
 import { byDataDir, type Platform } from "./platform.ts";
 
@@ -56,15 +56,17 @@ export function underSystemd(host: Host, name: string, unitDir: string): Platfor
 export function underUnit(host: Host, name: string | null): Platform {
   const usual = host.hasAgent ? usualAgentUnit : "etcd";
   const unit: Word = name ?? { code: `"\${UNIT:-${usual}}"` };
-  // A plan does not see the machine, so systemd is asked for the files.
-  const unitFiles = sh`$(for f in $(${propertyOf(unit, "FragmentPath")}) $(${propertyOf(unit, "DropInPaths")}); do echo --config "$f"; done)`;
-  const place = host.isSeen || host.settings?.files.length ? undefined : unitFiles;
+  // Where nobody has read the node's files, systemd is asked for them.
+  const unitFiles = ["--unit", unit];
+  const isUnread = !host.settings?.files.length && !host.settings?.values;
   return {
     ...byDataDir(host),
     demands: [[exists(unit), "there is no such unit"]],
     files: unitFiles,
     start: (operation) => {
       const start = sh`systemctl daemon-reload && systemctl --no-block ${operation.isRestart ? "restart" : "start"} ${unit}`;
+      const asksSystemd = isUnread && (!host.isSeen || operation.how.kind === "discover");
+      const place = asksSystemd ? unitFiles : undefined;
       return configureAndThen(host, operation, start, place) ?? start;
     },
     stop: sh`systemctl stop ${unit}`,
