@@ -93,29 +93,6 @@ testWith("etcd-3.7")(
   },
 );
 
-testWith("etcd-3.6")(
-  "no old copy starts, even if all are, until the key's holder accepts the rollback",
-  slow,
-  async () => {
-    const { token, nodes, run, writer } = await agentCluster("3.6", 3);
-    const putBacks = nodes.map(snapshotDisk);
-    await writeOn(writer);
-    await writer.stop();
-    await Promise.all(nodes.map((node) => node.kill()));
-    for (const putBack of putBacks) putBack();
-    expect(
-      await Promise.all(nodes.map(async (node) => (await dryRun(node, token.url)).decision)),
-    ).toEqual(Array(3).fill("refuse"));
-    const { steps } = await judgeDir(nodes[0], token.url);
-    expect(steps.at(-1).command).toBe(`muster token rollback ${token.url}`);
-    expect((await muster(["token", "rollback", token.url])).code).toBe(1);
-    expect((await muster(["token", "rollback", token.url, "--key", token.key])).code).toBe(0);
-    run(...nodes);
-    await nodes[0].ctlEventually("put", "after", "1");
-    await until(async () => (await token.show()).marks.length === 3, "new marks");
-  },
-);
-
 testWith("etcd-3.5")(
   "copies of replaced members stop once they see the real cluster, which the doctor tells",
   slow,

@@ -57,12 +57,25 @@ test("the newest source is the furthest log: by term, then index, and a dir befo
     node("a", { dir: dir(2, 90), store: store(snapshot(90)) }),
     node("b", { dir: dir(3, 50) }),
   ];
-  expect(plan([a, b]).order).toMatchObject({
+  expect(plan([{ ...a, store: store(snapshot(40)) }, b]).order).toMatchObject({
     nodes: [{ name: "b", end: { term: 3, index: 50 } }, { name: "a" }],
     revisionFloor: 1e9 + 90,
   });
   expect(plan([a]).source.kind).toBe("dir");
   expect(plan([{ ...a, store: store(snapshot(91)) }]).order.snapshot).toBe(snapshot(91).name);
+});
+
+test("the plan warns while the members that do not answer could serve without the others", () => {
+  const members = ["a", "b", "c"].map((name) => node(name, { id: name, clientUrls: ["http://x"] }));
+  const survivor = node("a", { dir: dir(2, 90) });
+  const notesWith = (...others) =>
+    plan([survivor, ...others], { view: { roster: { members } } }).notes;
+  const warning = [expect.stringContaining("etcd is off on b, c")];
+  const elsewhere = { peerUrls: ["http://new:2380"] };
+  expect(notesWith()).toEqual(warning);
+  expect(notesWith(node("b", elsewhere))).toEqual(warning);
+  expect(notesWith(node("b"))).toEqual([]);
+  expect(notesWith(node("b", { ...elsewhere, dir: dir(2, 80) }))).toEqual([]);
 });
 
 test("an older source is taken only by name, and the plan says what that costs", () => {
@@ -390,4 +403,35 @@ test("what a rollback gave up is taken only by name", () => {
   const holders = [node("a", { store: store(target, present, snapshot(3)) })];
   expect(plan(holders, { view }).source.name).toBe(snapshot(3).name);
   expect(plan(holders, { view, from: present.name }).source.name).toBe(present.name);
+});
+
+test("no source of a cluster that has had two logs is chosen, until a recovered one has any", () => {
+  const [undone, since] = [snapshot(590, { term: 6, at: 1 }), snapshot(90, { term: 4, at: 2 })];
+  const holders = [node("a", { dir: dir(4, 95), store: store(undone, since) })];
+  expect(plan(holders).source.name).toBe(undone.name);
+  const view = { forkedLifeId: lifeId(2) };
+  expect(() => plan(holders, { view })).toThrow(
+    new RegExp(`Name the source:\n  --from a: .*\n  --from ${since.name}: `),
+  );
+  expect(plan(holders, { view, from: "a" }).notes).toEqual([
+    expect.stringContaining("need not be newer"),
+  ]);
+
+  const recovered = { forkedLifeId: lifeId(1), lineage: [{ ...earlier, recoveryId: "1" }] };
+  const old = snapshot(59, earlier);
+  expect(() => plan([node("a", { store: store(old) })], { view: recovered })).toThrow("gone back");
+  expect(plan([node("a", { store: store(old, since) })], { view: recovered }).source.name).toBe(
+    since.name,
+  );
+});
+
+test("an old copy that ran unnoticed does not outrank the writes that it lacks", () => {
+  const real = snapshot(33, { at: 1 });
+  for (const holder of [
+    node("a", { store: store(real, snapshot(13, { term: 3, at: 2 })) }),
+    node("a", { store: store(real), dir: dir(3, 13) }),
+  ])
+    expect(() => plan([holder])).toThrow(`--from ${real.name}: `);
+  const sameWrites = snapshot(32, { term: 3, revision: 33 });
+  expect(plan([node("a", { store: store(real, sameWrites) })]).source.name).toBe(sameWrites.name);
 });

@@ -116,3 +116,23 @@ test("a mark that a pulse brought back after a rollback stays too", async () => 
   await flood(floods["one made-up id"], 100);
   expect(await indexesOf("a")).toEqual([12]);
 });
+
+test.for(["rollback", "adopt"])(
+  "a life that has gone back by %s stays known, also after a reset is undone",
+  async (verb) => {
+    const { token, cluster, report } = await setUp();
+    const { clusterId, clusterLifeId } = await token.show();
+    const adopt = (raftIndex) =>
+      token.order("adopt", { clusterId, members: cluster.members, raftIndex });
+    await report("a", 10);
+    await adopt(10);
+    expect((await token.show()).forkedLifeId).toBeUndefined();
+    await report("a", 11);
+    await (verb === "adopt" ? adopt(5) : token.order("rollback"));
+    await report("a", 6);
+    await token.order("reset", { force: true });
+    expect((await token.show()).clusterLifeId).not.toBe(clusterLifeId);
+    await adopt(7);
+    expect(await token.show()).toMatchObject({ clusterLifeId, forkedLifeId: clusterLifeId });
+  },
+);

@@ -35,7 +35,8 @@ export async function savePartingSnapshot(
   const path = join(node.dataDir, "member/snap/db");
   const { mtimeMs } = await stat(path);
   const { revision, corruptIds } = await readDbStanding(path);
-  const [newest] = ownedBy(owner, await store.list());
+  // One that is further on is from before the cluster went back to older data.
+  const newest = ownedBy(owner, await store.list()).find((each) => each.revision <= revision);
   if (corruptIds.length > 0 || revision <= (newest?.revision ?? 1)) return undefined;
   const name = nameOf({
     ...{ ...owner, revision, term, index: await readConsistentIndex(path) },

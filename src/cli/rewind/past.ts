@@ -170,5 +170,9 @@ export async function planFromRevision(
       return planFromStores(target, prefix, revision, spool);
     },
   );
-  return { ...found, notes, doubts: [] };
+  const doubts =
+    found.snapshot && view?.forkedLifeId === target.owner.lifeId
+      ? ["The cluster has gone back to older data, and this snapshot may hold what that undid."]
+      : [];
+  return { ...found, notes, doubts };
 }

@@ -1,6 +1,7 @@
 import { hashKey } from "../../discovery/keys.ts";
 import { withEvent } from "../../discovery/lifecycle.ts";
 import { limits } from "../../discovery/limits.ts";
+import { livesOf } from "../../discovery/lives.ts";
 import { membersOf } from "../../discovery/members.ts";
 import type { Requester } from "../../discovery/policy.ts";
 import { isBehind, type Position } from "../../etcd/position.ts";
@@ -102,8 +103,9 @@ export function acceptRollback(records: TokenAndCluster, requester: Requester): 
   if (cluster === noCluster) return records;
   const news = "a rollback was accepted: old copies of data dirs may start";
   const roster = cluster.roster && { ...cluster.roster, raftIndex: 0 };
+  const forkedLifeId = token.founding ? livesOf(token).clusterLifeId : cluster.forkedLifeId;
   return {
     token: withEvent(token, requester, "membership", news),
-    cluster: { ...withoutMarks(cluster), roster },
+    cluster: { ...withoutMarks(cluster), roster, forkedLifeId },
   };
 }

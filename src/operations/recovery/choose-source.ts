@@ -7,7 +7,9 @@ import {
   describeSource,
   type Holder,
   hasNoKeys,
+  isForked,
   isOutside,
+  isSameHistory,
   newestOfEach,
   type Source,
   whyUnusable,
@@ -98,6 +100,15 @@ function offer(source: Source): string {
   return `  --from ${quote(name)}: a ${kind === "dir" ? "data dir" : kind} ${facts}`;
 }
 
+/** Where either log of a cluster may end: any dir, the snapshot with the latest date, and the one with the most writes. */
+function endsOfFork(sources: readonly Source[]): Source[] {
+  const snapshots = sources.filter(({ kind }) => kind === "snapshot");
+  const highest = (key: "at" | "revision"): Source[] =>
+    snapshots.toSorted((a, b) => (b[key] ?? 0) - (a[key] ?? 0)).slice(0, 1);
+  const dirs = sources.filter(({ kind }) => kind === "dir");
+  return [...new Set([...dirs, ...highest("at"), ...highest("revision")])];
+}
+
 const howToChoose =
   "Of two clusters, the recovered one usually has the higher revision. Move a file that is of no use out of the store";
 
@@ -146,6 +157,12 @@ export function findNewest(
       "no agent has usable data that is known to be this cluster's. To take other data, name it, as in --from SOURCE:",
       ...choices.map(offer),
       ...(choices.length > 1 ? [howToChoose] : []),
+    );
+  if (isForked(newest, usable, view))
+    throw refusal(
+      "the cluster has gone back to older data, as from a VM snapshot. Each of these may be from before that or after it, and their logs do not tell which is the newer. Name the source:",
+      ...endsOfFork(usable.filter((source) => isSameHistory(source, newest))).map(offer),
+      "A snapshot's name starts with its time, and `muster snapshot list` shows the others",
     );
   const missing = describeMissing(newest, sources, view);
   if (missing) throw refusal(`a ${missing}. Mend that, or name an older source:`, offer(newest));

@@ -1,6 +1,8 @@
 import type { TokenView } from "../../api/token-view.ts";
 import { isFull } from "../../etcd/alarms.ts";
+import { isQuorum, votersOf } from "../../etcd/cluster.ts";
 import { namesOf } from "../../etcd/member.ts";
+import { sharesUrl } from "../../etcd/peer.ts";
 import { isAtLeast } from "../../etcd/version.ts";
 import { formatBytes } from "../../text/bytes.ts";
 import { rewindNote, v2Loss } from "../plans/restore.ts";
@@ -8,6 +10,7 @@ import { describeMissing, describeUnlisted, passedOver } from "./choose-source.t
 import {
   describeSource,
   type Holder,
+  isForked,
   isSameHistory,
   newestOfEach,
   type Source,
@@ -101,15 +104,19 @@ function describeOrigin({ owner }: Source, { clusterId }: TokenView): string {
 }
 
 /** Names the sources that are, or may be, newer than the chosen one. */
-function describeRivals(source: Source, sources: readonly Source[]): string[] {
+function describeRivals(source: Source, sources: readonly Source[], view: TokenView): string[] {
   const usable = sources.filter(({ fault }) => fault === undefined);
   const better = sources
     .slice(0, sources.indexOf(source))
     .find((other) => usable.includes(other) && isComparable(other, source));
   const own = source.age === undefined ? usable.find(({ age }) => age !== undefined) : undefined;
   const untraced = usable.filter((other) => other.isUntraced && !isSameHistory(other, source));
+  const describeBetter = (other: Source): string =>
+    isForked(other, usable, view)
+      ? `The log is further on in ${describeSource(other)}, but the cluster has gone back to older data, so that need not be newer.`
+      : `The cluster's newest source is ${describeSource(other)}.`;
   return [
-    ...(better ? [`The cluster's newest source is ${describeSource(better)}.`] : []),
+    ...(better ? [describeBetter(better)] : []),
     ...(own ? [`The newest source that the token can trace is ${describeSource(own)}.`] : []),
     ...newestOfEach(untraced).map(
       (other) => `The token cannot trace ${describeSource(other)}, which may be newer.`,
@@ -120,6 +127,24 @@ function describeRivals(source: Source, sources: readonly Source[]): string[] {
 /** Whether logs and lineage tell which of two sources is the newer. */
 function isComparable(a: Source, b: Source): boolean {
   return isSameHistory(a, b) || (a.age !== undefined && b.age !== undefined);
+}
+
+/** No agent can tell a lost machine from one that is cut off, so a person must. */
+export function describeSilentMajority(
+  { roster }: TokenView,
+  holders: readonly Holder[],
+): string[] {
+  const members = roster?.members ?? [];
+  // A new machine may have the name of one that runs on, but hardly its address or its data.
+  const silent = votersOf(members).filter(
+    (voter) =>
+      !holders.some((each) => sharesUrl(each, voter) || (each.dir && each.name === voter.name)),
+  );
+  return silent.length > 0 && isQuorum(silent.length, members)
+    ? [
+        `Go on only if you know that etcd is off on ${namesOf(silent)}. If it is only cut off there, it still takes writes, which the new cluster will not have.`,
+      ]
+    : [];
 }
 
 /** What else a person should know before consenting. */
@@ -145,7 +170,7 @@ export function notesOf(
     ...passedOver(faulty, holders),
     ...holders.flatMap((each) => (each.store?.failure ? `The ${describeUnlisted(each)}.` : [])),
     ...(missing ? [`A ${missing}.`] : []),
-    ...describeRivals(source, sources),
+    ...describeRivals(source, sources, view),
   ];
   return [
     ...describeLogins(source, holders),

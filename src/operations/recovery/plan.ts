@@ -5,7 +5,7 @@ import { revisionBump } from "../../etcd/snapshot-tool.ts";
 import { whyVersionCannotJoin } from "../../etcd/version-rules.ts";
 import { refuseIf } from "../operation.ts";
 import { findNamed, findNewest } from "./choose-source.ts";
-import { lossesOf, lossesOfRollback, notesOf } from "./consequences.ts";
+import { describeSilentMajority, lossesOf, lossesOfRollback, notesOf } from "./consequences.ts";
 import { describeUnstopped, judgeLiveCluster, whyNotRollBack } from "./live-cluster.ts";
 import {
   describeSource,
@@ -98,7 +98,7 @@ export function planRecovery(situation: RecoverySituation): RecoveryPlan {
       : lossesOf(source, sources, view),
     notes: [
       ...notesOf(source, sources, view, situation.holders, isRollback),
-      ...(isRollback ? describeUnstopped(view, situation.holders) : []),
+      ...(isRollback ? describeUnstopped : describeSilentMajority)(view, situation.holders),
       ...leftOut,
     ],
   };

@@ -19,7 +19,7 @@ import {
   timeOf,
 } from "../../snapshots/label.ts";
 import { formatBytes } from "../../text/bytes.ts";
-import { type Descent, traceDir, traceSnapshot } from "./lineage.ts";
+import { type Descent, ownersOf, traceDir, traceSnapshot } from "./lineage.ts";
 
 /** A node, with the data dir and the snapshots that its agent has reported. */
 export type Holder = Peer & Holdings;
@@ -99,6 +99,21 @@ export function hasNoKeys({ revision }: Source): boolean {
 export function isSameHistory(a: Source, b: Source): boolean {
   if (a.age !== undefined || b.age !== undefined) return a.age === b.age;
   return a.owner ? !!b.owner && isSameOwner(a.owner, b.owner) : a.name === b.name;
+}
+
+/** Whether a source's cluster has gone back to older data within its life, so that the furthest log need not be the newest. */
+export function isForked(source: Source, sources: readonly Source[], view: TokenView): boolean {
+  const { age, end, revision = 0 } = source;
+  if (age === undefined || !end) return false;
+  // In one log, a later term has all that was committed before it.
+  const isLeftOut = (other: Source): boolean =>
+    other.kind === "snapshot" &&
+    isSameHistory(other, source) &&
+    other.end !== undefined &&
+    other.end.term < end.term &&
+    other.end.index > end.index &&
+    (other.revision ?? 0) > revision;
+  return ownersOf(view)[age]?.lifeId === view.forkedLifeId || sources.some(isLeftOut);
 }
 
 /** Of ordered sources, the first of each history. */

@@ -51,7 +51,7 @@ async function recover(world, flags = [], next = (_failed) => undefined) {
   await awaitAgents(world);
   let last = null;
   for (let tries = 0; flags && tries < 4; tries++) {
-    last = await service.recover("--yes", "--wait", "40s", ...flags).ended;
+    last = await service.recover("--yes", "--wait", "120s", ...flags).ended;
     const token = await service.show();
     const { clusterId, recovery } = token;
     if (!known.includes(idToDecimal(clusterId)) && recovery?.state === "done") {

@@ -3,17 +3,18 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Violated } from "./observe.ts";
 
 const value = randomBytes(50_000);
-const mostTime = 60_000;
+const longestStall = 60_000;
 
 /** Small, so that upkeep has work, and with room for the writer's keys. */
 export const quotaFor = (steps) => (6 + steps.length / 4) * 1024 ** 2;
 
 /** Writes through whichever member takes it, until `isDone` says so of the bytes and the last error. */
 async function write({ members }, keyOf, isDone) {
-  const start = performance.now();
-  for (let [turn, bytes] = [0, 0]; performance.now() - start < mostTime; turn++) {
+  let wroteAt = performance.now();
+  for (let [turn, bytes] = [0, 0]; performance.now() - wroteAt < longestStall; turn++) {
     const { error } = await members[turn % members.length].client.putAsRoot(keyOf(turn), value);
     bytes += error ? 0 : value.length;
+    if (!error) wroteAt = performance.now();
     if (isDone(bytes, error)) return;
     await sleep(error ? 100 : 5);
   }
