@@ -1,4 +1,4 @@
-# The service, three members, and one address for applications. See docs/containers.md.
+# The service, three members, and one address for applications. See docs/clusters.md.
 #
 #   echo "MUSTER_SECRET=$(openssl rand -hex 32)" > .env
 #   docker compose up --detach --wait

@@ -1,4 +1,4 @@
-# Three members under the agent, in any namespace. Set the image, and see docs/containers.md.
+# Three members under the agent, in any namespace. Set the image, and see docs/clusters.md.
 
 # Gives each pod a name that outlasts its address. Members must find each other before any is ready.
 apiVersion: v1

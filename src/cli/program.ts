@@ -3,43 +3,18 @@ import { setFlagsFromString } from "node:v8";
 import { Command, CommanderError } from "commander";
 import { ownVersion } from "../program/own-files.ts";
 import { maskClusterSecrets } from "../text/mask.ts";
+import { commandGroups } from "./command-groups.ts";
 import { exitCodes, UsageError } from "./exit.ts";
 import { tell } from "./output.ts";
 
-/** Each command loads only when it is asked for, so that a node loads nothing of the server. */
-const commands: Record<string, () => Promise<(command: Command) => void>> = {
-  serve: async () => (await import("./commands/serve.ts")).defineServe,
-  token: async () => (await import("./commands/token.ts")).defineToken,
-  key: async () => (await import("./commands/key.ts")).defineKey,
-  audit: async () => (await import("./commands/audit.ts")).defineAudit,
-  status: async () => (await import("./commands/status.ts")).defineStatus,
-  endpoints: async () => (await import("./commands/endpoints.ts")).defineEndpoints,
-  doctor: async () => (await import("./commands/doctor.ts")).defineDoctor,
-  stop: async () => (await import("./commands/stop.ts")).defineStop,
-  wipe: async () => (await import("./commands/wipe.ts")).defineWipe,
-  mend: async () => (await import("./commands/mend.ts")).defineMend,
-  rebuild: async () => (await import("./commands/rebuild.ts")).defineRebuild,
-  readdress: async () => (await import("./commands/readdress.ts")).defineReaddress,
-  data: async () => (await import("./commands/data.ts")).defineData,
-  member: async () => (await import("./commands/member.ts")).defineMember,
-  upkeep: async () => (await import("./commands/upkeep.ts")).defineUpkeep,
-  configure: async () => (await import("./commands/configure.ts")).defineConfigure,
-  run: async () => (await import("./commands/run.ts")).defineRun,
-  install: async () => (await import("./commands/install.ts")).defineInstall,
-  secret: async () => (await import("./commands/secret.ts")).defineSecret,
-  cert: async () => (await import("./commands/cert.ts")).defineCert,
-  proxy: async () => (await import("./commands/proxy.ts")).defineProxy,
-  etcdctl: async () => (await import("./commands/etcdctl.ts")).defineEtcdctl,
-  secure: async () => (await import("./commands/secure.ts")).defineSecure,
-  drain: async () => (await import("./commands/drain.ts")).defineDrain,
-  leave: async () => (await import("./commands/leave.ts")).defineLeave,
-  snapshot: async () => (await import("./commands/snapshot.ts")).defineSnapshot,
-  rewind: async () => (await import("./commands/rewind.ts")).defineRewind,
-  recover: async () => (await import("./commands/recover.ts")).defineRecover,
-  backup: async () => (await import("./commands/backup.ts")).defineBackup,
-  restore: async () => (await import("./commands/backup.ts")).defineRestore,
-  plan: async () => (await import("./commands/plan.ts")).definePlan,
-};
+const examples = `
+Examples:
+  muster serve
+  URL=$(muster token new --size 3)
+  etcd --name n1 --discovery "$URL" ...
+  muster doctor
+
+\`muster COMMAND --help\` has a command's flags.`;
 
 async function makeProgram(name: string): Promise<Command> {
   const program = new Command("muster")
@@ -48,9 +23,17 @@ async function makeProgram(name: string): Promise<Command> {
     .showHelpAfterError("(--help shows the usage)")
     .configureOutput({ outputError: (text, write) => write(maskClusterSecrets(text)) })
     .exitOverride();
-  const asked = Object.entries(commands).filter(([known]) => known === name);
-  const needed = asked.length > 0 || name === "--version" ? asked : Object.entries(commands);
-  for (const [known, load] of needed) (await load())(program.command(known));
+  const commands = Object.entries(commandGroups).flatMap(([heading, group]) =>
+    Object.entries(group).map(([known, load]) => ({ heading, known, load })),
+  );
+  const asked = commands.filter(({ known }) => known === name);
+  for (const { heading, known, load } of asked.length > 0 || name === "--version"
+    ? asked
+    : commands)
+    (await load())(program.command(known).helpGroup(heading));
+  // Last, as commands would inherit it.
+  program.configureHelp({ subcommandTerm: (command) => command.name() });
+  program.commandsGroup("Help:").helpCommand(true).addHelpText("after", examples);
   return program;
 }
 
