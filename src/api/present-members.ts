@@ -1,3 +1,4 @@
+import { asMember, type ClusterMember } from "../etcd/member.ts";
 import type { Peer } from "../etcd/peer.ts";
 import type { MemberView, TokenView } from "./token-view.ts";
 
@@ -20,6 +21,11 @@ export function isRotatedAway({ token, lineage }: TokenView, clusterId: string |
 /** The members as agents report them, or else as the token lists them. */
 export function presentMembers({ roster, members }: TokenView): ListedNode[] {
   return roster?.members.map((each) => ({ ...each, name: each.name || each.id })) ?? members;
+}
+
+/** The same as etcd would list them, to count a quorum by. An adopted cluster has no roster until an agent reaches its leader. */
+export function clusterMembersOf({ roster, members }: TokenView): ClusterMember[] {
+  return roster?.members ?? members.map(asMember);
 }
 
 /** What a sentence calls a node. etcd knows no name for one that has yet to start. */

@@ -9,6 +9,7 @@ const token = {
   clusterLife: 2,
   clusterLifeId: lifeId(2),
   targetSize: 3,
+  members: [],
   left: [],
   marks: [],
   agents: [],
@@ -76,6 +77,7 @@ test("the plan warns while the members that do not answer could serve without th
   expect(notesWith(node("b", elsewhere))).toEqual(warning);
   expect(notesWith(node("b"))).toEqual([]);
   expect(notesWith(node("b", { ...elsewhere, dir: dir(2, 80) }))).toEqual([]);
+  expect(plan([survivor], { view: { roster: null, members } }).notes).toEqual(warning);
 });
 
 test("an older source is taken only by name, and the plan says what that costs", () => {
@@ -371,6 +373,14 @@ test("a rollback needs agents that can stop the quorum", () => {
   expect(() => rollBack([a, live("b"), node("c", { dir: dir(2, 9) })], "c")).toThrow(
     "needs a snapshot",
   );
+});
+
+test("a rollback counts the token's members while no agent has reported a roster", () => {
+  const view = { ...token, roster: null, members: voters("a", "b", "c").members };
+  const holders = [live("a", { store: store(snapshot(5)) })];
+  expect(() =>
+    planRecovery({ view, holders, from: snapshot(5).name, damaged: [], isForced: true }),
+  ).toThrow("no agent would stop b, c");
 });
 
 test("--force changes nothing for a cluster without a leader", () => {

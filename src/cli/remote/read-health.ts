@@ -1,6 +1,7 @@
 import { addressesOf } from "../../api/addresses.ts";
 import { accessForService, ServiceClient } from "../../api/client.ts";
 import { type HealthView, healthSchema } from "../../api/health-view.ts";
+import { clusterMembersOf } from "../../api/present-members.ts";
 import { readAnyToken } from "../../api/read-token.ts";
 import { endpointsOf, startingIdsOf, viewHealth } from "../../api/show-health.ts";
 import { parseReadUrl } from "../../api/token-url.ts";
@@ -9,7 +10,6 @@ import { assessProbes } from "../../cluster/health/probed.ts";
 import { askDoctor } from "../../cluster/health/problems.ts";
 import { restoreCommand } from "../../etcd/cluster.ts";
 import type { Access } from "../../etcd/live/access.ts";
-import { asMember } from "../../etcd/member.ts";
 import { type ClusterFlags, readReach } from "../flags/access.ts";
 import type { TokenArgument } from "../flags/arguments.ts";
 
@@ -68,7 +68,7 @@ async function probeHealth(
     await surveyHealth(addressesOf(view, [], endpoints), access),
     {
       clusterId: view.clusterId,
-      members: view.roster?.members ?? view.members.map(asMember),
+      members: clusterMembersOf(view),
       targetSize: view.targetSize,
       isNew: view.inGrace && !view.roster,
       startingIds: startingIdsOf(view.health),

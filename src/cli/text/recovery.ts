@@ -1,3 +1,4 @@
+import { clusterMembersOf } from "../../api/present-members.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import type { Recovery } from "../../cluster/recovery/recovery.ts";
 import { namesOf } from "../../etcd/member.ts";
@@ -29,7 +30,7 @@ function describeStore({ store }: Holder, view: TokenView): string {
 
 /** What each agent holds, and which members have not answered. */
 export function holdingsLines(view: TokenView, holders: readonly Holder[]): string[] {
-  const silent = (view.roster?.members ?? []).filter(
+  const silent = clusterMembersOf(view).filter(
     (member) =>
       !holders.some((holder) => holder.name === member.name || isSamePeer(holder, member)),
   );

@@ -1,5 +1,6 @@
 import { type Finding, finding } from "../../api/diagnosis.ts";
 import type { ProblemView } from "../../api/health-view.ts";
+import { clusterMembersOf } from "../../api/present-members.ts";
 import { startingIdsOf } from "../../api/show-health.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import { assessProbes, isSettledBy, type ProbedHealth } from "../../cluster/health/probed.ts";
@@ -8,7 +9,7 @@ import { isAboutState, messageWithNote, type Problem } from "../../cluster/healt
 import { votersOf } from "../../etcd/cluster.ts";
 import type { Survey } from "../../etcd/live/clusters.ts";
 import type { TlsNeed } from "../../etcd/live/failure.ts";
-import { asMember, type ClusterMember, hasStarted } from "../../etcd/member.ts";
+import { type ClusterMember, hasStarted } from "../../etcd/member.ts";
 import { whyNotUpgrade } from "../../etcd/version-rules.ts";
 import { type Code, sh, variable, withUrl } from "../../text/shell.ts";
 import { type Evidence, restoreCommandOf, type Subject } from "../evidence.ts";
@@ -145,7 +146,7 @@ function membersThatMustAnswer(evidence: Evidence, [node]: readonly Subject[]): 
   const { dirs, placement } = evidence;
   if (placement) return placement.hasProcess || node?.running ? (node?.members ?? []) : [];
   const view = dirs.length === 0 ? namedView(evidence) : null;
-  return view?.roster?.members ?? view?.members.map(asMember) ?? [];
+  return view ? clusterMembersOf(view) : [];
 }
 
 /** The health of each cluster that answered, with a leader or without. */

@@ -1,3 +1,4 @@
+import { clusterMembersOf } from "../../api/present-members.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import { isFull } from "../../etcd/alarms.ts";
 import { isQuorum, votersOf } from "../../etcd/cluster.ts";
@@ -130,11 +131,8 @@ function isComparable(a: Source, b: Source): boolean {
 }
 
 /** No agent can tell a lost machine from one that is cut off, so a person must. */
-export function describeSilentMajority(
-  { roster }: TokenView,
-  holders: readonly Holder[],
-): string[] {
-  const members = roster?.members ?? [];
+export function describeSilentMajority(view: TokenView, holders: readonly Holder[]): string[] {
+  const members = clusterMembersOf(view);
   // A new machine may have the name of one that runs on, but hardly its address or its data.
   const silent = votersOf(members).filter(
     (voter) =>

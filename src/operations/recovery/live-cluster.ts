@@ -1,3 +1,4 @@
+import { clusterMembersOf } from "../../api/present-members.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import { whyTwoClusters } from "../../cluster/recovery/recovery.ts";
 import { namesOf } from "../../etcd/member.ts";
@@ -69,7 +70,7 @@ export function whyNotRollBack(
   const old = holders.filter(({ canRollBack }) => !canRollBack);
   if (old.length > 0)
     return `a rollback needs this release of Muster on every node and on the service. Upgrade ${namesOf(old)}, or else the service`;
-  const members = view.roster?.members ?? [];
+  const members = clusterMembersOf(view);
   return (
     whyTwoClusters(members, holders) ??
     (whyTwoClusters(members, nodes) && ["too few members can take part.", ...leftOut].join(" "))
@@ -77,8 +78,8 @@ export function whyNotRollBack(
 }
 
 /** Says which members nobody stops. */
-export function describeUnstopped({ roster }: TokenView, holders: readonly Peer[]): string[] {
-  const others = (roster?.members ?? []).filter(
+export function describeUnstopped(view: TokenView, holders: readonly Peer[]): string[] {
+  const others = clusterMembersOf(view).filter(
     (member) => !holders.some((holder) => isSamePeer(holder, member)),
   );
   return others.length > 0
