@@ -81,7 +81,17 @@ export function placeAmong(
   return place === -1 ? undefined : place;
 }
 
-/** One owner's snapshots, the furthest in the log first. A name's time is only as good as one node's clock. */
+/** Sorts by the log. */
+export function furthestFirst(a: Label, b: Label): number {
+  return b.index - a.index || b.revision - a.revision || latestFirst(a, b);
+}
+
+/** Sorts by date, which is only as good as one node's clock. */
+export function latestFirst(a: Label, b: Label): number {
+  return b.at - a.at;
+}
+
+/** One owner's snapshots, the furthest in the log first. */
 export function allOwnedBy(
   owner: SnapshotOwner,
   snapshots: readonly StoredSnapshot[],
@@ -91,7 +101,7 @@ export function allOwnedBy(
       const label = labelOf(snapshot.name);
       return label && isSameOwner(label, owner) ? { ...snapshot, ...label } : [];
     })
-    .sort((a, b) => b.index - a.index || b.revision - a.revision || b.at - a.at);
+    .sort(furthestFirst);
 }
 
 /** Those of them that count: all but the damaged ones. */

@@ -4,6 +4,7 @@ import {
   isSameOwner,
   type LabelledSnapshot,
   labelOf,
+  latestFirst,
   ownedBy,
   type SnapshotOwner,
   type StoredSnapshot,
@@ -97,7 +98,9 @@ export function expendableOf(
   const dailies = dailiesOf(own);
   const earlier = isOwnFolder ? earlierClusters(owner, all).flatMap((each) => each.slice(1)) : [];
   const damaged = allOwnedBy(owner, all).filter(({ isDamaged }) => isDamaged);
-  return [...dailies, ...own.filter((each) => !dailies.includes(each)), ...earlier, ...damaged]
+  // After a return to older data, the furthest in the log may be one that was undone.
+  const latest = own.filter(isWorthKeeping).sort(latestFirst).slice(0, 1);
+  return [...new Set([...latest, ...dailies, ...own, ...earlier, ...damaged])]
     .filter((each) => each !== lastGood)
     .reverse();
 }

@@ -1,4 +1,4 @@
-import { labelOf, placeAmong, type SnapshotOwner, type StoredSnapshot } from "./label.ts";
+import { labelOf, placeAmong, type SnapshotOwner, type StoredSnapshot, timeOf } from "./label.ts";
 
 /** Which snapshots must be listed besides the owners' own. */
 export interface ExtraSnapshots {
@@ -59,6 +59,8 @@ export function shortlist(
   const chosen = new Set([
     ...all.filter(({ snapshot }) => snapshot.name === named),
     ...own.slice(0, 2),
+    // After a return to older data, those further on in the log may all have been undone.
+    ...own.toSorted((a, b) => timeOf(b.snapshot) - timeOf(a.snapshot)).slice(0, 1),
     ...others
       .filter(({ snapshot, newer }) => newer === 0 && mayBeOwn(snapshot.name))
       .sort((a, b) => b.revision - a.revision),

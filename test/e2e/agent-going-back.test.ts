@@ -6,7 +6,7 @@ import { decides, startAgent } from "../support/agents.ts";
 import { snapshotDisk } from "../support/disks.ts";
 import { muster } from "../support/muster.ts";
 import { until } from "../support/processes.ts";
-import { testWith, versionsOr } from "../support/programs.ts";
+import { pathOf, testWith, versionsOr } from "../support/programs.ts";
 import { recoverable, revisionOf } from "../support/recovery.ts";
 import { clusterToRewind, runPrinted } from "../support/rewind.ts";
 import { dryRun, judgeDir, leaderFirst } from "../support/scenes.ts";
@@ -103,8 +103,17 @@ testWith("etcd-3.4")(
       code: 1,
       stderr: expect.stringContaining("may hold what that undid"),
     });
+    const stored = await new DirectoryStore(defaultStoreOf(node.dataDir)).list();
+    const undone = stored.find(({ name }) => labelOf(name)?.revision === repeated + 10);
+    expect(await cluster.rewind("k/", ["--from", undone.name, "--yes"])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("may hold what that undid"),
+    });
     await node.stop();
     expect(await revisionsIn(node)).toContain(repeated + 1);
+    const verify = ["snapshot", "verify", token.url, "--etcd", pathOf("etcd-3.4"), "--json"];
+    const { stdout } = await muster([...verify, "--snapshot-to", defaultStoreOf(node.dataDir)]);
+    expect(JSON.parse(stdout)).toMatchObject({ restores: true, revision: repeated + 1 });
     await muster(["wipe", "--data-dir", node.dataDir, "--yes"]);
     await startAgent(node, token.url, flags).logged(/"decision"/);
     expect(await muster(["recover", token.url, "--key", token.key, "--yes"])).toMatchObject({

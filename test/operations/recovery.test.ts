@@ -445,3 +445,11 @@ test("an old copy that ran unnoticed does not outrank the writes that it lacks",
   const sameWrites = snapshot(32, { term: 3, revision: 33 });
   expect(plan([node("a", { store: store(real, sameWrites) })]).source.name).toBe(sameWrites.name);
 });
+
+test("nor does it outrank a dir that has committed more, though it does one that has only logged more", () => {
+  for (const copy of [{ dir: dir(3, 13) }, { store: store(snapshot(13, { term: 3 })) }]) {
+    const beside = (commit) => [node("real", { dir: dir(2, 90, { commit }) }), node("copy", copy)];
+    expect(() => plan(beside(14))).toThrow("--from real: a data dir");
+    expect(plan(beside(13)).source.holder.name).toBe("copy");
+  }
+});

@@ -97,6 +97,11 @@ test("for room the daily ones go last, and no cluster's last good one ever", () 
   expect(indexes(expendableOf(owner, all, false))).toEqual([29, 23, 25, 26, 28, 22, 24]);
 });
 
+test("for room the latest goes last, where undone ones are further in the log", () => {
+  const since = [8, 9].map((index) => stored(index, { at: start + (50 + index) * hour }));
+  expect(indexes(expendableOf(owner, [...hourly(50, 53), ...since], true)).at(-1)).toBe(9);
+});
+
 test("etcd needs room to grow to its quota and be defragmented there, or to be recovered", () => {
   const needs = (db, wal, quota) =>
     roomForEtcd({ dbBytes: db * mib, walBytes: wal * mib, dbQuota: quota * mib }) / mib;

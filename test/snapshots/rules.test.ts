@@ -137,6 +137,12 @@ test("a long list keeps the newest of the own and of every other cluster", () =>
   expect(own(...listed).length).toBeGreaterThanOrEqual(75);
 });
 
+test("a long list keeps the latest, where undone ones are further in the log", () => {
+  const undone = Array.from({ length: 200 }, (_, count) => stored(count, { index: 500 + count }));
+  const since = stored(300, { index: 90 });
+  expect(shortlist([...undone, since], [owner], 100)).toContain(since);
+});
+
 test("a stream that is changed or cut short never shows in the store", async () => {
   const db = Buffer.alloc(1024, 7);
   const hash = createHash("sha256").update(db).digest();

@@ -82,7 +82,7 @@ async function readDir({
   if (!wal) return dir.mayHoldData && fault ? { unreadable: short(fault) } : {};
   const standing = await readDbStanding(join(snapDirOf(dir), "db")).catch(() => null);
   const held: HeldDir = {
-    ...{ clusterId: wal.clusterId, term: wal.lastTerm, index: wal.lastIndex },
+    ...{ clusterId: wal.clusterId, term: wal.lastTerm, index: wal.lastIndex, commit: wal.commit },
     ...(await sizesOf(dir)),
     lifeId: ownRecord(dir, url)?.lifeId,
     revision: standing?.revision ?? 0,

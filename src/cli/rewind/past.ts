@@ -70,6 +70,13 @@ function howToReach({ location, name, node }: Placed): string {
     : `Run this as root (sudo) on ${node}, or copy ${quote(formatReference({ location, name }))} from there into a folder here, and name that with --snapshot-to`;
 }
 
+/** Nothing tells a snapshot from before a return to older data from one that was taken since. */
+function doubtsOfOwn({ view, owner }: Target): string[] {
+  return view?.forkedLifeId === owner.lifeId
+    ? ["The cluster may have gone back to older data, and this snapshot may hold what that undid."]
+    : [];
+}
+
 /** Plans from a snapshot that a person has named. */
 export async function planFromSnapshot(
   target: Target,
@@ -97,10 +104,13 @@ export async function planFromSnapshot(
         ...(relation === "earlier" ? ["The snapshot is from before a recovery."] : []),
         ...(hasHash ? [] : ["The file ends in no hash, so damage to a value would not show."]),
       ],
-      doubts:
-        relation === "foreign"
-          ? [`The snapshot is not of cluster ${target.owner.clusterId}, and may be another's.`]
-          : [],
+      doubts: {
+        own: doubtsOfOwn(target),
+        earlier: [],
+        foreign: [
+          `The snapshot is not of cluster ${target.owner.clusterId}, and may be another's.`,
+        ],
+      }[relation],
     };
   });
 }
@@ -170,9 +180,5 @@ export async function planFromRevision(
       return planFromStores(target, prefix, revision, spool);
     },
   );
-  const doubts =
-    found.snapshot && view?.forkedLifeId === target.owner.lifeId
-      ? ["The cluster has gone back to older data, and this snapshot may hold what that undid."]
-      : [];
-  return { ...found, notes, doubts };
+  return { ...found, notes, doubts: found.snapshot ? doubtsOfOwn(target) : [] };
 }

@@ -1,4 +1,4 @@
-import { ownersOf } from "../../operations/recovery/lineage.ts";
+import { inOrder, ownersOf } from "../../operations/recovery/lineage.ts";
 import {
   isSameOwner,
   type LabelledSnapshot,
@@ -53,9 +53,11 @@ export async function listElsewhere(
 /** The cluster's own among them, the newest first. */
 export function choicesAmong({ view, owner }: Target, placed: readonly Placed[]): Choice[] {
   return (view ? ownersOf(view) : [owner]).flatMap((each) =>
-    placed
-      .flatMap((snapshot) => ownedBy(each, [snapshot]).map((own) => ({ ...snapshot, ...own })))
-      .map((choice) => ({ ...choice, isBeforeRecovery: !isSameOwner(each, owner) }))
-      .sort((a, b) => b.index - a.index),
+    inOrder(
+      placed
+        .flatMap((snapshot) => ownedBy(each, [snapshot]).map((own) => ({ ...snapshot, ...own })))
+        .map((choice) => ({ ...choice, isBeforeRecovery: !isSameOwner(each, owner) })),
+      view,
+    ),
   );
 }

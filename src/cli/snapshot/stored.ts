@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import type { TokenClient } from "../../api/token-client.ts";
 import type { TokenView } from "../../api/token-view.ts";
-import { ownersOf } from "../../operations/recovery/lineage.ts";
+import { inOrder, ownersOf } from "../../operations/recovery/lineage.ts";
 import type { Holder } from "../../operations/recovery/sources.ts";
 import { allOwnedBy, type StoredSnapshot } from "../../snapshots/label.ts";
 import { bucketOf } from "../../snapshots/location.ts";
@@ -38,5 +38,5 @@ export function listedBy(holders: readonly Holder[]): StoredSnapshot[] {
 
 /** The snapshots of a token's cluster and of those that it was recovered from, the newest first. */
 export function ownAmong(stored: readonly StoredSnapshot[], view: TokenView): StoredSnapshot[] {
-  return ownersOf(view).flatMap((owner) => allOwnedBy(owner, stored));
+  return ownersOf(view).flatMap((owner) => inOrder(allOwnedBy(owner, stored), view));
 }

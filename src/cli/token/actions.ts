@@ -130,9 +130,10 @@ export async function rollback(token: TokenArgument, flags: TokenFlags): Promise
   await sendOrder("rollback", token, flags);
   if (flags.json) return;
   tell(
-    "The marks are forgotten, so old copies may start. If a mark was only wrong, there is nothing more to do.",
+    "The marks are forgotten, so old copies may start. If a mark was only wrong, just start that agent.",
     "To take a stopped cluster back, keep just one copy, as copies from different moments can silently differ: run `muster wipe` on every other member.",
     "Then start all the agents. Unless the copy was its cluster's only member, run `muster recover` with that member's name as --from.",
+    "In either case, the next recovery will ask you to name its source.",
   );
 }
 

@@ -23,6 +23,7 @@ const dirSchema = z.object({
   lifeId: text.optional(),
   term: count.describe("Of the last entry in its log"),
   index: count,
+  commit: count.optional().describe("The index up to which it knows its log to be committed"),
   revision: count.describe("Of its db, which may lag its log"),
   dbBytes: count,
   walBytes: count,

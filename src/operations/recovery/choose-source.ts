@@ -160,7 +160,7 @@ export function findNewest(
     );
   if (isForked(newest, usable, view))
     throw refusal(
-      "the cluster has gone back to older data, as from a VM snapshot. Each of these may be from before that or after it, and their logs do not tell which is the newer. Name the source:",
+      "the cluster may have gone back to older data, as from a VM snapshot. Each of these may be from before that or after it, and their logs do not tell which is the newer. Name the source:",
       ...endsOfFork(usable.filter((source) => isSameHistory(source, newest))).map(offer),
       "A snapshot's name starts with its time, and `muster snapshot list` shows the others",
     );

@@ -114,7 +114,7 @@ function describeRivals(source: Source, sources: readonly Source[], view: TokenV
   const untraced = usable.filter((other) => other.isUntraced && !isSameHistory(other, source));
   const describeBetter = (other: Source): string =>
     isForked(other, usable, view)
-      ? `The log is further on in ${describeSource(other)}, but the cluster has gone back to older data, so that need not be newer.`
+      ? `The log is further on in ${describeSource(other)}, but the cluster may have gone back to older data, so that need not be newer.`
       : `The cluster's newest source is ${describeSource(other)}.`;
   return [
     ...(better ? [describeBetter(better)] : []),

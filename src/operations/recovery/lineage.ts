@@ -1,7 +1,15 @@
 import type { TokenView } from "../../api/token-view.ts";
 import { recoveredLives } from "../../cluster/recovery/recovery.ts";
 import { relateLife, tokenHalf } from "../../discovery/life-id.ts";
-import { isSameOwner, labelOf, ownerOf, type SnapshotOwner } from "../../snapshots/label.ts";
+import {
+  furthestFirst,
+  isSameOwner,
+  type Label,
+  labelOf,
+  latestFirst,
+  ownerOf,
+  type SnapshotOwner,
+} from "../../snapshots/label.ts";
 
 /**
  * How data stands to a token's cluster.
@@ -26,6 +34,15 @@ export function ownersOf(view: TokenView): SnapshotOwner[] {
     { clusterId, life: clusterLife, lifeId: clusterLifeId },
     ...recoveredLives(lineage),
   ]);
+}
+
+/** Sorts an owner's snapshots, the newest first. Where it has gone back to older data, what was undone can be furthest in the log, and only dates tell. */
+export function inOrder<Snapshot extends Label>(
+  snapshots: readonly Snapshot[],
+  view: TokenView | undefined,
+): Snapshot[] {
+  const isForked = snapshots.some(({ lifeId }) => lifeId === view?.forkedLifeId);
+  return snapshots.toSorted(isForked ? latestFirst : furthestFirst);
 }
 
 /** Traces data by the lives that `fits` accepts. Nothing if the token has had no such life. */

@@ -37,6 +37,8 @@ export interface Source {
   /** It has no age, and yet may be the token's newest data. */
   isUntraced: boolean;
   end: Position | undefined;
+  /** How much of a dir's log is known to be committed. */
+  commit?: number | undefined;
   revision: number | undefined;
   at: number | undefined;
   dbBytes: number;
@@ -107,12 +109,12 @@ export function isForked(source: Source, sources: readonly Source[], view: Token
   if (age === undefined || !end) return false;
   // In one log, a later term has all that was committed before it.
   const isLeftOut = (other: Source): boolean =>
-    other.kind === "snapshot" &&
     isSameHistory(other, source) &&
     other.end !== undefined &&
     other.end.term < end.term &&
-    other.end.index > end.index &&
-    (other.revision ?? 0) > revision;
+    (other.kind === "dir"
+      ? (other.commit ?? 0) > end.index
+      : other.end.index > end.index && (other.revision ?? 0) > revision);
   return ownersOf(view)[age]?.lifeId === view.forkedLifeId || sources.some(isLeftOut);
 }
 
@@ -142,6 +144,7 @@ function fromDir(holder: Holder, dir: HeldDir, view: TokenView): Source {
     ...standingOf(traceDir(view, clusterId, lifeId)),
     versions: {},
     end: { term, index },
+    commit: dir.commit,
     neededBytes: roomToRestore(dbBytes, walBytes),
     fault: whyUnusable(dir) ?? (isCorrupt ? "a CORRUPT alarm names it" : undefined),
   };
