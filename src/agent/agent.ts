@@ -8,7 +8,7 @@ import { planWipe, wipe } from "../etcd/data-dir/change/move-aside.ts";
 import { act } from "./act/act.ts";
 import type { LocalNode, Program } from "./act/etcd-process.ts";
 import { Supervisor } from "./act/supervisor.ts";
-import { isAtRest, isIdle } from "./decide/idle.ts";
+import { isAtRest, isIdle, isUrgentNews } from "./decide/idle.ts";
 import { MountWait } from "./decide/mount-wait.ts";
 import { nextRecord } from "./decide/next-record.ts";
 import type { Decision, Facts, Memory } from "./facts.ts";
@@ -116,7 +116,9 @@ export class Agent {
       if (typeof next === "number" && next > 0) await this.#pause(next);
     }
     const { last } = this.#decisions;
-    const stopped: Decision = { kind: "wait", reason: `it was stopped by ${signal.reason}` };
+    // Its etcd may take a while to end.
+    const kind = this.#supervisor.running ? "wait" : "stop";
+    const stopped: Decision = { kind, reason: `it was stopped by ${signal.reason}` };
     this.#ignoringFailure(() => this.#tellEnded(signal.aborted ? stopped : last, true));
     this.#ending.abort();
     this.#instruments.watch.stop();
@@ -163,7 +165,7 @@ export class Agent {
       return this.#startOver({ kind: "wait", reason: "data has appeared in the data dir" });
     const decision = await this.#mounts.decide(facts);
     this.#facts = facts;
-    const isNewStandby = decision.kind === "stand-by" && this.#decisions.last.kind !== "stand-by";
+    const isUrgent = isUrgentNews(decision, this.#decisions.last);
     this.#decisions.announce(decision);
     this.#ignoringFailure(() => this.#options.onTurn?.(decision, facts));
     await this.#keepRecord(decision, facts);
@@ -178,8 +180,7 @@ export class Agent {
       return this.#startOver(decision);
     }
     const { tick, busyTick } = this.#timing;
-    // The others count on it only once a heartbeat has said that it can join.
-    if (isNewStandby) return 0;
+    if (isUrgent) return 0;
     if (isIdle(decision, facts)) return tick;
     if (decision.kind === "wait" && decision.awaits === "founders") this.#fill.keepOpen(facts);
     return isAwaited(decision, facts.view) ? Math.min(busyTick, recoveryTick) : busyTick;

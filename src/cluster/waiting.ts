@@ -14,7 +14,7 @@ import {
 } from "../discovery/token.ts";
 import { hasStarted } from "../etcd/member.ts";
 import { indexPeers, parsePeer } from "../etcd/peer.ts";
-import { isHeard, isLive, type StoredAgent } from "./agents/agent.ts";
+import { hasSignedOff, isHeard, isLive, type StoredAgent } from "./agents/agent.ts";
 import { type Cluster, factsOf, type TokenAndCluster } from "./cluster.ts";
 
 // Who waits on a token, once the agents' word is added to what discovery sees.
@@ -49,7 +49,7 @@ export function withAgents(sightings: Sightings, cluster: Cluster, now: number):
   const reportedPresence = (entry: Entry): Presence | undefined => {
     const agent = agentOf(entry);
     if (!agent) return undefined;
-    if (isHeard(agent, now)) return "waiting";
+    if (isHeard(agent, now) && !hasSignedOff(agent)) return "waiting";
     // A plain etcd may have taken over from an agent that has ended.
     if (agent.seenAt < entry.at || sightings.visitFrom(entry.source)?.revision === entry.revision)
       return undefined;

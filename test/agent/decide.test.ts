@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { decide } from "../../src/agent/decide/decide.ts";
+import { isUrgentNews } from "../../src/agent/decide/idle.ts";
 import { isBetweenLooks } from "../../src/agent/recovery/decide.ts";
 import { hashKey } from "../../src/discovery/keys.ts";
 import { planDeparture } from "../../src/operations/maintenance/leave.ts";
@@ -645,4 +646,14 @@ test.for([
   ["a plain node's new token", "secure", { ...forming, ...holding(["new"]) }],
 ])("secrets: %s leads to %s", ([, kind, changes]) => {
   expect(decide(facts(changes)).kind).toBe(kind);
+});
+
+test.for([
+  ["no-quorum", "supervise", true],
+  ["wait", "stand-by", true],
+  ["stand-by", "stand-by", false],
+  ["supervise", "supervise", false],
+  ["supervise", "no-quorum", false],
+])("after %s, %s is told at once: %s", ([last, kind, isUrgent]) => {
+  expect(isUrgentNews({ kind }, { kind: last })).toBe(isUrgent);
 });

@@ -304,6 +304,21 @@ for (const version of versionsOr("3.5")) {
     await exit(n1);
   });
 
+  test(`a standby of etcd ${version} that was just stopped is in no list and no dialog`, async () => {
+    const { token, nodes, read, dialog } = await withStandby();
+    const [, n2] = nodes;
+    // With the default --dead-after, it would count as heard for 25 s.
+    await n2.process.stop();
+    startAgent(n2, token.url, ["--dead-after", "5m"]);
+    await decides(n2, "stand-by");
+    const listed = async () => (await token.show()).health.members.map(({ name }) => name);
+    expect(await listed()).toEqual(["n1", "n2"]);
+    await n2.process.stop();
+    await expect.poll(listed, { timeout: 5000 }).toEqual(["n1"]);
+    await read("Reset", ["n1 will run on in the old cluster"], { isRisky: true });
+    expect(await dialog.textContent()).not.toMatch(/n2|forms at once/);
+  });
+
   test(`a standby of etcd ${version} whose cluster is down founds another after a reset`, async () => {
     const { token, nodes, order } = await withStandby();
     const [n1, n2] = nodes;

@@ -227,3 +227,26 @@ test("a founder that is cut off before it has ever served is reported after 5 s"
   expect(await codesAfter(1000)).not.toContain("agent-without-quorum");
   expect(await codesAfter(5000)).toContain("agent-without-quorum");
 });
+
+test("a member that serves again has no finding, though its heartbeat tells the decision before", async () => {
+  const { service, token, beat } = await setUp(1);
+  await beat("a", { register: token.url });
+  await service.pass(3_600_000);
+  const { founders, clusterId } = await token.show();
+  const codesWith = async (isServing) => {
+    await beat("a", { activity: "no-quorum", memberId: founders[0].id, clusterId, isServing });
+    return (await token.diagnosis()).findings.map(({ code }) => code);
+  };
+  expect(await codesWith(false)).toContain("agent-without-quorum");
+  expect(await codesWith(true)).not.toContain("agent-without-quorum");
+});
+
+test("a founder whose agent has signed off is not said to wait", async () => {
+  const { token, beat } = await setUp(3);
+  const waitsAfter = async (changes) => {
+    await beat("a", { isRunning: false, ...changes });
+    return (await token.show()).members[0].isWaiting;
+  };
+  expect(await waitsAfter({ register: token.url })).toBe(true);
+  expect(await waitsAfter({ activity: "stop" })).toBe(false);
+});

@@ -18,3 +18,13 @@ export function isAtRest(decision: Decision, facts: Facts): boolean {
     (facts.state === "running" ? facts.isChecked : !facts.dir.wal)
   );
 }
+
+/**
+ * Whether the next heartbeat should go at once, as each tells the decision before it. The others count on a
+ * standby only once it has said that it can join, and a cluster that is back must not be told to recover.
+ */
+export function isUrgentNews({ kind }: Decision, last: Decision): boolean {
+  return kind === "stand-by"
+    ? last.kind !== "stand-by"
+    : kind === "supervise" && last.kind === "no-quorum";
+}

@@ -111,6 +111,11 @@ export function isHeard(agent: Pick<StoredAgent, "seenAt" | "deadAfter">, now: n
   return now - agent.seenAt < lateAfter(agent);
 }
 
+/** Whether an agent without data has said that it ends, and so need not be waited for to fall silent. */
+export function hasSignedOff({ activity, memberId, runningAt, seenAt }: StoredAgent): boolean {
+  return activity === "stop" && !memberId && runningAt !== seenAt;
+}
+
 /**
  * The agents whose word on a member's new address counts. Anyone with the URL can name an id, so that takes the
  * member's secret. A copy of its disk has that too, so no other agent may be running the member.

@@ -5,7 +5,13 @@ import { votersOf } from "../../etcd/cluster.ts";
 import type { ClusterMember } from "../../etcd/member.ts";
 import { asMember } from "../../etcd/member.ts";
 import { indexPeers } from "../../etcd/peer.ts";
-import { isHeard, lateAfter, type SnapshotStatus, type StoredAgent } from "../agents/agent.ts";
+import {
+  hasSignedOff,
+  isHeard,
+  lateAfter,
+  type SnapshotStatus,
+  type StoredAgent,
+} from "../agents/agent.ts";
 import { activeDrain } from "../agents/drain.ts";
 import { type Cluster, leftNodes, noCluster, type TokenAndCluster } from "../cluster.ts";
 import { findAgentProblems } from "./agent-problems.ts";
@@ -87,7 +93,8 @@ export function healthOf(records: TokenAndCluster, clock: HealthClock): Health {
   const findLeft = indexPeers(leftNodes(cluster, now));
   const ofMembers = new Set(members.flatMap(({ agents }) => agents));
   const standbys = cluster.agents.filter(
-    (agent) => isHeard(agent, now) && !ofMembers.has(agent) && !findLeft(agent),
+    (agent) =>
+      isHeard(agent, now) && !hasSignedOff(agent) && !ofMembers.has(agent) && !findLeft(agent),
   );
   return judgeSituation({
     members,

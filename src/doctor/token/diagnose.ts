@@ -76,6 +76,7 @@ function explainAgents({ view }: TokenRecord): Finding[] {
   // Another agent at its address speaks for that member now.
   const isReplaced = urlTest(view.agents.filter(({ isLive }) => isLive));
   const startingIds = startingIdsOf(view.health);
+  const upIds = view.health.members.filter(({ state }) => state === "up").map(({ id }) => id);
   return view.agents.flatMap((agent): Finding[] => {
     if (agent.memberId && startingIds.includes(agent.memberId)) return [];
     const { name, isLive, activity, detail, seenAt } = agent;
@@ -85,10 +86,9 @@ function explainAgents({ view }: TokenRecord): Finding[] {
     // A founder can be cut off before it has ever served.
     const sinceFounding = Date.parse(seenAt) - Date.parse(view.completedAt ?? seenAt);
     const isCutOff = activity === "cut-off" && (agent.notServingFor ?? sinceFounding) > 5000;
-    if (
-      isLive &&
-      (isCutOff || (activity === "no-quorum" && hasLasted && !(view.inGrace && !view.roster)))
-    ) {
+    // A heartbeat tells the decision before it, so its etcd may serve already.
+    const isAlone = activity === "no-quorum" && !upIds.includes(agent.memberId ?? "");
+    if (isLive && (isCutOff || (isAlone && hasLasted && !(view.inGrace && !view.roster)))) {
       return [{ ...finding("error", "agent-without-quorum", `${name}: ${detail}`), member: name }];
     }
     const message = `The agent of member ${name} was last heard at ${seenAt}`;

@@ -1,7 +1,7 @@
 import { type ListedNode, presentMembers } from "../../api/present-members.ts";
 import type { Effect } from "../../api/preview.ts";
 import type { MemberView } from "../../api/token-view.ts";
-import { isHeard, type StoredAgent } from "../../cluster/agents/agent.ts";
+import { hasSignedOff, isHeard, type StoredAgent } from "../../cluster/agents/agent.ts";
 import { indexPeers, urlTest } from "../../etcd/peer.ts";
 import { about, type Change, type Consequences, type Standing, when } from "./change.ts";
 
@@ -26,7 +26,9 @@ function isBlank({ memberId, runningAt, seenAt, activity }: StoredAgent): boolea
 }
 
 function sortNodes({ before: { records, view }, now }: Change): Nodes {
-  const heard = view.endedAt ? [] : records.cluster.agents.filter((agent) => isHeard(agent, now));
+  const heard = records.cluster.agents.filter(
+    (agent) => !view.endedAt && isHeard(agent, now) && !hasSignedOff(agent),
+  );
   const blankAgents = heard.filter(isBlank);
   if (view.completedAt) {
     const hasData = urlTest(heard.filter((agent) => !isBlank(agent)));
