@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { expect } from "vitest";
 import { DirectoryStore } from "../../src/snapshots/directory-store.ts";
 import { labelOf } from "../../src/snapshots/label.ts";
@@ -44,6 +46,7 @@ testWith("etcd-3.6").for(versionsOr("3.6"))(
     await leader.ctl("move-leader", members.find(({ name }) => name === heir.name).id);
     await kept.ctlEventually("put", "k/undone", "1");
     await marksReach(token, kept, 3);
+    const saved = JSON.parse((await muster(["snapshot", "save", token.url, "--json"])).stdout);
     const seenRevision = await revisionOf(kept);
     await scene.kill(...nodes);
     for (const putBack of copies) putBack();
@@ -68,6 +71,12 @@ testWith("etcd-3.6").for(versionsOr("3.6"))(
     expect(await runPrinted(`${recover.command} --yes`, withKey)).toMatchObject({ code: 0 });
     await scene.expectRecovered(nodes, ["k/n1"]);
     expect(await revisionOf(kept)).toBeGreaterThan(seenRevision);
+    const paths = nodes.map(({ dataDir }) => join(defaultStoreOf(dataDir), saved.name));
+    const rewind = ["rewind", token.url, "--prefix", "k/", "--from", paths.find(existsSync)];
+    expect(await muster([...rewind, "--yes"])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("may hold what that undid"),
+    });
 
     await others[0].ctlEventually("put", "k/since", "1");
     await scene.kill(kept, others[1]);

@@ -71,8 +71,8 @@ function howToReach({ location, name, node }: Placed): string {
 }
 
 /** Nothing tells a snapshot from before a return to older data from one that was taken since. */
-function doubtsOfOwn({ view, owner }: Target): string[] {
-  return view?.forkedLifeId === owner.lifeId
+function doubtsOfOwn({ view, owner }: Target, name: string): string[] {
+  return view?.forkedLifeId === (labelOf(name) ?? owner).lifeId
     ? ["The cluster may have gone back to older data, and this snapshot may hold what that undid."]
     : [];
 }
@@ -104,13 +104,10 @@ export async function planFromSnapshot(
         ...(relation === "earlier" ? ["The snapshot is from before a recovery."] : []),
         ...(hasHash ? [] : ["The file ends in no hash, so damage to a value would not show."]),
       ],
-      doubts: {
-        own: doubtsOfOwn(target),
-        earlier: [],
-        foreign: [
-          `The snapshot is not of cluster ${target.owner.clusterId}, and may be another's.`,
-        ],
-      }[relation],
+      doubts:
+        relation === "foreign"
+          ? [`The snapshot is not of cluster ${target.owner.clusterId}, and may be another's.`]
+          : doubtsOfOwn(target, name),
     };
   });
 }
@@ -180,5 +177,9 @@ export async function planFromRevision(
       return planFromStores(target, prefix, revision, spool);
     },
   );
-  return { ...found, notes, doubts: found.snapshot ? doubtsOfOwn(target) : [] };
+  return {
+    ...found,
+    notes,
+    doubts: found.snapshot ? doubtsOfOwn(target, found.snapshot.name) : [],
+  };
 }
