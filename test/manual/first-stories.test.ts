@@ -46,6 +46,8 @@ for (const version of ["3.6", "3.7"])
       expect(codes).toEqual([0, 0, 0, 1]);
       expect(printed).toMatch(/OK .* OK .* Cause: n1: etcd ignores its discovery token/);
       expect(printed).toMatch(/Keep the data.* Start empty/);
+      // A node that waits on Muster may be restarted.
+      expect(printed).toMatch(/It waits for the others\. (?!Unless)/);
     },
   );
 

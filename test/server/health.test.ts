@@ -143,6 +143,15 @@ test("the command for a dead member is one that can help", async () => {
   expect(await next()).toBe("sudo muster doctor | on c");
 });
 
+test("a member whose agent is heard is not called silent", async () => {
+  const { service, cluster } = await setUp();
+  await service.pass(1);
+  await cluster.beat("c", { ...leaderless, isRunning: false });
+  expect((await cluster.health()).problems).toMatchObject([
+    { code: "member-silent", message: expect.stringMatching(/^c does not serve/) },
+  ]);
+});
+
 test("`muster status --wait` is not content with the heartbeats from before it began", async () => {
   const { service, token, cluster } = await setUp();
   const [program, ...words] = musterWords;

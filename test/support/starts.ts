@@ -5,7 +5,7 @@ import { allMetrics, listed } from "./fleet.ts";
 import { muster } from "./muster.ts";
 
 const alarming =
-  /is down|no-quorum|is silent|member-silent|member-dead|without-leader|takes no writes|Quorum is lost|muster\s+recover|plan\s+restore/;
+  /is down|no-quorum|is silent|does not serve|member-silent|member-dead|without-leader|takes no writes|Quorum is lost|muster\s+recover|plan\s+restore/;
 
 /** Samples all that tells a token's health, until `end`. Nothing may be alarming, and nothing healthy too soon. */
 export function sampleStart(service, token, { withCommands = true } = {}) {

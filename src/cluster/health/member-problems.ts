@@ -66,8 +66,10 @@ function findStateProblems(situation: Situation): Problem[] {
         const next = absence?.advice ?? howToRevive(member, situation);
         return aboutNode("member-dead", name, `is dead: ${cause()}`, next);
       }
-      case "late":
-        return aboutNode("member-silent", name, `is silent: ${cause()}`, absence?.advice);
+      case "late": {
+        const how = agent && isHeard(agent, situation.now) ? "does not serve" : "is silent";
+        return aboutNode("member-silent", name, `${how}: ${cause()}`, absence?.advice);
+      }
       case "crash-looping":
         return aboutNode("member-crash-looping", name, `keeps crashing: ${agent?.crash}`);
       case "no-leader":
