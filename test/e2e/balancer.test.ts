@@ -178,6 +178,8 @@ for (const version of versionsOr("3.4", "3.7"))
       for (let count = 0; count < 160; count++)
         revision = (await client.put("key", randomBytes(50_000))).header?.revision ?? revision;
       await second.ctlEventually("compact", revision, "--physical");
+      // 3.4 counts what that has freed only after the next write.
+      await second.ctlEventually("put", "key", "");
       await until(() => answers.has("503 the member is being defragmented"), "its turn", 120_000);
 
       for (const words of ["user add root:pw", "user grant-role root root", "auth enable"])

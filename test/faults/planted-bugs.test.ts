@@ -12,7 +12,7 @@ async function violationsWith({ file, sound, broken, ...options }) {
 
 test("a store that answers without committing loses writes", async () => {
   const kinds = await violationsWith({
-    file: "store/sqlite/store.js",
+    file: "store/sqlite/commits.js",
     sound: "runAll.immediate(jobs)",
     broken: '(db.inTransaction || db.exec("BEGIN"), runAll(jobs))',
     bootstraps: 20,
