@@ -24,7 +24,7 @@ import { nodeOf, siteOf, step, stepsOf } from "./site.ts";
 
 /** What keeps a cluster whose nodes were given another token. */
 export const harmlessOffers =
-  "have this token stand for the cluster with `muster token adopt`, or put the old one back unless it was rotated";
+  "put the old token back unless it was rotated, or have this one stand for the cluster with `muster token adopt`";
 
 /** The token as this node takes it. One that needs v3 discovery, at an endpoint that is not known, is left to a person. */
 function discoveryOf(context: Case): Discovery {
