@@ -28,6 +28,11 @@ export function clusterMembersOf({ roster, members }: TokenView): ClusterMember[
   return roster?.members ?? members.map(asMember);
 }
 
+/** Whether a token has just filled, and no agent has seen its cluster serve. */
+export function isJustFounded({ inGrace, roster }: TokenView): boolean {
+  return inGrace && !roster;
+}
+
 /** What a sentence calls a node. etcd knows no name for one that has yet to start. */
 export function spokenNameOf({ name }: { name: string | null }): string {
   return name || "a node that has not started";

@@ -87,3 +87,8 @@ export function isOpenToOthers(url: string): boolean {
 export function withScheme(url: string, scheme: "http" | "https"): string {
   return url.replace(/^https?:/, `${scheme}:`);
 }
+
+/** Whether a web URL leads only to its own machine. The URL class spells its host as a client would read it. */
+export function isLocalWebUrl(url: string): boolean {
+  return URL.canParse(url) && isLocalOnly(`http://${new URL(url).hostname}:1`);
+}

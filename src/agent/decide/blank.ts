@@ -1,3 +1,4 @@
+import { isJustFounded } from "../../api/present-members.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import { relateLife } from "../../discovery/life-id.ts";
 import { seatsOf } from "../../etcd/cluster.ts";
@@ -163,7 +164,7 @@ export function decideBlank(facts: StoppedFacts): Decision {
     };
   }
   const isFounder = view.founders.some((founder) => isSamePeer(founder, node));
-  if (view.inGrace && !view.roster && !isFounder)
+  if (isJustFounded(view) && !isFounder)
     return { kind: "wait", reason: "the founders are booting" };
   return withoutQuorum(
     facts,

@@ -1,7 +1,7 @@
 import { addressesOf } from "../../api/addresses.ts";
 import { accessForService, ServiceClient } from "../../api/client.ts";
 import { type HealthView, healthSchema } from "../../api/health-view.ts";
-import { clusterMembersOf } from "../../api/present-members.ts";
+import { clusterMembersOf, isJustFounded } from "../../api/present-members.ts";
 import { readAnyToken } from "../../api/read-token.ts";
 import { endpointsOf, startingIdsOf, viewHealth } from "../../api/show-health.ts";
 import { parseReadUrl } from "../../api/token-url.ts";
@@ -70,7 +70,7 @@ async function probeHealth(
       clusterId: view.clusterId,
       members: clusterMembersOf(view),
       targetSize: view.targetSize,
-      isNew: view.inGrace && !view.roster,
+      isNew: isJustFounded(view),
       startingIds: startingIdsOf(view.health),
       remedy: restoreCommand(view.agents.length > 0),
     },

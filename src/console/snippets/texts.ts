@@ -2,7 +2,7 @@ import { type Admission, etcdVersionFlag, installLine } from "../../api/install-
 import { parseTokenUrl } from "../../api/token-url.ts";
 import type { ShownToken } from "../../api/token-view.ts";
 import { usualAgentUnit } from "../../etcd/agent-unit.ts";
-import { isLocalOnly } from "../../etcd/urls.ts";
+import { isLocalWebUrl } from "../../etcd/urls.ts";
 import { secretVariables } from "../../secret/secret.ts";
 import { quote, sh } from "../../text/shell.ts";
 import {
@@ -223,16 +223,11 @@ export function runnersOf(
   ];
 }
 
-/** The URL class gives a host its one spelling, as a client would read it. */
-function isLoopback(url: string): boolean {
-  return URL.canParse(url) && isLocalOnly(`http://${new URL(url).hostname}:1`);
-}
-
 /** Why other hosts could not use this token's snippets, if they could not. */
 export function loopbackWarning({ url, setup: { v3 } }: SnippetSource): string | undefined {
   const problem = "points at this machine only, so other hosts cannot use it. Start `muster serve`";
-  if (isLoopback(url)) return `The URL ${problem} with \`--host\` and a URL that they reach.`;
-  if (v3 && isLoopback(v3.endpoint.replace(/^(https:\/\/)?/, "https://")))
+  if (isLocalWebUrl(url)) return `The URL ${problem} with \`--host\` and a URL that they reach.`;
+  if (v3 && isLocalWebUrl(v3.endpoint.replace(/^(https:\/\/)?/, "https://")))
     return `The v3 endpoint ${problem} with \`--grpc-host\` and an address that they reach.`;
   return undefined;
 }

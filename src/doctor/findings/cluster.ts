@@ -1,6 +1,6 @@
 import { type Finding, finding } from "../../api/diagnosis.ts";
 import type { ProblemView } from "../../api/health-view.ts";
-import { clusterMembersOf } from "../../api/present-members.ts";
+import { clusterMembersOf, isJustFounded } from "../../api/present-members.ts";
 import { startingIdsOf } from "../../api/show-health.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import { assessProbes, isSettledBy, type ProbedHealth } from "../../cluster/health/probed.ts";
@@ -51,7 +51,7 @@ function startingIn(clusterId: string | null, { token, survey }: Evidence): (str
 
 function isNew(clusterId: string | null, { token }: Evidence): boolean {
   const view = token?.view;
-  return !!view?.inGrace && !view.roster && view.clusterId === (clusterId ?? view.clusterId);
+  return !!view && isJustFounded(view) && view.clusterId === (clusterId ?? view.clusterId);
 }
 
 function explainStart({ token }: Evidence): Finding {

@@ -1,5 +1,5 @@
 import { type Finding, finding, type NodeReport, type Report } from "../../api/diagnosis.ts";
-import { startedBy } from "../../api/present-members.ts";
+import { isJustFounded, startedBy } from "../../api/present-members.ts";
 import { startingIdsOf } from "../../api/show-health.ts";
 import type { EventView, TokenView } from "../../api/token-view.ts";
 import { asMember } from "../../etcd/member.ts";
@@ -88,7 +88,7 @@ function explainAgents({ view }: TokenRecord): Finding[] {
     const isCutOff = activity === "cut-off" && (agent.notServingFor ?? sinceFounding) > 5000;
     // A heartbeat tells the decision before it, so its etcd may serve already.
     const isAlone = activity === "no-quorum" && !upIds.includes(agent.memberId ?? "");
-    if (isLive && (isCutOff || (isAlone && hasLasted && !(view.inGrace && !view.roster)))) {
+    if (isLive && (isCutOff || (isAlone && hasLasted && !isJustFounded(view)))) {
       return [{ ...finding("error", "agent-without-quorum", `${name}: ${detail}`), member: name }];
     }
     const message = `The agent of member ${name} was last heard at ${seenAt}`;

@@ -2,7 +2,7 @@ import type { Step } from "../../api/diagnosis.ts";
 import { isRotatedAway, presentMembers, startedBy } from "../../api/present-members.ts";
 import type { TokenView } from "../../api/token-view.ts";
 import { removalCommand } from "../../discovery/entries/removal-command.ts";
-import { isLocalOnly } from "../../etcd/urls.ts";
+import { isLocalOnly, isLocalWebUrl } from "../../etcd/urls.ts";
 import { sh, variable } from "../../text/shell.ts";
 import { step } from "../advise/site.ts";
 import type { KnownNode } from "./known-nodes.ts";
@@ -28,8 +28,7 @@ export function withUrlAdvice(
 ): Step[] {
   if (!steps.some(({ command }) => command?.includes("muster configure"))) return [...steps];
   // Without `--host` it names itself as it was asked, which may be through a tunnel.
-  const isOutOfReach =
-    isLocalOnly(`http://${new URL(view.url).hostname}:1`) && !member.peerUrls.every(isLocalOnly);
+  const isOutOfReach = isLocalWebUrl(view.url) && !member.peerUrls.every(isLocalOnly);
   const otherName = `These steps have the token as ${view.url}, which works only on the service's own machine. For any other, ask for them again by the name at which the nodes reach the service.`;
   const hadStandbys = isRotatedAway(view, clusterId) && startedBy(view, member.name) === "agent";
   const standbys =

@@ -2,6 +2,7 @@ import type { Report } from "../../api/diagnosis.ts";
 import { spokenNameOf } from "../../api/present-members.ts";
 import type { Effect } from "../../api/preview.ts";
 import type { TokenView } from "../../api/token-view.ts";
+import { naturalOrder } from "../../etcd/natural-order.ts";
 import type { Records } from "../../fleet/records.ts";
 import { spokenList } from "../../text/list.ts";
 
@@ -37,6 +38,6 @@ export function about(
   code: Effect["code"],
   textOf: (names: string) => string,
 ): Effect[] {
-  const nodes = some.map(spokenNameOf).sort(new Intl.Collator("en", { numeric: true }).compare);
+  const nodes = some.map(spokenNameOf).sort(naturalOrder);
   return nodes.length > 0 ? [{ code, text: textOf(spokenList(nodes)), nodes }] : [];
 }
