@@ -19,7 +19,7 @@ const Bucket = "backups";
 
 /** A way to the server on which `tap` can refuse a request, hold it, or cut its answer short. */
 async function startTap(port, s3) {
-  const server = createServer(async (request, response) => {
+  const pass = async (request, response) => {
     const { url: path, method, headers } = request;
     const fate = await s3.tap(request);
     if (fate === "refuse") {
@@ -36,8 +36,12 @@ async function startTap(port, s3) {
         response.write(bytes.subarray(0, 100), () => response.destroy()),
       );
     });
+    onward.on("continue", () => response.writeContinue());
     request.pipe(onward.on("error", () => response.destroy()));
-  });
+  };
+  // S3 refuses a large part before it asks for the bytes. Node would ask first, and the refusal
+  // would then be lost to a broken pipe.
+  const server = createServer(pass).on("checkContinue", pass);
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close().closeAllConnections());
   return server.address().port;
