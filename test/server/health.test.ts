@@ -7,7 +7,7 @@ import { causes, leaderless, start } from "../support/causes.ts";
 import { adminKey, call, peer, tokenAt } from "../support/client.ts";
 import { emptyDatabase } from "../support/database.ts";
 import { allMetrics, deadAfter, listed, madeUpCluster, tick } from "../support/fleet.ts";
-import { musterWords, root } from "../support/muster.ts";
+import { muster, musterWords, root } from "../support/muster.ts";
 import { start as startProcess } from "../support/processes.ts";
 import { freePort } from "../support/scratch.ts";
 import { day, minute, startService } from "../support/service.ts";
@@ -138,7 +138,9 @@ test("the command for a dead member is one that can help", async () => {
   await passWith({ service, cluster }, deadAfter, "a", "b");
   expect(await next()).toMatch(/^muster run .* or on a new machine/);
   await token.order("drain", { name: "c", duration: 30 * minute });
-  expect(await next()).toMatch(/^muster run .* on c again$/);
+  expect(await next()).toMatch(
+    /^muster run .* on c again, with any --name, --data-dir and URL flags that it had$/,
+  );
   await cluster.beat("c", { ...leaderless, isRunning: false });
   expect(await next()).toBe("sudo muster doctor | on c");
 });
@@ -150,6 +152,15 @@ test("a member whose agent is heard is not called silent", async () => {
   expect((await cluster.health()).problems).toMatchObject([
     { code: "member-silent", message: expect.stringMatching(/^c does not serve/) },
   ]);
+});
+
+test("`muster token show` counts voters by name, and in an outage leads to the status", async () => {
+  const { service, token } = await setUp();
+  const shown = async () => (await muster(["token", "show", token.url])).stdout;
+  expect(await shown()).not.toMatch(/^Next/m);
+  await service.pass(deadAfter);
+  expect(await shown()).toMatch(/^State +complete, 0 of 3 voters up, life 1$/m);
+  expect(await shown()).toMatch(new RegExp(`^Next +muster status ${token.url}$`, "m"));
 });
 
 test("`muster status --wait` is not content with the heartbeats from before it began", async () => {

@@ -15,6 +15,7 @@ import { behindMeans, listVersions, newestVersions } from "../../api/versions.ts
 import { shortVersion } from "../../etcd/version.ts";
 import { labelPairs } from "../../fleet/tags.ts";
 import { headedTable, table } from "../../text/layout.ts";
+import { quote } from "../../text/shell.ts";
 import { ago, timeOf } from "./health.ts";
 
 function memberRows(members: readonly MemberView[], note: string): string[][] {
@@ -28,9 +29,10 @@ function memberRows(members: readonly MemberView[], note: string): string[][] {
 }
 
 /** "2 of 3": the voters that are up; without agents, those that are listed; while it forms, those registered. */
-function countOf({ health, members, size, targetSize, completedAt }: TokenView): string {
+function countOf(view: TokenView, unitOfVoters = ""): string {
+  const { health, members, size, targetSize, completedAt } = view;
   return health.members.some(({ state }) => state !== "unknown")
-    ? `${health.votersUp} of ${health.voters}`
+    ? `${health.votersUp} of ${health.voters}${unitOfVoters}`
     : `${health.voters || members.length} of ${completedAt ? targetSize : size}`;
 }
 
@@ -83,9 +85,13 @@ export function tokenLines(view: TokenView): string[] {
       ...labelPairs(view.labels).map((pair) => ["Label", pair]),
       ["URL", view.url],
       ...(view.readUrl ? [["Read URL", view.readUrl]] : []),
-      ["State", `${view.state}, ${countOf(view)}${target}, life ${view.life}`],
+      ["State", `${view.state}, ${countOf(view, " voters up")}${target}, life ${view.life}`],
       ["Cluster", view.clusterId ?? "not known yet"],
       ...(view.state === "complete" ? [["Health", healthOf(view)]] : []),
+      // It also probes the members, and so advises no recovery where only their agents are gone.
+      ...(view.state === "complete" && view.health.problems.length > 0
+        ? [["Next", `muster status ${quote(view.url)}`]]
+        : []),
       view.endedAt
         ? ["Ended", view.endedAt]
         : ["Expires", view.expiresAt ?? (view.pinned ? "never: pinned" : "never")],

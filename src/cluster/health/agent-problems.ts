@@ -3,7 +3,14 @@ import { iso } from "../../text/time.ts";
 import { isHeard, type StoredAgent } from "../agents/agent.ts";
 import { findFailedSnapshots } from "./backups.ts";
 import { isWorking } from "./members.ts";
-import { aboutNode, askDoctor, type Problem, type Situation, startNode } from "./problems.ts";
+import {
+  aboutNode,
+  asItWas,
+  askDoctor,
+  type Problem,
+  type Situation,
+  startNode,
+} from "./problems.ts";
 
 // The problems that only a node's own agent can tell.
 
@@ -44,7 +51,7 @@ function findFailedHealing(situation: Situation): Problem[] {
         message,
         startNode(
           situation,
-          `on ${name}, with ETCDCTL_PASSWORD set; or give it root's client certificate in --cert, and never as etcd's own`,
+          `on ${name}, ${asItWas} and with ETCDCTL_PASSWORD set; or give it root's client certificate in --cert, and never as etcd's own`,
           { zone, flags: "--user root" },
         ),
       );

@@ -4,7 +4,14 @@ import { isHeard, type StoredAgent } from "../agents/agent.ts";
 import { type JudgedMember, nameOf } from "./members.ts";
 import { clusterSettings, settingsOf } from "./node-flags.ts";
 import { onceEach } from "./once.ts";
-import { aboutNode, type Notice, type Problem, type Situation, startNode } from "./problems.ts";
+import {
+  aboutNode,
+  asItWas,
+  type Notice,
+  type Problem,
+  type Situation,
+  startNode,
+} from "./problems.ts";
 
 // What is wrong with a cluster's snapshots, and what an operator should know of them.
 
@@ -71,7 +78,7 @@ function findLocalOnly(situation: Situation): Notice[] {
       code: "snapshots-local-only",
       message:
         "Snapshots are kept only beside each member's data dir, and are lost with the machines or containers. Give the agents a store elsewhere: s3://BUCKET/PREFIX, or a shared folder. Where the agent is installed, give these flags to `muster install`",
-      ...startNode(situation, "on each node in turn, in place of its agent", {
+      ...startNode(situation, `on each node in turn, in place of its agent, ${asItWas}`, {
         flags: storeFromShell,
         settings: { snapshotTo: undefined },
       }),
@@ -96,7 +103,10 @@ function findDisagreement(situation: Situation): Notice[] {
     {
       code: "snapshot-stores-differ",
       message: `The members disagree about where snapshots go, so they may end when one is replaced. Unlike ${spokenList(others)}, ${spokenList(odd.map(describe))}`,
-      ...startNode(situation, `on ${spokenList(odd.map(nameOf))}, in place of its agent`),
+      ...startNode(
+        situation,
+        `on ${spokenList(odd.map(nameOf))}, in place of its agent, ${asItWas}`,
+      ),
     },
   ];
 }

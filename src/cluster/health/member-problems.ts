@@ -11,6 +11,7 @@ import { onceEach } from "./once.ts";
 import {
   type Advice,
   aboutNode,
+  asItWas,
   askDoctor,
   hasSecret,
   type Problem,
@@ -44,16 +45,19 @@ function explainAbsence({ agent, moved, name }: JudgedMember, { cluster, now }: 
 
 const hasQuorum = onceEach((situation: Situation) => findLostQuorum(situation).length === 0);
 
+const hasHeardAgent = ({ agent, moved }: JudgedMember, now: number): boolean =>
+  !!moved || (!!agent && isHeard(agent, now));
+
 /** Nothing where its agent runs already, so that the cause is on that machine. */
 function howToRevive(member: JudgedMember, situation: Situation): Advice | undefined {
   const { cluster, now } = situation;
   const { agent } = member;
   const name = nameOf(member);
-  if (member.moved || (agent && isHeard(agent, now))) return undefined;
+  if (hasHeardAgent(member, now)) return undefined;
   const canHeal = hasQuorum(situation) && !activeDrain(cluster, now);
   const zone = agent?.zone;
   const instead = `, or on a new machine${zone ? " in its zone" : ""} that replaces it`;
-  return startNode(situation, `on ${name} again${canHeal ? instead : ""}`, { zone });
+  return startNode(situation, `on ${name} again, ${asItWas}${canHeal ? instead : ""}`, { zone });
 }
 
 function findStateProblems(situation: Situation): Problem[] {
@@ -67,7 +71,7 @@ function findStateProblems(situation: Situation): Problem[] {
         return aboutNode("member-dead", name, `is dead: ${cause()}`, next);
       }
       case "late": {
-        const how = agent && isHeard(agent, situation.now) ? "does not serve" : "is silent";
+        const how = hasHeardAgent(member, situation.now) ? "does not serve" : "is silent";
         return aboutNode("member-silent", name, `${how}: ${cause()}`, absence?.advice);
       }
       case "crash-looping":

@@ -111,6 +111,9 @@ interface NodeChanges {
   settings?: SharedSettings;
 }
 
+/** Goes with `startNode` for a node that has run: without its own flags it would start as another, empty one. */
+export const asItWas = "with any --name, --data-dir and URL flags that it had";
+
 /** The command that starts a node with the cluster's settings, and where to run it. */
 export function startNode(
   situation: Situation,
