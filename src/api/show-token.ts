@@ -139,7 +139,7 @@ export function viewToken(
     overflow: viewEntries(listedEntries(token).filter((entry) => entry.overflow)),
     seed: seedOf(token.founding?.entries ?? token.entries) ?? null,
     limitsHistory: cluster.limitsHistory,
-    forkedLifeId: cluster.forkedLifeId,
+    forkedLifeIds: cluster.forkedLifeIds,
     inGrace: foundersInGrace(token, moment) !== undefined,
     left: leftNodes(cluster, now).map((peer) => ({
       ...peer,

@@ -175,10 +175,10 @@ export const tokenViewSchema = z.object({
   marks: z
     .array(z.object({ memberId: hexId, owner: z.string(), term: z.int(), index: z.int() }))
     .describe("Members' high-water marks, each with the hash of the secret that raised it"),
-  forkedLifeId: z
-    .string()
+  forkedLifeIds: z
+    .array(z.string())
     .optional()
-    .describe("The last life in which the cluster went back to older data"),
+    .describe("The lives in which the cluster went back to older data"),
   inquiries: z.array(openInquirySchema).describe("The questions that agents should answer"),
   recovery: recoverySchema.nullable().describe("The last one in this life"),
   leaseHolder: z.string().nullable().describe("Who is changing the membership"),

@@ -1,10 +1,10 @@
 import { refuseWhileLive, withEvent } from "../discovery/lifecycle.ts";
-import { beginNextLife, livesOf } from "../discovery/lives.ts";
+import { beginNextLife } from "../discovery/lives.ts";
 import type { Requester } from "../discovery/policy.ts";
 import { Refusal } from "../discovery/refusal.ts";
 import { type Entry, isHidden, stateOf, type Token } from "../discovery/token.ts";
 import { formatPeers } from "../etcd/peer.ts";
-import { withoutMarks } from "./agents/marks.ts";
+import { withForkedLife, withoutMarks } from "./agents/marks.ts";
 import type { ClusterReport } from "./agents/requests.ts";
 import { factsOf, noCluster, startOver, type TokenAndCluster } from "./cluster.ts";
 
@@ -92,11 +92,11 @@ export function adopt(
     isKnown || earlier || eventKind === "recovered" ? cluster.limitsHistory : undefined;
   // A cluster that is restored by hand can have the ids that it had.
   const hasGoneBack = isKnown && cluster.marks.some(({ index }) => index > raftIndex);
-  const forkedLifeId = hasGoneBack ? livesOf(token).clusterLifeId : cluster.forkedLifeId;
+  const forkedLifeIds = hasGoneBack ? withForkedLife({ token, cluster }) : cluster.forkedLifeIds;
   const kept =
     cluster === noCluster
       ? cluster
-      : { ...withoutMarks(cluster), roster, limitsHistory, forkedLifeId };
+      : { ...withoutMarks(cluster), roster, limitsHistory, forkedLifeIds };
   return {
     token: withEvent(adopted, requester, eventKind, news),
     cluster: secretId ? { ...kept, secretId } : kept,

@@ -47,8 +47,8 @@ export interface Cluster {
   left: (Peer & { at: number; until?: number | undefined })[];
   /** Of the spare ones, the last raised comes last. */
   marks: HighWaterMark[];
-  /** The last life that went back to older data. It has had two logs, whose positions do not compare. An adoption can bring it back after a reset. */
-  forkedLifeId?: string | undefined;
+  /** The lives that went back to older data. Each has had two logs, whose positions do not compare. An adoption can bring one back after a reset. */
+  forkedLifeIds?: string[] | undefined;
   /** The members whose agents have a say in the flags of printed commands. */
   vouchedIds?: string[] | undefined;
   /** The zones whose last voter to go was not told to leave for good. They outlast the records of its agent. */
@@ -101,10 +101,10 @@ export const noCluster: Cluster = { agents: [], left: [], marks: [], strays: [],
 
 /** What is left of a cluster when its token starts over. */
 export function startOver(cluster: Cluster): Cluster {
-  const { limitsHistory, hadAgents, lineageKey, forkedLifeId } = cluster;
+  const { limitsHistory, hadAgents, lineageKey, forkedLifeIds } = cluster;
   return cluster === noCluster
     ? cluster
-    : { ...noCluster, limitsHistory, hadAgents, lineageKey, forkedLifeId };
+    : { ...noCluster, limitsHistory, hadAgents, lineageKey, forkedLifeIds };
 }
 
 /** What the rules of a token need to know of its cluster. */

@@ -83,6 +83,8 @@ testWith("etcd-3.6").for(versionsOr("3.6"))(
     await decides(others[0], "no-quorum");
     await scene.mustRecover("--yes");
     expect(await others[0].keys("k/")).toEqual(["k/n1", "k/since"]);
+    await token.order("rollback");
+    expect((await muster([...rewind, "--yes"])).stderr).toContain("may hold what that undid");
   },
 );
 

@@ -419,7 +419,7 @@ test("no source of a cluster that has had two logs is chosen, until a recovered 
   const [undone, since] = [snapshot(590, { term: 6, at: 1 }), snapshot(90, { term: 4, at: 2 })];
   const holders = [node("a", { dir: dir(4, 95), store: store(undone, since) })];
   expect(plan(holders).source.name).toBe(undone.name);
-  const view = { forkedLifeId: lifeId(2) };
+  const view = { forkedLifeIds: [lifeId(2)] };
   expect(() => plan(holders, { view })).toThrow(
     new RegExp(`Name the source:\n  --from a: .*\n  --from ${since.name}: `),
   );
@@ -427,7 +427,7 @@ test("no source of a cluster that has had two logs is chosen, until a recovered 
     expect.stringContaining("need not be newer"),
   ]);
 
-  const recovered = { forkedLifeId: lifeId(1), lineage: [{ ...earlier, recoveryId: "1" }] };
+  const recovered = { forkedLifeIds: [lifeId(1)], lineage: [{ ...earlier, recoveryId: "1" }] };
   const old = snapshot(59, earlier);
   expect(() => plan([node("a", { store: store(old) })], { view: recovered })).toThrow("gone back");
   expect(plan([node("a", { store: store(old, since) })], { view: recovered }).source.name).toBe(

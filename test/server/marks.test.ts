@@ -126,13 +126,30 @@ test.for(["rollback", "adopt"])(
       token.order("adopt", { clusterId, members: cluster.members, raftIndex });
     await report("a", 10);
     await adopt(10);
-    expect((await token.show()).forkedLifeId).toBeUndefined();
+    expect((await token.show()).forkedLifeIds).toBeUndefined();
     await report("a", 11);
     await (verb === "adopt" ? adopt(5) : token.order("rollback"));
     await report("a", 6);
     await token.order("reset", { force: true });
     expect((await token.show()).clusterLifeId).not.toBe(clusterLifeId);
     await adopt(7);
-    expect(await token.show()).toMatchObject({ clusterLifeId, forkedLifeId: clusterLifeId });
+    expect(await token.show()).toMatchObject({ clusterLifeId, forkedLifeIds: [clusterLifeId] });
   },
 );
+
+test("a second return to older data does not hide the first, nor an adopted cluster's former life", async () => {
+  const { token, cluster, report } = await setUp();
+  const { clusterLifeId: first } = await token.show();
+  await report("a", 10);
+  await token.order("rollback");
+  await token.order("rollback");
+  expect((await token.show()).forkedLifeIds).toEqual([first]);
+
+  await token.order("reset", { force: true });
+  await token.order("adopt", { clusterId: "abc", members: cluster.members, raftIndex: 5 });
+  const former = "0123456789abcdef-0123456789abcdef";
+  await report("a", 6, { clusterId: "abc", cluster: undefined, lifeId: former });
+  await token.order("rollback");
+  const { clusterLifeId: second, forkedLifeIds } = await token.show();
+  expect(forkedLifeIds).toEqual([first, second, former]);
+});

@@ -117,8 +117,10 @@ export async function undoFromSnapshots(version) {
   await refuses(["--rev", revision], /no agent can be asked.*--snapshot-to off/);
   expect(Object.keys(await all())).toEqual(["\xff\xfe", "\xff\xffz"]);
   const folder = scratchDir();
-  const words = ["--rev", revision, "--snapshot-to", folder, "--yes", "--json"];
-  const { code, stdout } = await rewind(prefix, words);
+  const words = ["--rev", revision, "--snapshot-to", folder, "--json"];
+  await refuses(words, /Only the service knows/);
+  await refuses(["--from", path, "--snapshot-to", folder], /Only the service knows/);
+  const { code, stdout } = await rewind(prefix, words, { input: "y\n" });
   expect({ code, ...JSON.parse(stdout) }).toMatchObject({
     ...{ code: 1, revision, from: path },
     result: {

@@ -96,11 +96,11 @@ function outcomeAsJson({ done, changed, leaseGone, tooLarge, failure }: Outcome)
 }
 
 async function getConsent(target: Target, plan: Plan, flags: RewindFlags): Promise<void> {
+  const obstacle = whyNoSnapshot(target, flags.snapshotTo);
+  if (obstacle) throw new Error(`nothing was changed, as ${obstacle}`);
   const [doubt] = plan.doubts;
   if (flags.yes && doubt)
     throw new Error(`nothing was changed. ${doubt} To take it, leave --yes out and answer y`);
-  const obstacle = whyNoSnapshot(target, flags.snapshotTo);
-  if (obstacle) throw new Error(`nothing was changed, as ${obstacle}`);
   await target.client.checkMayWrite(plan.prefix);
   const question = `Change ${keyCount(writesOf(plan.changes).length)}${flags.snapshotTo === "off" ? ", with no snapshot first" : ""}?`;
   if (!flags.yes && !(await isConfirmed(question)))

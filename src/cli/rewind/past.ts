@@ -7,7 +7,7 @@ import { SavedKeys } from "../../etcd/data-dir/db/saved-keys.ts";
 import type { Key } from "../../etcd/keys.ts";
 import { isCompacted } from "../../etcd/live/failure.ts";
 import { revisionBump } from "../../etcd/snapshot-tool.ts";
-import { ownersOf } from "../../operations/recovery/lineage.ts";
+import { hasGoneBack, ownersOf } from "../../operations/recovery/lineage.ts";
 import { compare, type Plan } from "../../operations/rewind/compare.ts";
 import { candidatesFor, relateSnapshot } from "../../operations/rewind/snapshots.ts";
 import type { Spool } from "../../operations/rewind/spool.ts";
@@ -72,7 +72,9 @@ function howToReach({ location, name, node }: Placed): string {
 
 /** Nothing tells a snapshot from before a return to older data from one that was taken since. */
 function doubtsOfOwn({ view, owner }: Target, name: string): string[] {
-  return view?.forkedLifeId === (labelOf(name) ?? owner).lifeId
+  if (!view)
+    return ["Only the service knows whether this snapshot holds writes that a rollback undid."];
+  return hasGoneBack(view, labelOf(name) ?? owner)
     ? ["The cluster may have gone back to older data, and this snapshot may hold what that undid."]
     : [];
 }

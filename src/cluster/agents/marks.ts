@@ -97,15 +97,25 @@ export function withoutMarks(cluster: Cluster): Cluster {
   return { ...cluster, agents, marks: [] };
 }
 
+/** The lives that have gone back to older data, once the present one has too. Those that the token no longer knows drop out. */
+export function withForkedLife({ token, cluster }: TokenAndCluster): string[] {
+  const { clusterLifeId, adoptedLifeIds, lineage } = livesOf(token);
+  const earlier = (cluster.forkedLifeIds ?? []).filter((id) =>
+    lineage.some(({ lifeId }) => lifeId === id),
+  );
+  // An adopted cluster's older snapshots bear the lives that it had before.
+  return [...new Set([...earlier, clusterLifeId ?? [], ...adoptedLifeIds].flat())];
+}
+
 /** For a rollback that was meant: old copies may start, and the next report sets the roster. */
 export function acceptRollback(records: TokenAndCluster, requester: Requester): TokenAndCluster {
   const { token, cluster } = records;
   if (cluster === noCluster) return records;
   const news = "a rollback was accepted: old copies of data dirs may start";
   const roster = cluster.roster && { ...cluster.roster, raftIndex: 0 };
-  const forkedLifeId = token.founding ? livesOf(token).clusterLifeId : cluster.forkedLifeId;
+  const forkedLifeIds = token.founding ? withForkedLife(records) : cluster.forkedLifeIds;
   return {
     token: withEvent(token, requester, "membership", news),
-    cluster: { ...withoutMarks(cluster), roster, forkedLifeId },
+    cluster: { ...withoutMarks(cluster), roster, forkedLifeIds },
   };
 }

@@ -36,12 +36,20 @@ export function ownersOf(view: TokenView): SnapshotOwner[] {
   ]);
 }
 
+/** Whether a life has gone back to older data, so that its snapshots and dirs may hold what was undone. */
+export function hasGoneBack(
+  view: TokenView | undefined,
+  owner: SnapshotOwner | undefined,
+): boolean {
+  return view?.forkedLifeIds?.some((id) => id === owner?.lifeId) ?? false;
+}
+
 /** Sorts an owner's snapshots, the newest first. Where it has gone back to older data, what was undone can be furthest in the log, and only dates tell. */
 export function inOrder<Snapshot extends Label>(
   snapshots: readonly Snapshot[],
   view: TokenView | undefined,
 ): Snapshot[] {
-  const isForked = snapshots.some(({ lifeId }) => lifeId === view?.forkedLifeId);
+  const isForked = snapshots.some((snapshot) => hasGoneBack(view, snapshot));
   return snapshots.toSorted(isForked ? latestFirst : furthestFirst);
 }
 

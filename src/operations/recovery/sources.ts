@@ -19,7 +19,7 @@ import {
   timeOf,
 } from "../../snapshots/label.ts";
 import { formatBytes } from "../../text/bytes.ts";
-import { type Descent, ownersOf, traceDir, traceSnapshot } from "./lineage.ts";
+import { type Descent, hasGoneBack, ownersOf, traceDir, traceSnapshot } from "./lineage.ts";
 
 /** A node, with the data dir and the snapshots that its agent has reported. */
 export type Holder = Peer & Holdings;
@@ -115,7 +115,7 @@ export function isForked(source: Source, sources: readonly Source[], view: Token
     (other.kind === "dir"
       ? (other.commit ?? 0) > end.index
       : other.end.index > end.index && (other.revision ?? 0) > revision);
-  return ownersOf(view)[age]?.lifeId === view.forkedLifeId || sources.some(isLeftOut);
+  return hasGoneBack(view, ownersOf(view)[age]) || sources.some(isLeftOut);
 }
 
 /** Of ordered sources, the first of each history. */
