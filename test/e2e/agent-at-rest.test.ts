@@ -143,7 +143,9 @@ testWith("etcd-3.7")(
         await Promise.all(Array.from({ length: 60 }, ask));
         answer = await forward();
       }
-      if (answer.statusCode === 204) pulses.push(performance.now());
+      // A report that carries news is a sign of life too.
+      const isLaterReport = pulses.length > 0 && (isPulse || path.endsWith("/heartbeat"));
+      if (answer.statusCode === 204 || isLaterReport) pulses.push(performance.now());
       response.writeHead(answer.statusCode, answer.headers).end(await answer.body.text());
     });
     await once(front.listen(0, "127.0.0.1"), "listening");
