@@ -5,7 +5,7 @@ import { inspectDataDir } from "../../src/etcd/data-dir/inspect.ts";
 import { put, putV2, soloNode, startAlone, v2Flags } from "../etcd/data-dir/real.ts";
 import { startAgent } from "../support/agents.ts";
 import { cli, muster, serve } from "../support/muster.ts";
-import { run } from "../support/processes.ts";
+import { output, run } from "../support/processes.ts";
 import { pathOf, testWith } from "../support/programs.ts";
 import { foldersIn } from "../support/recovery.ts";
 import { scratchDir } from "../support/scratch.ts";
@@ -122,6 +122,24 @@ for (const [data, etcd, cause, flags] of [
       expect(readdirSync(node.dataDir)).toEqual(["member"]);
     },
   );
+
+testWith("etcd-3.7").skipIf(process.getuid() !== 0)(
+  "what root rebuilds belongs to the owner of the data dir",
+  async () => {
+    const walDir = join(scratchDir(), "wal");
+    const node = await stoppedWithKey("3.7", "--wal-dir", walDir);
+    const dirs = [node.dataDir, walDir];
+    await output("chown", ["-R", "1234:4321", ...dirs]);
+    expect(await rebuild(node, "--wal-dir", walDir)).toMatchObject({ code: 0 });
+    const owners = await output("find", [
+      join(node.dataDir, "member"),
+      walDir,
+      "-printf",
+      "%U:%G\n",
+    ]);
+    expect(new Set(owners.trim().split("\n"))).toEqual(new Set(["1234:4321"]));
+  },
+);
 
 testWith("etcd-3.5", "etcd-3.6")("the next minor version will do", async () => {
   const node = await stoppedWithKey("3.5");

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import writeFileAtomic from "write-file-atomic";
 import { type RecoveryOrder, recoveredClusterId } from "../../cluster/recovery/recovery.ts";
 import { planWipe, wipe } from "../../etcd/data-dir/change/move-aside.ts";
+import { giveToDirOwner } from "../../etcd/data-dir/change/owner.ts";
 import { inspectDataDir } from "../../etcd/data-dir/inspect.ts";
 import { findFolders, notePath, readyPath } from "../../etcd/data-dir/recovery-folders.ts";
 import type { DataDirReport, RebuildNote, WalReport } from "../../etcd/data-dir/report.ts";
@@ -104,6 +105,7 @@ export async function rebuild(request: Rebuild, program: Program): Promise<strin
   const plan = await planWipe(node.dataDir, node.walDir, now);
   await wipe(plan);
   await install(node, id);
+  await giveToDirOwner(node);
   await removeFolder(node.dataDir, id);
   return [...new Set([...(note?.movedTo ?? []), ...plan.moves.map(({ to }) => to)])].filter(
     existsSync,

@@ -1,9 +1,10 @@
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { mkdir, mkdtemp, readdir, rename, rm, stat, writeFile } from "node:fs/promises";
+import { mkdir, mkdtemp, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { homedir, hostname } from "node:os";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
+import { giveToDirOwner } from "../../etcd/data-dir/change/owner.ts";
 import { listNames } from "../../etcd/data-dir/files.ts";
 import { findHolder } from "../../etcd/data-dir/holder.ts";
 import { readLayout } from "../../etcd/data-dir/layout.ts";
@@ -92,12 +93,5 @@ export async function restoreInto(
   } finally {
     await rm(folder, { recursive: true });
   }
-  const { uid, gid } = await stat(dataDir);
-  await runProgram("chown", [
-    "-RH",
-    `${uid}:${gid}`,
-    "--",
-    join(dataDir, "member"),
-    ...dirs.slice(1),
-  ]);
+  await giveToDirOwner({ dataDir, walDir });
 }
