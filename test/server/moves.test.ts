@@ -80,4 +80,5 @@ test("the status shows members where they report from, and says that they have m
   expect(problems.find(({ member }) => member === "c").message).toContain(
     "a new address, http://new-c:2380. Its agent said: reissue its certificate",
   );
+  expect(problems.map(({ message }) => message).join()).not.toContain("is silent");
 });
