@@ -25,7 +25,7 @@ function factsFrom(view: TokenView, { entries }: V2Token): Partial<RawToken> {
   const shown = new Set([...view.members, ...view.overflow].map(keyOf));
   if (view.endedAt || shown.size !== entries.length || entries.some(({ key }) => !shown.has(key)))
     throw new ServiceError("conflict", "it changed while it was being read");
-  const { clusterId, clusterLifeId, isAdopted, adoptedLifeIds } = view;
+  const { clusterId, clusterLifeId, isAdopted, adoptedLifeIds, forkedLifeIds } = view;
   const founders = view.founders.map((founder) => ({
     key: keyOf(founder),
     value: formatPeers([founder]),
@@ -36,7 +36,10 @@ function factsFrom(view: TokenView, { entries }: V2Token): Partial<RawToken> {
     ...{ life: view.clusterLife, lifeId: clusterLifeId },
     ...(view.seed?.includes("://") === false && { protocol: "v3" }),
     ...(view.state === "complete" && {
-      founding: { founders, clusterId, overflow: view.overflow.map(keyOf), lifeIds },
+      founding: {
+        ...{ founders, clusterId, overflow: view.overflow.map(keyOf), lifeIds },
+        ...(forkedLifeIds?.some((id) => id === clusterLifeId) && { hasGoneBack: true }),
+      },
     }),
   };
 }

@@ -1,3 +1,4 @@
+import { withForkedLife } from "../cluster/agents/marks.ts";
 import { noCluster } from "../cluster/cluster.ts";
 import { importToken } from "../discovery/import/build.ts";
 import type { OldToken } from "../discovery/import/old-token.ts";
@@ -78,7 +79,9 @@ async function prepare(
   const built = importToken(old, randomId(), { source: order.author.source, now: moment.now });
   const wanted = {
     token: { ...built, pinned: built.pinned || order.pin },
-    cluster: noCluster,
+    cluster: old.founding?.hasGoneBack
+      ? { ...noCluster, forkedLifeIds: withForkedLife({ token: built, cluster: noCluster }) }
+      : noCluster,
     tags: { ...order.tags, readId: newReadId(moment.now) },
   };
   const existing = await registry.store.get(built.id);

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import type { Repeat, StoredAgent } from "../cluster/agents/agent.ts";
 import { isHeard } from "../cluster/agents/agent.ts";
-import { withoutMarks } from "../cluster/agents/marks.ts";
+import { withForkedLife, withoutMarks } from "../cluster/agents/marks.ts";
 import { type Pulse, withPulses } from "../cluster/agents/pulse.ts";
 import { type Cluster, noCluster, type UnchangedWindow } from "../cluster/cluster.ts";
 import { logLabel } from "../discovery/paths.ts";
@@ -80,6 +80,14 @@ function readEvent(event: TimelineEvent): TimelineEvent {
   return isAbsence ? { ...event, kind: "absent" } : event;
 }
 
+/** Format 2 told only the timeline that a cluster may have gone back to older data. */
+function hasAcceptedRollback({ founding, timeline }: Token): boolean {
+  return timeline.some(
+    ({ at, message }) =>
+      founding && at >= founding.at && message.startsWith("a rollback was accepted"),
+  );
+}
+
 /** The query of the audit events by which the admin or a team made, edited or pinned a token, or its own key pinned it. */
 export function selectKeyedEvents(prefix: string): string {
   const isKind = ["created", "imported", "edited", "pinned"]
@@ -156,5 +164,10 @@ export function readOldRow(row: OldRow): Records {
     // A reset or a recovery emptied the list of agents.
     hadAgents: hadAgents ?? (crew && (crew.agents.length > 0 || kept.life > 1) ? true : undefined),
   };
-  return { token, tags, cluster };
+  if (!hasAcceptedRollback(token)) return { token, tags, cluster };
+  return {
+    token,
+    tags,
+    cluster: { ...cluster, forkedLifeIds: withForkedLife({ token, cluster }) },
+  };
 }

@@ -5,8 +5,10 @@ import { DirectoryStore } from "../../src/snapshots/directory-store.ts";
 import { labelOf } from "../../src/snapshots/label.ts";
 import { defaultStoreOf } from "../../src/snapshots/location.ts";
 import { decides, startAgent } from "../support/agents.ts";
+import { adminKey, call, tokenAt } from "../support/client.ts";
 import { snapshotDisk } from "../support/disks.ts";
-import { muster } from "../support/muster.ts";
+import { etcdNodes } from "../support/etcd.ts";
+import { muster, serve } from "../support/muster.ts";
 import { until } from "../support/processes.ts";
 import { pathOf, testWith, versionsOr } from "../support/programs.ts";
 import { recoverable, revisionOf } from "../support/recovery.ts";
@@ -130,6 +132,56 @@ testWith("etcd-3.4")(
     expect(await muster(["recover", token.url, "--key", token.key, "--yes"])).toMatchObject({
       code: 1,
       stderr: expect.stringMatching(`Name the source:\\s+--from \\S+_rev${repeated + 1}_`),
+    });
+  },
+);
+
+testWith("etcd-3.4").for([
+  ["a new token", "next"],
+  ["its token, deleted and made again,", "prod"],
+])(
+  "when %s adopts a cluster that has gone back, no recovery takes the undone writes unasked",
+  slow,
+  async ([, name]) => {
+    const [service, [node]] = [await serve(), await etcdNodes("3.4", 1)];
+    const makeToken = async (chosen) => {
+      const url = `${service.origin}/v2/keys/discovery/${chosen}`;
+      await call(`${url}/_config/size`, { method: "PUT", key: adminKey, form: { value: "1" } });
+      return tokenAt(url, adminKey);
+    };
+    const runOn = ({ url }) => startAgent(node, url, ["--snapshot-every", "500h"]);
+    const order = (...words) => muster([...words, "--key", adminKey]);
+    const token = await makeToken("prod");
+    runOn(token);
+    await node.ctlEventually("put", "k/a", "kept");
+    const putBack = snapshotDisk(node);
+    // Each start raises the term, so that what is undone outranks all that comes later.
+    for (let count = 0; count < 4; count++) {
+      await node.stop();
+      runOn(token);
+      await decides(node, "supervise");
+      await node.ctl("put", "k/undone", "1");
+    }
+    await node.stop();
+    putBack();
+    await token.order("rollback");
+    runOn(token);
+    await node.ctlEventually("put", "k/a", "since");
+
+    expect(await order("token", "delete", token.url)).toMatchObject({ code: 0 });
+    const next = await makeToken(name);
+    await order("token", "adopt", next.url, "--endpoints", node.clientUrl);
+    await node.stop();
+    runOn(next);
+    await node.ctlEventually("put", "k/a", "last");
+    await marksReach(next, node, 1);
+    await node.stop();
+    await muster(["wipe", "--data-dir", node.dataDir, "--yes"]);
+    await runOn(next).logged(/"decision"/);
+    const { clusterLifeId } = await next.show();
+    expect(await order("recover", next.url, "--yes")).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(new RegExp(`Name the source:.*_${clusterLifeId}_`, "s")),
     });
   },
 );

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { adminKey, call, peer } from "../support/client.ts";
+import { madeUpCluster } from "../support/fleet.ts";
 import { cannedServer, copyOf, importJson, runImport } from "../support/old-servers.ts";
 import { freePort } from "../support/scratch.ts";
 import { startService } from "../support/service.ts";
@@ -74,6 +75,18 @@ test("from another Muster, a token stays complete without an entry, and overflow
     members: [{ name: "b" }],
     overflow: [{ name: "late" }],
   });
+});
+
+test("from another Muster, a cluster that went back to older data is still known for it", async () => {
+  const [old, service] = [await startService(), await startService()];
+  const [steady, forked] = [await old.newToken(), await old.newToken()];
+  for (const token of [steady, forked]) await madeUpCluster(token);
+  await forked.order("rollback");
+  await importJson(service, [steady.url, forked.url]);
+  expect(await copyOf(service, steady.url).show()).not.toHaveProperty("forkedLifeIds");
+  expect((await copyOf(service, forked.url).show()).forkedLifeIds).toEqual([
+    (await forked.show()).clusterLifeId,
+  ]);
 });
 
 test("says loudly that a token has formed since, and its way out works", async () => {

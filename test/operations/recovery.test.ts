@@ -435,6 +435,23 @@ test("no source of a cluster that has had two logs is chosen, until a recovered 
   );
 });
 
+test("nor is a snapshot from before an adoption that no member has reached since", () => {
+  const formerLife = lifeId(1, "b");
+  const undone = snapshot(590, { term: 6, at: 1, lifeId: formerLife });
+  const since = snapshot(90, { term: 4, at: 2 });
+  const holders = [node("a", { store: store(undone, since) })];
+  const planWith = (...marks) =>
+    plan(holders, { view: { isAdopted: true, adoptedLifeIds: [formerLife], marks } });
+  for (const [term, index] of [
+    [4, 95],
+    [4, 900],
+    [9, 95],
+  ])
+    expect(() => planWith({ term, index })).toThrow(`--from ${since.name}: `);
+  expect(planWith({ term: 6, index: 580 }, { term: 6, index: 590 }).source.name).toBe(undone.name);
+  expect(planWith().source.name).toBe(undone.name);
+});
+
 test("an old copy that ran unnoticed does not outrank the writes that it lacks", () => {
   const real = snapshot(33, { at: 1 });
   for (const holder of [

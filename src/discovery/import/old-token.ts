@@ -45,6 +45,8 @@ export const oldTokenSchema = z
         overflow: z.array(z.string()),
         // The lives that its data dirs may be from; none if any may be.
         lifeIds: z.array(lifeId).max(limits.ancestors),
+        // Its snapshots may hold writes that a return to older data undid.
+        hasGoneBack: z.literal(true).optional(),
       })
       .optional()
       .describe("From another Muster. Without it, the first `size` entries are the founders"),

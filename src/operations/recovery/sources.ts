@@ -103,6 +103,13 @@ export function isSameHistory(a: Source, b: Source): boolean {
   return a.owner ? !!b.owner && isSameOwner(a.owner, b.owner) : a.name === b.name;
 }
 
+/** Whether a snapshot from before an adoption is further than any member has come since. The token has no record of what its cluster did then. */
+function wasUndoneBeforeAdoption({ kind, age, owner, end }: Source, view: TokenView): boolean {
+  const { marks, clusterLifeId } = view;
+  if (kind !== "snapshot" || age !== 0 || !end || owner?.lifeId === clusterLifeId) return false;
+  return marks.length > 0 && marks.every((mark) => isBehind(mark, end));
+}
+
 /** Whether a source's cluster has gone back to older data within its life, so that the furthest log need not be the newest. */
 export function isForked(source: Source, sources: readonly Source[], view: TokenView): boolean {
   const { age, end, revision = 0 } = source;
@@ -115,7 +122,11 @@ export function isForked(source: Source, sources: readonly Source[], view: Token
     (other.kind === "dir"
       ? (other.commit ?? 0) > end.index
       : other.end.index > end.index && (other.revision ?? 0) > revision);
-  return hasGoneBack(view, ownersOf(view)[age]) || sources.some(isLeftOut);
+  return (
+    hasGoneBack(view, ownersOf(view)[age]) ||
+    wasUndoneBeforeAdoption(source, view) ||
+    sources.some(isLeftOut)
+  );
 }
 
 /** Of ordered sources, the first of each history. */
