@@ -84,9 +84,12 @@ test("from another Muster, a cluster that went back to older data is still known
   await forked.order("rollback");
   await importJson(service, [steady.url, forked.url]);
   expect(await copyOf(service, steady.url).show()).not.toHaveProperty("forkedLifeIds");
-  expect((await copyOf(service, forked.url).show()).forkedLifeIds).toEqual([
-    (await forked.show()).clusterLifeId,
-  ]);
+  // No agent has reported to the copy yet.
+  await call(`${copyOf(service, steady.url).api}/rollback`, { method: "POST", key: adminKey });
+  for (const token of [steady, forked]) {
+    const { clusterLifeId } = await token.show();
+    expect((await copyOf(service, token.url).show()).forkedLifeIds).toEqual([clusterLifeId]);
+  }
 });
 
 test("says loudly that a token has formed since, and its way out works", async () => {

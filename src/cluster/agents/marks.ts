@@ -110,7 +110,7 @@ export function withForkedLife({ token, cluster }: TokenAndCluster): string[] {
 /** For a rollback that was meant: old copies may start, and the next report sets the roster. */
 export function acceptRollback(records: TokenAndCluster, requester: Requester): TokenAndCluster {
   const { token, cluster } = records;
-  if (cluster === noCluster) return records;
+  if (cluster === noCluster && !token.founding) return records;
   const news = "a rollback was accepted: old copies of data dirs may start";
   const roster = cluster.roster && { ...cluster.roster, raftIndex: 0 };
   const forkedLifeIds = token.founding ? withForkedLife(records) : cluster.forkedLifeIds;
