@@ -452,6 +452,22 @@ test("nor is a snapshot from before an adoption that no member has reached since
   expect(planWith().source.name).toBe(undone.name);
 });
 
+test("a new token takes no snapshot unasked that lacks an earlier term's writes, or is one machine's own", () => {
+  const view = { clusterId: null, clusterLifeId: lifeId(1, "e") };
+  const [undone, since] = [snapshot(23, { term: 5 }), snapshot(44, { term: 3 })];
+  expect(() => plan([node("a", { store: store(undone, since) })], { view })).toThrow(
+    new RegExp(`gone back.*--from ${since.name}: `, "s"),
+  );
+  const own = { ...store(since), location: "/var/lib/muster-etcd-snapshots" };
+  const holders = [node("a", { store: own })];
+  expect(() => plan(holders, { view })).toThrow(
+    new RegExp(`another may have newer ones.*--from ${since.name}: `, "s"),
+  );
+  expect(plan(holders, { view, from: since.name }).source.name).toBe(since.name);
+  expect(plan(holders).source.name).toBe(since.name);
+  expect(plan([node("a", { store: store(since) })], { view }).source.name).toBe(since.name);
+});
+
 test("an old copy that ran unnoticed does not outrank the writes that it lacks", () => {
   const real = snapshot(33, { at: 1 });
   for (const holder of [

@@ -1,6 +1,6 @@
 import type { TokenView } from "../../api/token-view.ts";
 import { namesOf } from "../../etcd/member.ts";
-import { bucketOf } from "../../snapshots/location.ts";
+import { bucketOf, dataDirOf } from "../../snapshots/location.ts";
 import { quote } from "../../text/shell.ts";
 import { refuseIf, Unplannable } from "../operation.ts";
 import {
@@ -158,11 +158,18 @@ export function findNewest(
       ...choices.map(offer),
       ...(choices.length > 1 ? [howToChoose] : []),
     );
+  const ends = endsOfFork(usable.filter((source) => isSameHistory(source, newest)));
   if (isForked(newest, usable, view))
     throw refusal(
       "the cluster may have gone back to older data, as from a VM snapshot. Each of these may be from before that or after it, and their logs do not tell which is the newer. Name the source:",
-      ...endsOfFork(usable.filter((source) => isSameHistory(source, newest))).map(offer),
+      ...ends.map(offer),
       "A snapshot's name starts with its time, and `muster snapshot list` shows the others",
+    );
+  const { location = "" } = newest.holder.store ?? {};
+  if (newest.age === undefined && newest.kind === "snapshot" && dataDirOf(location))
+    throw refusal(
+      `each machine has its own snapshots, and this token does not know the cluster's machines, so another may have newer ones. Look in ${location} on each for the highest revision in a file name. Run the agent there alone, and name the source:`,
+      ...ends.map(offer),
     );
   const missing = describeMissing(newest, sources, view);
   if (missing) throw refusal(`a ${missing}. Mend that, or name an older source:`, offer(newest));

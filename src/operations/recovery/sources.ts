@@ -113,7 +113,7 @@ function wasUndoneBeforeAdoption({ kind, age, owner, end }: Source, view: TokenV
 /** Whether a source's cluster has gone back to older data within its life, so that the furthest log need not be the newest. */
 export function isForked(source: Source, sources: readonly Source[], view: TokenView): boolean {
   const { age, end, revision = 0 } = source;
-  if (age === undefined || !end) return false;
+  if (!end) return false;
   // In one log, a later term has all that was committed before it.
   const isLeftOut = (other: Source): boolean =>
     isSameHistory(other, source) &&
@@ -123,7 +123,7 @@ export function isForked(source: Source, sources: readonly Source[], view: Token
       ? (other.commit ?? 0) > end.index
       : other.end.index > end.index && (other.revision ?? 0) > revision);
   return (
-    hasGoneBack(view, ownersOf(view)[age]) ||
+    (age !== undefined && hasGoneBack(view, ownersOf(view)[age])) ||
     wasUndoneBeforeAdoption(source, view) ||
     sources.some(isLeftOut)
   );
