@@ -354,7 +354,8 @@ test(
   "a lost member that returns is the source when the recovered cluster is lost too",
   slow,
   async () => {
-    const scene = await recoverable("3.6", { size: 2, spares: 0 });
+    // If the service had heard of a snapshot of the recovered cluster, n2 would have to be named.
+    const scene = await recoverable("3.6", { size: 2, spares: 0, flags: ["--snapshot-to", "off"] });
     const [n1, n2] = scene.nodes;
     await n1.ctlEventually("put", "k/1", "1");
     await n2.ctlEventually("get", "k/1");
