@@ -72,7 +72,8 @@ testWith("etcd-3.6").for(versionsOr("3.6"))(
     });
     expect(await runPrinted(`${recover.command} --yes`, withKey)).toMatchObject({ code: 0 });
     await scene.expectRecovered(nodes, ["k/n1"]);
-    expect(await revisionOf(kept)).toBeGreaterThan(seenRevision);
+    // 3.4.23 cannot raise the revision.
+    if (version !== "3.4") expect(await revisionOf(kept)).toBeGreaterThan(seenRevision);
     const paths = nodes.map(({ dataDir }) => join(defaultStoreOf(dataDir), saved.name));
     const rewind = ["rewind", token.url, "--prefix", "k/", "--from", paths.find(existsSync)];
     expect(await muster([...rewind, "--yes"])).toMatchObject({

@@ -43,9 +43,11 @@ test.for(versionsOr("3.7"))(
     };
 
     await until(async () => (await token.show()).health.snapshot, "the first snapshot");
-    const { notices } = (await token.show()).health;
-    expect(notices).toMatchObject([{ code: "snapshots-local-only" }]);
-    expect(notices[0].next).toContain("--dead-after 3s -- --heartbeat-interval 50");
+    // A member's flags count only once it has been vouched for.
+    const next = expect.stringContaining("--dead-after 3s -- --heartbeat-interval 50");
+    await expect
+      .poll(async () => (await token.show()).health.notices)
+      .toMatchObject([{ code: "snapshots-local-only", next }]);
     await nodes[0].ctl("put", "k/1", "1");
     await Promise.all(nodes.map((node) => node.process.stop()));
     await loseDataAndRecover(["k/1"]);

@@ -9,7 +9,9 @@ import { scratchDir } from "./scratch.ts";
 export function snapshotDisk(node) {
   const [copy, pid] = [join(scratchDir(), "copy"), etcdPidOf(node)];
   process.kill(pid, "SIGSTOP");
-  cpSync(node.dataDir, copy, { recursive: true, filter: (path) => !path.endsWith(".tmp") });
+  // The agent runs on, and a record that it is writing is renamed under the copy.
+  const isLasting = (path) => !/\.tmp$|muster\.json\.\d+$/.test(path);
+  cpSync(node.dataDir, copy, { recursive: true, filter: isLasting });
   process.kill(pid, "SIGCONT");
   return () => {
     rmSync(node.dataDir, { recursive: true });
